@@ -1,0 +1,1 @@
+"""The one-line entry points: measure, compare and do_bench."""

@@ -1,0 +1,26 @@
+"""The errors that adaptbench raises on purpose. Each message names the cause and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class AdaptbenchError(Exception):
+    """The base of adaptbench's own errors."""
+
+
+class UsageError(AdaptbenchError, ValueError):
+    """Bad usage or input: a setting, a benchmark's declaration, a file. The command line exits 2."""
+
+
+class NoGpuError(AdaptbenchError, RuntimeError):
+    """A GPU, or a library that it needs, is missing. The command line exits 2."""
+
+
+class MeasurementError(AdaptbenchError, RuntimeError):
+    """No true figure could be taken. It fails one specialization, and the command line exits 1."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Return ' Did you mean X?' for the nearest known name, or '' if none is near."""
+    near = get_close_matches(name, list(known), n=1)
+    return f" Did you mean {near[0]}?" if near else ""

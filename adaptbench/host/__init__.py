@@ -1,0 +1,1 @@
+"""Timing of host code by the host's clock."""

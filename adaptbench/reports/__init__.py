@@ -1,0 +1,1 @@
+"""Results for people and dashboards: the terminal, the HTML page and the exporters."""

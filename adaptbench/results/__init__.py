@@ -1,0 +1,1 @@
+"""The record: statistics, JSON, readers of other tools' files, and comparison."""

@@ -1,0 +1,240 @@
+"""Every setting, declared once. Flags, keywords, config keys, the record and the options page derive from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from adaptbench import parsers as p
+from adaptbench.errors import UsageError, did_you_mean
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """How one setting is spelled, parsed and explained."""
+
+    name: str
+    default: Any
+    parse: p.Parser
+    metavar: str  # empty for a switch
+    group: str
+    help: str
+    whole_run: bool  # it makes no sense for one benchmark or for `measure`
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class _Group:
+    title: str
+    whole_run: bool = False
+
+    def __call__(self, default: Any, parse: p.Parser, metavar: str, help: str) -> Any:
+        declared = {"parse": parse, "metavar": metavar, "help": help}
+        return field(default=default, metadata=declared | {"group": self.title, "whole_run": self.whole_run})
+
+
+_selection = _Group("Selection", whole_run=True)
+_data = _Group("Data")
+_method = _Group("Method")
+_stopping = _Group("Stopping")
+_thermal = _Group("Temperature")
+_detail = _Group("Detail")
+_output = _Group("Output", whole_run=True)
+_running = _Group("Running", whole_run=True)
+
+_positive = p.number(0, inclusive=False)
+_celsius = p.number(0, 150)
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "primbench": {
+        "cache": "write",
+        "correction": False,
+        "regime": "free",
+        "min_gpu_ms_per_batch": 10.0,
+        "min_secs": 1.0,
+        "noise_tolerance_percent": 1.0,
+        "min_gpu_temp": 50.0,
+        "max_gpu_temp": 60.0,
+    },
+    "cutlass": {
+        "cache": "rotate",
+        "regime": "sustained",
+        "warmup_secs": 3.0,
+        "min_launches": 1000,
+        "cooldown_secs": 1.0,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The resolved settings of a run or of one benchmark. Build it with `resolve`."""
+
+    filter: str | None = _selection(None, p.regex, "REGEX", "Run the specializations whose name has a match.")
+    tag: tuple[str, ...] = _selection((), p.strings, "TAG", "Run the benchmarks with this tag. Repeatable.")
+    axis: tuple[str, ...] = _selection(
+        (), p.strings, "NAME=VALUES", "Override an axis: n=1024,4096 or n=2^10..2^20. Repeatable."
+    )
+    shard: str | None = _selection(None, p.shard, "I/N", "Run share I of N, counted from 1; see merge.")
+
+    size: int = _data(128 << 20, p.size, "BYTES", "The input size, as state.size. Takes KiB, MiB and GiB.")
+    seed: int = _data(42, p.integer(0), "N", "The seed of state.seed and state.rng.")
+
+    preset: str = _method(
+        "default", p.choice(*PRESETS), "NAME", "A set of defaults: default, primbench or cutlass."
+    )
+    cache: str = _method(
+        "read",
+        p.choice("read", "write", "hot", "rotate"),
+        "MODE",
+        "Before each launch: read (a clean sweep of the L2), write (256 MiB), hot (nothing) or rotate "
+        "(the default with buffers=).",
+    )
+    hot: bool = _method(False, p.boolean, "", "Leave the cache warm: the same as --cache hot.")
+    timer: str = _method(
+        "events",
+        p.choice("events", "graph", "cupti"),
+        "TIMER",
+        "events, graph (captured replays) or cupti (the hardware's span, by kernel).",
+    )
+    regime: str = _method(
+        "burst",
+        p.choice("burst", "sustained", "free"),
+        "REGIME",
+        "burst (at the boost clock), sustained (once power and clock have settled) or free (neither).",
+    )
+    correction: bool = _method(True, p.boolean, "", "Measure the events' own cost and subtract it.")
+    sync: bool = _method(False, p.boolean, "", "Do not block the stream, for callables that synchronize.")
+    stream_blocking_timeout_secs: float = _method(
+        10.0, _positive, "SECS", "The longest that the gate may block the stream."
+    )
+    warmup_launches: int | None = _method(
+        None, p.integer(1), "N", "Untimed launches first. By default 3, or fewer of a slow kernel."
+    )
+    warmup_secs: float = _method(0.0, p.number(0), "SECS", "Go on with the warm-up for at least this long.")
+
+    noise_tolerance_percent: float = _stopping(
+        2.0, _positive, "PERCENT", "Stop once the window's noise is under this."
+    )
+    batch_window_size: int = _stopping(
+        10, p.integer(2, 100_000), "N", "The number of latest batches that noise is taken over."
+    )
+    min_gpu_ms_per_batch: float = _stopping(
+        0.1, _positive, "MS", "Double the launches in a batch until it holds this much timed work."
+    )
+    max_gpu_ms_per_batch: float = _stopping(
+        10.0, _positive, "MS", "While noise stays high, go on doubling the batch up to this."
+    )
+    min_secs: float = _stopping(0.0, p.number(0), "SECS", "Measure for at least this long.")
+    min_launches: int = _stopping(1, p.integer(1), "N", "Time at least this many launches.")
+    noise_timeout_secs: float = _stopping(
+        10.0, _positive, "SECS", "Stop after this long however noisy, and flag the result."
+    )
+    launches: int | None = _stopping(
+        None, p.integer(1, 10_000_000), "N", "Time exactly this many launches, as collectives need."
+    )
+    timeout_secs: float = _stopping(
+        600.0, _positive, "SECS", "Fail a specialization that takes longer than this, set-up included."
+    )
+
+    min_gpu_temp: float | None = _thermal(None, _celsius, "CELSIUS", "Warm the GPU to this before a batch.")
+    max_gpu_temp: float | None = _thermal(None, _celsius, "CELSIUS", "Let it cool to this before a batch.")
+    max_warming_secs: float = _thermal(60.0, _positive, "SECS", "Give up warming after this long.")
+    max_cooling_secs: float = _thermal(60.0, _positive, "SECS", "Give up cooling after this long.")
+    cooldown_secs: float = _thermal(0.0, p.number(0), "SECS", "Rest this long after each specialization.")
+
+    output_batches: bool = _detail(False, p.boolean, "", "Add Primbench's batches array to the record.")
+    energy: bool = _detail(False, p.boolean, "", "Also measure joules a call. Takes about 3 s more each.")
+
+    json_out: str = _output("results.json", p.path, "PATH", "Where the JSON goes; - is standard output.")
+    csv_out: str | None = _output(None, p.path, "PATH", "Also write CSV here.")
+    spaces_per_indent: int = _output(4, p.integer(0, 16), "N", "The JSON's indent; 0 is one line.")
+    strict: bool = _output(False, p.boolean, "", "Exit 1 if there is any warning.")
+
+    dry: bool = _running(False, p.boolean, "", "Write the files, but run nothing.")
+    repeat: int = _running(
+        1, p.integer(1, 1000), "N", "Measure in N fresh processes, and widen the interval by their spread."
+    )
+    resume: bool = _running(False, p.boolean, "", "Go on from the unfinished run in --json-out.")
+    devices: str | None = _running(None, p.devices, "LIST", "Spread the run over GPUs: 0,1 or all.")
+    lock_clocks: str | int | None = _running(
+        None, p.clock, "MHZ|base|max", "Lock the SM clock for the run. Needs root; untested on hardware."
+    )
+    in_process: bool = _running(False, p.boolean, "", "Use no worker process, for debuggers.")
+    profile: bool = _running(
+        False, p.boolean, "", "Launch each specialization once for ncu or Nsight Systems, and time nothing."
+    )
+
+    # The names that the user or a preset chose, where a default would otherwise adapt.
+    given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+
+    def as_record(self) -> dict[str, Any]:
+        """Every setting as JSON values."""
+        values = {name: getattr(self, name) for name in DECLARATIONS}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    def differences(self, run: "Settings") -> dict[str, Any]:
+        """The settings of this benchmark that differ from the run's."""
+        theirs = run.as_record()
+        return {name: value for name, value in self.as_record().items() if value != theirs[name]}
+
+
+DECLARATIONS = {f.name: Declaration(f.name, f.default, **f.metadata) for f in fields(Settings) if f.metadata}
+
+
+def validate(values: Mapping[str, Any], *, flags: bool = False, whole_run: bool = True) -> dict[str, Any]:
+    """Check one layer of settings and return its canonical values.
+
+    Messages spell names as flags if `flags`. Without `whole_run`, only one benchmark's settings pass.
+    """
+    layer = {}
+    for name, value in values.items():
+        declared = DECLARATIONS.get(name)
+        if declared is None:
+            raise UsageError(f"Unknown setting {name!r}.{did_you_mean(name, DECLARATIONS)}")
+        if declared.whole_run and not whole_run:
+            raise UsageError(
+                f"{name} applies to a whole run: give it as {declared.flag} or in [tool.adaptbench]."
+            )
+        try:
+            layer[name] = None if value is None and declared.default is None else declared.parse(value)
+        except ValueError as error:
+            wanted, *hint = error.args
+            spelled = declared.flag if flags else name
+            raise UsageError(f"{spelled} must be {wanted}, not {value!r}.{''.join(hint)}") from None
+    if "hot" in layer and "cache" in layer and layer["hot"] != (layer["cache"] == "hot"):
+        raise UsageError(f"hot={layer['hot']} contradicts cache={layer['cache']!r}: give one of them.")
+    return layer
+
+
+def resolve(*layers: Mapping[str, Any]) -> Settings:
+    """Combine validated layers, weakest first (config file, decorator, flags), over their preset."""
+    chosen: dict[str, Any] = {}
+    for layer in layers:
+        chosen |= layer
+        if layer.get("hot"):
+            chosen["cache"] = "hot"
+        elif "hot" in layer and chosen.get("cache") == "hot":
+            del chosen["cache"]
+    values = PRESETS[chosen.get("preset", "default")] | chosen
+    values["hot"] = values.get("cache") == "hot"
+    settings = Settings(**values, given=frozenset(values))
+    _check_together(settings)
+    return settings
+
+
+def _check_together(s: Settings) -> None:
+    if s.min_gpu_temp is not None and s.max_gpu_temp is not None and s.min_gpu_temp > s.max_gpu_temp:
+        raise UsageError(
+            f"The band is upside down: --min-gpu-temp {s.min_gpu_temp:g} is above "
+            f"--max-gpu-temp {s.max_gpu_temp:g}."
+        )
+    if s.in_process and s.repeat > 1:
+        raise UsageError("--repeat needs fresh processes, so it cannot go with --in-process.")
+    if s.in_process and s.devices is not None and not s.devices.isdigit():
+        raise UsageError("Several GPUs need a worker each, so --devices cannot go with --in-process.")
+    if s.resume and (s.dry or s.profile):
+        raise UsageError("--resume cannot go with --dry or --profile, which measure nothing.")
