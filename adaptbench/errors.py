@@ -20,6 +20,10 @@ class MeasurementError(AdaptbenchError, RuntimeError):
     """No true figure could be taken. It fails one specialization, and the command line exits 1."""
 
 
+class BandError(MeasurementError):
+    """The temperature band that the user set cannot be reached, or there is no sensor to hold it by."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return ' Did you mean X?' for the nearest known name, or '' if none is near."""
     near = get_close_matches(name, list(known), n=1)
