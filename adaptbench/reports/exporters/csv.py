@@ -1,0 +1,42 @@
+"""CSV: Primbench's seven columns, then ours, then one for each axis."""
+
+import csv
+import io
+import re
+from typing import Any
+
+from adaptbench.results.rows import FIXED_COLUMNS
+from adaptbench.results.run import Run
+
+_PRIMBENCH_COLUMNS = (
+    "index",
+    "name",
+    "bytes_per_second",
+    "gib_per_second",
+    "items_per_second",
+    "noise_timeout",
+    "noise_percent",
+)
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def export(run: Run) -> bytes:
+    rows = run.rows()
+    columns = list(dict.fromkeys([*_PRIMBENCH_COLUMNS, *FIXED_COLUMNS, *(rows[0] if rows else ())]))
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_cell, columns))
+    for row in rows:
+        row["gib_per_second"] = row["bytes_per_second"] and row["bytes_per_second"] / (1 << 30)
+        row["noise_timeout"] = None if row["noise_timeout"] is None else int(row["noise_timeout"])
+        writer.writerow(_cell(row[column]) for column in columns)
+    return text.getvalue().encode("utf-8", "backslashreplace")
+
+
+def _cell(value: Any) -> Any:
+    """Keep text on one line, and put a quote before any that a spreadsheet would run as a formula."""
+    if not isinstance(value, str):
+        return value
+    text = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), value)
+    return f"'{text}" if _FORMULA.match(text) else text
