@@ -1,0 +1,6 @@
+"""`python -m adaptbench`."""
+
+from adaptbench.cli import main
+
+if __name__ == "__main__":
+    main()

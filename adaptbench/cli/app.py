@@ -1,0 +1,68 @@
+"""The table of commands, and how their errors become a message and an exit code."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+from adaptbench import __version__
+from adaptbench.cli.options import GroupedHelp
+from adaptbench.errors import AdaptbenchError, MeasurementError
+
+COMMANDS = {
+    name: import_module(f"adaptbench.cli.{name}").command
+    for name in ("run", "list", "show", "compare", "export", "report", "merge", "doctor")
+    if find_spec(f"adaptbench.cli.{name}")
+}
+# These pass the flags that they do not know to the benchmarks, as their own options.
+_OPEN_ENDED = ("run", "list")
+
+# Plain help: Rich's would take most of the time that --help has, and cuts long flags off at 80 columns.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"adaptbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Adaptive GPU kernel benchmarking: the truest figure, soonest."""
+
+
+def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(*args: Any, **kwargs: Any) -> None:
+        try:
+            command(*args, **kwargs)
+        except AdaptbenchError as error:
+            from adaptbench.reports.text import plain
+
+            print("Error:", "\n".join(map(plain, str(error).split("\n"))), file=sys.stderr)
+            raise typer.Exit(1 if isinstance(error, MeasurementError) else 2) from None
+        except KeyboardInterrupt:
+            raise typer.Exit(130) from None
+
+    return guarded
+
+
+for _name, _command in COMMANDS.items():
+    app.command(_name, cls=GroupedHelp, context_settings={"ignore_unknown_options": _name in _OPEN_ENDED})(
+        _with_exit_codes(_command)
+    )

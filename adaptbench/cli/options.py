@@ -1,0 +1,110 @@
+"""Flags derived from the declared settings."""
+
+import inspect
+import os
+from collections.abc import Callable, Collection, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from adaptbench.settings import DECLARATIONS, Declaration, validate
+
+Command = Callable[..., None]
+
+
+def with_settings(groups: Collection[str] | None = None) -> Callable[[Command], Command]:
+    """Give a command one flag for each setting of these groups, or of all.
+
+    Its `flags` parameter receives those that were given, as a validated layer.
+    """
+    declared = [d for d in DECLARATIONS.values() if groups is None or d.group in groups]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            values = {d.name: arguments.pop(d.name, None) for d in declared}
+            given = {name: value for name, value in values.items() if value not in (None, [], ())}
+            command(**arguments, flags=validate(given, flags=True))
+
+        own = inspect.signature(command, eval_str=True).parameters.values()
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own if p.name != "flags"]
+        parameters += map(_parameter, declared)
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_flags
+
+    return decorate
+
+
+def _parameter(declared: Declaration) -> inspect.Parameter:
+    """Values stay text and default to None: the setting's parser judges them, and lower layers fill gaps."""
+    kind: Any
+    if not declared.metavar:
+        kind, spelling = bool | None, f"{declared.flag}/--no-{declared.flag[2:]}"
+    else:
+        kind, spelling = (list[str] | None if declared.default == () else str | None), declared.flag
+    default = default_text(declared)
+    option = typer.Option(
+        spelling,
+        metavar=declared.metavar or None,
+        help=f"{declared.help}  [default: {default}]" if default else declared.help,
+        show_default=False,
+        rich_help_panel=declared.group,
+    )
+    return inspect.Parameter(
+        declared.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
+    )
+
+
+def default_text(declared: Declaration) -> str:
+    """A setting's default as one would type it; empty where it is unset or off."""
+    value = declared.default
+    if value is None or value is False or value == ():
+        return ""
+    if value is True:
+        return "on"
+    if declared.metavar == "BYTES":
+        return f"{value >> 20}MiB"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def split_words(words: Sequence[str] | None) -> tuple[list[Path], list[str]]:
+    """Part the words that no flag of ours took into paths and the benchmarks' own options.
+
+    Those options are unknown until the paths are imported, so the word after one counts as its value
+    unless it is a benchmark file or a folder of them.
+    """
+    paths: list[Path] = []
+    options: list[str] = []
+    value_may_follow = False
+    for word in words or ():
+        if word.startswith("-") or (value_may_follow and not _holds_benchmarks(word)):
+            options.append(word)
+        else:
+            paths.append(Path(word))
+        value_may_follow = word.startswith("--") and "=" not in word
+    return paths, options
+
+
+def _holds_benchmarks(word: str) -> bool:
+    if os.path.isdir(word):
+        return any(any(Path(word).glob(pattern)) for pattern in ("bench_*.py", "*/bench_*.py"))
+    return word.endswith(".py") and os.path.isfile(word)
+
+
+class GroupedHelp(TyperCommand):
+    """A command whose plain help lists its flags under their groups' titles."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                sections.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(record)
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records, col_max=24)
