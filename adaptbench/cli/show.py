@@ -1,0 +1,25 @@
+"""adaptbench show."""
+
+from typing import Annotated
+
+import typer
+
+
+def command(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Results of ours or of another tool.")],
+    checklist: Annotated[
+        bool, typer.Option("--checklist", help="Also hold the run against the usual seven points.")
+    ] = False,
+) -> None:
+    """Print a saved run as a table."""
+    from adaptbench.reports.terminal import console
+    from adaptbench.reports.terminal.checklist import checklist_lines
+    from adaptbench.reports.terminal.screen import Screen, print_lines
+    from adaptbench.reports.terminal.table import print_run
+    from adaptbench.results.load import load
+
+    run = load(file)
+    out = console()
+    print_run(run, out)
+    if checklist:
+        print_lines(out, [[], *checklist_lines(run, Screen.of(out))])

@@ -1,0 +1,63 @@
+"""Which figures a table shows. A column with nothing to show is left out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from adaptbench.reports.terminal import describe
+from adaptbench.reports.units import format_energy, format_ratio, format_time
+from adaptbench.results.result import Result
+from adaptbench.results.run import Run
+
+Column = tuple[str, list[str]]  # a heading, and a cell for each result
+
+_RATE_HEADINGS = {"bytes_per_second": "bandwidth", "flops_per_second": "compute", "items_per_second": "items"}
+
+
+def sections(run: Run, results: Sequence[Result]) -> dict[str, list[Result]]:
+    """The results by their GPU and method, so that unlike figures never share a table."""
+    gpu_name = describe.lookup(run.context, "general", "gpu", "name")
+    grouped: dict[str, list[Result]] = {}
+    for result in results:
+        heading = describe.method(result, gpu_name)
+        if run.source == "gbench" and not describe.lookup(result.record, "method", "timer"):
+            heading = "The file does not say whether these are host or GPU times"
+        grouped.setdefault(heading + ("; times are means" if result.statistic == "mean" else ""), []).append(
+            result
+        )
+    return grouped
+
+
+def gpu_numbers(run: Run) -> dict[str, int]:
+    """A number for each GPU's UUID, if there are several."""
+    uuids = [gpu.get("uuid") for gpu in run.context.get("gpus") or ()]
+    used = dict.fromkeys(describe.lookup(result.record, "gpu", "uuid") for result in run)
+    ordered = [uuid for uuid in dict.fromkeys([*uuids, *used]) if uuid and uuid in used]
+    return {uuid: number for number, uuid in enumerate(ordered)} if len(ordered) > 1 else {}
+
+
+def columns(run: Run, results: Sequence[Result], gpus: Mapping[str, int], *, all_rates: bool) -> list[Column]:
+    """With `all_rates` each kind of throughput has a column; without, each row shows its main one."""
+
+    def speedup(result: Result) -> str:
+        if result.record["baseline"] == result.name:
+            return "baseline"
+        ratio = run.speedup(result)
+        return "" if ratio is None else format_ratio(ratio)
+
+    def energy(result: Result) -> str:
+        joules = describe.lookup(result.record, "energy", "joules_per_call")
+        return "" if joules is None else format_energy(joules)
+
+    rates = {heading: partial(describe.rate, key=key) for key, heading in _RATE_HEADINGS.items()}
+    makers: dict[str, Callable[[Result], str]] = {
+        "time": lambda result: format_time(result.seconds),
+        "95% CI": describe.interval,
+        "noise": describe.noise,
+        **(rates if all_rates else {"throughput": describe.main_rate}),
+        "ceiling": describe.share,
+        "speed-up": speedup,
+        "energy": energy,
+        "GPU": lambda result: str(gpus.get(describe.lookup(result.record, "gpu", "uuid"), "")),
+    }
+    made = [(heading, [make(result) for result in results]) for heading, make in makers.items()]
+    return [(heading, cells) for heading, cells in made if any(cells)]

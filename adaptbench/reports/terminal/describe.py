@@ -1,0 +1,116 @@
+"""A result's figures and method in words, for the table, the prompt and notebooks alike."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from adaptbench.reports.units import format_energy, format_percent, format_rate, format_time
+from adaptbench.results.result import Result
+
+RATES = {"bytes_per_second": "B", "flops_per_second": "FLOP", "items_per_second": "item"}
+
+_TIMERS = {"events": "CUDA events", "graph": "graph replays", "cupti": "CUPTI"}
+_CACHES = {
+    "read": "cold cache (read sweep)",
+    "write": "cold cache (written)",
+    "hot": "hot cache",
+    "rotate": "rotating buffers",
+}
+_REGIMES = {"burst": "burst", "sustained": "sustained", "free": "free clock"}
+
+
+def lookup(value: Any, *keys: str) -> Any:
+    """value[key][key]..., or None if a step is missing, as most are in other tools' files."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def method(result: Result, gpu_name: str | None = None) -> str:
+    """Where and how it was measured, as far as the record says."""
+    if result.device == "cpu":
+        return "Host code, timed by the CPU's clock: these are not GPU times"
+    used = result.record["method"] or {}
+    parts = [
+        _TIMERS.get(used.get("timer", "")),
+        "uncorrected" if used.get("timer") == "events" and used.get("corrected") is False else None,
+        _CACHES.get(used.get("cache", "")),
+        _REGIMES.get(used.get("regime", "")),
+        "gate off" if used.get("timer") == "events" and used.get("gated") is False else None,
+        "all streams" if used.get("all_streams") else None,
+    ]
+    gpu = lookup(result.record, "gpu", "name") or gpu_name or "GPU not recorded"
+    return f"{gpu}: {', '.join(filter(None, parts)) or 'method not recorded'}"
+
+
+def interval(result: Result) -> str:
+    """The farther end of the 95% interval, as a share of the time."""
+    if result.ci95 is None:
+        return ""
+    reach = max(result.ci95[1] - result.seconds, result.seconds - result.ci95[0], 0.0)
+    if reach >= result.seconds:
+        return f"±{format_time(reach)}"
+    percent = 100 * reach / result.seconds
+    return f"±{format_percent(max(percent, 0.01) if reach else 0.0)}"
+
+
+def noise(result: Result) -> str:
+    return "" if result.noise_percent is None else format_percent(result.noise_percent)
+
+
+def rate(result: Result, key: str) -> str:
+    return "" if result.record[key] is None else format_rate(result.record[key], RATES[key])
+
+
+def main_rate(result: Result) -> str:
+    """The throughput of the limit that binds; failing that FLOPs, bytes or items."""
+    first = "bytes" if lookup(result.record, "ceiling", "bound") == "memory" else "flops"
+    return next(filter(None, (rate(result, key) for key in (f"{first}_per_second", *RATES))), "")
+
+
+def share(result: Result) -> str:
+    """'87% mem', for a column."""
+    ceiling = result.record["ceiling"]
+    if not ceiling:
+        return ""
+    theoretical = lookup(ceiling, ceiling["bound"], "source") == "theoretical"
+    limit = "mem" if ceiling["bound"] == "memory" else "alu"
+    return f"{format_percent(ceiling['percent'])}{'*' if theoretical else ''} {limit}"
+
+
+def limit(result: Result) -> str:
+    """'3.01 TB/s, measured': the ceiling that binds."""
+    bound = lookup(result.record, "ceiling", "bound")
+    ceiling = lookup(result.record, "ceiling", bound)
+    if not ceiling:
+        return ""
+    dtype = result.record["flops_dtype"] if bound == "compute" else None
+    figure = format_rate(ceiling["per_second"], "B" if bound == "memory" else "FLOP")
+    return f"{figure}{f' {dtype}' if dtype else ''}, {ceiling['source']}"
+
+
+def ceilings(results: Iterable[Result]) -> Iterator[str]:
+    """The key to the ceiling column."""
+    limits = {(lookup(r.record, "ceiling", "bound"), limit(r)) for r in results if limit(r)}
+    for bound, short in (("memory", "mem"), ("compute", "alu")):
+        texts = sorted(text + "*" * text.endswith("theoretical") for kind, text in limits if kind == bound)
+        if texts:
+            yield f"{short}: bound by {bound}, as a share of {'; '.join(texts)}"
+
+
+def energy(result: Result) -> str:
+    used = result.record["energy"]
+    if not used:
+        return ""
+    return (
+        f"{format_energy(used['joules_per_call'])} a call, "
+        f"{format_energy(used['joules_per_call_above_idle'])} above idle; "
+        f"{used['power_watts']:.0f} W, idle {used['idle_power_watts']:.0f} W"
+    )
+
+
+def kernels(result: Result) -> list[tuple[str, str]]:
+    """CUPTI's breakdown of one call: each kernel's time, then its launches and name."""
+    return [
+        (format_time(kernel["time_secs"]), f"{kernel['launches_per_call']:.4g} × {kernel['name']}")
+        for kernel in result.record["kernels"] or ()
+    ]

@@ -1,0 +1,102 @@
+"""How a Result and a Run look at the prompt and in a notebook."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from html import escape
+
+from adaptbench.reports.terminal import describe, notes
+from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
+from adaptbench.reports.terminal.screen import Screen, as_text
+from adaptbench.reports.terminal.table import run_lines
+from adaptbench.reports.text import plain
+from adaptbench.reports.units import format_percent, format_time
+from adaptbench.results.result import Result
+from adaptbench.results.run import Run
+
+_MOST_ROWS = 60
+_MOST_LINES = 200
+
+
+def result_text(result: Result) -> str:
+    screen = _screen()
+    lines = list(screen.paragraph(f"{screen.name(result.name)}: {_headline(result)}", hang=4))
+    for detail in _details(result):
+        lines += screen.paragraph(detail, indent=2, hang=2)
+    return "\n".join(as_text(lines))
+
+
+def result_html(result: Result) -> str:
+    details = "".join(f"<br><small>{_html(detail)}</small>" for detail in _details(result))
+    return _block(f"{_html(result.name)}: <b>{_html(_headline(result))}</b>{details}")
+
+
+def run_text(run: Run) -> str:
+    lines = as_text(run_lines(run, _screen(), _MOST_ROWS))
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES - 5 : -4] = ["..."]
+    return "\n".join(lines).strip("\n")
+
+
+def run_html(run: Run) -> str:
+    shown = run[:_MOST_ROWS]
+    gpus = gpu_numbers(run)
+    parts = []
+    for heading, results in sections(run, shown).items():
+        table = [("", [result.name for result in results]), *columns(run, results, gpus, all_rates=True)]
+        head = "".join(f"<th>{_html(title)}</th>" for title, _ in table)
+        body = "".join(
+            f'<tr><td style="text-align:left">{_html(name)}</td>'
+            + "".join(f'<td style="text-align:right">{_html(cell)}</td>' for cell in cells)
+            + "</tr>"
+            for name, *cells in zip(*(cells for _, cells in table), strict=True)
+        )
+        parts.append(
+            f"<p><b>{_html(heading)}</b></p><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+        )
+    remarks = [
+        f"… and {len(run) - len(shown):,} more." if len(shown) < len(run) else "",
+        *describe.ceilings(shown),
+        *(f"warning {w.code}: {result.name}: {w.message}" for result in shown for w in result.warnings),
+        *(f"skipped: {entry['name']}: {entry['reason']}" for entry in run.skipped[:_MOST_ROWS]),
+        *(f"failed: {entry['name']}: {entry['error']}" for entry in run.failures[:_MOST_ROWS]),
+        *(f"warning {warning}" for warning in run.warnings),
+        notes.totals(run),
+        notes.incomplete_mark(run),
+    ]
+    return _block("".join(parts) + f"<p>{'<br>'.join(_html(remark) for remark in remarks if remark)}</p>")
+
+
+def _screen() -> Screen:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return Screen(max(40, shutil.get_terminal_size().columns), encoding, interactive=True)
+
+
+def _headline(result: Result) -> str:
+    mean = "(mean)" if result.statistic == "mean" else ""
+    figure = " ".join(filter(None, (format_time(result.seconds), describe.interval(result), mean)))
+    noise = describe.noise(result)
+    return f"{figure}, noise {noise}" if noise else figure
+
+
+def _details(result: Result) -> Iterator[str]:
+    if rates := ", ".join(filter(None, (describe.rate(result, key) for key in describe.RATES))):
+        yield rates
+    if ceiling := result.record["ceiling"]:
+        yield f"{format_percent(ceiling['percent'])} of the {ceiling['bound']} ceiling ({describe.limit(result)})"
+    if energy := describe.energy(result):
+        yield energy
+    for time, kernel in describe.kernels(result):
+        yield f"{time}  {kernel}"
+    yield describe.method(result)
+    for warning in result.warnings:
+        yield f"warning {warning}"
+
+
+def _html(text: str) -> str:
+    return escape(plain(text))
+
+
+def _block(html: str) -> str:
+    # Without these classes, notebooks typeset what lies between two dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'

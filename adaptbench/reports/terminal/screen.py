@@ -1,0 +1,71 @@
+"""Lines of styled text, fitted to a terminal's width and encoding.
+
+Rich's own tables take seconds for thousands of rows, and cut cells short, so lines are laid out here.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from rich.cells import cell_len, chop_cells
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
+
+from adaptbench.reports.text import plain
+
+Line = list[tuple[str, str]]  # text and its style
+
+_ASCII = str.maketrans({"µ": "u", "±": "+-", "×": "x", "°": "", "–": "-", "—": "-", "…": "...", "≥": ">="})
+_WORD = re.compile(r" *[^ ]+| +$")
+
+
+@dataclass(frozen=True)
+class Screen:
+    width: int = 80
+    encoding: str = "utf-8"
+    interactive: bool = False  # read by a person, and not searched by a program
+
+    @classmethod
+    def of(cls, console: Console) -> "Screen":
+        return cls(max(20, console.width), console.encoding, console.is_terminal)
+
+    def name(self, text: str) -> str:
+        """A user's text. What the encoding lacks is escaped, so different names stay different."""
+        return plain(text).encode(self.encoding, "backslashreplace").decode(self.encoding)
+
+    def words(self, text: str) -> str:
+        """Our own text, with 'us' for 'µs' where the encoding is not Unicode."""
+        return self.name(text if self.encoding.lower().startswith("utf") else text.translate(_ASCII))
+
+    def paragraph(self, text: str, style: str = "", indent: int = 0, hang: int = 0) -> Iterator[Line]:
+        """`text` broken at spaces, and within a word only if that is longer than a line."""
+        line, margin = "", indent
+        for word in _WORD.findall(self.words(text)):
+            if line and margin + cell_len(line + word) > self.width:
+                yield [(" " * margin + line, style)]
+                line, word, margin = "", word.removeprefix(" "), indent + hang
+            line += word
+            if margin + cell_len(line) > self.width:
+                *full, line = chop_cells(line, self.width - indent - hang)
+                for part in full:
+                    yield [(" " * margin + part, style)]
+                    margin = indent + hang
+        yield [(" " * margin + line, style)]
+
+
+def padded(text: str, width: int, *, right: bool = False) -> str:
+    room = " " * (width - cell_len(text))
+    return room + text if right else text + room
+
+
+def as_text(lines: Iterable[Line]) -> list[str]:
+    return ["".join(text for text, _ in line).rstrip() for line in lines]
+
+
+def print_lines(console: Console, lines: Iterable[Line]) -> None:
+    segments = []
+    for line in lines:
+        segments += [Segment(text, Style.parse(style) if style else None) for text, style in line]
+        segments.append(Segment.line())
+    console.print(Segments(segments), end="", crop=False)
