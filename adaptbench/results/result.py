@@ -37,9 +37,10 @@ class Result:
         return dict(self._entry["meta"])
 
     @property
-    def device(self) -> Literal["gpu", "cpu"]:
-        """`cpu` marks a time taken by the host's clock."""
-        return "cpu" if self._entry["device"] == "cpu" else "gpu"
+    def device(self) -> str | None:
+        """`gpu`, or `cpu` for a time by the host's clock. None where another tool's file does not say."""
+        device: str | None = self._entry["device"]
+        return device
 
     @property
     def seconds(self) -> float:

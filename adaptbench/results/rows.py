@@ -45,6 +45,7 @@ _FIGURES: dict[str, Callable[[Result], Any]] = {
     "warnings": lambda result: " ".join(warning.code for warning in result.warnings),
 }
 FIXED_COLUMNS = ("index", "name", "algo", *_FIGURES, "speedup")
+_RESERVED = {*FIXED_COLUMNS, "gib_per_second"}  # CSV adds that one.
 
 
 def rows(run: "Run") -> list[dict[str, Any]]:
@@ -66,7 +67,7 @@ def _axis_columns(run: "Run") -> dict[str, list[Any]]:
     for axis in axes:
         column = axis
         # An axis called "device" must not hide the column that marks host time.
-        while column in FIXED_COLUMNS or column in columns or (column != axis and column in axes):
+        while column in _RESERVED or column in columns or (column != axis and column in axes):
             column = f"axis_{column}"
         columns[column] = _of_one_type([meta.get(axis) for meta in metas])
     return columns
@@ -77,5 +78,11 @@ def _of_one_type(values: list[Any]) -> list[Any]:
     types = {type(value) for value in values if value is not None}
     if len(types) <= 1:
         return values
-    convert = float if types == {int, float} else str
+    convert = float if types == {int, float} else axis_text
     return [None if value is None else convert(value) for value in values]
+
+
+def axis_text(value: Any) -> str:
+    """The same text for 1.0 and 1, which some JSON tools turn into one another."""
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
+    return str(int(value) if whole else value)

@@ -5,7 +5,8 @@ import io
 import re
 from typing import Any
 
-from adaptbench.results.rows import FIXED_COLUMNS
+from adaptbench.reports.text import plain
+from adaptbench.results.rows import FIXED_COLUMNS, axis_text
 from adaptbench.results.run import Run
 
 _PRIMBENCH_COLUMNS = (
@@ -18,7 +19,6 @@ _PRIMBENCH_COLUMNS = (
     "noise_percent",
 )
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def export(run: Run) -> bytes:
@@ -31,12 +31,12 @@ def export(run: Run) -> bytes:
         row["gib_per_second"] = row["bytes_per_second"] and row["bytes_per_second"] / (1 << 30)
         row["noise_timeout"] = None if row["noise_timeout"] is None else int(row["noise_timeout"])
         writer.writerow(_cell(row[column]) for column in columns)
-    return text.getvalue().encode("utf-8", "backslashreplace")
+    return text.getvalue().encode()
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: Any) -> str:
     """Keep text on one line, and put a quote before any that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
-        return value
-    text = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), value)
+        return "" if value is None else axis_text(value)
+    text = plain(value)
     return f"'{text}" if _FORMULA.match(text) else text

@@ -1,0 +1,98 @@
+"""What keeps two results from being compared, and what is only worth a note."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from adaptbench.results.result import Result
+from adaptbench.results.rows import axis_text
+from adaptbench.results.run import Run
+
+TOOLS = {
+    "adaptbench": "adaptbench",
+    "primbench": "Primbench",
+    "nvbench": "NVBench",
+    "gbench": "Google Benchmark",
+}
+_CLOCKS = {"gpu": "GPU time", "cpu": "host time", None: "a manual timer"}
+# Settings that change the work itself.
+_INPUTS = ("size", "seed")
+
+
+def differences(base_run: Run, base: Result, new_run: Run, new: Result) -> tuple[str, ...]:
+    """Each condition that both files record, and that differs."""
+    if base.device != new.device:
+        return (f"device: {_CLOCKS[base.device]} → {_CLOCKS[new.device]}",)
+    return tuple(_changes(_conditions(base_run, base), _conditions(new_run, new)))
+
+
+def notes(base: Run, new: Run, pairs: Sequence[tuple[Result, Result]]) -> list[str]:
+    """Differences that may explain a change, and are often the thing being tested."""
+    found = list(_changes(_versions(base), _versions(new)))
+    unknown: dict[str, None] = {}
+    for old, current in pairs:
+        found += _changes(_circumstances(base, old), _circumstances(new, current))
+        if old.device == current.device:
+            before, after = _conditions(base, old), _conditions(new, current)
+            unknown |= {key: None for key in before if (before[key] is None) != (after[key] is None)}
+    if unknown:
+        found.append(f"Only one file records these, so they were not checked: {', '.join(unknown)}.")
+    for side, run in (("base", base), ("new", new)):
+        if (run.context["clock_lock"] or {}).get("held") is False:
+            found.append(f"The clock lock of the {side} run did not hold.")
+    return list(dict.fromkeys(found))
+
+
+def _conditions(run: Run, result: Result) -> dict[str, Any]:
+    method = result.record["method"]
+    if result.device != "gpu":
+        return {"CPU": run.context["environment"]["cpu"], "cache": method["cache"]}
+    lock = run.context["clock_lock"]
+    unlocked = "none" if run.source == "adaptbench" else None
+    return {
+        "GPU": (result.record["gpu"] or {}).get("name"),
+        "cache": method["cache"],
+        "timer": method["timer"],
+        "regime": method["regime"],
+        "correction": method["corrected"],
+        "clock lock": f"{lock['sm_clock_mhz']:g} MHz" if lock else unlocked,
+    }
+
+
+def _versions(run: Run) -> dict[str, Any]:
+    context = run.context
+    backend, environment = context["general"]["backend"], context["environment"]
+
+    def of_gpus(key: str) -> str | None:
+        return ", ".join(sorted({axis_text(gpu[key]) for gpu in context["gpus"] if gpu[key]})) or None
+
+    return {
+        "tool": TOOLS[run.source],
+        "adaptbench": (context["adaptbench"] or {}).get("version"),
+        "driver": of_gpus("driver_version") or backend["driver_version"],
+        "CUDA": backend["runtime_version"],
+        "compiler": backend["compiler"]["version"],
+        "power limit in watts": of_gpus("power_limit_watts"),
+        "Python": environment["python"],
+        **dict(sorted(environment["packages"].items())),
+        **{f"option {name}": value for name, value in sorted(context["custom_settings"].items())},
+    }
+
+
+def _circumstances(run: Run, result: Result) -> dict[str, Any]:
+    settings = run.context["settings"] | result.record["settings"]
+    method = result.record["method"] if result.device == "gpu" else {}
+    return {name: settings.get(name) for name in _INPUTS} | {
+        "gate": method.get("gated"),
+        "timing of all streams": method.get("all_streams"),
+    }
+
+
+def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
+    for key, old in before.items():
+        new = after.get(key)
+        if old is not None and new is not None and old != new:
+            yield f"{key}: {_spoken(old)} → {_spoken(new)}"
+
+
+def _spoken(value: Any) -> str:
+    return ("on" if value else "off") if isinstance(value, bool) else axis_text(value)

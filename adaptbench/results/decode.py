@@ -1,0 +1,121 @@
+"""A file as people save it, to UTF-8: gzip, byte order marks, UTF-16 and UTF-32, pipes."""
+
+import codecs
+import gzip
+import io
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from typing import IO
+
+MAX_BYTES = 1 << 30
+
+_CHUNK_BYTES = 1 << 20
+_GZIP = b"\x1f\x8b"
+# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_OTHER_FILES = {
+    b"PK\x03\x04": "a zip archive. Unpack it first",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
+    b"\xfd7zXZ": "compressed with xz. Unpack it first",
+    b"BZh": "compressed with bzip2. Unpack it first",
+    _GZIP: "compressed twice. Unpack it first",
+    b"version https://git-lfs": "a Git LFS pointer. Fetch the file with git lfs pull",
+    b"index,name,": "CSV, which holds too little. Give the run's JSON file",
+    b"<": "HTML or XML. Give the run's JSON file",
+}
+
+
+class Unreadable(Exception):
+    """Why a file cannot be read, as the end of the sentence 'Cannot read PATH: ...'."""
+
+
+def read_utf8(path: str) -> bytes:
+    """The text of a file that starts as JSON does. `-` is standard input."""
+    try:
+        if path == "-":
+            return _read(sys.stdin.buffer)
+        with open(path, "rb") as stream:
+            status = os.fstat(stream.fileno())
+            if stat.S_ISREG(status.st_mode) and status.st_size > MAX_BYTES:
+                raise _too_large()
+            return _read(stream)
+    except EOFError:
+        raise Unreadable("it is truncated: the gzip data ends early") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise Unreadable(f"its gzip data is damaged ({error})") from None
+    except FileNotFoundError:
+        raise Unreadable("there is no such file") from None
+    except IsADirectoryError:
+        raise Unreadable("it is a folder") from None
+    except (OSError, ValueError) as error:
+        raise Unreadable(getattr(error, "strerror", None) or str(error)) from None
+
+
+def _read(stream: IO[bytes]) -> bytes:
+    chunks = _chunks(stream)
+    head = next(chunks, b"")
+    if head.startswith(_GZIP):
+        packed = b"".join([head, *chunks])
+        # A first pass keeps nothing, so that a small file cannot fill the memory before it is refused.
+        for _ in _chunks(gzip.GzipFile(fileobj=io.BytesIO(packed))):
+            pass
+        chunks = _chunks(gzip.GzipFile(fileobj=io.BytesIO(packed)))
+        head = next(chunks, b"")
+    mark, encoding = _encoding(head)
+    _check_start(head, head[len(mark) :].decode(encoding, "replace"))
+    data = b"".join([head[len(mark) :], *chunks])
+    if encoding != "utf-8":
+        # A character cut in half at the end is left off, and the parser then names the truncation.
+        try:
+            data = codecs.getincrementaldecoder(encoding)().decode(data).encode()
+        except UnicodeError as error:
+            raise Unreadable(f"it is not valid {encoding.upper()} ({error})") from None
+    while data.startswith(codecs.BOM_UTF8):  # Converting a file that has a mark can add a second.
+        data = data[len(codecs.BOM_UTF8) :]
+    return data
+
+
+def _chunks(stream: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
+    total = 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        total += len(chunk)
+        if total > MAX_BYTES:
+            raise _too_large()
+        yield chunk
+
+
+def _encoding(head: bytes) -> tuple[bytes, str]:
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return mark, encoding
+    # JSON starts with ASCII, so the zeros among its first bytes give the width and the byte order.
+    zeros = "".join("0" if byte == 0 else "x" for byte in head[:4])
+    wide = {"x000": "utf-32-le", "000x": "utf-32-be", "x0x0": "utf-16-le", "0x0x": "utf-16-be"}
+    return b"", wide.get(zeros, "utf-8")
+
+
+def _check_start(head: bytes, text: str) -> None:
+    text = text.lstrip("\ufeff \t\r\n")
+    if text.startswith(("{", "[")):
+        return
+    if not text:
+        raise Unreadable("it is empty" if len(head) < _CHUNK_BYTES else "its first MiB is blank")
+    if head[257:262] == b"ustar":
+        raise Unreadable("it is a tar archive. Unpack it first")
+    for start, what in _OTHER_FILES.items():
+        if head.startswith(start) or text[:40].encode().startswith(start):
+            raise Unreadable(f"it is not JSON but {what}")
+    raise Unreadable(f"it is not a JSON results file: it starts with {text[:40].splitlines()[0]!r}")
+
+
+def _too_large() -> Unreadable:
+    return Unreadable(f"it is too large: unpacked, it is past the limit of {MAX_BYTES >> 20:,} MiB")

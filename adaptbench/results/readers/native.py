@@ -1,0 +1,81 @@
+"""Our own files: their version, their shape and their checksum."""
+
+from collections import Counter
+from functools import cache
+from typing import Any, get_args, get_origin, get_type_hints
+
+from adaptbench.results.checksum import KINDS, checksum
+from adaptbench.results.decode import Unreadable
+from adaptbench.results.result import Notice
+from adaptbench.results.shape import Schema, array_of, conform, object_of, record_schema
+from adaptbench.settings import DECLARATIONS, Settings
+
+_VERSION = object_of("format_version", format_version={"type": "integer", "minimum": 1})
+_MERGED_FROM = array_of(
+    object_of(
+        "run_id shard host_name date complete edited",
+        run_id="string",
+        shard="string null",
+        host_name="string",
+        date="string",
+        complete="boolean",
+        edited="boolean",
+    )
+)
+_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
+
+
+def recognizes(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and isinstance(value.get("context"), dict)
+        and "adaptbench" in value["context"]
+    )
+
+
+def check(document: dict[str, Any]) -> None:
+    context = document["context"]
+    conform(context["adaptbench"], _VERSION, "context.adaptbench")
+    version = context["adaptbench"]["format_version"]
+    known = record_schema()["$defs"]["context"]["properties"]["adaptbench"]["properties"]["format_version"]
+    if version > known["const"]:
+        raise Unreadable(
+            f"it has format version {version}, which is newer than this adaptbench reads "
+            f"({known['const']}). Upgrade adaptbench"
+        )
+    conform(document, record_schema())
+    conform(context["adaptbench"].get("merged_from", []), _MERGED_FROM, "context.adaptbench.merged_from")
+    conform(context["settings"], settings_schema(), "context.settings")
+    for position, entry in enumerate(document["specializations"]):
+        conform(entry["settings"], settings_schema(), f"specializations[{position}].settings")
+        lengths = {len(column) for column in entry["timeline"].values() if isinstance(column, list)}
+        if len(lengths) > 1:
+            raise Unreadable(f"the arrays of specializations[{position}].timeline differ in length")
+    names = Counter(entry["name"] for kind in KINDS for entry in document[kind])
+    for name, count in names.most_common(1):
+        if count > 1:
+            raise Unreadable(f"the name {name[:200]!r} is in it {count} times, and names must be unique")
+
+
+def integrity_warnings(document: dict[str, Any], label: str) -> list[Notice]:
+    ours = document["context"]["adaptbench"]
+    if checksum(document) != ours["checksum"]:
+        seen = f"{label} was edited after the run: its checksum does not match its values."
+    elif any(part["edited"] for part in ours.get("merged_from", ())):
+        seen = f"{label} was merged from a file that was edited after the run, as its checksum showed."
+    else:
+        return []
+    return [Notice("edited", f"{seen} The figures may not be the measured ones.")]
+
+
+@cache
+def settings_schema() -> Schema:
+    """Each known setting's type. The published schema leaves settings open, so that more can be added."""
+
+    def schema(hint: Any) -> Schema:
+        if get_origin(hint) is tuple:
+            return array_of("string")
+        return {"type": [_JSON_TYPES[kind] for kind in get_args(hint) or (hint,)]}
+
+    hints = get_type_hints(Settings)
+    return {"type": "object", "properties": {name: schema(hints[name]) for name in DECLARATIONS}}

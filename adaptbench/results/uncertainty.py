@@ -1,0 +1,115 @@
+"""How far a result's figure may be from what another process would measure for the same code."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from typing import Literal
+
+from adaptbench.results.result import Result
+from adaptbench.results.student import quantile
+
+Statistic = Literal["median", "mean"]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A standard deviation with a fixed part and a part that grows with the time."""
+
+    secs: float
+    fraction: float
+
+    def at(self, time_secs: float) -> float:
+        return math.hypot(self.secs, self.fraction * time_secs)
+
+
+# The spread of one process's figure about the mean of many processes, where --repeat has not measured it.
+# docs/comparing.md lists these, and a test keeps it in step.
+GPU_SPREAD = Spread(0.06e-6, 0.0025)
+# Event times with their own cost left in: that cost differs from process to process.
+UNCORRECTED_GPU_SPREAD = Spread(0.1e-6, 0.0025)
+# Memory layout, hash seeds, the core and its clock all change with the process.
+HOST_SPREAD = Spread(1e-9, 0.06)
+# The noise of a figure that comes with none: one launch, or one row of Google Benchmark.
+UNKNOWN_NOISE = 0.05
+# Samples that follow one another are not independent, so another tool's count as no more than this many.
+MOST_INDEPENDENT_SAMPLES = 10
+# Repeats run within moments of each other, and miss what changes between runs. However well they agree,
+# this share of the assumed spread stays.
+SHARE_LEFT_AFTER_REPEATS = 0.25
+
+Z95 = quantile(0.05, math.inf)
+# The standard error of a median over that of a mean, for normal samples.
+_MEDIAN_FACTOR = math.sqrt(math.pi / 2)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure in seconds and its standard errors, which may differ below and above it."""
+
+    secs: float
+    below: float
+    above: float
+    dof: float
+    own_error: float  # the part that the run's own noise gives
+    assumed_spread: float  # between single processes
+
+
+def estimate(result: Result, statistic: Statistic) -> Estimate:
+    entry = result.record
+    secs = float(entry["time_secs"][statistic])
+    assumed = _spread(result).at(secs)
+    medians = (entry["repeats"] or {}).get("medians_secs", ())
+    if len(medians) > 1 and result.ci95:
+        return _from_repeats(secs, result.ci95, medians, assumed)
+    below, above = _own_errors(result, secs, statistic)
+    own_error = (below + above) / 2
+    return Estimate(
+        secs, math.hypot(below, assumed), math.hypot(above, assumed), math.inf, own_error, assumed
+    )
+
+
+def _spread(result: Result) -> Spread:
+    if result.device != "gpu":
+        return HOST_SPREAD
+    method = result.record["method"]
+    return (
+        GPU_SPREAD if method["corrected"] or method["timer"] in ("graph", "cupti") else UNCORRECTED_GPU_SPREAD
+    )
+
+
+def _own_errors(result: Result, secs: float, statistic: Statistic) -> tuple[float, float]:
+    calls = result.record["calls"]
+    if result.ci95 and calls["kernel_calls"] > 1 and statistic == "median":
+        low, high = result.ci95
+        return max(0.0, secs - low) / Z95, max(0.0, high - secs) / Z95
+    if result.noise_percent is None:
+        error = UNKNOWN_NOISE * secs
+    else:
+        samples = min(calls["batches"] or calls["kernel_calls"] or 1, MOST_INDEPENDENT_SAMPLES)
+        error = secs * result.noise_percent / 100 / math.sqrt(samples)
+        error *= _MEDIAN_FACTOR if statistic == "median" else 1
+    return error, error
+
+
+def _from_repeats(secs: float, ci95: tuple[float, float], medians: list[float], assumed: float) -> Estimate:
+    """The interval holds the spread between the processes already, by Student's t."""
+    dof = len(medians) - 1
+    spread = statistics.stdev(medians)
+    between = spread / math.sqrt(len(medians))
+    half_width = abs(ci95[1] - ci95[0]) / 2
+    within = math.sqrt(max(0.0, half_width**2 - (quantile(0.05, dof) * between) ** 2)) / Z95
+    known = math.hypot(within, SHARE_LEFT_AFTER_REPEATS * assumed)
+    own_error = math.hypot(between, within)
+    measured = math.hypot(between, known)
+    # Welch-Satterthwaite: only `between` rests on the few processes.
+    measured_dof = dof / share if (share := (between / measured) ** 4) else math.inf
+
+    # Two or three processes say so little about their spread that Student's tails would hide any change.
+    # Where they agree as well as is assumed of every run, that assumption serves them too.
+    by_assumption = math.hypot(assumed / math.sqrt(len(medians)), known)
+    far_tail = 0.001
+    if spread <= assumed and by_assumption * quantile(far_tail, math.inf) < measured * quantile(
+        far_tail, measured_dof
+    ):
+        return Estimate(secs, by_assumption, by_assumption, math.inf, own_error, assumed)
+    return Estimate(secs, measured, measured, measured_dof, own_error, assumed)
