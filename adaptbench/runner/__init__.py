@@ -1,1 +1,1 @@
-"""The supervisor and its worker processes."""
+"""`adaptbench run`: a supervisor that keeps the results, and workers that run users' code."""

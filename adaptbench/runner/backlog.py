@@ -1,0 +1,38 @@
+"""The specializations that are still to be measured, shared by the lanes."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from adaptbench.runner.messages import Item
+
+
+class Backlog:
+    """Each lane takes the next when it is free, with two exceptions.
+
+    A baseline and its rivals go to one lane, since a speed-up across GPUs means nothing. Host code goes to
+    the first lane only, since two host benchmarks at once would slow each other.
+    """
+
+    def __init__(self, items: Iterable[Item], lanes: int) -> None:
+        groups: dict[str, list[Item]] = {}
+        for item in items:
+            groups.setdefault((lanes > 1 and item.baseline) or item.name, []).append(item)
+        self._lock = threading.Lock()
+        self._shared: deque[list[Item]] = deque()
+        self._first_only: list[Item] = []
+        for group in groups.values():
+            if lanes > 1 and group[0].device == "cpu":
+                self._first_only += group
+            else:
+                self._shared.append(group)
+
+    def for_lane(self, slot: int) -> Iterator[Item]:
+        while True:
+            with self._lock:
+                if not self._shared:
+                    break
+                group = self._shared.popleft()
+            yield from group
+        if slot == 0:
+            yield from self._first_only

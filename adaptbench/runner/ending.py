@@ -1,0 +1,40 @@
+"""What a run says last, and its exit code."""
+
+from adaptbench.errors import AdaptbenchError
+from adaptbench.reports.terminal import console
+from adaptbench.reports.terminal.table import print_run
+from adaptbench.reports.text import counted
+from adaptbench.results.run import Run
+from adaptbench.runner.notes import note
+from adaptbench.runner.outputs import Outputs
+from adaptbench.settings import Settings
+
+
+def conclude(
+    run: Run,
+    cut_short: KeyboardInterrupt | AdaptbenchError | None,
+    total: int,
+    settings: Settings,
+    outputs: Outputs,
+) -> int:
+    """Print the table and return the exit code. An error that cut the run short is raised after the table."""
+    terminal = console(stderr=outputs.take_stdout)
+    if settings.dry:
+        note(f"Dry run: {counted(total, 'specialization')} would be measured.")
+    else:
+        print_run(run, terminal)
+
+    resumable = f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""
+    if isinstance(cut_short, AdaptbenchError):
+        raise type(cut_short)(f"{cut_short}\nThe run stopped there.{resumable}")
+    if cut_short is not None:
+        finished = len(run) + len(run.failures) + len(run.skipped)
+        note(f"Interrupted after {finished:,} of {total:,}.{resumable if finished < total else ''}")
+        return 130
+    if files := [output.path for output in (outputs.json, outputs.csv) if output and output.file]:
+        note(f"Wrote {' and '.join(files)}.")
+    warnings = sum(len(result.warnings) for result in run)
+    if settings.strict and warnings:
+        note(f"--strict: {counted(warnings, 'warning')}.")
+        return 1
+    return 1 if run.failures else 0

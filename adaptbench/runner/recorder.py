@@ -1,0 +1,72 @@
+"""Where the lanes' news goes: into the store, onto the terminal, and past the clock watch."""
+
+import threading
+from typing import Any
+
+from adaptbench.engine.progress import Listener, Progress
+from adaptbench.reports.terminal.progress import ProgressDisplay
+from adaptbench.results.entry import entry
+from adaptbench.runner import placement
+from adaptbench.runner.clock_watch import ClockWatch
+from adaptbench.runner.interrupts import Interrupts
+from adaptbench.runner.messages import Attempt, Item
+from adaptbench.runner.store import Store
+from adaptbench.settings import Settings
+
+
+class Recorder:
+    """Its methods may be called from any lane's thread."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        display: ProgressDisplay,
+        interrupts: Interrupts,
+        watch: ClockWatch | None,
+    ) -> None:
+        self._settings, self._store, self._display = settings, store, display
+        self._interrupts, self._watch = interrupts, watch
+        self._lock = threading.Lock()
+
+    def start(self, slot: int, name: str) -> Listener:
+        with self._lock:
+            self._display.start(slot, name)
+        return lambda progress: self._update(slot, progress)
+
+    def write(self, text: str) -> None:
+        with self._lock:
+            self._display.write(text)
+
+    def finish(self, slot: int, item: Item, attempt: Attempt) -> None:
+        kind, finished = self._entry(item, attempt)
+        with self._lock, self._interrupts.deferred():
+            context = self._store.context
+            context["environment"]["packages"] |= attempt.packages
+            used = finished.get("gpu")
+            if used and all(gpu["uuid"] != used["uuid"] for gpu in context["gpus"]):
+                context["gpus"] += filter(None, [placement.find_gpu(used["uuid"])])
+            if self._watch is not None:
+                self._watch.judge(slot, finished)
+            self._store.add(kind, finished)
+            self._display.finish(slot, kind, finished)
+
+    def _update(self, slot: int, progress: Progress) -> None:
+        with self._lock:
+            if self._watch is not None and progress.phase == "measuring":
+                self._watch.sample(slot)
+            self._display.update(slot, progress)
+
+    def _entry(self, item: Item, attempt: Attempt) -> tuple[str, dict[str, Any]]:
+        if attempt.error is not None:
+            return "failures", identity(item) | {"error": attempt.error, "traceback": attempt.traceback}
+        if attempt.body is None:
+            return "skipped", identity(item) | {"reason": attempt.skip_reason}
+        settings = item.settings.differences(self._settings)
+        return "specializations", entry(
+            attempt.body, **identity(item), tags=item.tags, baseline=item.baseline, settings=settings
+        )
+
+
+def identity(item: Item) -> dict[str, Any]:
+    return {"index": item.index, "name": item.name, "meta": item.meta}

@@ -1,0 +1,63 @@
+"""Measuring in a worker process, which is reused until it breaks."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from adaptbench.engine.progress import Listener
+from adaptbench.errors import UsageError
+from adaptbench.runner.limits import import_limit, measuring_limit
+from adaptbench.runner.messages import Attempt, Inventory, Item, Request
+from adaptbench.runner.process import Process, WorkerLostError
+
+
+class Supervised:
+    """A `Measurer` whose workers have these environment variables, and whose prints go to `write`."""
+
+    def __init__(
+        self,
+        request: Request,
+        write: Callable[[str], None],
+        variables: Mapping[str, str] | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        self.start_secs = 0.0
+        self._request, self._write = request, write
+        self._variables, self._stop = variables or {}, stop or threading.Event()
+        self._process: Process | None = None
+
+    def load(self) -> Inventory:
+        return Inventory.decode(self._start()[1], self._request.settings)
+
+    def attempt(self, item: Item, listener: Listener) -> Attempt:
+        process = self._process or self._start()[0]
+        try:
+            attempt = Attempt(**process.ask(item.name, measuring_limit(item.settings), listener))
+        except WorkerLostError as lost:
+            attempt = Attempt(error=str(lost), traceback=lost.traceback, spoiled=True)
+        if attempt.spoiled:
+            self.close()
+        return attempt
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.close()
+
+    def _start(self) -> tuple[Process, dict[str, Any]]:
+        started = time.monotonic()
+        try:
+            self._process = Process(self._variables, self._write, self._stop)
+        except OSError as error:
+            raise UsageError(f"Cannot start a worker process: {error}.") from None
+        try:
+            described = self._process.ask(self._request, import_limit(self._request.settings))
+        except WorkerLostError as lost:
+            raise UsageError(
+                f"Cannot import the benchmarks. {lost}\n{lost.traceback or ''}".strip()
+            ) from None
+        if "refusal" in described:
+            raise UsageError(described["refusal"])
+        self.start_secs = time.monotonic() - started
+        return self._process, described

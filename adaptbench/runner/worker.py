@@ -1,0 +1,75 @@
+"""The worker process: it imports the benchmarks, then measures those that the supervisor names.
+
+Orders arrive pickled. Answers go back as JSON, which cannot make the supervisor import users' code.
+"""
+
+import faulthandler
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn
+
+from adaptbench.engine.progress import Listener, Progress
+from adaptbench.errors import AdaptbenchError
+from adaptbench.results.encode import writable
+from adaptbench.runner.crashes import DUMP_SIGNAL
+from adaptbench.runner.workload import Workload
+
+_PROGRESS_INTERVAL_SECS = 0.1
+
+
+def serve(channel: int, dump: int) -> None:
+    pid = os.getpid()
+    for descriptor in (channel, dump):
+        os.set_inheritable(descriptor, False)
+    sys.argv = ["adaptbench"]
+    _dump_stack_on_death(dump, pid)
+    connection = Connection(channel)
+
+    def send(**message: Any) -> None:
+        if os.getpid() != pid:
+            os._exit(0)  # A child that the user's code forked has returned into ours.
+        connection.send_bytes(json.dumps(message, default=writable).encode())
+
+    with suppress(EOFError, ConnectionError):
+        send(pid=pid)
+        try:
+            workload = Workload(connection.recv())
+        except AdaptbenchError as error:
+            send(answer={"refusal": str(error)})
+            return
+        send(answer=workload.describe())
+        while True:
+            send(answer=vars(workload.attempt(connection.recv(), _throttled(send))))
+
+
+def _throttled(send: Callable[..., None]) -> Listener:
+    """Batches can take microseconds, and each message wakes the supervisor beside the measurement."""
+    sent_at: dict[str, float] = {}
+
+    def listen(progress: Progress) -> None:
+        now = time.monotonic()
+        if now - sent_at.get(progress.phase, -math.inf) >= _PROGRESS_INTERVAL_SECS:
+            sent_at[progress.phase] = now
+            send(progress=vars(progress))
+
+    return listen
+
+
+def _dump_stack_on_death(dump: int, pid: int) -> None:
+    """Leave the user's traceback in `dump` on a fatal signal, on `os._exit`, and when asked for it."""
+    faulthandler.enable(dump)
+    faulthandler.register(DUMP_SIGNAL, dump)
+    real_exit = os._exit
+
+    def exit_with_stack(status: int) -> NoReturn:
+        if os.getpid() == pid:
+            faulthandler.dump_traceback(dump)
+        real_exit(status)
+
+    os._exit = exit_with_stack
