@@ -1,0 +1,1 @@
+"""adaptbench beside the other timers, against an independent CUPTI reference."""
