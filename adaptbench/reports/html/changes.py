@@ -1,0 +1,110 @@
+"""The comparison and the history. Every verdict comes from `compare_runs`, so they agree with `compare`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from adaptbench.reports.text import counted
+from adaptbench.results.comparison import Comparison, Pair, compare_runs
+from adaptbench.results.run import Run
+
+_VERDICT_ORDER = ("slower", "faster", "inconclusive", None, "same")
+# How far back a step looks, past runs that lack the specialization or are not comparable.
+_MOST_RUNS_BACK = 10
+
+
+def comparison(base: Run, new: Run, threshold_percent: float) -> dict[str, Any]:
+    compared = compare_runs(base, new, threshold_percent=threshold_percent, force=False)
+    pairs = sorted(compared.pairs, key=lambda pair: _VERDICT_ORDER.index(pair.verdict))
+    mean = compared.geometric_mean
+    lists = (
+        ("Newly failed", "bad", [entry["name"] for entry in compared.newly_failed]),
+        ("Newly skipped", "warn", [entry["name"] for entry in compared.newly_skipped]),
+        ("Added", "plain", compared.added),
+        ("Removed", "plain", compared.removed),
+    )
+    return {
+        "threshold_percent": threshold_percent,
+        "summary": "" if mean is None else f"The geometric mean of new over base time is {mean:.3f}×.",
+        "refusal": _refusal(compared),
+        "differences": list(dict.fromkeys(text for pair in pairs for text in pair.differences)),
+        "notes": compared.notes,
+        "rows": [_row(pair) for pair in pairs],
+        "lists": [{"title": title, "tone": tone, "names": names} for title, tone, names in lists],
+    }
+
+
+def _refusal(compared: Comparison) -> str | None:
+    if not compared.pairs:
+        return "The runs have no measured specialization in common, so there is no verdict."
+    unjudged = sum(pair.verdict is None for pair in compared.pairs)
+    if unjudged == len(compared.pairs):
+        return "The runs are not comparable, so there is no verdict. They differ in:"
+    if unjudged:
+        return f"No verdict on {counted(unjudged, 'specialization')}, not comparable between the runs in:"
+    return None
+
+
+def _row(pair: Pair) -> dict[str, Any]:
+    row = {
+        "name": pair.name,
+        "tags": pair.new.record["tags"],
+        "device": pair.new.device if pair.new.device == pair.base.device else None,
+        "base": pair.base_secs,
+        "new": pair.new_secs,
+        "differences": "; ".join(pair.differences) or None,
+    }
+    return row | ({"ratio": pair.ratio, "ci95": pair.ci95, "verdict": pair.verdict} if pair.verdict else {})
+
+
+def history(runs: Sequence[Run], threshold_percent: float) -> dict[str, Any]:
+    """A series for each specialization that two runs or more measured, those with the largest step first."""
+    series: dict[str, dict[str, Any]] = {}
+    for at, run in enumerate(runs):
+        for result in run:
+            if result.name not in series:
+                blank = {
+                    "seconds": [None] * len(runs),
+                    "ci95": [None] * len(runs),
+                    "steps": [],
+                    "unjoined": [],
+                }
+                series[result.name] = {"name": result.name, **blank}
+            line = series[result.name]
+            line["seconds"][at], line["ci95"][at] = result.seconds, result.ci95
+            line["device"], line["tags"] = result.device, result.record["tags"]
+
+    breaks = []
+    for at in range(1, len(runs)):
+        differences = _mark_steps(runs, at, series, threshold_percent)
+        if differences:
+            breaks.append({"run": at, "differences": differences})
+    lines = [line for line in series.values() if len(runs) - line["seconds"].count(None) > 1]
+    return {"series": sorted(lines, key=_largest_step, reverse=True), "breaks": breaks}
+
+
+def _mark_steps(
+    runs: Sequence[Run], at: int, series: dict[str, dict[str, Any]], threshold_percent: float
+) -> list[str]:
+    """Judge each result of one run against its latest comparable one. Return why any lines break there."""
+    unjudged = {result.name for result in runs[at]}
+    unseen = set(unjudged)
+    differences: dict[str, None] = {}
+    for earlier in reversed(runs[max(0, at - _MOST_RUNS_BACK) : at]):
+        if not any(name in earlier for name in unjudged):
+            continue
+        for pair in compare_runs(earlier, runs[at], threshold_percent=threshold_percent, force=False).pairs:
+            line = series[pair.name]
+            if pair.name in unseen and pair.verdict is None:
+                line["unjoined"].append(at)
+                differences |= dict.fromkeys(pair.differences)
+            unseen.discard(pair.name)
+            if pair.name in unjudged and pair.verdict is not None:
+                unjudged.remove(pair.name)
+                if pair.verdict in ("faster", "slower"):
+                    line["steps"].append({"run": at, "verdict": pair.verdict, "ratio": pair.ratio})
+    return list(differences)
+
+
+def _largest_step(line: dict[str, Any]) -> float:
+    ratios = (step["ratio"] or 1.0 for step in line["steps"])
+    return max((max(ratio, 1 / ratio) for ratio in ratios), default=0.0)

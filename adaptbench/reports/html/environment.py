@@ -1,0 +1,134 @@
+"""Which run this is, and where and how it was made, as text. What a file lacks is left out."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from adaptbench.reports.html.values import as_text
+from adaptbench.results.run import Run
+
+_TOOLS = {"primbench": "Primbench", "nvbench": "NVBench", "gbench": "Google Benchmark"}
+_INCOMPLETE = (
+    "This run is incomplete: it was cut short, or shards are missing. These results are what it has."
+)
+
+
+def identity(label: str, run: Run) -> dict[str, Any]:
+    general = run.context["general"]
+    commit = (general["commit_hash"] or "")[:7]
+    dirty = _part(run.context, "environment").get("git_dirty")
+    revision = " ".join(filter(None, (general["branch_name"], commit, dirty and "(uncommitted changes)")))
+    return {
+        "label": label,
+        "machine": _machine(run),
+        "date": (general["date"] or "").replace("T", " ", 1) or None,
+        "revision": revision or None,
+        "tick": commit + ("*" if dirty else "") if commit else label[-24:],
+        "tool": None if run.source == "adaptbench" else f"written by {_TOOLS.get(run.source, run.source)}",
+        "complete": run.complete,
+        "notices": ([] if run.complete else [_INCOMPLETE])
+        + [warning.message for warning in run.warnings if warning.code != "incomplete"],
+    }
+
+
+def _machine(run: Run) -> str:
+    if len(run) and all(result.device == "cpu" for result in run):
+        cpu = _part(run.context, "environment").get("cpu")
+        return f"Host: {cpu}" if cpu else "Host benchmarks"
+    names = [gpu["name"] for gpu in _gpus(run)]
+    counted = [name if names.count(name) == 1 else f"{names.count(name)} × {name}" for name in names]
+    return ", ".join(dict.fromkeys(counted)) or "Benchmark results"
+
+
+def _gpus(run: Run) -> list[dict[str, Any]]:
+    gpus = run.context["gpus"] or [_part(run.context["general"], "gpu")]
+    return [gpu for gpu in gpus if gpu.get("name")]
+
+
+def gpu_label(gpu: Mapping[str, Any] | None, run: Run) -> str | None:
+    """A result's GPU, with its place on the bus where the run has several."""
+    if not gpu or not gpu["name"]:
+        return None
+    place = len(_gpus(run)) > 1 and (gpu["pci_bus_id"] or gpu["uuid"])
+    return f"{gpu['name']} ({place})" if place else str(gpu["name"])
+
+
+def environment(run: Run) -> list[dict[str, Any]]:
+    context = run.context
+    general, host = context["general"], _part(context, "environment")
+    ours, backend = _part(context, "adaptbench"), _part(general, "backend")
+    lock_file = _part(host, "lock_file")
+    about = {
+        "Command": shlex.join(ours.get("command", ())),
+        "Date": general["date"],
+        "Branch": general["branch_name"],
+        "Commit": general["commit_hash"],
+        "Uncommitted changes": {True: "yes", False: "no"}.get(host.get("git_dirty", "unknown")),
+        "Wall time": _with_unit(_part(run.record["summary"], "elapsed_secs").get("host"), "s"),
+        "Clock lock": _clock_lock(context["clock_lock"]) if ours and context["gpus"] else None,
+        "Run id": ours.get("run_id"),
+        "Checksum": ours.get("checksum"),
+    }
+    software = {
+        "Host": general["host_name"],
+        "CPU": host.get("cpu"),
+        "System": host.get("os"),
+        "Python": host.get("python"),
+        "adaptbench": ours.get("version"),
+        "Backend": _joined(backend.get("name"), backend.get("runtime_version")),
+        "Driver": None if context["gpus"] else backend.get("driver_version"),
+        "Compiler": _joined(*_part(backend, "compiler").values()),
+        **_part(host, "packages"),
+        "Lock file": lock_file and f"{lock_file['name']}, SHA-256 {lock_file['sha256']}",
+    }
+    groups = [
+        ("Run", about),
+        *(("GPU", _gpu_facts(gpu)) for gpu in _gpus(run)),
+        ("Host and software", software),
+        ("The benchmarks' own options", _part(context, "custom_settings")),
+        ("Environment variables", _part(host, "variables")),
+    ]
+    return [{"title": title, "rows": _rows(facts)} for title, facts in groups]
+
+
+def settings(run: Run) -> list[list[str]]:
+    return _rows(_part(run.context, "settings"))
+
+
+def _gpu_facts(gpu: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "Name": gpu["name"],
+        "Architecture": gpu.get("arch"),
+        "SMs": gpu.get("sm_count"),
+        "L2 cache": _with_unit(gpu.get("l2_bytes"), "MiB", 1 << 20),
+        "Memory": _with_unit(gpu.get("memory_bytes"), "GiB", 1 << 30),
+        "Highest SM clock": _with_unit(gpu.get("max_sm_clock_mhz"), "MHz"),
+        "Power limit": _with_unit(gpu.get("power_limit_watts"), "W"),
+        "Driver": gpu.get("driver_version"),
+        "CUDA": gpu.get("cuda_version"),
+        "NVML": gpu.get("nvml_version"),
+        "PCI bus": gpu.get("pci_bus_id"),
+        "UUID": gpu.get("uuid"),
+    }
+
+
+def _clock_lock(lock: Mapping[str, Any] | None) -> str:
+    if lock is None:
+        return "none set by adaptbench"
+    return f"{lock['sm_clock_mhz']:g} MHz" + {True: ", held", False: ", not held", None: ""}[lock["held"]]
+
+
+def _part(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
+    return parent.get(key) or {}
+
+
+def _joined(*words: Any) -> str:
+    return " ".join(str(word) for word in words if word)
+
+
+def _with_unit(value: float | None, unit: str, size: int = 1) -> str | None:
+    return None if value is None else f"{round(value / size, 2):g} {unit}"
+
+
+def _rows(facts: Mapping[str, Any]) -> list[list[str]]:
+    return [[name, as_text(value)] for name, value in facts.items() if value not in (None, "", [], {})]

@@ -1,0 +1,85 @@
+"""Everything that the page shows, as JSON values."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from adaptbench.reports.html.changes import comparison, history
+from adaptbench.reports.html.environment import environment, gpu_label, identity, settings
+from adaptbench.reports.html.histogram import histogram
+from adaptbench.reports.html.roofline import rooflines
+from adaptbench.reports.html.sweeps import sweeps
+from adaptbench.reports.html.timeline import timeline
+from adaptbench.reports.html.values import as_text, compact
+from adaptbench.results.result import Result
+from adaptbench.results.run import Run
+
+# Older runs past this many results appear in the history alone. The last two are always whole.
+MOST_RESULTS = 4000
+# All the timelines share this many points, so that a large sweep thins each one more.
+_TIMELINE_POINTS = 160_000
+
+_SHOWN_KEYS = (
+    *("name", "tags", "device", "baseline", "time_secs", "noise_percent", "warnings", "checked"),
+    *("bytes_per_second", "items_per_second", "flops_per_second", "flops_dtype", "ceiling", "energy"),
+    *("elapsed_secs", "gpu_temp_celsius", "calls", "method", "correction", "telemetry", "kernels", "repeats"),
+)
+
+
+def payload(labelled: Sequence[tuple[str, Run]], threshold_percent: float) -> dict[str, Any]:
+    dates = [_date(run) for _, run in labelled]
+    by_date = len(labelled) > 2 and None not in dates
+    if by_date:
+        labelled = [labelled[i] for i in sorted(range(len(dates)), key=lambda i: dates[i] or 0.0)]
+    runs = [run for _, run in labelled]
+
+    whole = min(2, len(runs))
+    while whole < len(runs) and sum(map(len, runs[-whole - 1 :])) <= MOST_RESULTS:
+        whole += 1
+    points = min(1000, max(40, _TIMELINE_POINTS // max(1, sum(map(len, runs[-whole:])))))
+
+    described = [identity(label, run) for label, run in labelled]
+    for description, run in zip(described[-whole:], runs[-whole:], strict=True):
+        description |= _contents(run, points)
+    data: dict[str, Any] = compact(
+        {
+            "runs": described,
+            "comparison": comparison(runs[-2], runs[-1], threshold_percent) if len(runs) > 1 else None,
+            "history": history(runs, threshold_percent) | {"by_date": by_date} if len(runs) > 2 else None,
+        }
+    )
+    return data
+
+
+def _date(run: Run) -> float | None:
+    try:
+        date = datetime.fromisoformat(run.context["general"]["date"])
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    except (TypeError, ValueError):
+        return None
+
+
+def _contents(run: Run, points: int) -> dict[str, Any]:
+    return {
+        "results": [_result(result, run, points) for result in run],
+        "failures": [{key: entry[key] for key in ("name", "error", "traceback")} for entry in run.failures],
+        "skipped": [{key: entry[key] for key in ("name", "reason")} for entry in run.skipped],
+        "sweeps": sweeps(run),
+        "rooflines": rooflines(run),
+        "environment": environment(run),
+        "settings": settings(run),
+    }
+
+
+def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
+    entry = result.record
+    return {key: entry[key] for key in _SHOWN_KEYS} | {
+        "benchmark": entry["meta"]["algo"],
+        "seconds": result.seconds,
+        "is_mean": result.statistic == "mean" or None,
+        "gpu_label": gpu_label(entry["gpu"], run),
+        "speedup": run.speedup(result),
+        "own_settings": [[name, as_text(value)] for name, value in (entry["settings"] or {}).items()],
+        "histogram": histogram(entry),
+        "timeline": timeline(entry, points),
+    }

@@ -1,0 +1,70 @@
+// Plotly axes whose ticks carry the same units as the tables, and the shapes drawn against them.
+
+function axis(title, more = {}) {
+  return {
+    title: { text: inert(shortened(title, 48)), standoff: 8, font: { size: 12 } },
+    type: "linear",
+    automargin: true,
+    exponentformat: "none",
+    gridcolor: color("grid"),
+    ticklabelstandoff: 4,
+    zeroline: false,
+    ...more,
+  };
+}
+
+const extent = (values) =>
+  values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
+
+/** Whether values span enough for a logarithmic axis to read better. */
+function isWide(values, ratio = 20) {
+  const [low, high] = extent(values);
+  return low > 0 && high / low >= ratio;
+}
+
+function logAxis(title, values, format, most = 7) {
+  const [low, high] = extent(values.filter((value) => value > 0)).map(Math.log10);
+  const steps = (high - low) * 3 <= most ? [1, 2, 5] : [1];
+  const stride = Math.max(1, Math.ceil((high - low) / most));
+  const tickvals = [];
+  for (let power = Math.floor(low) - 1; power <= high + 1; power++) {
+    if (power % stride === 0) tickvals.push(...steps.map((step) => step * 10 ** power));
+  }
+  return axis(title, { type: "log", tickvals, ticktext: tickvals.map((value) => format(value)), tickangle: 0 });
+}
+
+/** An axis for values in `unit`, and `at`, which gives a value's position on it. */
+function unitAxis(title, values, unit, { log = false, most = 7, ...more } = {}) {
+  if (log) {
+    return { axis: { ...logAxis(title, values, (value) => quantity(value, unit, 3, trimmed), most), ...more }, at: (value) => value };
+  }
+  const [factor, name] = unit === "×" || unit === "%" ? [1, unit] : unitFor(extent(values)[1], unit);
+  return { axis: axis(`${title} (${name})`, more), at: maybe((value) => value / factor) };
+}
+
+/** A stripe across the whole chart, between two positions on the named axis ("x", "y2", …). */
+function stripe(ref, from, to, tone, opacity = 0.14) {
+  const [along, across] = ref[0] === "x" ? ["x", "y"] : ["y", "x"];
+  return {
+    type: "rect",
+    layer: "below",
+    [`${along}ref`]: ref,
+    [`${along}0`]: from,
+    [`${along}1`]: to,
+    [`${across}ref`]: "paper",
+    [`${across}0`]: 0,
+    [`${across}1`]: 1,
+    fillcolor: color(tone),
+    opacity,
+    line: { width: 0 },
+  };
+}
+
+function rule(ref, at, tone, dash = "solid") {
+  return { ...stripe(ref, at, at, tone, 1), type: "line", layer: "above", line: { color: color(tone), width: 1.2, dash } };
+}
+
+/** A label above the chart, at a position on its x axis. */
+function topLabel(x, text, xanchor = "center") {
+  return { x, xanchor, y: 1, yref: "paper", yanchor: "bottom", text: inert(text), showarrow: false, font: { size: 11 } };
+}

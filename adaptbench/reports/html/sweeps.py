@@ -1,0 +1,50 @@
+"""The lines of the scaling charts: each benchmark over each of its numeric axes."""
+
+import sys
+from collections import defaultdict
+from typing import Any
+
+from adaptbench.reports.html.values import as_text
+from adaptbench.results.run import Run
+
+_Members = dict[int, dict[str, Any]]  # position in the run → axis values
+
+
+def sweeps(run: Run) -> list[dict[str, Any]]:
+    benchmarks: dict[tuple[str, str], _Members] = defaultdict(dict)
+    for position, result in enumerate(run):
+        axes = result.meta
+        benchmarks[axes.pop("algo"), result.device][position] = axes
+    found = []
+    for (benchmark, _), members in benchmarks.items():
+        names = sorted({name for axes in members.values() for name in axes})
+        varied = [name for name in names if len({as_text(axes.get(name)) for axes in members.values()}) > 1]
+        numeric = [name for name in varied if len(_numbers(members, name)) > 1]
+        for axis in numeric:
+            series = _series(members, axis, [name for name in varied if name != axis])
+            if all(len(line["x"]) == 1 for line in series):
+                # The numeric axes move together, as m, n and k of square matrices do.
+                series = _series(members, axis, [name for name in varied if name not in numeric])
+            found.append({"benchmark": benchmark, "axis": axis, "series": series})
+    return found
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
+
+
+def _numbers(members: _Members, axis: str) -> set[float]:
+    return {axes[axis] for axes in members.values() if _is_number(axes.get(axis))}
+
+
+def _series(members: _Members, axis: str, others: list[str]) -> list[dict[str, Any]]:
+    """One line for each combination of the `others`, its points in order of `axis`."""
+    lines: dict[str, list[tuple[float, int]]] = defaultdict(list)
+    for position, axes in members.items():
+        if _is_number(axes.get(axis)):
+            label = ", ".join(f"{name}: {axes[name]}" for name in others if name in axes)
+            lines[label].append((axes[axis], position))
+    return [
+        {"label": label, "x": [x for x, _ in sorted(points)], "results": [at for _, at in sorted(points)]}
+        for label, points in lines.items()
+    ]
