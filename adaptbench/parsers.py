@@ -12,7 +12,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from adaptbench.errors import did_you_mean
+from adaptbench.errors import UsageError, did_you_mean
 
 Parser = Callable[[Any], Any]
 
@@ -20,6 +20,15 @@ _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(b|kib|mib|gib|tib)?", re.IGNORECASE)
 _UNIT_BYTES = {"b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40}
 _LARGEST_INTEGER = (1 << 63) - 1
 _LARGEST_NUMBER = 1e9
+
+
+def parse(name: str, parser: Parser, value: Any) -> Any:
+    """Apply a parser, and turn its complaint into a whole message."""
+    try:
+        return parser(value)
+    except ValueError as error:
+        wanted, *hint = error.args
+        raise UsageError(f"{name} must be {wanted}, not {value!r}.{''.join(hint)}") from None
 
 
 def boolean(value: Any) -> bool:

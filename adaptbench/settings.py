@@ -199,12 +199,8 @@ def validate(values: Mapping[str, Any], *, flags: bool = False, whole_run: bool 
             raise UsageError(
                 f"{name} applies to a whole run: give it as {declared.flag} or in [tool.adaptbench]."
             )
-        try:
-            layer[name] = None if value is None and declared.default is None else declared.parse(value)
-        except ValueError as error:
-            wanted, *hint = error.args
-            spelled = declared.flag if flags else name
-            raise UsageError(f"{spelled} must be {wanted}, not {value!r}.{''.join(hint)}") from None
+        unset = value is None and declared.default is None
+        layer[name] = None if unset else p.parse(declared.flag if flags else name, declared.parse, value)
     if "hot" in layer and "cache" in layer and layer["hot"] != (layer["cache"] == "hot"):
         raise UsageError(f"hot={layer['hot']} contradicts cache={layer['cache']!r}: give one of them.")
     return layer

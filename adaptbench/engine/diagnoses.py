@@ -1,0 +1,173 @@
+"""What could make a figure mislead. Each message has the numbers seen, the likely cause and what to do."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from adaptbench.engine.estimate import Estimate
+from adaptbench.engine.executor import Executor, was_interrupted
+from adaptbench.engine.protocols import Caution
+from adaptbench.engine.regime import SLOWDOWNS
+from adaptbench.engine.supervision import Supervision
+from adaptbench.reports.units import format_rate, format_time
+from adaptbench.results import statistics as stats
+
+# The least shares of the median that count as drift and as two modes. A host's clock and neighbours, and
+# a GPU's power controller, move healthy timings by more than a rested GPU does.
+_LEAST_CHANGE = {"gpu": (0.02, 0.05), "sustained": (0.05, 0.15), "host": (0.15, 0.3)}
+_THROTTLED_SHARE = 0.1
+_EMPTY_WITHIN_TICKS = 4
+
+
+def diagnose(executor: Executor, figure: Estimate) -> list[Caution]:
+    found = [*executor.timer.cautions, *executor.cautions]
+    if supervision := executor.supervision:
+        found += supervision.thermal.cautions
+        found += _no_work(executor, figure)
+        found += _throttled(executor, supervision)
+        found += _shared_gpu(executor, supervision)
+        found += _no_monitoring(supervision)
+    if not any(caution.code == "no_work" for caution in found):
+        found += _shape(executor, figure)
+    return [*found, *_noise_timeout(executor)]
+
+
+def above_peak(bytes_per_second: float, moved: int, peak: float, l2_bytes: int, cache: str) -> Caution:
+    """For a throughput above the memory's theoretical peak."""
+    steady = "Pass buffers= to rotate over cold buffers, which gives the steady rate."
+    if cache == "hot" and moved <= 2 * l2_bytes:
+        cause = "The data stayed in the L2, so this is the cache's rate. Leave out --hot for the memory's."
+    elif (
+        cache != "rotate"
+        and moved * (1 - peak / bytes_per_second) <= l2_bytes
+        and bytes_per_second < 2 * peak
+    ):
+        cause = f"The kernel's writes probably ended in the L2, not in memory. {steady}"
+    else:
+        cause = "Check add_reads and add_writes, and that the kernel touches all the bytes that they count."
+    return Caution(
+        "above_peak",
+        f"{format_rate(bytes_per_second, 'B')} is above the {format_rate(peak, 'B')} that this card's "
+        f"memory can do. {cause}",
+    )
+
+
+def _no_work(executor: Executor, figure: Estimate) -> Iterator[Caution]:
+    empties = [batch.empties for batch in executor.rule.kept]
+    empty = stats.median(np.concatenate(empties))
+    margin = _EMPTY_WITHIN_TICKS * executor.timer.resolution_secs
+    if stats.median(figure.raw) <= empty + margin:
+        yield Caution(
+            "no_work",
+            f"A call took {format_time(figure.median)}, no more than an empty kernel's "
+            f"{format_time(max(empty - figure.subtracted, 0))}. It launched nothing, returned a cached result, "
+            "or the compiler removed work whose result is unused. Make the kernel store its result, and "
+            "pass check=.",
+        )
+
+
+def _throttled(executor: Executor, supervision: Supervision) -> Iterator[Caution]:
+    conditions = executor.conditions
+    count = supervision.throttled_batches(conditions)
+    readings = [*(c.reading for c in conditions), executor.last_reading]
+    reasons = {reason for reading in readings for reason in reading.throttle_reasons or ()}
+    if count < _THROTTLED_SHARE * len(conditions):
+        return
+    if reasons & SLOWDOWNS:
+        advice = "Check the card's cooling and power supply."
+    elif executor.settings.regime == "sustained":
+        return  # the power cap is what this regime is there to measure
+    else:
+        advice = (
+            "The power cap is the likely cause. For the figure under steady load, use --regime sustained."
+        )
+    lowest = min(c.clock_mhz for c in conditions if c.clock_mhz is not None)
+    why = f" ({', '.join(sorted(reasons))})" if reasons else ""
+    yield Caution(
+        "throttled",
+        f"The clock fell from {supervision.card.learned.boost_mhz:.0f} MHz to as low as {lowest:.0f} MHz in "
+        f"{count} of {len(conditions)} batches{why}, after {supervision.boost.retaken} retakes. {advice}",
+    )
+
+
+def _shared_gpu(executor: Executor, supervision: Supervision) -> Iterator[Caution]:
+    others = supervision.others
+    if not supervision.contended and not (others and was_interrupted(executor.rule.kept)):
+        return
+    ids = sorted(pid for pid in others or () if pid)
+    who = f"Process {', '.join(map(str, ids))}" if ids else "Another process"
+    slowest = max(max(batch.samples) for batch in executor.rule.kept)
+    yield Caution(
+        "shared_gpu",
+        f"{who} also used the GPU; the slowest launch took {format_time(slowest)}. Its turns on the GPU can "
+        "count as this kernel's time. Stop it or choose another GPU with --devices, and run again.",
+    )
+
+
+def _no_monitoring(supervision: Supervision) -> Iterator[Caution]:
+    if cause := supervision.card.unmonitored:
+        yield Caution(
+            "no_monitoring",
+            f"There are no sensor readings ({cause}), as is usual under MIG, WSL and some containers. "
+            "Timing went on, but no band was held and temperature and power are null. "
+            "Run `adaptbench doctor` to see what is missing.",
+        )
+
+
+def _shape(executor: Executor, figure: Estimate) -> Iterator[Caution]:
+    s = executor.settings
+    on_gpu = executor.supervision is not None
+    drift_share, modes_share = _LEAST_CHANGE[
+        "host" if not on_gpu else "sustained" if s.regime == "sustained" else "gpu"
+    ]
+    # Whatever the timer does to an empty kernel is not the callable's doing.
+    empties = np.concatenate([batch.empties for batch in executor.rule.kept]) if on_gpu else np.zeros(1)
+    low, high = stats.quantiles(empties, [0.05, 0.95])
+    floor = max(2 * (high - low), 16 * executor.timer.resolution_secs)
+    if drift := stats.find_drift(figure.block_medians, max(drift_share * figure.median, floor)):
+        cause = "the clock or temperature moved" if on_gpu else "the machine's load changed"
+        yield Caution(
+            "drift",
+            f"Timings moved from {format_time(drift[0])} to {format_time(drift[1])} during the measurement. "
+            f"Either the callable's state changes from call to call, which reset= can undo, or {cause}, "
+            "which a longer --warmup-secs lets settle.",
+        )
+    if modes := stats.find_modes(figure.samples, max(modes_share * figure.median, 2 * floor)):
+        yield Caution(
+            "multimodal",
+            f"Timings split in two: {1 - modes[2]:.0%} near {format_time(modes[0])} and {modes[2]:.0%} near "
+            f"{format_time(modes[1])}, so the median describes only one kind. The callable probably takes "
+            "two paths. Make every call alike with reset=, or measure each path by itself.",
+        )
+
+
+def _noise_timeout(executor: Executor) -> Iterator[Caution]:
+    if not executor.rule.timed_out:
+        return
+    s, noise, batches = executor.settings, executor.noise_percent, len(executor.rule.kept)
+    secs = executor.measuring_secs
+    if noise is None or batches < s.batch_window_size:
+        so_far = "" if noise is None else f", with noise at {noise:.2g}%"
+        needed = math.ceil(1.2 * secs / batches * s.batch_window_size)
+        tolerance = ""
+        if noise is not None and noise >= s.noise_tolerance_percent:
+            tolerance = f" and --noise-tolerance-percent {_passing(noise):g}"
+        message = (
+            f"Only {batches} of the window's {s.batch_window_size} batches fitted into {secs:.3g} s{so_far}. "
+            f"The batches are too slow for this limit. Use --noise-timeout-secs {needed}{tolerance}, or a "
+            "smaller --batch-window-size."
+        )
+    else:
+        message = (
+            f"Noise stayed at {noise:.3g}% for {secs:.3g} s (tolerance {s.noise_tolerance_percent:g}%). "
+            "Either the work varies from call to call or the machine is busy. Quieten it and run again, or "
+            f"accept this level with --noise-tolerance-percent {_passing(noise):g}."
+        )
+    yield Caution("noise_timeout", message)
+
+
+def _passing(noise: float) -> float:
+    """A round tolerance with some room above the noise."""
+    step = 10.0 ** min(math.floor(math.log10(noise)), 0)
+    return math.ceil(1.1 * noise / step) * step

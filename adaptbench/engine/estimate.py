@@ -1,0 +1,70 @@
+"""From batches to a figure: the correction, the quantiles and the interval."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptbench.engine.protocols import Batch
+from adaptbench.results import statistics as stats
+from adaptbench.results.statistics import Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Seconds a call. All but `raw` have had the timer's own cost taken off."""
+
+    raw: Floats
+    samples: Floats
+    block_medians: Floats
+    subtracted: float
+    subtracted_uncertainty: float
+    q1: float
+    median: float
+    q3: float
+    half_width: float
+
+    def as_record(self) -> dict[str, float | list[float]]:
+        return {
+            "median": self.median,
+            "mean": float(self.samples.mean()),
+            "q1": self.q1,
+            "q3": self.q3,
+            "min": float(self.samples.min()),
+            "max": float(self.samples.max()),
+            "ci95": [max(self.median - self.half_width, 0.0), self.median + self.half_width],
+        }
+
+
+def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -> Estimate:
+    overhead, uncertainty = _overhead(batches, resolution_secs) if corrected else (0.0, 0.0)
+    raw = [np.array(batch.samples) for batch in batches]
+    each = [np.maximum(r - overhead / batch.span, 0.0) for r, batch in zip(raw, batches, strict=True)]
+    samples = np.concatenate(each)
+    q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75])
+    block_medians = stats.blocks(each)  # type: ignore[arg-type]
+    # A lone batch has nothing to be compared with, so all that it read is within the interval.
+    sampling = stats.half_width(block_medians) if len(batches) > 1 else float(np.ptp(samples))
+    span = batches[-1].span
+    return Estimate(
+        raw=np.concatenate(raw),
+        samples=samples,
+        block_medians=block_medians,
+        subtracted=overhead / span,
+        subtracted_uncertainty=uncertainty / span,
+        q1=q1,
+        median=median,
+        q3=q3,
+        half_width=math.hypot(sampling, uncertainty / span, resolution_secs / span),
+    )
+
+
+def _overhead(batches: list[Batch], resolution_secs: float) -> tuple[float, float]:
+    """The timer's own cost in one span, and the 95% half-width of that."""
+    overheads = [batch.overheads for batch in batches]
+    block_medians = stats.blocks(overheads)
+    # The cost wanders, and a launch need not meet the same cost as the empty kernel beside it. So the
+    # wander itself counts, not only the error of its median.
+    wander = stats.Z95 * stats.robust_sigma(block_medians)
+    uncertainty = math.hypot(stats.half_width(block_medians), wander, resolution_secs)
+    return max(stats.median(np.concatenate(overheads)), 0.0), uncertainty

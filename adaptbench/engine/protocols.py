@@ -1,0 +1,120 @@
+"""All that the engine knows of the world: a clock, a timer and a card."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Protocol
+
+
+class Clock(Protocol):
+    def now(self) -> float: ...
+
+    def sleep(self, secs: float) -> None: ...
+
+
+class WallClock:
+    def now(self) -> float:
+        return time.perf_counter()
+
+    def sleep(self, secs: float) -> None:
+        time.sleep(secs)
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A warning about a figure: a stable code, and what was seen, the likely cause and what to do."""
+
+    code: str
+    message: str
+
+
+@dataclass
+class Batch:
+    """What a timer read for some launches. All times are seconds, with nothing subtracted."""
+
+    samples: list[float]  # per call; each is the mean of `span` launches back to back
+    span: int = 1
+    overheads: list[float] = field(default_factory=list)  # the timer's own cost in one span, measured beside
+    empties: list[float] = field(default_factory=list)  # samples of an empty kernel in the callable's place
+    kernels: list[dict[str, tuple[float, float]]] = field(default_factory=list)  # name: launches, secs
+
+    @property
+    def launches(self) -> int:
+        return len(self.samples) * self.span
+
+    @property
+    def total_secs(self) -> float:
+        return sum(self.samples) * self.span
+
+    @property
+    def mean_secs(self) -> float:
+        return sum(self.samples) / len(self.samples)
+
+
+@dataclass
+class Method:
+    """How a timer in fact measures. It changes when the callable turns out to need another way."""
+
+    timer: str
+    cache: str
+    corrected: bool = False
+    gated: bool = False
+    all_streams: bool = False
+    buffer_sets: int | None = None
+
+
+class Timer(Protocol):
+    """Times one callable."""
+
+    method: Method
+    cautions: list[Caution]
+    calls: int  # every call of the callable so far, timed or not
+    smallest_batch: int
+    resolution_secs: float
+
+    def run_untimed(self, launches: int) -> None:
+        """Launch with the stream open and no cache clearing, and wait for the work to end."""
+
+    def prepare(self) -> None:
+        """After the warm-up, find out how this callable must be timed."""
+
+    def batch(self, launches: int) -> Batch | None:
+        """Time some launches. None means that they were spoilt, and so were earlier ones if `method` changed."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The card's sensors. What it would not tell is None."""
+
+    temp_celsius: float | None = None
+    power_watts: float | None = None
+    throttle_reasons: tuple[str, ...] | None = None
+
+
+@dataclass
+class Learned:
+    """What one process has found out about a card, kept from one specialization to the next."""
+
+    boost_mhz: float
+    resting_celsius: float | None
+
+
+class Card(Protocol):
+    """A GPU, apart from timing."""
+
+    learned: Learned
+    unmonitored: str | None  # why there are no readings
+
+    def read(self) -> Reading: ...
+
+    def clock_mhz(self) -> float:
+        """The SM clock at this moment."""
+
+    def heat(self, secs: float) -> None: ...
+
+    def other_processes(self) -> list[int] | None:
+        """The ids of other processes that have the GPU open; 0 stands for an id that is hidden."""
+
+    def is_contended(self) -> bool:
+        """Whether another process is taking turns on the GPU right now."""
+
+    def energy_joules(self) -> float | None: ...

@@ -1,0 +1,103 @@
+"""Writes a finished measurement down, in the keys of the schema."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from adaptbench.engine.diagnoses import diagnose
+from adaptbench.engine.estimate import estimate
+from adaptbench.engine.executor import Executor
+from adaptbench.engine.protocols import Batch
+from adaptbench.results.statistics import median
+
+MOST_BATCHES = 2000
+MOST_SAMPLES = 20_000
+
+
+def describe(executor: Executor) -> dict[str, Any]:
+    """All of a specialization's entry that does not depend on its name or on what it declared."""
+    batches, method, supervision = executor.rule.kept, executor.timer.method, executor.supervision
+    figure = estimate(batches, corrected=method.corrected, resolution_secs=executor.timer.resolution_secs)
+    launches = sum(batch.launches for batch in batches)
+    correction = {
+        "subtracted_secs": figure.subtracted,
+        "uncertainty_secs": figure.subtracted_uncertainty,
+        "raw_median_secs": median(figure.raw),
+    }
+    body = {
+        "device": "gpu" if supervision else "cpu",
+        "time_secs": figure.as_record(),
+        "noise_timeout": executor.rule.timed_out,
+        "noise_percent": executor.noise_percent,
+        "warnings": [asdict(caution) for caution in diagnose(executor, figure)],
+        "checked": executor.checked,
+        "elapsed_secs": {
+            "host": executor.wall_secs,
+            "gpu": float(figure.samples.mean()) * launches if supervision else None,
+        },
+        "gpu_temp_celsius": {
+            "start": executor.conditions[0].reading.temp_celsius,
+            "end": executor.last_reading.temp_celsius,
+        },
+        "calls": {
+            "kernel_calls_per_batch": batches[0].launches,
+            "ms_per_batch": 1e3 * sum(batch.total_secs for batch in batches) / len(batches),
+            "batches": len(batches),
+            "kernel_calls": launches,
+            "warmup_calls": executor.warmup_calls,
+        },
+        "method": asdict(method)
+        | {
+            "regime": executor.settings.regime if supervision else None,
+            "launches_per_sample": batches[-1].span,
+        },
+        "correction": correction if method.corrected else None,
+        "telemetry": supervision.telemetry(executor.conditions) if supervision else None,
+        "energy": executor.energy,
+        "kernels": _kernels(batches) if method.timer == "cupti" else None,
+        "repeats": None,
+    } | _series(executor, figure.subtracted)
+    if executor.settings.output_batches:
+        body["batches"] = [
+            {
+                "batch_ms": 1e3 * b.total_secs,
+                "iterations_ms": [1e3 * s for s in b.samples for _ in range(b.span)],
+            }
+            for b in batches
+        ]
+    return body
+
+
+def _series(executor: Executor, subtracted: float) -> dict[str, Any]:
+    batches, conditions = executor.rule.kept[-MOST_BATCHES:], executor.conditions[-MOST_BATCHES:]
+    stride = -(-max(len(batch.samples) for batch in batches) // (MOST_SAMPLES // len(batches)))
+    samples = [batch.samples[::stride] for batch in batches]
+
+    def column(values: list[float | None]) -> list[float | None] | None:
+        return values if any(value is not None for value in values) else None
+
+    timeline = {
+        "at_secs": [round(c.at_secs, 6) for c in conditions],
+        "time_secs": _to_picoseconds([max(batch.mean_secs - subtracted, 0.0) for batch in batches]),
+        "samples": [len(kept) for kept in samples],
+        "temp_celsius": column([c.reading.temp_celsius for c in conditions]),
+        "sm_clock_mhz": column([c.clock_mhz for c in conditions]),
+        "power_watts": column([c.reading.power_watts for c in conditions]),
+        "window": min(executor.settings.batch_window_size, len(batches)),
+    }
+    return {"timeline": timeline, "raw_samples_secs": _to_picoseconds([s for kept in samples for s in kept])}
+
+
+def _to_picoseconds(secs: list[float]) -> list[float]:
+    """Rounded, which halves the file and loses nothing that a timer can see."""
+    return [round(value, 12) for value in secs]
+
+
+def _kernels(batches: list[Batch]) -> list[dict[str, Any]]:
+    calls = [call for batch in batches for call in batch.kernels]
+    rows = []
+    for name in dict.fromkeys(name for call in calls for name in call):
+        launches, secs = np.array([call.get(name, (0, 0)) for call in calls]).T
+        rows.append({"name": name, "launches_per_call": float(launches.mean()), "time_secs": median(secs)})
+    return rows

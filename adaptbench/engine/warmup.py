@@ -1,0 +1,33 @@
+"""The warm-up: launches with the stream open, so that compilation and module loading happen here."""
+
+from collections.abc import Callable
+
+from adaptbench.engine.protocols import Clock, Timer
+from adaptbench.settings import Settings
+
+# The third call is where torch.compile's CUDA graphs and the like finish their own preparations.
+_LAUNCHES = 3
+_SLOW_SECS = 0.05
+_LONGEST_BURST_SECS = 0.1
+
+
+def warm_up(timer: Timer, settings: Settings, clock: Clock, after_first: Callable[[], None]) -> None:
+    timer.run_untimed(1)
+    after_first()
+    started = clock.now()
+    # With a fixed number of launches, every rank of a collective must make the same number of calls.
+    adaptive = settings.warmup_launches is None and settings.launches is None
+    for _ in range((settings.warmup_launches or _LAUNCHES) - 1):
+        timer.run_untimed(1)
+        if adaptive and clock.now() - started > _SLOW_SECS:
+            break
+    keep_busy(timer, clock, settings.warmup_secs - (clock.now() - started))
+
+
+def keep_busy(timer: Timer, clock: Clock, secs: float) -> None:
+    """Launch back to back for about `secs`."""
+    deadline, launches = clock.now() + secs, 1
+    while (before := clock.now()) < deadline:
+        timer.run_untimed(launches)
+        if clock.now() - before < min(_LONGEST_BURST_SECS, secs / 10) / 2:
+            launches *= 2

@@ -1,0 +1,48 @@
+"""One specialization's entry in the record, and the figures that follow from its median."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+def entry(
+    body: Mapping[str, Any],
+    *,
+    index: int,
+    name: str,
+    meta: Mapping[str, Any],
+    tags: Iterable[str] = (),
+    baseline: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Give a measurement its identity."""
+    identity = {"index": index, "name": name, "meta": dict(meta), "tags": list(tags), "baseline": baseline}
+    return identity | {"settings": dict(settings or {})} | dict(body)
+
+
+def rates(entry: dict[str, Any]) -> None:
+    """Derive throughput and the share of the ceiling from the median, in place."""
+    median = entry["time_secs"]["median"]
+    read, written = entry["bytes_read"], entry["bytes_written"]
+    moved = None if read is None and written is None else (read or 0) + (written or 0)
+
+    def per_second(count: float | None) -> float | None:
+        return count / median if count is not None and median > 0 else None
+
+    entry["bytes_per_second"] = per_second(moved)
+    entry["items_per_second"] = per_second(entry["items"])
+    entry["flops_per_second"] = per_second(entry["flops"])
+    entry["bytes_per_item"] = moved / entry["items"] if moved is not None and entry["items"] else None
+    entry["ceiling"] = _share_of(entry["ceiling"] or {}, entry)
+
+
+def _share_of(limits: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any] | None:
+    shares = {
+        kind: limits[kind] | {"percent": 100 * rate / limits[kind]["per_second"]}
+        for kind, rate in (("memory", entry["bytes_per_second"]), ("compute", entry["flops_per_second"]))
+        if limits.get(kind) and rate
+    }
+    if not shares:
+        return None
+    # The limit that is nearest to being met is the one that sets the least possible time.
+    bound = max(shares, key=lambda kind: shares[kind]["percent"])
+    return {"bound": bound, "percent": shares[bound]["percent"], "memory": None, "compute": None} | shares

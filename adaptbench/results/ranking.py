@@ -1,0 +1,48 @@
+"""The outcome of `adaptbench.compare`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from adaptbench.reports.text import plain
+from adaptbench.reports.units import format_time
+from adaptbench.results.result import Result
+
+
+@dataclass(frozen=True, repr=False)
+class Ranking:
+    """Callables measured in turns. Ratios are times over the first callable's, so under 1 is faster."""
+
+    results: Mapping[str, Result]
+    ratios: Mapping[str, float]
+    ci95: Mapping[str, tuple[float, float]]  # of the ratios
+    verdicts: Mapping[str, str]  # faster, slower, same or inconclusive, against the first callable
+    decided: bool  # False if time ran out before every pair of neighbours was told apart or found the same
+
+    @property
+    def order(self) -> list[str]:
+        """The names, fastest first."""
+        return sorted(self.ratios, key=lambda name: self.ratios[name])
+
+    @property
+    def fastest(self) -> str:
+        return self.order[0]
+
+    def __repr__(self) -> str:
+        first = next(iter(self.results))
+        width = max(len(plain(name)) for name in self.results)
+        lines = []
+        for name in self.order:
+            result, (low, high) = self.results[name], self.ci95[name]
+            against = f"{self.ratios[name]:.3f}× ({low:.3f} to {high:.3f})  {self.verdicts[name]}"
+            host = " host" if result.record["device"] == "cpu" else ""
+            time = f"{format_time(result.seconds):>9}{host}"
+            lines.append(f"{plain(name):<{width}}  {time}  {'baseline' if name == first else against}")
+        for name, result in self.results.items():
+            lines += [
+                f"{plain(name)}: {warning.code}: {plain(warning.message)}" for warning in result.warnings
+            ]
+        if not self.decided:
+            lines.append(
+                "Time ran out before the order was decided. Raise noise_timeout_secs or threshold_percent."
+            )
+        return "\n".join(lines)

@@ -1,0 +1,127 @@
+"""Pure mathematics on timings: quantiles, intervals, drift and modes."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+Z95 = NormalDist().inv_cdf(0.975)
+_T95 = (12.706, 4.303, 3.182, 2.776, 2.571)  # for 1 to 5 degrees of freedom, where the series is poor
+_MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)
+_RESAMPLES = 400
+_MOST_BLOCKS = 20
+
+
+def t95(dof: float) -> float:
+    """Student's t for a two-sided 95% interval."""
+    if dof < len(_T95) + 1:
+        return _T95[max(int(dof), 1) - 1]
+    z = Z95  # Fisher's expansion in 1/dof
+    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3) / 384)
+    return z + sum(term / dof ** (power + 1) for power, term in enumerate(terms))
+
+
+def quantiles(samples: ArrayLike, shares: Sequence[float]) -> list[float]:
+    """Quantiles that see between a timer's ticks.
+
+    A timer that ticks in 32 ns steps gives many equal samples, and their plain median jumps a whole tick at
+    a time. Here each distinct value stands at the middle of its share of the samples, and a quantile is
+    interpolated between those. With no ties, the median is the ordinary one.
+    """
+    values, counts = np.unique(np.asarray(samples, dtype=np.float64), return_counts=True)
+    middles = (np.cumsum(counts) - counts / 2) / counts.sum()
+    return [float(value) for value in np.interp(shares, middles, values)]
+
+
+def median(samples: ArrayLike) -> float:
+    return quantiles(samples, [0.5])[0]
+
+
+def robust_sigma(values: Floats) -> float:
+    """A standard deviation that outliers do not move."""
+    return _MAD_TO_SIGMA * float(np.median(np.abs(values - np.median(values))))
+
+
+def noise_percent(values: Sequence[float]) -> float | None:
+    """The standard deviation over the mean, or None for a single value."""
+    if len(values) < 2:
+        return None
+    mean = math.fsum(values) / len(values)
+    variance = math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+    return 100 * math.sqrt(variance) / mean if mean > 0 else 0.0
+
+
+def blocks(batches: Sequence[Sequence[float]], most: int = _MOST_BLOCKS) -> Floats:
+    """The medians of up to `most` runs of neighbouring batches.
+
+    Samples in a batch share a clock and a temperature, and neighbouring batches nearly do. Blocks are the
+    units that can be taken as independent.
+    """
+    count = min(len(batches), most)
+    edges = [len(batches) * i // count for i in range(count + 1)]
+    return np.array([median(np.concatenate(batches[edges[i] : edges[i + 1]])) for i in range(count)])
+
+
+@cache
+def _resamples(count: int) -> NDArray[np.int64]:
+    return np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+
+
+def half_width(block_medians: Floats) -> float:
+    """Half the bootstrap 95% interval of the median, from resampling whole blocks."""
+    count = len(block_medians)
+    if count < 2:
+        return 0.0
+    ordered = np.sort(block_medians[_resamples(count)], axis=1)
+    medians = (ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
+    # The bootstrap knows nothing of how few blocks it was given; Student's t and Bessel's factor do.
+    return t95(count - 1) * float(medians.std()) * math.sqrt(count / (count - 1))
+
+
+def median_interval(values: ArrayLike, z: float) -> tuple[float, float]:
+    """The order statistics that hold the median with the confidence of `z`, whatever the distribution."""
+    ordered = np.sort(np.asarray(values, dtype=np.float64))
+    rank = max(math.floor((len(ordered) - z * math.sqrt(len(ordered))) / 2) - 1, 0)
+    return float(ordered[rank]), float(ordered[-1 - rank])
+
+
+def find_drift(block_medians: Floats, least: float) -> tuple[float, float] | None:
+    """The first and last third's medians, if they differ by more than `least` and more than chance."""
+    third = len(block_medians) // 3
+    if third < 2:
+        return None
+    first, last = float(np.median(block_medians[:third])), float(np.median(block_medians[-third:]))
+    # Differences between neighbours measure the scatter without the trend or step that we are looking for.
+    scatter = robust_sigma(np.diff(block_medians)) / math.sqrt(2)
+    early, late = block_medians[:third], block_medians[-third:]
+    apart = early.max() < late.min() or late.max() < early.min()
+    return (first, last) if apart and abs(last - first) > max(least, 4 * scatter) else None
+
+
+def find_modes(samples: Floats, least: float) -> tuple[float, float, float] | None:
+    """The low mode, the high mode and the high one's share, if the samples keep switching between two.
+
+    Each mode needs a tenth of the samples, and they must lie `least` apart with a real gap between them.
+    """
+    count = len(samples)
+    fewest = max(count // 10, 4)
+    if count < 2 * fewest:
+        return None
+    # Otsu's split, on samples clipped so that a few wild ones cannot claim a class for themselves.
+    ordered = np.sort(samples)
+    clipped = np.clip(ordered, ordered[fewest - 1], ordered[-fewest])
+    sizes = np.arange(fewest, count - fewest + 1)
+    below = np.cumsum(clipped)[sizes - 1]
+    distance = (clipped.sum() - below) / (count - sizes) - below / sizes
+    split = int(sizes[np.argmax(sizes * (count - sizes) * distance**2)])
+    low, high = float(np.median(ordered[:split])), float(np.median(ordered[split:]))
+    spread = max(robust_sigma(ordered[:split]), robust_sigma(ordered[split:]))
+    if high - low <= max(least, 6 * spread):
+        return None
+    switches = np.count_nonzero(np.diff(samples >= ordered[split]))
+    return (low, high, 1 - split / count) if switches >= 4 else None  # fewer is a step, which is drift
