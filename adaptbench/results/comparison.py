@@ -11,9 +11,7 @@ from adaptbench.results.checksum import KINDS
 from adaptbench.results.result import Result
 from adaptbench.results.run import Run
 from adaptbench.results.uncertainty import Estimate, Statistic, estimate
-from adaptbench.results.verdict import Verdict, ratio, ratio_interval, verdicts
-
-DEFAULT_THRESHOLD_PERCENT = 1.0
+from adaptbench.results.verdict import DEFAULT_THRESHOLD_PERCENT, Verdict, ratio, ratio_interval, verdicts
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ def compare_runs(
         raise UsageError(f"--threshold-percent must be {error}, not {threshold_percent}.") from None
     common = [(base[result.name], result) for result in new if result.name in base]
     pairs = _judged([_pair(base, old, new, current) for old, current in common], threshold_percent, force)
-    if base.context["adaptbench"] and base.context["adaptbench"] == new.context["adaptbench"]:
+    if base.context == new.context:
         # One measurement is the same as itself, however noisy it was.
         pairs = [replace(pair, verdict="same") if pair.base == pair.new else pair for pair in pairs]
 
@@ -151,6 +149,8 @@ def _notes(base: Run, new: Run, pairs: list[Pair]) -> list[str]:
             for code in dict.fromkeys(warning.code for warning in result.warnings):
                 counted.setdefault(f"Warning {code} in the {side} run", []).append(pair.name)
     notes = [f"{text}: {_some(names)}." for text, names in counted.items() if names]
+    for side, run in (("base", base), ("new", new)):
+        notes += [f"Warning {warning.code} on the {side} file: {warning.message}" for warning in run.warnings]
     if not base.complete:
         notes.append("The base run is incomplete, so what it did not reach is listed as added.")
     if not new.complete:

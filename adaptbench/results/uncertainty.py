@@ -32,7 +32,7 @@ HOST_SPREAD = Spread(1e-9, 0.06)
 # The noise of a figure that comes with none: one launch, or one row of Google Benchmark.
 UNKNOWN_NOISE = 0.05
 # Samples that follow one another are not independent, so another tool's count as no more than this many.
-MOST_INDEPENDENT_SAMPLES = 10
+MOST_INDEPENDENT_SAMPLES = 30
 # Repeats run within moments of each other, and miss what changes between runs. However well they agree,
 # this share of the assumed spread stays.
 SHARE_LEFT_AFTER_REPEATS = 0.25

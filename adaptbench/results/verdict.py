@@ -9,6 +9,7 @@ from adaptbench.results.uncertainty import Z95, Estimate
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 
+DEFAULT_THRESHOLD_PERCENT = 1.0
 # The chance of any false verdict among all the comparisons of two runs of unchanged code.
 SIGNIFICANCE = 0.01
 # A difference within the spread between processes is `same` only up to this fraction.

@@ -1,0 +1,44 @@
+"""adaptbench export."""
+
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.reports.exporters import FORMATS
+
+
+def command(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Results of ours or of another tool.")],
+    format: Annotated[str, typer.Option("--format", metavar="FORMAT", help=f"{', '.join(FORMATS)}.")],
+    output: Annotated[
+        str, typer.Option("-o", "--output", metavar="OUT", help="Where it goes; - is standard output.")
+    ] = "-",
+    repetitions: Annotated[
+        bool,
+        typer.Option(
+            "--repetitions", help="With gbench: a row for each process or batch, for Google's U test."
+        ),
+    ] = False,
+) -> None:
+    """Write a saved run in a dashboard's format."""
+    from adaptbench.cli.files import open_output, warn
+    from adaptbench.reports.text import counted
+    from adaptbench.results.load import load
+
+    if format not in FORMATS:
+        choices = ", ".join(FORMATS)
+        raise UsageError(f"--format must be one of {choices}, not {format!r}.{did_you_mean(format, FORMATS)}")
+    if repetitions and format != "gbench":
+        raise UsageError("--repetitions goes with --format gbench only.")
+    destination = open_output(output, inputs=[file])
+    run = load(file)
+    for warning in run.warnings:
+        warn(warning.message)
+    if not run.complete:
+        warn("The run is incomplete: only what it finished is exported.")
+    if run.failures and format != "markdown":
+        warn(f"{counted(len(run.failures), 'specialization')} failed, with no figure to export.")
+    exporter = import_module(f"adaptbench.reports.exporters.{format}")
+    destination.write(exporter.export(run, repetitions=True) if repetitions else exporter.export(run))

@@ -1,0 +1,47 @@
+"""adaptbench merge."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+
+def command(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The runs of --shard I/N.")],
+    output: Annotated[
+        str, typer.Option("-o", "--output", metavar="OUT", help="Where the run goes; - is standard output.")
+    ],
+) -> None:
+    """Join shards into one run.
+
+    With shards missing it says which, and marks the run incomplete.
+    """
+    from adaptbench.cli.files import open_output, warn
+    from adaptbench.reports.text import counted, plain
+    from adaptbench.results.encode import dumps
+    from adaptbench.results.load import load
+    from adaptbench.results.merge import merge
+    from adaptbench.settings import DECLARATIONS
+
+    # The output may be an input: it keeps all that the inputs hold.
+    destination = open_output(output, inputs=[])
+    inputs = [(file, load(file)) for file in files]
+    for _, part in inputs:
+        for warning in part.warnings:
+            warn(warning.message)
+    merged = merge(inputs, ["adaptbench", "merge", *files, "-o", output])
+    run = merged.run
+    indent = run.context["settings"].get("spaces_per_indent", DECLARATIONS["spaces_per_indent"].default)
+    destination.write(dumps(run.record, min(max(indent, 0), 16)) + b"\n")
+
+    for message in merged.warnings:
+        warn(message)
+    held = [counted(len(run), "result")]
+    held += [
+        f"{len(entries):,} {what}"
+        for what, entries in (("failed", run.failures), ("skipped", run.skipped))
+        if entries
+    ]
+    where = "" if destination.is_stdout else f" into {plain(output)}"
+    mark = "" if run.complete else " The run is marked incomplete."
+    print(f"Merged {counted(len(files), 'file')}{where}: {', '.join(held)}.{mark}", file=sys.stderr)

@@ -1,0 +1,31 @@
+"""A comparison for a program."""
+
+from adaptbench.results.comparison import Comparison
+from adaptbench.results.encode import dumps
+
+
+def export(comparison: Comparison) -> bytes:
+    document = {
+        "comparisons": [
+            {
+                "name": pair.name,
+                "verdict": pair.verdict,
+                "ratio": pair.ratio,
+                "ci95": pair.ci95,
+                "base_secs": pair.base_secs,
+                "new_secs": pair.new_secs,
+                "statistic": pair.statistic,
+                "device": pair.new.device,
+                "differences": pair.differences,
+            }
+            for pair in comparison.pairs
+        ],
+        "geometric_mean": comparison.geometric_mean,
+        "threshold_percent": comparison.threshold_percent,
+        "added": comparison.added,
+        "removed": comparison.removed,
+        "newly_failed": [{"name": e["name"], "error": e["error"]} for e in comparison.newly_failed],
+        "newly_skipped": [{"name": e["name"], "reason": e["reason"]} for e in comparison.newly_skipped],
+        "notes": comparison.notes,
+    }
+    return dumps(document, 2) + b"\n"

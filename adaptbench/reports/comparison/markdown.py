@@ -1,0 +1,32 @@
+"""A comparison for a pull request: the changes first, and the rest folded away if it is long."""
+
+from adaptbench.reports import markdown
+from adaptbench.reports.comparison import words
+from adaptbench.results.comparison import Comparison, Pair
+
+_MOST_UNFOLDED_ROWS = 20
+_CHANGES = ("slower", "faster")
+
+
+def export(comparison: Comparison) -> bytes:
+    blocks = [f"**{words.totals(comparison)}** {words.key(comparison)}"]
+    for heading, pairs in words.sections(comparison).items():
+        changed = [pair for verdict in _CHANGES for pair in pairs if pair.verdict == verdict]
+        rest = [pair for pair in pairs if pair.verdict not in _CHANGES]
+        blocks.append(markdown.escape(f"{heading}:"))
+        if len(rest) <= _MOST_UNFOLDED_ROWS:
+            blocks.append(_table(changed + rest))
+        else:
+            summary = f"<details><summary>{len(rest):,} not found faster or slower</summary>"
+            blocks += [_table(changed), summary, _table(rest), "</details>"]
+    blocks += [markdown.bullets(title, items) for title, items in words.lists(comparison).items()]
+    return markdown.page(*blocks)
+
+
+def _table(pairs: list[Pair]) -> str:
+    rows = [[markdown.escape(pair.name), *words.figures(pair), _verdict(pair)] for pair in pairs]
+    return markdown.table(("name", *words.FIGURES, "verdict"), rows, figures=words.FIGURES)
+
+
+def _verdict(pair: Pair) -> str:
+    return f"**{pair.verdict}**" if pair.verdict in _CHANGES else pair.verdict or words.NO_VERDICT

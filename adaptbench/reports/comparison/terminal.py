@@ -1,0 +1,54 @@
+"""A comparison as the terminal's table."""
+
+from collections.abc import Iterator
+
+from adaptbench.reports.comparison import words
+from adaptbench.reports.terminal.grid import Grid
+from adaptbench.reports.terminal.screen import Line, Screen
+from adaptbench.results.comparison import Comparison, Pair
+from adaptbench.results.result import Result
+
+_STYLES = {"slower": "bold red", "faster": "bold green", "inconclusive": "yellow", words.NO_VERDICT: "dim"}
+
+
+def lines(comparison: Comparison, screen: Screen) -> Iterator[Line]:
+    for heading, pairs in words.sections(comparison).items():
+        yield from screen.paragraph(_arrows(heading, screen), "bold", hang=2)
+        yield from _table(pairs, screen)
+        yield []
+    for title, items in words.lists(comparison).items():
+        if items:
+            yield from screen.paragraph(title, "bold red" if title == "Newly failed" else "bold")
+            for item in items:
+                yield from screen.paragraph(_arrows(item, screen), indent=2, hang=2)
+            yield []
+    if comparison.pairs:
+        yield from screen.paragraph(words.key(comparison), "dim")
+    yield from screen.paragraph(words.totals(comparison), "bold")
+
+
+def _table(pairs: list[Pair], screen: Screen) -> Iterator[Line]:
+    rows = [[*words.figures(pair), pair.verdict or words.NO_VERDICT] for pair in pairs]
+    columns = [
+        (heading, list(cells))
+        for heading, cells in zip((*words.FIGURES, "verdict"), zip(*rows, strict=True), strict=True)
+        if any(cells)
+    ]
+    # The grid marks a result that has warnings, and lists its kernels and energy, which are not compared.
+    results = [
+        Result(
+            pair.new.record
+            | {
+                "warnings": pair.base.record["warnings"] + pair.new.record["warnings"],
+                "kernels": None,
+                "energy": None,
+            }
+        )
+        for pair in pairs
+    ]
+    for line in Grid(results, columns, screen).lines():
+        yield line[:1] + [(text, _STYLES.get(text.strip(), style)) for text, style in line[1:]]
+
+
+def _arrows(text: str, screen: Screen) -> str:
+    return text if screen.encoding.lower().startswith("utf") else text.replace("→", "->")

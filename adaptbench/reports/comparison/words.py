@@ -1,0 +1,73 @@
+"""What the terminal and Markdown both say about a comparison."""
+
+from collections import Counter
+
+from adaptbench.reports.units import format_time
+from adaptbench.results.comparison import Comparison, Pair
+
+FIGURES = ("base", "new", "ratio", "95% CI")
+NO_VERDICT = "no verdict"
+
+_VERDICTS = ("slower", "faster", "same", "inconclusive")
+_SECTIONS = {
+    "gpu": "GPU time",
+    "cpu": "Host time, by the CPU's clock",
+    None: "Manually timed",
+}
+
+
+def sections(comparison: Comparison) -> dict[str, list[Pair]]:
+    """The pairs under a heading that says what was timed, and what keeps them from being comparable."""
+    groups: dict[str, list[Pair]] = {}
+    for pair in comparison.pairs:
+        heading = _SECTIONS[pair.new.device] if pair.base.device == pair.new.device else "Unlike clocks"
+        if pair.differences:
+            state = "compared by force" if pair.verdict else "not comparable"
+            heading += f", {state} ({'; '.join(pair.differences)})"
+        groups.setdefault(heading, []).append(pair)
+    return groups
+
+
+def figures(pair: Pair) -> list[str]:
+    interval = "–".join(map(_ratio, pair.ci95)) if pair.ci95 else ""
+    ratio = "" if pair.ratio is None else _ratio(pair.ratio)
+    return [format_time(pair.base_secs), format_time(pair.new_secs), ratio, interval]
+
+
+def lists(comparison: Comparison) -> dict[str, list[str]]:
+    return {
+        "Newly failed": [f"{entry['name']}: {entry['error']}" for entry in comparison.newly_failed],
+        "Newly skipped": [f"{entry['name']}: {entry['reason']}" for entry in comparison.newly_skipped],
+        "Added": comparison.added,
+        "Removed": comparison.removed,
+        "Notes": comparison.notes,
+    }
+
+
+def totals(comparison: Comparison) -> str:
+    """'1 slower, 8 same, 1 newly failed.'"""
+    verdicts = Counter(pair.verdict for pair in comparison.pairs)
+    counts = {verdict: count for verdict, count in verdicts.items() if verdict}
+    ordered = sorted(counts.items(), key=lambda item: _VERDICTS.index(item[0]))
+    others = {
+        "not comparable": verdicts[None],
+        "newly failed": len(comparison.newly_failed),
+        "newly skipped": len(comparison.newly_skipped),
+        "added": len(comparison.added),
+        "removed": len(comparison.removed),
+    }
+    parts = [f"{count:,} {what}" for what, count in [*ordered, *others.items()] if count]
+    return f"{', '.join(parts) or 'Nothing to compare'}."
+
+
+def key(comparison: Comparison) -> str:
+    text = f"Ratio: new time over base. Threshold: {comparison.threshold_percent:g}%."
+    if comparison.geometric_mean is not None:
+        text += f" Geometric mean: {_ratio(comparison.geometric_mean)}."
+    return text
+
+
+def _ratio(ratio: float) -> str:
+    if 0.01 <= ratio < 9.9995:
+        return f"{ratio:.3f}"
+    return f"{ratio:.0f}" if 1e3 <= ratio < 1e6 else f"{ratio:.4g}"

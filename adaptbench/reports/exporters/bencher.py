@@ -1,0 +1,37 @@
+"""Bencher Metric Format."""
+
+import hashlib
+
+from adaptbench.reports.exporters.labels import nanoseconds
+from adaptbench.results.encode import dumps
+from adaptbench.results.result import Result
+from adaptbench.results.run import Run
+
+_LONGEST_NAME_BYTES = 1024
+
+
+def export(run: Run) -> bytes:
+    return dumps({_name(result.name): _measures(result) for result in run}, 2) + b"\n"
+
+
+def _name(name: str) -> str:
+    data = name.encode()
+    if len(data) <= _LONGEST_NAME_BYTES:
+        return name
+    tail = f"... {hashlib.sha256(data).hexdigest()[:16]}"
+    return data[: _LONGEST_NAME_BYTES - len(tail)].decode(errors="ignore") + tail
+
+
+def _measures(result: Result) -> dict[str, dict[str, float]]:
+    latency = {"value": nanoseconds(result.seconds)}
+    if result.ci95:
+        latency |= {"lower_value": nanoseconds(result.ci95[0]), "upper_value": nanoseconds(result.ci95[1])}
+    measures = {"latency": latency}
+    if result.items_per_second:
+        measures["throughput"] = {"value": result.items_per_second}
+    # The format has no labels, so a second measure marks a figure that is not a median of GPU time.
+    if result.device == "cpu":
+        measures["host-latency"] = latency
+    if result.statistic == "mean":
+        measures["mean-latency"] = latency
+    return measures

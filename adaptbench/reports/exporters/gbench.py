@@ -1,0 +1,55 @@
+"""Google Benchmark's JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from adaptbench.reports.exporters.labels import label, nanoseconds
+from adaptbench.results.encode import dumps
+from adaptbench.results.result import Result
+from adaptbench.results.run import Run
+
+
+def export(run: Run, *, repetitions: bool = False) -> bytes:
+    """One row a result. With `repetitions`, one row a process or batch, for the U test of compare.py."""
+    general = run.context["general"]
+    known = {key: general[key] for key in ("date", "host_name", "library_build_type") if general[key]}
+    context = known | {"executable": "adaptbench", "caches": [], "json_schema_version": 1}
+    rows = [row for place, result in enumerate(run) for row in _rows(result, place, repetitions)]
+    return dumps({"context": context, "benchmarks": rows}, 2) + b"\n"
+
+
+def _rows(result: Result, place: int, repetitions: bool) -> Iterator[dict[str, Any]]:
+    samples = _samples(result) if repetitions else []
+    statistic = "sample" if len(samples) > 1 else None
+    samples = samples if statistic else [result.seconds]
+    calls = result.record["calls"]["kernel_calls"] or 1
+    for number, secs in enumerate(samples):
+        rates = {
+            key: result.record[key] for key in ("bytes_per_second", "items_per_second", "flops_per_second")
+        }
+        yield {
+            "name": result.name,
+            "family_index": place,
+            "per_family_instance_index": 0,
+            "run_name": result.name,
+            "run_type": "iteration",
+            "repetitions": len(samples),
+            "repetition_index": number,
+            "threads": 1,
+            "iterations": max(1, calls // len(samples)),
+            "real_time": nanoseconds(secs),
+            # Its readers need a number here, and some chart this one.
+            "cpu_time": nanoseconds(secs),
+            "time_unit": "ns",
+            **{key: rate * (result.seconds / secs) for key, rate in rates.items() if rate and secs},
+            "label": label(result, statistic),
+        }
+
+
+def _samples(result: Result) -> list[float]:
+    """The most independent figures that the record has."""
+    entry = result.record
+    for samples in ((entry["repeats"] or {}).get("medians_secs", []), entry["timeline"]["time_secs"]):
+        if len(samples) > 1:
+            return list(samples)
+    return [] if entry["correction"] else list(entry["raw_samples_secs"])

@@ -1,0 +1,24 @@
+"""github-action-benchmark's `customSmallerIsBetter`."""
+
+from typing import Any
+
+from adaptbench.errors import UsageError
+from adaptbench.reports.exporters.labels import label, nanoseconds
+from adaptbench.results.encode import dumps
+from adaptbench.results.result import Result
+from adaptbench.results.run import Run
+
+
+def export(run: Run) -> bytes:
+    if not run:
+        raise UsageError("The run has no measured result, and github-action-benchmark refuses an empty list.")
+    return dumps([_row(result) for result in run], 2) + b"\n"
+
+
+def _row(result: Result) -> dict[str, Any]:
+    # Always one unit: the action compares values between commits and ignores their units.
+    row = {"name": result.name, "value": nanoseconds(result.seconds), "unit": "ns", "extra": label(result)}
+    if result.ci95:
+        reach = max(result.ci95[1] - result.seconds, result.seconds - result.ci95[0], 0.0)
+        row["range"] = f"± {reach * 1e9:.3f}".rstrip("0").rstrip(".")
+    return row

@@ -1,0 +1,43 @@
+"""A run as a Markdown table, with its warnings and failures."""
+
+from adaptbench.reports import markdown
+from adaptbench.reports.terminal import describe
+from adaptbench.reports.units import format_percent, format_ratio, format_time
+from adaptbench.results.result import Result
+from adaptbench.results.run import Run
+
+_FIGURES = ("time", "95% CI", "noise", "bandwidth", "FLOPs", "items", "ceiling", "speed-up")
+
+
+def export(run: Run) -> bytes:
+    methods: dict[str, list[Result]] = {}
+    for result in run:
+        methods.setdefault(f"{describe.method(result)}. Times are {result.statistic}s.", []).append(result)
+    tables = [
+        f"{markdown.escape(method)}\n\n"
+        + markdown.table(("name", *_FIGURES), (_row(run, result) for result in results), figures=_FIGURES)
+        for method, results in methods.items()
+    ]
+    return markdown.page(
+        "" if run.complete else "**The run is incomplete.**",
+        *(tables or ["No result was measured."]),
+        markdown.bullets(
+            "Warnings",
+            [*map(str, run.warnings), *(f"{r.name}: {warning}" for r in run for warning in r.warnings)],
+        ),
+        markdown.bullets("Failed", (f"{entry['name']}: {entry['error']}" for entry in run.failures)),
+        markdown.bullets("Skipped", (f"{entry['name']}: {entry['reason']}" for entry in run.skipped)),
+    )
+
+
+def _row(run: Run, result: Result) -> list[str]:
+    ceiling, speedup = result.record["ceiling"], run.speedup(result)
+    return [
+        markdown.escape(result.name),
+        format_time(result.seconds),
+        describe.interval(result),
+        describe.noise(result),
+        *(describe.rate(result, f"{kind}_per_second") for kind in ("bytes", "flops", "items")),
+        f"{format_percent(ceiling['percent'])} of {ceiling['bound']}" if ceiling else "",
+        "" if speedup is None else format_ratio(speedup),
+    ]

@@ -1,0 +1,71 @@
+"""OpenMetrics gauges, which pass as Prometheus text too."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from adaptbench.reports.text import plain
+from adaptbench.results.result import Result
+from adaptbench.results.rows import axis_text
+from adaptbench.results.run import Run
+from adaptbench.results.unique import unique
+
+_GAUGES: dict[str, tuple[str, Callable[[Result], float | None]]] = {
+    "time_seconds": ("Time of one call; the statistic label says which.", lambda r: r.seconds),
+    "time_ci95_low_seconds": ("Lower end of the 95% interval.", lambda r: r.ci95[0] if r.ci95 else None),
+    "time_ci95_high_seconds": ("Upper end of the 95% interval.", lambda r: r.ci95[1] if r.ci95 else None),
+    "bytes_per_second": ("Bytes read and written a second.", lambda r: r.bytes_per_second),
+    "items_per_second": ("Items a second.", lambda r: r.items_per_second),
+    "flops_per_second": ("Floating-point operations a second.", lambda r: r.flops_per_second),
+    "noise_ratio": ("Standard deviation over mean.", lambda r: r.noise_percent and r.noise_percent / 100),
+    "energy_joules": ("Energy of one call.", lambda r: (r.record["energy"] or {}).get("joules_per_call")),
+    "warnings": ("Warnings on the result.", lambda r: len(r.warnings)),
+}
+# Ours, then those that mean something to Prometheus.
+_RESERVED = {"name", "algo", "device", "gpu", "statistic", "job", "instance", "le", "quantile"}
+
+
+def export(run: Run) -> bytes:
+    axes = _axis_labels({axis for result in run for axis in result.record["meta"]} - {"algo"})
+    # Spelling out control characters could make two names one, and with them two series.
+    names = unique(_text(result.name) for result in run)
+    labels = [_labels(result, name, axes) for result, name in zip(run, names, strict=True)]
+    lines: list[str] = []
+    for metric, (help, read) in _GAUGES.items():
+        lines += _gauge(metric, help, zip(labels, map(read, run), strict=True))
+    lines += _gauge("failures", "Specializations that failed.", [("", len(run.failures))])
+    lines += _gauge("complete", "1 if the run ended by itself.", [("", int(run.complete))])
+    return "\n".join([*lines, "# EOF\n"]).encode()
+
+
+def _gauge(metric: str, help: str, samples: Iterable[tuple[str, float | None]]) -> Iterator[str]:
+    lines = [f"adaptbench_{metric}{labels} {value!r}" for labels, value in samples if value is not None]
+    if lines:
+        yield from (f"# HELP adaptbench_{metric} {help}", f"# TYPE adaptbench_{metric} gauge", *lines)
+
+
+def _axis_labels(axes: Iterable[str]) -> dict[str, str]:
+    def snake_case(axis: str) -> str:
+        words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", axis).lower())
+        label = "_".join(words) or "axis"
+        return f"axis_{label}" if label in _RESERVED or label[0].isdigit() else label
+
+    # An axis that is a label already keeps its name where another, such as N beside n, comes to the same.
+    ordered = sorted(axes, key=lambda axis: (snake_case(axis) != axis, axis))
+    return dict(zip(ordered, unique(map(snake_case, ordered), "{}_{}"), strict=True))
+
+
+def _labels(result: Result, name: str, axes: Mapping[str, str]) -> str:
+    meta = result.record["meta"]
+    values: dict[str, Any] = {
+        "algo": meta["algo"],
+        "device": result.device,
+        "gpu": (result.record["gpu"] or {}).get("name"),
+        "statistic": result.statistic,
+    } | {axes[axis]: meta[axis] for axis in sorted(meta) if axis != "algo"}
+    pairs = [f'{label}="{_text(axis_text(value))}"' for label, value in values.items() if value is not None]
+    return "{" + ",".join([f'name="{name}"', *pairs]) + "}"
+
+
+def _text(value: str) -> str:
+    return r"\n".join(plain(line).replace("\\", r"\\").replace('"', r"\"") for line in value.split("\n"))
