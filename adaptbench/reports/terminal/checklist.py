@@ -41,11 +41,8 @@ def _each(results: Sequence[Result], holds: Callable[[Result], bool | None], goo
     """One result that fails is a fail. Otherwise, one that does not say leaves the point unknown."""
     answers = [holds(result) for result in results]
     if False in answers:
-        first = results[answers.index(False)].name
-        return (
-            "fail",
-            f"{answers.count(False):,} of {len(results):,} results ({first}{', …' * (answers.count(False) > 1)}): {bad}",
-        )
+        count, first = answers.count(False), results[answers.index(False)].name
+        return "fail", f"{count:,} of {len(results):,} results ({'first ' * (count > 1)}{first}): {bad}"
     if None in answers:
         return "unknown", f"Not recorded for {answers.count(None):,} of {len(results):,} results."
     return "pass", good
@@ -103,7 +100,8 @@ def _timer(run: Run) -> Finding:
         return _HOST_ONLY
     names = {"events": "CUDA events", "graph": "events around graph replays", "cupti": "CUPTI's timestamps"}
     timers = {result.name: lookup(result.record, "method", "timer") for result in results}
-    good = f"On the GPU itself, by {' and '.join(text for key, text in names.items() if key in timers.values())}."
+    used = " and ".join(text for key, text in names.items() if key in timers.values())
+    good = f"On the GPU itself, by {used}."
     return _each(
         results, lambda r: timers[r.name] and timers[r.name] in names, good, "timed by the host's clock."
     )

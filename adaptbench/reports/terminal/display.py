@@ -83,7 +83,8 @@ def _details(result: Result) -> Iterator[str]:
     if rates := ", ".join(filter(None, (describe.rate(result, key) for key in describe.RATES))):
         yield rates
     if ceiling := result.record["ceiling"]:
-        yield f"{format_percent(ceiling['percent'])} of the {ceiling['bound']} ceiling ({describe.limit(result)})"
+        percent = format_percent(ceiling["percent"])
+        yield f"{percent} of the {ceiling['bound']} ceiling ({describe.limit(result)})"
     if energy := describe.energy(result):
         yield energy
     for time, kernel in describe.kernels(result):

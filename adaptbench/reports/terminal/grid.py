@@ -40,7 +40,8 @@ class Grid:
     def lines(self) -> Iterator[Line]:
         # In a pipe names stay whole, so that they can be searched for.
         labels = self._names if self.fits() or not self._screen.interactive else list(self._by_axis())
-        width = max(0, min(self._room, max(cell_len(label.text) for label in labels)))
+        lengths = (cell_len(label.text) for label in labels)
+        width = max((length for length in lengths if length <= self._room), default=max(0, self._room))
         headings = [heading for heading, _ in self._columns]
         yield [(" " * width, ""), *((cell, "dim") for cell in self._aligned(headings))]
         for row, (result, label) in enumerate(zip(self._results, labels, strict=True)):

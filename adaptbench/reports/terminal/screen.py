@@ -6,6 +6,7 @@ Rich's own tables take seconds for thousands of rows, and cut cells short, so li
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console
@@ -16,7 +17,7 @@ from adaptbench.reports.text import plain
 
 Line = list[tuple[str, str]]  # text and its style
 
-_ASCII = str.maketrans({"µ": "u", "±": "+-", "×": "x", "°": "", "–": "-", "—": "-", "…": "...", "≥": ">="})
+_ASCII = {"µ": "u", "±": "+-", "×": "x", "°": "", "–": "-", "—": "-", "…": "...", "≥": ">="}
 _WORD = re.compile(r" *[^ ]+| +$")
 
 
@@ -35,8 +36,8 @@ class Screen:
         return plain(text).encode(self.encoding, "backslashreplace").decode(self.encoding)
 
     def words(self, text: str) -> str:
-        """Our own text, with 'us' for 'µs' where the encoding is not Unicode."""
-        return self.name(text if self.encoding.lower().startswith("utf") else text.translate(_ASCII))
+        """Our own text, with 'us' for 'µs' where the encoding has no µ."""
+        return self.name(text.translate(_stand_ins(self.encoding)))
 
     def paragraph(self, text: str, style: str = "", indent: int = 0, hang: int = 0) -> Iterator[Line]:
         """`text` broken at spaces, and within a word only if that is longer than a line."""
@@ -52,6 +53,11 @@ class Screen:
                     yield [(" " * margin + part, style)]
                     margin = indent + hang
         yield [(" " * margin + line, style)]
+
+
+@cache
+def _stand_ins(encoding: str) -> dict[int, str]:
+    return {ord(sign): text for sign, text in _ASCII.items() if not sign.encode(encoding, "ignore")}
 
 
 def padded(text: str, width: int, *, right: bool = False) -> str:

@@ -1,0 +1,27 @@
+"""adaptbench list."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from adaptbench.cli.options import split_words, with_settings
+
+
+@with_settings(["Selection"])
+def command(
+    flags: dict[str, Any],
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH]...", help="Files, or folders of bench_*.py.", show_default=False),
+    ] = None,
+) -> None:
+    """Print the specializations' names, one a line, without running them."""
+    from adaptbench.reports.text import plain
+    from adaptbench.results.output import Output
+    from adaptbench.runner.inventory import take
+
+    paths, option_args = split_words(words)
+    names = (plain(item.name) for item in take(paths, flags, option_args).specializations)
+    text = "".join(f"{name}\n" for name in names)
+    Output("-").write(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace"))
