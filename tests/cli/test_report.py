@@ -67,8 +67,9 @@ def test_an_edited_file_is_said_to_be(folder):
     ("arguments", "cause"),
     [
         (["missing.json"], "missing.json"),
-        (["new/results.json", "report.html"], "its own inputs"),
-        (["new/results.json", "-o", "new/../new/results.json"], "its own inputs"),
+        (["new/results.json", "report.html"], "replace the input"),
+        (["new/results.json", "-o", "new/../new/results.json"], "replace the input"),
+        (["-o", "base/results.json", "new/results.json"], "looks like a results file"),
         (["new/results.json", "-o", "nowhere/report.html"], "does not exist"),
         (["new/results.json", "--threshold-percent", "nan"], "--threshold-percent"),
     ],

@@ -47,7 +47,6 @@ def _refusal(compared: Comparison) -> str | None:
 def _row(pair: Pair) -> dict[str, Any]:
     row = {
         "name": pair.name,
-        "tags": pair.new.record["tags"],
         "device": pair.new.device if pair.new.device == pair.base.device else None,
         "base": pair.base_secs,
         "new": pair.new_secs,
@@ -71,7 +70,7 @@ def history(runs: Sequence[Run], threshold_percent: float) -> dict[str, Any]:
                 series[result.name] = {"name": result.name, **blank}
             line = series[result.name]
             line["seconds"][at], line["ci95"][at] = result.seconds, result.ci95
-            line["device"], line["tags"] = result.device, result.record["tags"]
+            line["device"] = result.device
 
     breaks = []
     for at in range(1, len(runs)):

@@ -23,7 +23,9 @@ def identity(label: str, run: Run) -> dict[str, Any]:
         "machine": _machine(run),
         "date": (general["date"] or "").replace("T", " ", 1) or None,
         "revision": revision or None,
-        "tick": commit + ("*" if dirty else "") if commit else label[-24:],
+        "tick": commit + ("*" if dirty else "")
+        if commit
+        else label.removesuffix(".gz").removesuffix(".json"),
         "tool": None if run.source == "adaptbench" else f"written by {_TOOLS.get(run.source, run.source)}",
         "complete": run.complete,
         "notices": ([] if run.complete else [_INCOMPLETE])

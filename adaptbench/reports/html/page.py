@@ -12,8 +12,8 @@ import orjson
 from adaptbench import __version__
 from adaptbench.reports.html.library import plotly_script
 from adaptbench.reports.html.payload import payload
-from adaptbench.results.comparison import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.results.run import Run
+from adaptbench.results.verdict import DEFAULT_THRESHOLD_PERCENT
 
 _HERE = Path(__file__).parent
 # The scripts share one scope. Others use format.js as they load, and main.js starts the page.

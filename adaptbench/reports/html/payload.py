@@ -1,5 +1,6 @@
 """Everything that the page shows, as JSON values."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -39,6 +40,10 @@ def payload(labelled: Sequence[tuple[str, Run]], threshold_percent: float) -> di
     points = min(1000, max(40, _TIMELINE_POINTS // max(1, sum(map(len, runs[-whole:])))))
 
     described = [identity(label, run) for label, run in labelled]
+    seen: Counter[str] = Counter()
+    for description in described:  # Several runs may be of one commit.
+        seen[tick := description["tick"]] += 1
+        description["tick"] = tick if seen[tick] == 1 else f"{tick} ({seen[tick]})"
     for description, run in zip(described[-whole:], runs[-whole:], strict=True):
         description |= _contents(run, points)
     data: dict[str, Any] = compact(

@@ -11,7 +11,7 @@ _Members = dict[int, dict[str, Any]]  # position in the run → axis values
 
 
 def sweeps(run: Run) -> list[dict[str, Any]]:
-    benchmarks: dict[tuple[str, str], _Members] = defaultdict(dict)
+    benchmarks: dict[tuple[str, str | None], _Members] = defaultdict(dict)
     for position, result in enumerate(run):
         axes = result.meta
         benchmarks[axes.pop("algo"), result.device][position] = axes

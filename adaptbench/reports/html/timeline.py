@@ -1,6 +1,7 @@
 """A result's batches, thinned for the page without losing a spike or the start of the stopping window."""
 
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 
 _SENSORS = ("temp_celsius", "sm_clock_mhz", "power_watts")
@@ -8,9 +9,11 @@ _SENSORS = ("temp_celsius", "sm_clock_mhz", "power_watts")
 
 def timeline(entry: Mapping[str, Any], most_points: int) -> dict[str, Any] | None:
     source = entry["timeline"]
-    if not source or not source["time_secs"]:
+    # Primbench's files have no timeline, but may have their batches.
+    launches = (batch["iterations_ms"] for batch in entry.get("batches") or ())
+    times = source["time_secs"] or [fmean(ms) / 1e3 for ms in launches if ms]
+    if not times:
         return None
-    times = source["time_secs"]
     window = min(source["window"] or 0, len(times))
     window_start = len(times) - max(1, window)
     kept = sorted({0, window_start, len(times) - 1, *_extremes(times, most_points)})
@@ -23,7 +26,7 @@ def timeline(entry: Mapping[str, Any], most_points: int) -> dict[str, Any] | Non
 
     thinned: dict[str, Any] = {
         "at_secs": column("at_secs"),
-        "time_secs": column("time_secs"),
+        "time_secs": [times[i] for i in kept],
         "batches": batches,
         "window": window,
         "window_start": kept.index(window_start),

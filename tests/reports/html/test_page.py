@@ -1,5 +1,7 @@
 """The report in headless Chromium."""
 
+import json
+
 import pytest
 
 from adaptbench import load
@@ -38,8 +40,8 @@ def traces(page, selector):
     return drawn(page, selector).evaluate("chart => chart.data")
 
 
-def names(page, section="results"):
-    return page.locator(f"#{section} td.name").all_inner_texts()
+def names(page):
+    return page.locator("#results td.name button").evaluate_all("all => all.map(b => b.firstChild.data)")
 
 
 def filter_by(page, text, shown):
@@ -102,6 +104,8 @@ def test_each_chart_shows_the_record(open_report):
         ([64, 128, 640], pytest.approx([128e-6, 256e-6, 1280e-6])),
         ([64, 128, 640], pytest.approx([64e-6, 128e-6, 640e-6])),
     ]
+    drawn(page, "#scaling").locator(".point").last.click(force=True)
+    page.locator("#detail h3", has_text="gemm, impl: a, n: 640").wait_for()
     page.locator("#scaling .legend button").first.click()
     assert traces(page, "#scaling")[0]["x"] == []
     page.select_option("#scaling select", label="Speed-up")
@@ -134,7 +138,7 @@ def test_names_stay_text_in_the_page_and_in_charts(open_report):
         ("#detail > .card > .panel", f"kernel<{MARKUP}>"),
         ("#scaling", "<i>n</i>"),
         ("#ceilings", MARKUP),
-        ("#speed-up", MARKUP[:30]),
+        ("#speed-up", f"<i>n</i>: 64, impl: {MARKUP}"),
     ):
         assert text in drawn(page, section).text_content()
     for section in ("#comparison", "#scaling", "#ceilings"):
@@ -215,6 +219,23 @@ def test_another_tool_s_files_show_only_what_they_hold(open_report):
     assert traces(page, "#detail")[0]["type"] == "box"
     assert "± 95%" not in page.inner_text("#results thead")
     assert not {"null", "undefined", "NaN", "None"} & set(page.inner_text("body").replace(",", " ").split())
+
+
+def test_primbench_s_batches_are_drawn(open_report, tmp_path):
+    entry = {
+        "name": "type: char",
+        "meta": {"algo": "copy", "type": "char"},
+        "elapsed_secs": {"host": 1.0, "gpu": 0.012},
+        "calls": {"kernel_calls": 4},
+        "batches": [{"batch_ms": 4, "iterations_ms": [1, 3]}, {"batch_ms": 8, "iterations_ms": [4, 4]}],
+    }
+    context = {"results_version": "5.0.0", "general": {"algorithm": "copy"}}
+    file = tmp_path / "primbench.json"
+    file.write_text(json.dumps({"context": context, "specializations": [entry]}))
+    page = open_report(load(file))
+    assert page.inner_text("#detail .headline") == "3.000\xa0ms mean"
+    (line,) = traces(page, "#detail .panel:nth-child(2)")
+    assert (line["x"], line["y"]) == ([1, 2], [2, 4])
 
 
 def test_a_run_with_no_results(open_report):

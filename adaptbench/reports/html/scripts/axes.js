@@ -2,7 +2,7 @@
 
 function axis(title, more = {}) {
   return {
-    title: { text: inert(shortened(title, 48)), standoff: 8, font: { size: 12 } },
+    title: title ? { text: inert(shortened(title, 48)), standoff: 8, font: { size: 12 } } : {},
     type: "linear",
     automargin: true,
     exponentformat: "none",
@@ -30,16 +30,33 @@ function logAxis(title, values, format, most = 7) {
   for (let power = Math.floor(low) - 1; power <= high + 1; power++) {
     if (power % stride === 0) tickvals.push(...steps.map((step) => step * 10 ** power));
   }
-  return axis(title, { type: "log", tickvals, ticktext: tickvals.map((value) => format(value)), tickangle: 0 });
+  return axis(title, {
+    type: "log",
+    tickvals,
+    ticktext: tickvals.map((value) => format(value)),
+    tickangle: 0,
+  });
 }
 
 /** An axis for values in `unit`, and `at`, which gives a value's position on it. */
 function unitAxis(title, values, unit, { log = false, most = 7, ...more } = {}) {
   if (log) {
-    return { axis: { ...logAxis(title, values, (value) => quantity(value, unit, 3, trimmed), most), ...more }, at: (value) => value };
+    return {
+      axis: { ...logAxis(title, values, (value) => quantity(value, unit, 3, trimmed), most), ...more },
+      at: (value) => value,
+    };
   }
   const [factor, name] = unit === "×" || unit === "%" ? [1, unit] : unitFor(extent(values)[1], unit);
   return { axis: axis(`${title} (${name})`, more), at: maybe((value) => value / factor) };
+}
+
+/** Fit an axis to times, showing at least ± `share` of them so that a steady line's noise does not look like change. */
+function fitRange({ axis, at }, values, share) {
+  if (axis.type === "log") return;
+  const [low, high] = extent(values).map((value) => at(value));
+  const middle = (low + high) / 2;
+  const half = Math.max(0.62 * (high - low), share * middle) || 1;
+  axis.range = [Math.max(middle - half, -0.1 * half), middle + half];
 }
 
 /** A stripe across the whole chart, between two positions on the named axis ("x", "y2", …). */
@@ -61,10 +78,24 @@ function stripe(ref, from, to, tone, opacity = 0.14) {
 }
 
 function rule(ref, at, tone, dash = "solid") {
-  return { ...stripe(ref, at, at, tone, 1), type: "line", layer: "above", line: { color: color(tone), width: 1.2, dash } };
+  return {
+    ...stripe(ref, at, at, tone, 1),
+    type: "line",
+    layer: "above",
+    line: { color: color(tone), width: 1.2, dash },
+  };
 }
 
 /** A label above the chart, at a position on its x axis. */
 function topLabel(x, text, xanchor = "center") {
-  return { x, xanchor, y: 1, yref: "paper", yanchor: "bottom", text: inert(text), showarrow: false, font: { size: 11 } };
+  return {
+    x,
+    xanchor,
+    y: 1,
+    yref: "paper",
+    yanchor: "bottom",
+    text: inert(text),
+    showarrow: false,
+    font: { size: 11 },
+  };
 }

@@ -47,7 +47,10 @@ function barChart(bars, { title, unit, noun, mark = null, onPick = null }) {
 
   const buttons = pager(bars, BARS_A_PAGE, noun, (page) => {
     const label = `${title}: ${page.map((bar) => `${bar.name}, ${bar.text}`).join("; ")}`;
-    fill(holder, chart(label, 52 + 38 * page.length, (width) => figure(page, width), onPick));
+    fill(
+      holder,
+      chart(label, 52 + 38 * page.length, (width) => figure(page, width), onPick),
+    );
   });
   return [buttons, holder];
 }

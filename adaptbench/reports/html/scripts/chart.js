@@ -5,7 +5,8 @@ const inert = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").re
 
 /** Hover text from plain lines, the first in bold. Long lines are cut into pieces that fit a phone. */
 function hover(title, ...lines) {
-  const wrapped = (line) => (line.match(/.{1,44}(?:\s|$)|.{1,44}/gsu) ?? []).slice(0, 8).map(inert).join("<br>");
+  const wrapped = (line) =>
+    (line.match(/.{1,44}(?:\s|$)|.{1,44}/gsu) ?? []).slice(0, 8).map(inert).join("<br>");
   return [`<b>${wrapped(title)}</b>`, ...lines.filter(Boolean).map(wrapped)].join("<br>");
 }
 
@@ -57,7 +58,10 @@ function drawChart(node) {
   const size = { width: state.width, height: node.clientHeight };
   Plotly.react(node, data, { ...commonLayout(), ...layout, ...size }, { ...PLOTLY_CONFIG });
   if (first && state.onPick) {
-    node.on("plotly_click", ({ points }) => points[0].customdata != null && state.onPick(points[0].customdata));
+    node.on(
+      "plotly_click",
+      ({ points }) => points[0].customdata != null && state.onPick(points[0].customdata),
+    );
   }
 }
 
@@ -89,7 +93,12 @@ function commonLayout() {
     hovermode: "closest",
     // On a touch screen, a drag has to scroll the page.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-    hoverlabel: { bgcolor: color("card"), bordercolor: color("muted"), align: "left", font: { ...font, color: color("text") } },
+    hoverlabel: {
+      bgcolor: color("card"),
+      bordercolor: color("muted"),
+      align: "left",
+      font: { ...font, color: color("text") },
+    },
     modebar: { bgcolor: "rgba(0,0,0,0)", color: color("muted"), activecolor: color("text") },
   };
 }
@@ -107,7 +116,11 @@ function seriesChart(label, height, names, figure, onPick) {
     el(
       "button",
       { type: "button", "aria-pressed": "true", title: name, onclick: toggle(position) },
-      el("span", { "aria-hidden": "true", style: { color: `var(--${seriesTone(position)})` } }, GLYPHS[position % SERIES_COLORS]),
+      el(
+        "span",
+        { "aria-hidden": "true", style: { color: `var(--${seriesTone(position)})` } },
+        GLYPHS[position % SERIES_COLORS],
+      ),
       name,
     ),
   );

@@ -1,6 +1,11 @@
 // The newest run against the one before it. The verdicts are those of `adaptbench compare`.
 
-const VERDICT_TONES = new Map([["slower", "bad"], ["faster", "good"], ["inconclusive", "warn"], ["same", "neutral"]]);
+const VERDICT_TONES = new Map([
+  ["slower", "bad"],
+  ["faster", "good"],
+  ["inconclusive", "warn"],
+  ["same", "neutral"],
+]);
 const verdictTone = (verdict) => VERDICT_TONES.get(verdict) ?? "neutral";
 const runName = (run) => el("strong", {}, run.label);
 
@@ -8,7 +13,7 @@ function comparisonSection(view) {
   const { comparison, runs } = view.report;
   if (!comparison) return null;
   const [base, next] = runs.slice(-2);
-  const rows = comparison.rows.filter(view.matches);
+  const rows = comparison.rows.filter(({ name }) => view.matchesName(name));
   const judged = rows.filter((row) => row.verdict && row.ratio > 0 && row.base > 0);
   const tally = [...VERDICT_TONES].map(([verdict, tone]) => {
     const n = rows.filter((row) => row.verdict === verdict).length;
@@ -18,25 +23,59 @@ function comparisonSection(view) {
     if (names.length) tally.push(badge(`${count(names.length)} ${title.toLowerCase()}`, tone));
   }
   const columns = [
-    { title: "Specialization", text: true, value: (row) => row.name, show: (row) => [row.name, hostBadge(row)] },
+    {
+      title: "Specialization",
+      text: true,
+      value: (row) => row.name,
+      show: (row) => [row.name, hostBadge(row)],
+    },
+    { title: "Change", value: (row) => row.ratio, show: (row) => el("strong", {}, change(row.ratio)) },
+    {
+      title: "Verdict",
+      text: true,
+      value: (row) => row.verdict,
+      show: (row) => row.verdict && badge(row.verdict, verdictTone(row.verdict)),
+    },
     { title: "Base", value: (row) => row.base, show: (row) => time(row.base) },
     { title: "New", value: (row) => row.new, show: (row) => time(row.new) },
-    { title: "Change", value: (row) => row.ratio, show: (row) => el("strong", {}, change(row.ratio)) },
     { title: "95% interval", value: (row) => row.ci95?.[0], show: (row) => interval(row.ci95, change) },
-    { title: "Verdict", text: true, value: (row) => row.verdict, show: (row) => row.verdict && badge(row.verdict, verdictTone(row.verdict)) },
     { title: "Differs in", text: true, value: (row) => row.differences },
   ];
   return [
-    el("p.lead", {}, runName(next), " (new) against ", runName(base), " (base). ", comparison.summary, " ", tally),
-    comparison.refusal && notice("bad", el("strong", {}, comparison.refusal), bullets(comparison.differences)),
-    judged.length > 0 && card("Change in time", null, changeChart(judged, comparison.threshold_percent, view), changeNote(comparison)),
-    rows.length > 0 && table({ label: "Comparison", columns, rows, all: comparison.rows, order: view.orders.comparison }),
+    el(
+      "p.lead",
+      {},
+      runName(next),
+      " (new) against ",
+      runName(base),
+      " (base). ",
+      comparison.summary,
+      " ",
+      tally,
+    ),
+    comparison.refusal &&
+      notice("bad", el("strong", {}, comparison.refusal), bullets(comparison.differences)),
+    judged.length > 0 &&
+      card(
+        "Change in time",
+        null,
+        changeChart(judged, comparison.threshold_percent, view),
+        changeNote(comparison),
+      ),
+    rows.length > 0 &&
+      table({ label: "Comparison", columns, rows, all: comparison.rows, order: view.orders.comparison }),
     comparison.notes.length > 0 && notice("plain", bullets(comparison.notes)),
-    comparison.lists.map(({ title, tone, names }) => nameList(title, tone, names.filter((name) => view.matches({ name })))),
+    comparison.lists.map(({ title, tone, names }) => nameList(title, tone, names.filter(view.matchesName))),
   ];
 }
 
-const bullets = (lines) => lines.length > 0 && el("ul", {}, lines.map((line) => el("li", {}, line)));
+const bullets = (lines) =>
+  lines.length > 0 &&
+  el(
+    "ul",
+    {},
+    lines.map((line) => el("li", {}, line)),
+  );
 
 function nameList(title, tone, names) {
   if (!names.length) return null;
@@ -45,7 +84,9 @@ function nameList(title, tone, names) {
 }
 
 function changeNote({ threshold_percent }) {
-  return note(`Above zero is slower. A verdict needs a change that is both significant and outside the shaded ±${trimmed(threshold_percent)}%.`);
+  return note(
+    `Above zero is slower. A verdict needs a change that is both significant and outside the shaded ±${trimmed(threshold_percent)}%.`,
+  );
 }
 
 function changeChart(rows, threshold, view) {
@@ -56,14 +97,24 @@ function changeChart(rows, threshold, view) {
     const data = [...VERDICT_TONES].reverse().map(([verdict, tone]) => {
       const group = rows.filter((row) => row.verdict === verdict);
       const changes = group.map((row) => inPercent(row.ratio));
-      const symbol = { slower: "triangle-up", faster: "triangle-down", inconclusive: "diamond" }[verdict] ?? "circle";
+      const symbol =
+        { slower: "triangle-up", faster: "triangle-down", inconclusive: "diamond" }[verdict] ?? "circle";
       return {
         x: group.map((row) => x.at(row.base)),
         y: changes,
-        error_y: { ...errorBars(changes, group.map((row) => row.ci95?.map(inPercent)), tone), visible: group.length <= 200 },
+        error_y: {
+          ...errorBars(
+            changes,
+            group.map((row) => row.ci95?.map(inPercent)),
+            tone,
+          ),
+          visible: group.length <= 200,
+        },
         mode: "markers",
         marker: { color: color(tone), symbol, size: group.length > 200 ? 5 : 9 },
-        hovertext: group.map((row) => hover(row.name, `${time(row.base)} → ${time(row.new)}`, `${change(row.ratio)}, ${verdict}`)),
+        hovertext: group.map((row) =>
+          hover(row.name, `${time(row.base)} → ${time(row.new)}`, `${change(row.ratio)}, ${verdict}`),
+        ),
         hoverinfo: "text",
         customdata: group.map((row) => row.name),
       };
@@ -71,8 +122,16 @@ function changeChart(rows, threshold, view) {
     // The points set the range: one very wide interval would flatten all the rest.
     const [low, high] = extent([-threshold, threshold, ...rows.map((row) => inPercent(row.ratio))]);
     const pad = (high - low) * 0.2 || 1;
-    const yaxis = axis("Change", { ticksuffix: "%", zeroline: true, zerolinecolor: color("muted"), range: [low - pad, high + pad] });
-    return { data, layout: { xaxis: x.axis, yaxis, shapes: [stripe("y", -threshold, threshold, "neutral", 0.18)] } };
+    const yaxis = axis("Change", {
+      ticksuffix: "%",
+      zeroline: true,
+      zerolinecolor: color("muted"),
+      range: [low - pad, high + pad],
+    });
+    return {
+      data,
+      layout: { xaxis: x.axis, yaxis, shapes: [stripe("y", -threshold, threshold, "neutral", 0.18)] },
+    };
   }
   function onPick(name) {
     const result = view.results.find((r) => r.name === name);

@@ -30,7 +30,10 @@ function kernelsPanel({ kernels }) {
       name: kernel.name,
       value: kernel.time_secs,
       text: time(kernel.time_secs),
-      lines: [total > 0 && `${percent((kernel.time_secs / total) * 100)} of the kernels' time`, `launches per call: ${trimmed(kernel.launches_per_call)}`],
+      lines: [
+        total > 0 && `${percent((kernel.time_secs / total) * 100)} of the kernels' time`,
+        `launches per call: ${trimmed(kernel.launches_per_call)}`,
+      ],
       tone: "accent",
     }));
   return panel("Kernels in one call", barChart(bars, { title: "Time", unit: "s", noun: "kernels" }));

@@ -1,22 +1,41 @@
 // One result's record as labelled lists. What was not measured is left out.
 
-const CACHE_MODES = { read: "cleared by a read sweep", write: "cleared by a write", hot: "hot", rotate: "rotated buffers" };
+const CACHE_MODES = {
+  read: "cleared by a read sweep",
+  write: "cleared by a write",
+  hot: "hot",
+  rotate: "rotated buffers",
+};
 
 const yesNo = maybe((value) => (value ? "yes" : "no"));
 const spread = maybe(({ min, median, max }, unit) => {
   const [low, middle, high] = [min, median, max].map(Math.round);
   return `${middle} ${unit}` + (low === high ? "" : ` (${low} to ${high})`);
 });
-const limitText = maybe((limit, unit) => `${percent(limit.percent)} of ${quantity(limit.per_second, unit)}, ${limit.source}`);
+const limitText = maybe(
+  (limit, unit) => `${percent(limit.percent)} of ${quantity(limit.per_second, unit)}, ${limit.source}`,
+);
 
 function bandText(band) {
   if (!band || (band.min == null && band.max == null)) return null;
-  const ends = [band.min != null && `from ${trimmed(band.min)}`, band.max != null && `up to ${trimmed(band.max)}`];
+  const ends = [
+    band.min != null && `from ${trimmed(band.min)}`,
+    band.max != null && `up to ${trimmed(band.max)}`,
+  ];
   return `${ends.filter(Boolean).join(" ")} °C, ${band.learned ? "learned" : "set"}`;
 }
 
 function resultFacts(r) {
-  const { time_secs: t = {}, calls = {}, method = {}, telemetry = {}, ceiling = {}, correction, energy, repeats } = r;
+  const {
+    time_secs: t = {},
+    calls = {},
+    method = {},
+    telemetry = {},
+    ceiling = {},
+    correction,
+    energy,
+    repeats,
+  } = r;
   const ifAny = (value, format) => (value ? format(value) : null);
   const { start, end } = r.gpu_temp_celsius ?? {};
   return [
@@ -27,25 +46,58 @@ function resultFacts(r) {
       ["Mean", time(t.mean)],
       ["Noise", percent(r.noise_percent)],
       ["Raw median", time(correction?.raw_median_secs)],
-      ["Subtracted", correction && `${time(correction.subtracted_secs)} ± ${quantity(correction.uncertainty_secs, "s", 2, trimmed)}`],
-      [`In ${repeats?.processes} processes`, repeats?.medians_secs?.length > 0 && interval(extent(repeats.medians_secs), time)],
+      [
+        "Subtracted",
+        correction &&
+          `${time(correction.subtracted_secs)} ± ${quantity(correction.uncertainty_secs, "s", 2, trimmed)}`,
+      ],
+      [
+        `In ${repeats?.processes} processes`,
+        repeats?.medians_secs?.length > 0 && interval(extent(repeats.medians_secs), time),
+      ],
     ]),
     factList("Throughput", [
       ["Bandwidth", quantity(r.bytes_per_second, "B/s")],
-      ["Compute", r.flops_per_second != null && [quantity(r.flops_per_second, "FLOP/s"), r.flops_dtype && `, ${r.flops_dtype}`]],
+      [
+        "Compute",
+        r.flops_per_second != null && [
+          quantity(r.flops_per_second, "FLOP/s"),
+          r.flops_dtype && `, ${r.flops_dtype}`,
+        ],
+      ],
       ["Items", quantity(r.items_per_second, "item/s")],
       ["Memory ceiling", limitText(ceiling.memory, "B/s")],
       ["Compute ceiling", limitText(ceiling.compute, "FLOP/s")],
       ["Bound by", ceiling.bound],
       ["Speed-up", r.speedup != null && r.baseline !== r.name && `${times(r.speedup)} over ${r.baseline}`],
-      ["Energy per call", energy && `${quantity(energy.joules_per_call, "J")} (${quantity(energy.joules_per_call_above_idle, "J")} above idle)`],
+      [
+        "Energy per call",
+        energy &&
+          `${quantity(energy.joules_per_call, "J")} (${quantity(energy.joules_per_call_above_idle, "J")} above idle)`,
+      ],
       ["Power", energy && `${trimmed(energy.power_watts)} W (idle ${trimmed(energy.idle_power_watts)} W)`],
     ]),
     factList("Method", [
-      ["Timer", method.timer && [method.timer, method.gated && ", gated", method.all_streams && ", all streams"]],
-      ["Cache", r.device !== "cpu" && method.cache && [CACHE_MODES[method.cache] ?? method.cache, ifAny(method.buffer_sets, (n) => ` (${n} sets)`)]],
+      [
+        "Timer",
+        method.timer && [method.timer, method.gated && ", gated", method.all_streams && ", all streams"],
+      ],
+      [
+        "Cache",
+        r.device !== "cpu" &&
+          method.cache && [
+            CACHE_MODES[method.cache] ?? method.cache,
+            ifAny(method.buffer_sets, (n) => ` (${n} sets)`),
+          ],
+      ],
       ["Regime", method.regime],
-      ["Launches", calls.kernel_calls != null && [count(calls.kernel_calls), ifAny(calls.batches, (n) => ` in ${plural(n, "batch", "batches")}`)]],
+      [
+        "Launches",
+        calls.kernel_calls != null && [
+          count(calls.kernel_calls),
+          ifAny(calls.batches, (n) => ` in ${plural(n, "batch", "batches")}`),
+        ],
+      ],
       ["Warm-up launches", count(calls.warmup_calls)],
       ["Output checked", yesNo(r.checked)],
       ["Wall time", time(r.elapsed_secs?.host)],
@@ -53,7 +105,11 @@ function resultFacts(r) {
     ]),
     factList("GPU", [
       ["Device", r.gpu_label],
-      ["Temperature", spread(telemetry.temp_celsius, "°C") ?? (start != null && end != null && `${start} °C, then ${end} °C`)],
+      [
+        "Temperature",
+        spread(telemetry.temp_celsius, "°C") ??
+          (start != null && end != null && `${start} °C, then ${end} °C`),
+      ],
       ["Band", bandText(telemetry.band_celsius)],
       ["SM clock", spread(telemetry.sm_clock_mhz, "MHz")],
       ["Power", spread(telemetry.power_watts, "W")],

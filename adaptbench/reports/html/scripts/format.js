@@ -1,6 +1,9 @@
 // Numbers as people read them. A missing number gives null, which tables and lists leave blank.
 
-const maybe = (format) => (value, ...rest) => (value == null ? null : format(value, ...rest));
+const maybe =
+  (format) =>
+  (value, ...rest) =>
+    value == null ? null : format(value, ...rest);
 
 const count = maybe((n) => n.toLocaleString("en-US"));
 const plural = (n, noun, nouns = `${noun}s`) => `${count(n)} ${n === 1 ? noun : nouns}`;
@@ -8,7 +11,17 @@ const trimmed = maybe((value, digits = 3) => String(Number(value.toPrecision(dig
 const fixed = (value, digits) =>
   Math.abs(value) >= 10 ** (digits - 1) ? value.toFixed(0) : value.toPrecision(digits);
 
-const PREFIXES = [[1e15, "P"], [1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""], [1e-3, "m"], [1e-6, "µ"], [1e-9, "n"]];
+const PREFIXES = [
+  [1e15, "P"],
+  [1e12, "T"],
+  [1e9, "G"],
+  [1e6, "M"],
+  [1e3, "k"],
+  [1, ""],
+  [1e-3, "m"],
+  [1e-6, "µ"],
+  [1e-9, "n"],
+];
 
 /** The [factor, name] of the multiple of `unit` that suits a value. Seconds take no large prefix, rates no small one. */
 function unitFor(value, unit) {
@@ -31,18 +44,27 @@ const interval = maybe(([low, high], format) => `${format(low)} to ${format(high
 
 /** An axis value: large multiples of 1,024 as 64Ki, which is how such sweeps are written. */
 function compact(value) {
-  for (const [factor, suffix] of [[2 ** 40, "Ti"], [2 ** 30, "Gi"], [2 ** 20, "Mi"], [2 ** 10, "Ki"]]) {
+  for (const [factor, suffix] of [
+    [2 ** 40, "Ti"],
+    [2 ** 30, "Gi"],
+    [2 ** 20, "Mi"],
+    [2 ** 10, "Ki"],
+  ]) {
     if (value >= 2 ** 14 && value % factor === 0 && value % 1000) return value / factor + suffix;
   }
   if (Math.abs(value) >= 1e15) return value.toPrecision(3);
-  return value >= 1e4 && value % 100 === 0 ? quantity(value, "", 6, trimmed).replace("\u00a0", "") : trimmed(value, 7);
+  return value >= 1e4 && value % 100 === 0
+    ? quantity(value, "", 6, trimmed).replace("\u00a0", "")
+    : trimmed(value, 7);
 }
 
 /** Cut in the middle, since names tend to differ at their ends. */
 function shortened(text, most) {
   const letters = [...text];
   const half = Math.max(4, (most - 1) >> 1);
-  return letters.length <= 2 * half + 1 ? text : [...letters.slice(0, half), "…", ...letters.slice(-half)].join("");
+  return letters.length <= 2 * half + 1
+    ? text
+    : [...letters.slice(0, half), "…", ...letters.slice(-half)].join("");
 }
 
 /** Names in the order of their numbers: "n: 64" before "n: 1024". */

@@ -3,10 +3,24 @@
 function runHeader(run) {
   const warnings = run.results.reduce((sum, result) => sum + warningsOf(result).length, 0);
   const tile = (n, noun, nouns, target, tone) =>
-    el(n && tone ? `a.tile.${tone}` : "a.tile", { href: n ? `#${target}` : null }, el("strong", {}, count(n)), n === 1 ? noun : nouns);
+    el(
+      n && tone ? `a.tile.${tone}` : "a.tile",
+      { href: n ? `#${target}` : null },
+      el("strong", {}, count(n)),
+      n === 1 ? noun : nouns,
+    );
   const about = [run.label, run.date, run.revision, run.tool].filter(Boolean);
   return [
-    el("div.title", {}, el("h1", {}, run.machine, !run.complete && badge("incomplete", "bad")), el("p.about", {}, about.map((text) => el("span", {}, text)))),
+    el(
+      "div.title",
+      {},
+      el("h1", {}, run.machine, !run.complete && badge("incomplete", "bad")),
+      el(
+        "p.about",
+        {},
+        about.map((text) => el("span", {}, text)),
+      ),
+    ),
     el(
       "div.tiles",
       {},
@@ -22,9 +36,13 @@ function runHeader(run) {
 function runNotices(runs, shown) {
   const hosted = shown.results.filter((result) => result.device === "cpu").length;
   const subject = hosted === shown.results.length ? "These are host results:" : "Results marked “host” are";
-  const lines = runs.flatMap((run) => run.notices.map((text) => (runs.length > 1 ? `${run.label}: ${text}` : text)));
+  const lines = runs.flatMap((run) =>
+    run.notices.map((text) => (runs.length > 1 ? `${run.label}: ${text}` : text)),
+  );
   return [
-    lines.length > 3 ? nameList("Warnings about the files", "warn", lines) : lines.map((line) => notice("warn", line)),
+    lines.length > 3
+      ? nameList("Warnings about the files", "warn", lines)
+      : lines.map((line) => notice("warn", line)),
     hosted > 0 && notice("plain", `${subject} CPU code timed by the host's clock, not GPU times.`),
   ];
 }

@@ -3,7 +3,7 @@
 function historySection(view) {
   const { history, runs } = view.report;
   if (!history) return null;
-  const series = history.series.filter(view.matches);
+  const series = history.series.filter(({ name }) => view.matchesName(name));
   const stepped = series.filter(({ steps }) => steps.length).length;
   return [
     el(
@@ -11,7 +11,10 @@ function historySection(view) {
       {},
       `${plural(runs.length, "run")}, ${history.by_date ? "oldest first" : "in the order given"}. `,
       "A step is a verdict of faster or slower against the comparable run before. ",
-      badge(stepped ? `${plural(stepped, "specialization")} with a step` : "no steps", stepped ? "warn" : "neutral"),
+      badge(
+        stepped ? `${plural(stepped, "specialization")} with a step` : "no steps",
+        stepped ? "warn" : "neutral",
+      ),
     ),
     history.breaks.length > 0 &&
       notice(
@@ -25,16 +28,22 @@ function historySection(view) {
 
 function historyCard(series, runs) {
   const latest = series.steps.at(-1);
-  const summary = latest && badge(`${change(latest.ratio)} at ${runs[latest.run].tick}`, verdictTone(latest.verdict));
+  const summary =
+    latest && badge(`${change(latest.ratio)} at ${runs[latest.run].tick}`, verdictTone(latest.verdict));
   const label = `Time of ${series.name} by commit, with ${plural(series.steps.length, "step")}`;
-  return card([series.name, hostBadge(series)], summary, chart(label, 220, (width) => historyFigure(series, runs, width)));
+  return card(
+    [series.name, hostBadge(series)],
+    summary,
+    chart(label, 220, (width) => historyFigure(series, runs, width)),
+  );
 }
 
 function historyFigure({ seconds, ci95, steps, unjoined = [] }, runs, width) {
   const present = [...seconds.keys()].filter((run) => seconds[run] != null);
   const values = present.map((run) => seconds[run]);
   const y = unitAxis("Time", values, "s", { log: isWide(values), nticks: 5 });
-  const about = (run, ...more) => hover(runs[run].tick, runs[run].label, runs[run].date, time(seconds[run]), ...more);
+  const about = (run, ...more) =>
+    hover(runs[run].tick, runs[run].label, runs[run].date, time(seconds[run]), ...more);
   let stretch = 0;
   const stretches = groupBy(present, (run) => (stretch += unjoined.includes(run)));
   const lines = [...stretches.values()].map((part) => {
@@ -42,7 +51,11 @@ function historyFigure({ seconds, ci95, steps, unjoined = [] }, runs, width) {
     return {
       x: part,
       y: heights,
-      error_y: errorBars(heights, part.map((run) => ci95[run]?.map((end) => y.at(end))), "accent"),
+      error_y: errorBars(
+        heights,
+        part.map((run) => ci95[run]?.map((end) => y.at(end))),
+        "accent",
+      ),
       mode: "lines+markers",
       line: { width: 1.8 },
       marker: { color: color("accent"), size: 5 },
@@ -63,16 +76,15 @@ function historyFigure({ seconds, ci95, steps, unjoined = [] }, runs, width) {
     hovertext: steps.map((step) => about(step.run, `${step.verdict}: ${change(step.ratio)}`)),
     hoverinfo: "text",
   };
-  // At least ±5% of height, or a steady line's noise would fill the chart and look like change.
-  const [low, high] = extent(values.map((value) => y.at(value)));
-  if (y.axis.type === "linear" && high - low < 0.08 * high) y.axis.range = [0.95, 1.05].map((share) => (share * (low + high)) / 2);
+  fitRange(y, values, 0.05);
   const stride = Math.ceil(runs.length / Math.max(2, width / 40));
   const tickvals = [...runs.keys()].filter((run) => (runs.length - 1 - run) % stride === 0);
+  const longest = Math.min(15, extent(runs.map((run) => run.tick.length))[1]);
   const layout = {
     xaxis: axis("", {
       tickvals,
-      ticktext: tickvals.map((run) => inert(runs[run].tick)),
-      tickangle: width / tickvals.length < 110 ? -40 : 0,
+      ticktext: tickvals.map((run) => inert(shortened(runs[run].tick, 15))),
+      tickangle: (width - 80) / tickvals.length < 8 * longest ? -35 : 0,
       ticklabeloverflow: "allow",
       showgrid: false,
       range: [-0.4, runs.length - 0.6],

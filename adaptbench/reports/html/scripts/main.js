@@ -19,7 +19,11 @@ const SECTIONS = [
 function matcher(query) {
   const terms = query.toLowerCase().match(/[^\s,:]+:\s+[^\s,]+|[^\s,]+/g) ?? [];
   return (item) => {
-    const labels = [...(item.tags ?? []), ...warningsOf(item).map((warning) => warning.code), item.device === "cpu" ? "host" : ""];
+    const labels = [
+      ...(item.tags ?? []),
+      ...warningsOf(item).map((warning) => warning.code),
+      item.device === "cpu" ? "host" : "",
+    ];
     const text = `${[item.name, ...labels].join(", ")},`.toLowerCase();
     return terms.every((term) => text.includes(/:\s+[\d.]+$/.test(term) ? `${term},` : term));
   };
@@ -28,18 +32,34 @@ function matcher(query) {
 function start(report) {
   const choices = report.runs.filter((run) => run.results);
   for (const run of choices) run.results.forEach((result, position) => (result.position = position));
+  const newest = new Map(choices.at(-1).results.map((result) => [result.name, result]));
   const view = { report, run: choices.at(-1), orders: { results: {}, comparison: {} } };
   const sections = SECTIONS.map((section) => ({
     ...section,
     node: el("section", { id: section.id, "aria-label": section.title }),
     link: el("a", { href: `#${section.id}` }, section.title),
   }));
-  const [header, notices, shown] = [el("header"), el("div", { id: "notices" }), el("output", { for: "filter" })];
-  const filter = el("input", { id: "filter", type: "search", placeholder: "Filter  ( / )", "aria-label": "Filter by name, tag or warning", oninput: onFilter });
-  const runChooser = chooser("Run shown", choices.map((run) => run.label), choices.length - 1, (position) => {
-    view.run = choices[position];
-    render(sections.filter((section) => !section.acrossRuns));
+  const [header, notices, shown] = [
+    el("header"),
+    el("div", { id: "notices" }),
+    el("output", { for: "filter" }),
+  ];
+  const filter = el("input", {
+    id: "filter",
+    type: "search",
+    placeholder: "Filter  ( / )",
+    "aria-label": "Filter by name, tag or warning",
+    oninput: onFilter,
   });
+  const runChooser = chooser(
+    "Run shown",
+    choices.map((run) => run.label),
+    choices.length - 1,
+    (position) => {
+      view.run = choices[position];
+      render(sections.filter((section) => !section.acrossRuns));
+    },
+  );
 
   let pending;
   function onFilter() {
@@ -49,6 +69,7 @@ function start(report) {
 
   function render(changed) {
     view.matches = matcher(filter.value);
+    view.matchesName = (name) => view.matches(newest.get(name) ?? { name });
     view.results = view.run.results.filter(view.matches);
     fill(header, runHeader(view.run));
     fill(notices, runNotices(report.runs, view.run));
@@ -68,8 +89,21 @@ function start(report) {
     filter.focus();
   });
   const controls = el("div.controls", {}, shown, filter, choices.length > 1 && runChooser, themeButton());
-  const links = el("nav", { "aria-label": "Sections" }, sections.map(({ link }) => link));
-  document.body.prepend(header, el("div.toolbar", {}, links, controls), el("main", {}, notices, sections.map(({ node }) => node)));
+  const links = el(
+    "nav",
+    { "aria-label": "Sections" },
+    sections.map(({ link }) => link),
+  );
+  document.body.prepend(
+    header,
+    el("div.toolbar", {}, links, controls),
+    el(
+      "main",
+      {},
+      notices,
+      sections.map(({ node }) => node),
+    ),
+  );
   render(sections);
 }
 

@@ -3,7 +3,15 @@
 function pagedList(items, noun, itemOf) {
   if (!items.length) return null;
   const list = el("ul.card.problems");
-  return [pager(items, 10, noun, (page) => fill(list, page.map((item) => el("li", {}, itemOf(item))))), list];
+  return [
+    pager(items, 10, noun, (page) =>
+      fill(
+        list,
+        page.map((item) => el("li", {}, itemOf(item))),
+      ),
+    ),
+    list,
+  ];
 }
 
 function failuresSection(view) {
@@ -15,9 +23,16 @@ function failuresSection(view) {
 }
 
 function warningsSection(view) {
-  const warnings = view.results.flatMap((result) => warningsOf(result).map((warning) => ({ result, ...warning })));
+  const warnings = view.results.flatMap((result) =>
+    warningsOf(result).map((warning) => ({ result, ...warning })),
+  );
   return pagedList(warnings, "warnings", ({ result, code, message }) => [
-    el("p.subject", {}, el("button.link", { type: "button", onclick: () => view.reveal(result) }, result.name), badge(code, "warn")),
+    el(
+      "p.subject",
+      {},
+      el("button.link", { type: "button", onclick: () => view.reveal(result) }, result.name),
+      badge(code, "warn"),
+    ),
     el("p.message", {}, message),
   ]);
 }

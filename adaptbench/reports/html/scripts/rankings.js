@@ -2,10 +2,23 @@
 
 function benchmarkBars(view, wanted, barOf, options) {
   const onPick = (position) => view.reveal(view.run.results[position]);
-  return cardGrid([...groupBy(view.results.filter(wanted), (result) => result.benchmark)], ([benchmark, results]) => {
-    const bars = results.map((result) => ({ name: result.name, pick: result.position, ...barOf(result) }));
-    return card([benchmark, hostBadge(results[0])], null, barChart(bars, { ...options, noun: "results", onPick }));
-  });
+  return cardGrid(
+    [...groupBy(view.results.filter(wanted), (result) => result.benchmark)],
+    ([benchmark, results]) => {
+      const axesOf = ({ name }) =>
+        name.startsWith(`${benchmark}, `) ? name.slice(benchmark.length + 2) : name;
+      const bars = results.map((result) => ({
+        name: axesOf(result),
+        pick: result.position,
+        ...barOf(result),
+      }));
+      return card(
+        [benchmark, hostBadge(results[0])],
+        null,
+        barChart(bars, { ...options, noun: "results", onPick }),
+      );
+    },
+  );
 }
 
 function speedupSection(view) {
@@ -29,7 +42,10 @@ function energySection(view) {
     ({ energy }) => ({
       value: energy.joules_per_call,
       text: quantity(energy.joules_per_call, "J"),
-      lines: [`${quantity(energy.joules_per_call_above_idle, "J")} above idle`, `${trimmed(energy.power_watts)} W, idle ${trimmed(energy.idle_power_watts)} W`],
+      lines: [
+        `${quantity(energy.joules_per_call_above_idle, "J")} above idle`,
+        `${trimmed(energy.power_watts)} W, idle ${trimmed(energy.idle_power_watts)} W`,
+      ],
       tone: "series-3",
     }),
     { title: "Energy per call", unit: "J" },

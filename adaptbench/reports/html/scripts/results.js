@@ -1,6 +1,7 @@
 // The table of one run's results, and the selected one's detail under it.
 
-const hostBadge = (result) => result.device === "cpu" && badge("host", "plain", "Timed by the host's clock, not on a GPU");
+const hostBadge = (result) =>
+  result.device === "cpu" && badge("host", "plain", "Timed by the host's clock, not on a GPU");
 const timeTitle = (results) => (results.every((r) => r.time_secs?.median != null) ? "Median time" : "Time");
 const warningsOf = (result) => result.warnings ?? [];
 
@@ -19,7 +20,12 @@ function resultColumns(results) {
   const rate = (title, value, unit) => ({ title, value, show: (r) => quantity(value(r), unit) });
   const severalGpus = new Set(results.map((r) => r.gpu_label).filter(Boolean)).size > 1;
   return [
-    { title: "Specialization", text: true, value: (r) => r.name, show: (r) => [r.name, hostBadge(r)] },
+    {
+      title: "Specialization",
+      text: true,
+      value: (r) => r.name,
+      show: (r) => [r.name, hostBadge(r), warningsOf(r).map((w) => badge(w.code, "warn", w.message))],
+    },
     { title: "GPU", text: true, value: (r) => (severalGpus ? r.gpu_label : null) },
     {
       title: timeTitle(results),
@@ -32,20 +38,19 @@ function resultColumns(results) {
     rate("Compute", (r) => r.flops_per_second, "FLOP/s"),
     rate("Items", (r) => r.items_per_second, "item/s"),
     { title: "Of ceiling", value: (r) => r.ceiling?.percent, show: ceilingCell },
-    { title: "Speed-up", value: (r) => r.speedup, show: (r) => (r.baseline === r.name ? el("small", {}, "baseline") : times(r.speedup)) },
-    rate("Energy", (r) => r.energy?.joules_per_call, "J"),
     {
-      title: "Warnings",
-      text: true,
-      value: (r) => warningsOf(r).map((w) => w.code).join(" ") || null,
-      show: (r) => warningsOf(r).map((w) => badge(w.code, "warn", w.message)),
+      title: "Speed-up",
+      value: (r) => r.speedup,
+      show: (r) => (r.baseline === r.name ? el("small", {}, "baseline") : times(r.speedup)),
     },
+    rate("Energy", (r) => r.energy?.joules_per_call, "J"),
   ];
 }
 
 function resultsSection(view) {
   const { run, results } = view;
-  if (!results.length) return note(run.results.length ? "No result matches the filter." : "This run has no results.");
+  if (!results.length)
+    return note(run.results.length ? "No result matches the filter." : "This run has no results.");
   const detail = el("div", { id: "detail" });
   function show(result) {
     view.selectedName = result.name;
@@ -65,7 +70,9 @@ function resultsSection(view) {
     box.selectRow(result);
     detail.scrollIntoView({ block: "start" });
   };
-  show(selected);
-  const hint = note(`${plural(results.length, "result")}. Select a row to see its samples and batches below, or a heading to sort.`);
+  fill(detail, detailCard(selected));
+  const hint = note(
+    `${plural(results.length, "result")}. Select a row to see its samples and batches below, or a heading to sort.`,
+  );
   return [hint, box, detail];
 }

@@ -6,10 +6,15 @@ function ceilingsSection(view) {
   const rooflines = view.run.rooflines
     .map((roofline) => ({
       ...roofline,
-      points: roofline.points.map((point) => ({ ...point, result: view.run.results[point.position] })).filter(({ result }) => kept.has(result)),
+      points: roofline.points
+        .map((point) => ({ ...point, result: view.run.results[point.position] }))
+        .filter(({ result }) => kept.has(result)),
     }))
     .filter(({ points }) => points.length);
-  const cards = [...rooflines.map((roofline) => rooflineCard(roofline, onPick)), shareCard(view, onPick)].filter(Boolean);
+  const cards = [
+    ...rooflines.map((roofline) => rooflineCard(roofline, onPick)),
+    shareCard(view, onPick),
+  ].filter(Boolean);
   return cards.length ? el("div.grid", {}, cards) : null;
 }
 
@@ -18,12 +23,28 @@ function rooflineCard(roofline, onPick) {
   const seriesOf = ({ result }) => [result.benchmark, result.flops_dtype].filter(Boolean).join(", ");
   const groups = [...groupBy(roofline.points, seriesOf)];
   const buttons = pager(groups, SERIES_COLORS, "series", (page) => {
-    const figure = (isShown, width) => rooflineFigure(roofline, page.map(([, points], i) => (isShown(i) ? points : [])), width);
-    fill(holder, seriesChart(`Roofline of ${roofline.gpu}`, 380, page.map(([name]) => name), figure, onPick));
+    const figure = (isShown, width) =>
+      rooflineFigure(
+        roofline,
+        page.map(([, points], i) => (isShown(i) ? points : [])),
+        width,
+      );
+    fill(
+      holder,
+      seriesChart(
+        `Roofline of ${roofline.gpu}`,
+        380,
+        page.map(([name]) => name),
+        figure,
+        onPick,
+      ),
+    );
   });
   const ceilings = [
     roofline.memory && `memory ${quantity(roofline.memory.per_second, "B/s")} (${roofline.memory.source})`,
-    ...roofline.compute.map((roof) => `${roof.dtype} ${quantity(roof.per_second, "FLOP/s")} (${roof.source})`),
+    ...roofline.compute.map(
+      (roof) => `${roof.dtype} ${quantity(roof.per_second, "FLOP/s")} (${roof.source})`,
+    ),
   ];
   return card(
     ["Roofline", el("span.quiet", {}, ` of ${roofline.gpu}`)],
@@ -45,17 +66,30 @@ function rooflineFigure({ memory, compute, points }, groups, width) {
     line: { color: color("muted"), width: 2, dash: limit.source === "measured" ? "solid" : "dash" },
     hoverinfo: "skip",
   });
-  const label = (x, y, text, xanchor) => ({ ...topLabel(Math.log10(x), text, xanchor), y: Math.log10(y), yref: "y" });
-  const roofs = compute.map((limit, i) => roof([ridges[i] ?? left, right], [limit.per_second, limit.per_second], limit));
+  const label = (x, y, text, xanchor) => ({
+    ...topLabel(Math.log10(x), text, xanchor),
+    y: Math.log10(y),
+    yref: "y",
+  });
+  const roofs = compute.map((limit, i) =>
+    roof([ridges[i] ?? left, right], [limit.per_second, limit.per_second], limit),
+  );
   // Types that share a rate, as float16 and bfloat16 do, share a label.
-  const annotations = [...groupBy(compute, (limit) => `${Math.round(Math.log(limit.per_second) * 3)} ${limit.source}`).values()].map((near) =>
-    label(right, extent(near.map((limit) => limit.per_second))[1], `${near.map((limit) => limit.dtype).join(", ")} (${near[0].source})`, "right"),
+  const annotations = [
+    ...groupBy(compute, (limit) => `${Math.round(Math.log(limit.per_second) * 3)} ${limit.source}`).values(),
+  ].map((near) =>
+    label(
+      right,
+      extent(near.map((limit) => limit.per_second))[1],
+      `${near.map((limit) => limit.dtype).join(", ")} (${near[0].source})`,
+      "right",
+    ),
   );
   if (memory) {
     const end = ridges.length ? extent(ridges)[1] : right;
-    const middle = Math.sqrt(left * end);
+    const upper = left ** 0.15 * end ** 0.85;
     roofs.push(roof([left, end], [left * memory.per_second, end * memory.per_second], memory));
-    annotations.push(label(middle, middle * memory.per_second, `memory (${memory.source})`, "right"));
+    annotations.push(label(upper, upper * memory.per_second, `memory (${memory.source})`, "right"));
   }
   const dots = groups.map((group, i) => ({
     x: group.map((point) => point.intensity),
@@ -72,10 +106,16 @@ function rooflineFigure({ memory, compute, points }, groups, width) {
     hoverinfo: "text",
     customdata: group.map((point) => point.position),
   }));
-  const heights = [...roofs.flatMap((line) => line.y), ...points.map(({ result }) => result.flops_per_second)];
+  const heights = [
+    ...roofs.flatMap((line) => line.y),
+    ...points.map(({ result }) => result.flops_per_second),
+  ];
   const [bottom, top] = extent(heights).map(Math.log10);
   const layout = {
-    xaxis: { ...logAxis("Arithmetic intensity (FLOP/B)", [left, right], trimmed, width / 80), range: [left, right].map(Math.log10) },
+    xaxis: {
+      ...logAxis("Arithmetic intensity (FLOP/B)", [left, right], trimmed, width / 80),
+      range: [left, right].map(Math.log10),
+    },
     yaxis: unitAxis("", heights, "FLOP/s", { log: true, range: [bottom - 0.15, top + 0.35] }).axis,
     annotations,
   };
@@ -95,5 +135,9 @@ function shareCard(view, onPick) {
       pick: position,
     }));
   if (!bars.length) return null;
-  return card("Share of the ceiling that binds", null, barChart(bars, { title: "Share", unit: "%", noun: "results", mark: 100, onPick }));
+  return card(
+    "Share of the ceiling that binds",
+    null,
+    barChart(bars, { title: "Share", unit: "%", noun: "results", mark: 100, onPick }),
+  );
 }

@@ -18,7 +18,9 @@ function scalingSection(view) {
     const points = results.map((position, i) => ({ x: x[i], position, result: view.run.results[position] }));
     return { label, points: points.filter(({ result }) => kept.has(result)) };
   }
-  return cardGrid(sweeps, (sweep) => scalingCard(sweep, (position) => view.reveal(view.run.results[position])));
+  return cardGrid(sweeps, (sweep) =>
+    scalingCard(sweep, (position) => view.reveal(view.run.results[position])),
+  );
 }
 
 function scalingCard(sweep, onPick) {
@@ -30,22 +32,38 @@ function scalingCard(sweep, onPick) {
   function draw() {
     const label = `${metric.title} of ${sweep.benchmark} over ${sweep.axis}`;
     const figure = (isShown, width) => scalingFigure(sweep, page, metric, isShown, width);
-    fill(holder, seriesChart(label, 280, page.map((series) => series.label), figure, onPick));
+    fill(
+      holder,
+      seriesChart(
+        label,
+        280,
+        page.map((series) => series.label),
+        figure,
+        onPick,
+      ),
+    );
   }
   const buttons = pager(sweep.series, SERIES_COLORS, "lines", (series) => {
     page = series;
     draw();
   });
-  const choice = chooser("Quantity", metrics.map(({ title }) => title), 0, (position) => {
-    metric = metrics[position];
-    draw();
-  });
+  const choice = chooser(
+    "Quantity",
+    metrics.map(({ title }) => title),
+    0,
+    (position) => {
+      metric = metrics[position];
+      draw();
+    },
+  );
   const title = [sweep.benchmark, el("span.quiet", {}, " over "), sweep.axis, hostBadge(results[0])];
   return card(title, metrics.length > 1 && choice, holder, buttons);
 }
 
 function scalingFigure(sweep, series, metric, isShown, width) {
-  const lines = series.map(({ points }, i) => points.filter(({ result }) => isShown(i) && metric.value(result) != null));
+  const lines = series.map(({ points }, i) =>
+    points.filter(({ result }) => isShown(i) && metric.value(result) != null),
+  );
   const results = lines.flat().map(({ result }) => result);
   const values = results.map(metric.value);
   const log = metric.log && isWide(values);
@@ -72,7 +90,9 @@ function scalingFigure(sweep, series, metric, isShown, width) {
   if (new Set(limits.map((limit) => limit.per_second)).size === 1) {
     const height = y.at(limits[0].per_second);
     layout.shapes = [rule("y", height, "muted", "dash")];
-    layout.annotations = [{ ...topLabel(0, `${limits[0].source} ceiling`, "left"), xref: "paper", y: height, yref: "y" }];
+    layout.annotations = [
+      { ...topLabel(0, `${limits[0].source} ceiling`, "left"), xref: "paper", y: height, yref: "y" },
+    ];
   }
   return { data, layout };
 }
@@ -82,10 +102,16 @@ function sweepAxis(name, series, width) {
   const values = [...new Set(series.flatMap(({ points }) => points.map(({ x }) => x)))].sort((a, b) => a - b);
   // Logarithmic where the middle value is nearer the geometric mean of the ends than their plain mean.
   const [low, middle, high] = [values[0], values[(values.length - 1) >> 1], values.at(-1)];
-  const log = isWide(values, 4) && Math.abs(middle - Math.sqrt(low * high)) < Math.abs(middle - (low + high) / 2);
+  const log =
+    isWide(values, 4) && Math.abs(middle - Math.sqrt(low * high)) < Math.abs(middle - (low + high) / 2);
   const place = log ? Math.log : (value) => value;
   const gap = ((place(high) - place(low)) * 60) / Math.max(120, width - 90);
   const tickvals = [low];
   for (const value of values.slice(1)) if (place(value) - place(tickvals.at(-1)) >= gap) tickvals.push(value);
-  return axis(name, { type: log ? "log" : "linear", tickvals, ticktext: tickvals.map(compact), tickangle: 0 });
+  return axis(name, {
+    type: log ? "log" : "linear",
+    tickvals,
+    ticktext: tickvals.map(compact),
+    tickangle: 0,
+  });
 }

@@ -17,7 +17,10 @@ function table({ label, columns, rows, all = rows, order, selected, onSelect }) 
       el("button", { type: "button", onclick: () => sortBy(column) }, column.title),
     ),
   );
-  const more = el("button.more", { type: "button", onclick: () => extend(body.rows.length + ROWS_AT_A_TIME) });
+  const more = el("button.more", {
+    type: "button",
+    onclick: () => extend(body.rows.length + ROWS_AT_A_TIME),
+  });
   const box = el(
     "div.table-box",
     { role: "region", "aria-label": label, tabindex: onSelect ? null : 0, onscroll: onScroll },
@@ -33,7 +36,10 @@ function table({ label, columns, rows, all = rows, order, selected, onSelect }) 
   function sortBy(column) {
     // Ascending, descending, then the run's own order again.
     const again = order.title === column.title;
-    Object.assign(order, again && order.descending ? { title: null } : { title: column.title, descending: again });
+    Object.assign(
+      order,
+      again && order.descending ? { title: null } : { title: column.title, descending: again },
+    );
     arrange();
     box.scrollTop = 0;
   }
@@ -84,7 +90,9 @@ function table({ label, columns, rows, all = rows, order, selected, onSelect }) 
   }
 
   function onKey(event) {
-    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, Home: -Infinity, End: Infinity }[event.key];
+    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, Home: -Infinity, End: Infinity }[
+      event.key
+    ];
     if (!onSelect || !step) return;
     event.preventDefault();
     const from = event.target.closest("tr").sectionRowIndex;

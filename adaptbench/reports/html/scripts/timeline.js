@@ -18,8 +18,10 @@ function timelinePanel(result) {
       shown < timeline.batches
         ? `${count(shown)} of ${count(timeline.batches)} batches, the quickest and slowest of each stretch among them.`
         : `${plural(shown, "batch", "batches")}, each as its mean.`,
+      result.time_secs?.median != null && " The dotted line is the median.",
       timeline.window > 0 && ` The stopping window is the last ${count(timeline.window)}`,
-      timeline.window > 0 && (result.noise_percent == null ? "." : `, with ${percent(result.noise_percent)} noise.`),
+      timeline.window > 0 &&
+        (result.noise_percent == null ? "." : `, with ${percent(result.noise_percent)} noise.`),
     ),
   );
 }
@@ -27,13 +29,18 @@ function timelinePanel(result) {
 function timelineFigure({ timeline, time_secs: t = {}, telemetry }) {
   const sensors = SENSORS.filter(({ key }) => timeline[key]);
   const strip = 0.18;
-  const x = timeline.at_secs ? unitAxis("Elapsed", timeline.at_secs, "s") : { axis: axis("Batch"), at: (n) => n };
+  const x = timeline.at_secs
+    ? unitAxis("Elapsed", timeline.at_secs, "s")
+    : { axis: axis("Batch"), at: (n) => n };
   const y = unitAxis("Time", timeline.time_secs, "s", { domain: [strip * sensors.length, 1], nticks: 5 });
+  fitRange(y, [...timeline.time_secs, t.median ?? timeline.time_secs[0]], 0.01);
   const positions = (timeline.at_secs ?? timeline.numbers).map((value) => x.at(value));
   const hovertext = timeline.time_secs.map((secs, i) =>
     hover(
       `Batch ${count(timeline.numbers?.[i] ?? i + 1)}: ${time(secs)}`,
-      ...sensors.map(({ key, name, unit }) => timeline[key][i] != null && `${name} ${timeline[key][i]} ${unit}`),
+      ...sensors.map(
+        ({ key, name, unit }) => timeline[key][i] != null && `${name} ${timeline[key][i]} ${unit}`,
+      ),
     ),
   );
   const line = (values, tone, yaxis, dots) => ({
@@ -46,8 +53,20 @@ function timelineFigure({ timeline, time_secs: t = {}, telemetry }) {
     hovertext,
     hoverinfo: "text",
   });
-  const data = [line(timeline.time_secs.map((secs) => y.at(secs)), "accent", "y", positions.length <= 60)];
-  const layout = { xaxis: { ...x.axis, anchor: "free", position: 0, nticks: 7 }, yaxis: y.axis, shapes: [], annotations: [] };
+  const data = [
+    line(
+      timeline.time_secs.map((secs) => y.at(secs)),
+      "accent",
+      "y",
+      positions.length <= 60,
+    ),
+  ];
+  const layout = {
+    xaxis: { ...x.axis, anchor: "free", position: 0, nticks: 7 },
+    yaxis: y.axis,
+    shapes: [],
+    annotations: [],
+  };
 
   sensors.forEach(({ key, unit, tone, span }, i) => {
     const bottom = strip * (sensors.length - 1 - i);
@@ -56,9 +75,15 @@ function timelineFigure({ timeline, time_secs: t = {}, telemetry }) {
     const tickvals = high - low > span / 2 ? [low, high] : [Math.round((low + high) / 2)];
     const range = [low - pad, high + pad];
     data.push(line(timeline[key], tone, `y${i + 2}`, false));
-    layout[`yaxis${i + 2}`] = axis("", { domain: [bottom, bottom + strip - 0.05], range, tickvals, ticksuffix: ` ${unit}` });
+    layout[`yaxis${i + 2}`] = axis("", {
+      domain: [bottom, bottom + strip - 0.05],
+      range,
+      tickvals,
+      ticktext: tickvals.map((value) => `${value} ${unit}`),
+    });
     const band = key === "temp_celsius" && telemetry?.band_celsius;
-    if (band && !band.learned) layout.shapes.push(stripe(`y${i + 2}`, band.min ?? range[0], band.max ?? range[1], tone));
+    if (band && !band.learned)
+      layout.shapes.push(stripe(`y${i + 2}`, band.min ?? range[0], band.max ?? range[1], tone));
   });
 
   if (t.median != null) layout.shapes.push(rule("y", y.at(t.median), "muted", "dot"));
