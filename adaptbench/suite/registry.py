@@ -32,8 +32,9 @@ def _running_module() -> dict[str, Any]:
     # Not the function's own module: a factory in a helper module declares for the file that calls it.
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        module = sys.modules.get(frame.f_globals.get("__name__", ""))
-        if frame.f_code.co_name == "<module>" and getattr(module, "__dict__", None) is frame.f_globals:
-            return frame.f_globals
+        namespace: dict[str, Any] = frame.f_globals
+        module = sys.modules.get(namespace.get("__name__", ""))
+        if frame.f_code.co_name == "<module>" and getattr(module, "__dict__", None) is namespace:
+            return namespace
         frame = frame.f_back
     return sys.modules["__main__"].__dict__

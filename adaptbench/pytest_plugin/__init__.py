@@ -1,0 +1,53 @@
+"""The pytest plugin. Every pytest run loads this file, so the rest is imported only once it is needed."""
+
+import os
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from adaptbench.pytest_plugin.fixture import Fixture
+
+_FIXTURE = pytest.StashKey["Fixture"]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("adaptbench").addoption(
+        "--adaptbench-json", metavar="PATH", help="Write the adaptbench fixture's results here, as JSON."
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    from adaptbench.pytest_plugin.collector import Collector
+
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Collector(config), "adaptbench-collector")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    """Tell an xdist worker which GPUs it inherits, so that it can tell whether it was given its own."""
+    node.workerinput["adaptbench_devices"] = os.environ.get("CUDA_VISIBLE_DEVICES")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    """Put a test's figures on its report, which xdist carries to the controller."""
+    report = (yield).get_result()
+    if report.when == "call" and hasattr(item.config, "workerinput"):
+        report.adaptbench_devices = [
+            item.config.workerinput["workerid"],
+            os.environ.get("CUDA_VISIBLE_DEVICES"),
+        ]
+    if _FIXTURE in item.stash:
+        report.adaptbench = item.stash[_FIXTURE].hand_over(test_failed=report.failed)
+
+
+@pytest.fixture(name="adaptbench")
+def adaptbench_fixture(request: pytest.FixtureRequest) -> "Fixture":
+    """adaptbench(fn, check=...) measures as adaptbench.measure does, and adds to the summary."""
+    from adaptbench.pytest_plugin.fixture import Fixture
+
+    fixture = request.node.stash[_FIXTURE] = Fixture(request.node)
+    return fixture

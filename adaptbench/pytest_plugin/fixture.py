@@ -1,0 +1,138 @@
+"""The `adaptbench` fixture: the side of the plugin that runs where the test does."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import Any, cast
+
+import pytest
+
+from adaptbench.engine.workload import Task, Workload
+from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
+from adaptbench.pytest_plugin.configuration import configured
+from adaptbench.pytest_plugin.identity import identify, position
+from adaptbench.pytest_plugin.workers import SHARED, NoFigure, inherits_its_gpu
+from adaptbench.results.context import imported_packages
+from adaptbench.results.encode import dumps
+from adaptbench.results.entry import entry
+from adaptbench.results.result import Result
+from adaptbench.settings import resolve, validate
+from adaptbench.suite.benchmark import canonical_device
+from adaptbench.suite.execute import execute
+from adaptbench.suite.state import State
+
+_TEST_FAILED = {
+    "code": "test_failed",
+    "message": "The test failed after this was measured, so the callable may be wrong. Mend the test first.",
+}
+
+
+class Fixture:
+    def __init__(self, item: pytest.Item) -> None:
+        self._item = item
+        self._calls: Counter[str | None] = Counter()
+        self._pending: list[tuple[str, dict[str, Any]]] = []
+
+    def __call__(
+        self,
+        fn: Callable[..., object],
+        *,
+        reset: Callable[..., object] | None = None,
+        check: Callable[..., object] | None = None,
+        buffers: Callable[[], Any] | None = None,
+        stream: object = None,
+        device: str = "gpu",
+        name: str | None = None,
+        items: int | None = None,
+        bytes_read: int | None = None,
+        bytes_written: int | None = None,
+        flops: float | None = None,
+        flops_dtype: object = "float32",
+        **settings: Any,
+    ) -> Result:
+        """Measure `fn` as `adaptbench.measure` does. The counts are those of one call."""
+        __tracebackhide__ = True
+        device = canonical_device(device)
+        layer = configured(self._item.config)
+        resolved = resolve(layer, validate(settings, whole_run=False))
+        self._calls[name] += 1
+        identity = identify(self._item, name, self._calls[name])
+
+        def benchmark(state: State) -> None:
+            if items is not None:
+                state.set_items(items)
+            if bytes_read is not None:
+                state.add_reads(bytes_read)
+            if bytes_written is not None:
+                state.add_writes(bytes_written)
+            if flops is not None:
+                state.add_flops(flops, dtype=flops_dtype)
+            state.run(fn, reset=reset, check=check, buffers=buffers, stream=stream)
+
+        try:
+            if device == "gpu" and inherits_its_gpu(self._item.config):
+                _run_once(Task(fn, reset, check, buffers, stream))
+                self._pending.append(("skipped", identity | {"reason": SHARED}))
+                return cast(Result, NoFigure())
+            outcome = execute(benchmark, name=identity["name"], device=device, settings=resolved)
+        except (UsageError, NoGpuError):
+            raise
+        except Exception as error:
+            # pytest prints the traceback.
+            cause = str(error) if isinstance(error, AdaptbenchError) else f"{type(error).__name__}: {error}"
+            self._pending.append(("failures", identity | {"error": cause, "traceback": None}))
+            raise
+
+        assert outcome.body is not None
+        result = Result(entry(outcome.body, **identity, settings=resolved.differences(resolve(layer))))
+        self._pending.append(("specializations", result.record))
+        if resolved.strict and result.warnings:
+            raise MeasurementError(f"strict is set, and there is a warning. {result.warnings[0]}")
+        return result
+
+    def hand_over(self, *, test_failed: bool) -> str | None:
+        """What was measured since the last time, as JSON, which any reporter can carry."""
+        pending, self._pending = self._pending, []
+        items = []
+        for kind, made in pending:
+            if test_failed and kind == "specializations":
+                made = made | {"warnings": [*made["warnings"], _TEST_FAILED]}
+            used = made.get("gpu")
+            items.append(
+                {
+                    "kind": kind,
+                    "entry": made,
+                    "position": position(self._item),
+                    "worker": getattr(self._item.config, "workerinput", {}).get("workerid"),
+                    "gpu": used and _gpus().get(used["uuid"]),
+                    "packages": imported_packages(),
+                }
+            )
+        return dumps(items).decode() if items else None
+
+
+def _run_once(task: Task) -> None:
+    """Launch and check, and time nothing."""
+    _gpus()  # a missing GPU is an error here too
+    workload = Workload(task, resolve({"hot": True}), cache_bytes=lambda: 0)
+    if workload.reset:
+        workload.reset()
+    workload.launch()
+    _synchronize()
+    verdict: Any = workload.check() if workload.check else None
+    if verdict is not None and not (verdict.all() if hasattr(verdict, "all") else verdict):
+        raise MeasurementError("The check failed after the only launch.")
+
+
+def _synchronize() -> None:
+    from adaptbench.cuda import info
+
+    if not info.context_is_usable():  # it finds out by waiting for the GPU
+        raise MeasurementError("A kernel's error, such as an illegal access, ended the CUDA context.")
+
+
+@cache
+def _gpus() -> dict[str, dict[str, Any]]:
+    from adaptbench.cuda import info
+
+    return {gpu["uuid"]: gpu for gpu in info.visible_gpus()}
