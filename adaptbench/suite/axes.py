@@ -87,7 +87,7 @@ def _declare_axis(name: str, given: Any) -> tuple[AxisValue, ...]:
 
 
 def _told_apart(axis: str, items: list[AxisValue], ordered: bool) -> tuple[AxisValue, ...]:
-    """Number distinct objects of one name, such as two lambdas, in their order. Refuse any other clash."""
+    """Tell distinct objects of one name apart, by their packages or by number. Refuse any other clash."""
     places = defaultdict(list)
     for place, item in enumerate(items):
         places[str(item.label)].append(place)
@@ -104,8 +104,12 @@ def _told_apart(axis: str, items: list[AxisValue], ordered: bool) -> tuple[AxisV
                 f"Two values of the axis {axis} ({kinds}) would both be named {name}. "
                 "Make the axis a list of distinct names, and look the values up in the function."
             )
-        for number, place in enumerate(group, 1):
-            items[place] = AxisValue(items[place].value, f"{name}#{number}")
+        packages = [str(getattr(value, "__module__", None) or type(value).__module__) for value in values]
+        names = [f"{package.partition('.')[0]}.{name}" for package in packages]
+        if len(set(names)) < len(names):
+            names = [f"{name}#{number}" for number in range(1, len(group) + 1)]
+        for place, distinct in zip(group, names, strict=True):
+            items[place] = AxisValue(items[place].value, distinct)
     return tuple(items)
 
 

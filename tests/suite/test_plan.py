@@ -81,6 +81,10 @@ def test_lambdas_are_numbered_and_keep_their_names_when_picked(project):
     assert (item.name, item.call(None)()) == ("f, x: lambda#2", "second")
 
 
+def test_namesakes_from_different_packages_are_named_by_them(project):
+    assert project.names(sweep("[np.sum, sum]")) == ["f, x: numpy.sum", "f, x: builtins.sum"]
+
+
 def test_an_override_need_not_suit_a_benchmark_that_is_filtered_out(project):
     source = SUITE + "@ab.benchmark(axes={'dtype': ['a']})\ndef other(state, dtype): pass"
     assert project.names(source, axis="dtype=b", filter="other") == ["other, dtype: b"]

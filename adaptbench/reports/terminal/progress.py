@@ -88,12 +88,14 @@ class ProgressDisplay:
         self._tasks.pop(slot, None)
         self._done += 1
         self._failed += kind == "failures"
-        self._latest = name, outcome = self._screen.name(entry["name"]), _outcome(kind, entry)
+        name, outcome = self._screen.name(entry["name"]), _outcome(kind, entry)
         if self._live is None:
             self._log(f"[{self._done}/{self._total}] {name}: {outcome}")
         elif kind == "failures":
             self._end_line()
             self._print(Text(self._screen.words(f"{name}: {outcome}"), "red"))
+        else:
+            self._latest = name, outcome
 
     def write(self, text: str) -> None:
         """Pass on what the user's code printed, above the live lines."""
@@ -123,7 +125,7 @@ class ProgressDisplay:
             f", {self._failed:,} failed" if self._failed else ""
         )
         tally += f", {format_duration(elapsed)}"
-        if self._done_before < self._done < self._total:
+        if self._done_before < self._done < self._total - len(self._tasks):  # the last ones tell their own
             left = elapsed / (self._done - self._done_before) * (self._total - self._done)
             tally += f", about {format_duration(left)} left"
         return Text("\n", no_wrap=True, overflow="crop").join([*lines, Text(tally, "bold")])

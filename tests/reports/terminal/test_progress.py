@@ -46,7 +46,7 @@ def test_a_terminal_shows_each_worker_and_the_time_left():
         display.update(1, WARMING)
         display.write("[bold]one ")
         display.write("line\nrest")
-        _, first, second, tally = display.frame().plain.split("\n")
+        first, second, tally = display.frame().plain.split("\n")
     assert first == "copy: setting up"
     assert len(second) <= 80 and second.endswith("x, n: 4: warming, 41 to 50 °C, up to 55 s left")
     assert tally == "6 of 10 done, 1 failed, 3.0 s, about 12 s left"
