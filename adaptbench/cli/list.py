@@ -13,7 +13,7 @@ def command(
     flags: dict[str, Any],
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PATH", help="Files, or folders of bench_*.py.", show_default=False),
+        typer.Argument(metavar="[PATH]...", help="Files, or folders of bench_*.py.", show_default=False),
     ] = None,
 ) -> None:
     """Print the specializations' names, one a line, without running them."""

@@ -32,9 +32,8 @@ def _running_module() -> dict[str, Any]:
     # Not the function's own module: a factory in a helper module declares for the file that calls it.
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        namespace: dict[str, Any] = frame.f_globals
-        module = sys.modules.get(namespace.get("__name__", ""))
-        if frame.f_code.co_name == "<module>" and getattr(module, "__dict__", None) is namespace:
-            return namespace
+        module = sys.modules.get(frame.f_globals.get("__name__", ""))
+        if frame.f_code.co_name == "<module>" and module is not None and vars(module) is frame.f_globals:
+            return frame.f_globals
         frame = frame.f_back
-    return sys.modules["__main__"].__dict__
+    return vars(sys.modules["__main__"])
