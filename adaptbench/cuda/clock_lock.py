@@ -104,7 +104,7 @@ def _target_mhz(handle: Any, requested: str | int) -> int:
 
 def _refusal(uuid: str, error: Any) -> str:
     if error.value == pynvml.NVML_ERROR_NO_PERMISSION:
-        return f"No permission to lock the clocks of {uuid}: that needs root. Run as root, or leave out --lock-clocks."
+        return f"No permission to lock the clocks of {uuid}. Run as root, or leave out --lock-clocks."
     return f"Cannot lock the clocks of {uuid}: {error}. Leave out --lock-clocks."
 
 

@@ -89,7 +89,7 @@ def _times(bodies: Sequence[Body], median: float) -> dict[str, Any]:
 def _interval(times: Sequence[Body], median: float) -> list[float]:
     """Each side joins Student's interval over the processes with the widest that one process had.
 
-    The latter is not divided by √N, because what it holds, such as the correction's error, may be common to all.
+    The latter is not divided by √N: what it holds, such as the correction's error, may be common to all.
     """
     count = len(times)
     between = 0.0

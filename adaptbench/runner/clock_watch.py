@@ -1,4 +1,4 @@
-"""Watching that a clock lock holds. No call reads a lock back, and the power cap can pull the clock below it."""
+"""Watching that a clock lock holds. No call reads a lock back, and the power cap can override it."""
 
 from typing import TYPE_CHECKING, Any
 

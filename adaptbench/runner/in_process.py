@@ -46,6 +46,7 @@ class InProcess:
             return Attempt(
                 error=f"Not run: {self._fatal} ended the CUDA context, and there is no worker to replace."
             )
+        self._workload.prepare(item.device)
         with _alarm(item.settings):
             attempt = self._workload.attempt(item.name, listener)
         if self._interrupts.happened:  # The benchmark caught it.

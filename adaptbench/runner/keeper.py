@@ -6,7 +6,6 @@ all that the worker started, and sends the worker's exit status down the lifelin
 """
 
 import os
-
 import signal
 from contextlib import suppress
 from multiprocessing.connection import wait

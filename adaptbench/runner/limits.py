@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from adaptbench.settings import Settings
 
-# A short --timeout-secs is meant for kernels, not for a framework's import from a cold disk.
+# A short --timeout-secs is meant for kernels, not for a framework's import or CUDA's start.
 _LEAST_IMPORT_SECS = 60.0
 _WAITS = (
     "warmup_secs",

@@ -1,14 +1,17 @@
-"""The run's own messages."""
+"""The run's words on standard error."""
 
 import sys
+from contextlib import suppress
 
 from adaptbench.reports.text import plain
 
 
 def note(*lines: str) -> None:
-    print(*map(plain, lines), sep="\n", file=sys.stderr, flush=True)
+    relay("".join(f"{plain(line)}\n" for line in lines))
 
 
 def relay(text: str) -> None:
-    """Pass on users' prints where there is no progress display."""
-    print(text, end="", file=sys.stderr, flush=True)
+    """Write `text` as it is. A terminal or a pipe that has gone away must not end the run."""
+    with suppress(OSError):
+        sys.stderr.write(text)
+        sys.stderr.flush()

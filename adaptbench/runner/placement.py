@@ -45,7 +45,7 @@ def confine_this_process(devices: str) -> None:
 
 
 def needed_gpus(settings: Settings, items: Sequence[Item], chosen: list[Gpu]) -> list[Gpu]:
-    """The GPUs for the record. Raises if one is needed and missing, or cannot serve a benchmark's settings."""
+    """The GPUs for the record. Raises if one is needed and missing, or cannot serve the settings."""
     on_gpu = [item for item in items if item.device == "gpu"]
     if settings.dry:
         try:

@@ -63,7 +63,7 @@ class Process:
             )
 
     def ask(self, order: object, limit: Limit, listener: Listener = ignore) -> dict[str, Any]:
-        """Send an order and wait for its answer. Raises WorkerLostError, after which only `close` is of use."""
+        """Send an order and wait for its answer. After WorkerLostError, only `close` is of use."""
         self._busy = True
         with suppress(ConnectionError):  # The death is seen, with its cause, below.
             self._channel.send(order)

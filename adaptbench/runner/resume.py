@@ -32,16 +32,14 @@ MAY_CHANGE = frozenset(
 def take_over(
     path: Path, inventory: Inventory, context: dict[str, Any], store: Store
 ) -> tuple[set[int], float, list[str]]:
-    """Put the earlier run's results and skips in `store`, and make `context` that run's. Failures are retried.
+    """Put the earlier run's results and skips, but no failures, in `store`, and make `context` that run's.
 
     Returns the indices that are done, the time that was spent, and notes for the user.
     """
     earlier = load(path)
 
     def refusal(cause: str) -> UsageError:
-        return UsageError(
-            f"Cannot resume {path}: {cause}. Undo that, or leave out --resume to start again and overwrite it."
-        )
+        return UsageError(f"Cannot resume {path}: {cause}. Undo that, or leave out --resume to start again.")
 
     if earlier.source != "adaptbench":
         raise UsageError(f"Cannot resume {path}: it was written by {earlier.source}, not adaptbench.")

@@ -26,6 +26,7 @@ class Supervised:
         self._request, self._write = request, write
         self._variables, self._stop = variables or {}, stop or threading.Event()
         self._process: Process | None = None
+        self._prepared: set[str] = set()  # the devices that the present worker is ready for
 
     def load(self) -> Inventory:
         return Inventory.decode(self._start()[1], self._request.settings)
@@ -33,7 +34,10 @@ class Supervised:
     def attempt(self, item: Item, listener: Listener) -> Attempt:
         process = self._process or self._start()[0]
         try:
-            attempt = Attempt(**process.ask(item.name, measuring_limit(item.settings), listener))
+            if item.device not in self._prepared:
+                process.ask(("prepare", item.device), import_limit(item.settings))
+                self._prepared.add(item.device)
+            attempt = Attempt(**process.ask(("attempt", item.name), measuring_limit(item.settings), listener))
         except WorkerLostError as lost:
             attempt = Attempt(error=str(lost), traceback=lost.traceback, spoiled=True)
         if attempt.spoiled:
@@ -47,6 +51,7 @@ class Supervised:
 
     def _start(self) -> tuple[Process, dict[str, Any]]:
         started = time.monotonic()
+        self._prepared.clear()
         try:
             self._process = Process(self._variables, self._write, self._stop)
         except OSError as error:

@@ -35,7 +35,7 @@ class Supervisor:
         self._recorder: Recorder | None = None
 
     def run(self) -> tuple[Run, KeyboardInterrupt | AdaptbenchError | None]:
-        """Returns what was finished, and what cut the run short, if anything did. Raises if it never began."""
+        """Returns what was finished, and what cut the run short, if anything. Raises if it never began."""
         with self._interrupts, closing(Store(self._outputs, self._settings.spaces_per_indent)) as store:
             ending: KeyboardInterrupt | AdaptbenchError | None = None
             try:

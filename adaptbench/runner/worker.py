@@ -45,7 +45,12 @@ def serve(channel: int, dump: int) -> None:
             return
         send(answer=workload.describe())
         while True:
-            send(answer=vars(workload.attempt(connection.recv(), _throttled(send))))
+            match connection.recv():
+                case "prepare", device:
+                    workload.prepare(device)
+                    send(answer={})
+                case "attempt", name:
+                    send(answer=vars(workload.attempt(name, _throttled(send))))
 
 
 def _throttled(send: Callable[..., None]) -> Listener:

@@ -3,6 +3,7 @@
 import gc
 import re
 import traceback
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -55,6 +56,13 @@ class Workload:
             "packages": imported_packages(),
         }
 
+    def prepare(self, device: str) -> None:
+        """Do what a process does once, so that it does not count against one specialization's timeout."""
+        with suppress(Exception):  # The attempt will meet the same error, and report it.
+            from adaptbench.suite.session import open_card
+
+            open_card(device)
+
     def attempt(self, name: str, listener: Listener) -> Attempt:
         attempt = self._execute(name, listener)
         if attempt.error is not None:
@@ -75,8 +83,8 @@ class Workload:
         found = self._by_name.get(name)
         if found is None:
             return Attempt(
-                error="A new worker did not find this specialization. Its file has changed, or its axis values "
-                "differ from one process to the next."
+                error="A new worker did not find this specialization. Its file has changed, or its axis "
+                "values differ from one process to the next."
             )
         try:
             outcome = execute(

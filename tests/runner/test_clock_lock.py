@@ -1,0 +1,66 @@
+"""--lock-clocks, against a fake NVML only."""
+
+import os
+import signal
+
+import pytest
+
+from tests.support.records import validate
+from tests.support.running import until
+
+KERNELS = """
+    @ab.benchmark(axes={"n": [1, 2]}, options={"mhz": 1980.0, "stall": False})
+    def kernel(state, n, mhz, stall):
+        log(os.path.exists("GPU-a.locked"))
+        if stall:
+            time.sleep(100)
+        if n == 2:
+            os.abort()
+        return {"telemetry": {"sm_clock_mhz": {"min": mhz, "median": mhz, "max": mhz}}}
+"""
+
+
+def calls(project):
+    file = project.folder / "nvml.log"
+    return file.read_text().splitlines() if file.exists() else []
+
+
+@pytest.mark.parametrize(("requested", "mhz"), [("base", 1410), ("max", 1980), (1203, 1200)])
+def test_the_lock_is_set_recorded_and_reset_after_a_dead_worker(fake_gpus, requested, mhz):
+    fake_gpus.write(KERNELS)
+    fake_gpus.run(".", "--lock-clocks", requested, "--mhz", mhz, expect=1)
+    record = fake_gpus.record()
+    validate(record)
+    assert record["context"]["clock_lock"] == {"requested": requested, "sm_clock_mhz": mhz, "held": True}
+    assert record["specializations"][0]["warnings"] == [] and fake_gpus.log() == [["True"]] * 2
+    assert calls(fake_gpus) == [f"lock GPU-a {mhz} {mhz}", "reset GPU-a"]
+
+
+@pytest.mark.parametrize(("by_nvml", "on_gpu"), [("1500", "1980"), ("1980", "1500")])
+def test_a_lock_that_does_not_hold_is_a_warning(fake_gpus, by_nvml, on_gpu):
+    fake_gpus.write(KERNELS)
+    fake_gpus.env["FAKE_CLOCK_MHZ"] = by_nvml
+    fake_gpus.run(".", "--lock-clocks", "max", "--mhz", on_gpu, "--axis", "n=1")
+    record = fake_gpus.record()
+    (warning,) = record["specializations"][0]["warnings"]
+    assert warning["code"] == "throttled" and "--lock-clocks 1500" in warning["message"]
+    assert record["context"]["clock_lock"]["held"] is False
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_resets_every_gpu(fake_gpus, number):
+    fake_gpus.write(KERNELS)
+    process = fake_gpus.start(".", "--lock-clocks", "max", "--stall", "--devices", "2,1")
+    until(fake_gpus.log)
+    os.killpg(process.pid, number)
+    process.communicate(timeout=60)  # The guardian holds standard error open until it is done.
+    assert calls(fake_gpus)[2:] == ["reset GPU-c", "reset GPU-b"]
+
+
+def test_a_refusal_comes_before_measuring_and_undoes_the_other_locks(fake_gpus):
+    fake_gpus.write(KERNELS)
+    assert "345 to 1980 MHz" in fake_gpus.run(".", "--lock-clocks", "3000", expect=2).stderr
+    fake_gpus.env["FAKE_FORBIDDEN_GPU"] = "GPU-b"
+    assert "No permission" in fake_gpus.run(".", "--lock-clocks", "max", "--devices", "all", expect=2).stderr
+    assert calls(fake_gpus) == ["lock GPU-a 1980 1980", "reset GPU-a"]
+    assert fake_gpus.files() == ["bench_it.py", "nvml.log"]

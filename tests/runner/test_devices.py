@@ -1,0 +1,94 @@
+"""--devices and --repeat."""
+
+import os
+import signal
+from types import SimpleNamespace
+
+from adaptbench.runner import lane
+from adaptbench.runner.messages import Attempt, Item
+from adaptbench.settings import Settings
+from tests.support.records import specialization, validate
+from tests.support.running import is_alive, names, until
+
+
+def test_a_sweep_is_spread_with_rivals_and_repeats_on_one_gpu(fake_gpus):
+    fake_gpus.write("""
+        @ab.benchmark(axes={"impl": ["a", "b"], "n": range(4)}, baseline={"impl": "a"})
+        def kernel(state, impl, n):
+            log(n, os.environ["CUDA_VISIBLE_DEVICES"])
+            while len({line.split()[1] for line in open("log")}) < 2:  # until both GPUs are at work
+                time.sleep(0.01)
+    """)
+    fake_gpus.run(".", "--devices", "2,0", "--repeat", "2", "--timeout-secs", "60")
+    record = fake_gpus.record()
+    validate(record)
+    assert [gpu["uuid"] for gpu in record["context"]["gpus"]] == ["GPU-c", "GPU-a"]
+    assert [entry["index"] for entry in record["specializations"]] == list(range(8))
+    ran = set(map(tuple, fake_gpus.log()))
+    assert len(fake_gpus.log()) == 16 and len(ran) == 4
+    assert {(str(entry["meta"]["n"]), entry["gpu"]["uuid"]) for entry in record["specializations"]} == ran
+
+
+def test_devices_are_counted_among_the_visible_ones(fake_gpus):
+    fake_gpus.write("@ab.benchmark\ndef kernel(state): pass")
+    fake_gpus.env["CUDA_VISIBLE_DEVICES"] = "2,1"
+    assert "there is no GPU 2" in fake_gpus.run(".", "--devices", "0,2", expect=2).stderr
+    fake_gpus.run(".", "--devices", "1", "--in-process")
+    assert fake_gpus.record()["specializations"][0]["gpu"]["uuid"] == "GPU-b"
+    assert fake_gpus.record()["context"]["gpus"][0]["uuid"] == "GPU-b"
+
+
+def test_an_interrupt_ends_every_lane(fake_gpus):
+    fake_gpus.write("""
+        @ab.benchmark(axes={"n": range(5)})
+        def kernel(state, n):
+            log(os.getpid())
+            time.sleep(100)
+    """)
+    process = fake_gpus.start(".", "--devices", "all")
+    until(lambda: len(fake_gpus.log()) == 3)
+    os.killpg(process.pid, signal.SIGINT)
+    process.communicate(timeout=60)
+    assert process.returncode == 130 and not fake_gpus.record()["failures"]
+    assert not any(is_alive(pid) for (pid,) in fake_gpus.log())
+
+
+def test_repeat_uses_fresh_processes_and_any_of_them_can_fail_a_specialization(project):
+    project.write("""
+        @host
+        def steady(state):
+            log(os.getpid())
+            state.set_items(10)
+            state.run(nothing)
+
+        @host
+        def flaky(state):
+            if len(open("log").readlines()) == 2:
+                os.abort()
+            state.run(nothing)
+    """)
+    project.run(".", "--repeat", "3", expect=1)
+    record = project.record()
+    validate(record)
+    (steady,) = record["specializations"]
+    assert len({pid for (pid,) in project.log()}) == steady["repeats"]["processes"] == 3
+    assert steady["time_secs"]["median"] == sorted(steady["repeats"]["medians_secs"])[1]
+    assert names(record, "failures") == ["flaky"] and "process 2 of 3" in record["failures"][0]["error"]
+
+
+def test_a_long_repeated_run_finishes_results_as_it_goes(monkeypatch):
+    events, clock = [], SimpleNamespace(secs=0.0)
+    monkeypatch.setattr(lane, "time", SimpleNamespace(monotonic=lambda: clock.secs))
+
+    def attempt(item, listener):
+        clock.secs += 6
+        events.append(item.name)
+        return Attempt(body=specialization())
+
+    measurer = SimpleNamespace(start_secs=1.0, attempt=attempt, close=lambda: events.append("|"))
+    recorder = SimpleNamespace(
+        start=lambda slot, name: None, finish=lambda slot, item, attempt: events.append(item.name.upper())
+    )
+    items = (Item(index, name, {}, [], "cpu", None, Settings()) for index, name in enumerate("abc"))
+    lane.Lane(0, measurer, recorder, 2).work(items)
+    assert "".join(events) == "ab|aAbB|c|cC|"

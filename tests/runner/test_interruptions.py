@@ -1,0 +1,98 @@
+"""Signals, kills, a full disk, and --resume."""
+
+import os
+import resource
+import signal
+
+import pytest
+
+import adaptbench as ab
+from tests.support.records import validate
+from tests.support.running import is_alive, names, until
+
+STALLS = """
+    @host(axes={{"n": range({count})}}, options={{"alpha": 1}})
+    def sweep(state, n):
+        log("ran", n)
+        if n == {count} - 2 and not os.path.exists("go"):
+            log("stalled", os.getpid(), subprocess.Popen(["sleep", "100"], start_new_session=True).pid)
+            time.sleep(100)
+        state.run(nothing)
+"""
+
+
+def stall(project, count, *words):
+    """Start a run, and return it and its worker's processes once it waits in its last but one."""
+    project.write(STALLS.format(count=count))
+    process = project.start(".", *words)
+    until(lambda: any(line[:1] == ["stalled"] for line in project.log()))
+    return process, project.log()[-1][1:]
+
+
+@pytest.mark.parametrize(
+    ("number", "words"), [(signal.SIGINT, []), (signal.SIGTERM, []), (signal.SIGTERM, ["--in-process"])]
+)
+def test_a_signal_ends_the_run_in_order(project, number, words):
+    process, pids = stall(project, 4, "--csv-out", "r.csv", *words)
+    os.killpg(process.pid, number)
+    out, err = process.communicate(timeout=60)
+    assert process.returncode == 130 and "--resume" in err and "Traceback" not in err and "sweep" in out
+    record = project.record()
+    validate(record)
+    assert (
+        len(record["specializations"]) == 2 and not record["failures"] and not record["summary"]["complete"]
+    )
+    assert len((project.folder / "r.csv").read_text().splitlines()) == 3
+    assert project.files() == ["bench_it.py", "log", "r.csv", "results.json"]
+    assert not any(map(is_alive, pids))
+
+
+def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):
+    process, pids = stall(project, 130)
+    assert "Another run is writing" in project.run(".", expect=2).stderr
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate(timeout=60)
+    until(lambda: not any(map(is_alive, pids)))
+    killed = ab.load(project.folder / "results.json")
+    assert len(killed) == 128 and not killed.complete and not killed.warnings
+
+    saved = (project.folder / "results.json").read_bytes()
+    assert "seed was 42 and is now 1" in project.run(".", "--resume", "--seed", "1", expect=2).stderr
+    assert "alpha was 1 and is now 2" in project.run(".", "--resume", "--alpha", "2", expect=2).stderr
+    assert (project.folder / "results.json").read_bytes() == saved
+
+    (project.folder / "log").unlink()
+    (project.folder / "go").touch()
+    project.run(".", "--resume", "--spaces-per-indent", "1")
+    resumed = ab.load(project.folder / "results.json")
+    assert project.log() == [["ran", "128"], ["ran", "129"]]
+    assert resumed.complete and not resumed.warnings and resumed[:128] == list(killed) and len(resumed) == 130
+    assert resumed.context["adaptbench"]["run_id"] == killed.context["adaptbench"]["run_id"]
+    assert project.files() == ["bench_it.py", "go", "log", "results.json"]
+
+
+def test_a_full_disk_stops_the_run_and_keeps_what_was_finished(project):
+    project.write(STALLS.format(count=30))
+    (project.folder / "go").touch()
+
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+
+    assert "Cannot write" in project.run(".", "--launches", "4", expect=2, preexec_fn=small_disk).stderr
+    assert not project.record()["summary"]["complete"]
+    assert 0 < len(ab.load(project.folder / "results.json")) == len(project.log()) < 30
+    project.run(".", "--launches", "4", "--resume")
+    assert len(names(project.record())) == len(project.log()) == 30
+
+
+def test_resume_refuses_another_gpu_a_changed_benchmark_and_an_edited_file(fake_gpus):
+    source = "@ab.benchmark({})\ndef kernel(state): pass"
+    fake_gpus.write(source.format(""))
+    assert "starts from the beginning" in fake_gpus.run(".", "--resume").stderr
+    assert "another GPU" in fake_gpus.run(".", "--resume", "--devices", "1", expect=2).stderr
+    for arguments, cause in (("hot=True", "for kernel, cache was"), ("name='other'", "no longer selected")):
+        fake_gpus.write(source.format(arguments))
+        assert cause in fake_gpus.run(".", "--resume", expect=2).stderr
+    file = fake_gpus.folder / "results.json"
+    file.write_text(file.read_text().replace('"checked": true', '"checked": false'))
+    assert "edited" in fake_gpus.run(".", "--resume", expect=2).stderr

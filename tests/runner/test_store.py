@@ -1,0 +1,84 @@
+"""The results file and its journal."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+import adaptbench as ab
+from adaptbench.results.checksum import KINDS, checksum
+from adaptbench.results.journal import journal_path, recover
+from adaptbench.runner import store as store_module
+from adaptbench.runner.outputs import Outputs
+from adaptbench.runner.store import Store
+from adaptbench.settings import Settings
+from tests.support import records
+
+
+def started(path, indent=2):
+    store = Store(Outputs(Settings(json_out=str(path))), indent)
+    store.start(records.document()["context"])
+    return store
+
+
+@pytest.fixture
+def unfinished(tmp_path, monkeypatch):
+    """A results file with no entries, beside a journal with three."""
+    monkeypatch.setattr(store_module, "_SMALL_COUNT", 0)
+    monkeypatch.setattr(store_module, "_REWRITE_SHARE", 1e-12)
+    with closing(started(tmp_path / "r.json")) as store:
+        store.add("specializations", records.specialization("b", index=2))
+        store.context["environment"]["packages"]["torch"] = "2"
+        store.add("failures", records.failure(index=1))
+        store.add("specializations", records.specialization("a", index=0))
+    assert json.loads((tmp_path / "r.json").read_bytes())["specializations"] == []
+    return tmp_path / "r.json"
+
+
+@pytest.mark.parametrize("indent", [0, 1, 4])
+def test_the_file_is_plain_json_in_order_after_every_entry(tmp_path, indent):
+    whole = records.document(
+        records.specialization("a\n"), records.specialization("µ"), skipped=[records.skip()]
+    )
+    with closing(started(tmp_path / "r.json", indent)) as store:
+        added = [(kind, entry) for kind in KINDS for entry in whole[kind]]
+        for count, (kind, entry) in enumerate(reversed(added), 1):
+            store.add(kind, entry)
+            saved = json.loads((tmp_path / "r.json").read_bytes())
+            assert sum(len(saved[kind]) for kind in KINDS) == count
+            assert saved["context"]["adaptbench"]["checksum"] == checksum(saved)
+        store.finish(complete=True)
+    text = (tmp_path / "r.json").read_text()
+    assert [saved[kind] for kind in KINDS] == [whole[kind] for kind in KINDS]
+    expected = json.dumps(json.loads(text), indent=indent or None)
+    assert [len(line) - len(line.lstrip()) for line in text.splitlines()] == [
+        len(line) - len(line.lstrip()) for line in expected.splitlines()
+    ]
+    assert [path.name for path in tmp_path.iterdir()] == ["r.json"]
+
+
+def test_the_journal_adds_what_the_file_lacks_also_through_a_symlink(unfinished):
+    (link := unfinished.with_name("link.json")).symlink_to(unfinished)
+    run = ab.load(link)
+    assert [result.name for result in run] == ["a", "b"] and len(run.failures) == 1 and not run.complete
+    assert run.context["environment"]["packages"]["torch"] == "2"
+    assert run.context["adaptbench"]["checksum"] == checksum(run.record)
+    assert recover(unfinished, run.record) == run.record
+
+
+def test_a_torn_last_line_loses_only_itself(unfinished):
+    journal = journal_path(unfinished)
+    journal.write_bytes(journal.read_bytes()[:-20])
+    assert [result.name for result in ab.load(unfinished)] == ["b"]
+
+
+def test_another_runs_journal_is_ignored(unfinished):
+    records.write(unfinished, complete=False)
+    assert len(ab.load(unfinished)) == 0
+
+
+def test_recovery_does_not_make_an_edited_file_good(unfinished):
+    document = json.loads(unfinished.read_bytes())
+    document["context"]["settings"]["seed"] = 1
+    recovered = recover(unfinished, document)
+    assert recovered["context"]["adaptbench"]["checksum"] != checksum(recovered)

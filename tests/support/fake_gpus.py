@@ -1,0 +1,52 @@
+"""The program, on a machine with three made-up GPUs: `python -m tests.support.fake_gpus run ...`.
+
+A benchmark file calls `install()`, so that its worker has them too. Its functions then get the settings in
+place of a State, and return changes to a synthetic result.
+"""
+
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+from tests.support import records
+
+GPUS = [records.GPU | {"uuid": f"GPU-{letter}"} for letter in "abc"]
+
+
+def _visible_gpus():
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES", "0,1,2").split(",")
+    by_name = {name: gpu for ordinal, gpu in enumerate(GPUS) for name in (str(ordinal), gpu["uuid"])}
+    return [by_name[name] for name in listed]
+
+
+def _execute(function, *, name, device, settings, options, listener):
+    from adaptbench.engine.progress import Progress
+
+    listener(Progress("measuring"))
+    changes = function(settings) or {}
+    gpu = {"uuid": _visible_gpus()[0]["uuid"]} if device == "gpu" else None
+    entry = records.specialization(device=device, **{"gpu": gpu} | changes)
+    body = {
+        k: v for k, v in entry.items() if k not in ("index", "name", "meta", "tags", "baseline", "settings")
+    }
+    return SimpleNamespace(body=body, skip_reason=None)
+
+
+def install():
+    from adaptbench.cuda import info
+    from adaptbench.suite import execute, session
+
+    info.visible_gpus = _visible_gpus
+    info.preflight = lambda settings: None
+    info.context_is_usable = lambda: not os.environ.get("CONTEXT_IS_DEAD")
+    session.open_card = lambda device: None
+    execute.execute = _execute
+
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).parent / "fake_nvml"))
+    install()
+    from adaptbench.cli import main
+
+    main()
