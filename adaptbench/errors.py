@@ -24,6 +24,10 @@ class BandError(MeasurementError):
     """The temperature band that the user set cannot be reached, or there is no sensor to hold it by."""
 
 
+class CompileError(UsageError):
+    """CUDA C++ did not compile. The message holds the compiler's log."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return ' Did you mean X?' for the nearest known name, or '' if none is near."""
     near = get_close_matches(name, list(known), n=1)

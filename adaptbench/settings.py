@@ -1,4 +1,4 @@
-"""Every setting, declared once. Flags, keywords, config keys, the record and the options page derive from it."""
+"""Every setting, declared once. Flags, keywords, config keys, the record and the docs derive from it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

@@ -61,9 +61,9 @@ def _no_work(executor: Executor, figure: Estimate) -> Iterator[Caution]:
         yield Caution(
             "no_work",
             f"A call took {format_time(figure.median)}, no more than an empty kernel's "
-            f"{format_time(max(empty - figure.subtracted, 0))}. It launched nothing, returned a cached result, "
-            "or the compiler removed work whose result is unused. Make the kernel store its result, and "
-            "pass check=.",
+            f"{format_time(max(empty - figure.subtracted, 0))}. It launched nothing, returned a cached "
+            "result, or the compiler removed work whose result is unused. Make the kernel store its result, "
+            "and pass check=.",
         )
 
 

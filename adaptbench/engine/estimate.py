@@ -42,7 +42,7 @@ def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -
     each = [np.maximum(r - overhead / batch.span, 0.0) for r, batch in zip(raw, batches, strict=True)]
     samples = np.concatenate(each)
     q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75])
-    block_medians = stats.blocks(each)  # type: ignore[arg-type]
+    block_medians = stats.blocks(each)
     # A lone batch has nothing to be compared with, so all that it read is within the interval.
     sampling = stats.half_width(block_medians) if len(batches) > 1 else float(np.ptp(samples))
     span = batches[-1].span

@@ -67,9 +67,12 @@ class Timer(Protocol):
 
     method: Method
     cautions: list[Caution]
-    calls: int  # every call of the callable so far, timed or not
     smallest_batch: int
     resolution_secs: float
+
+    @property
+    def calls(self) -> int:
+        """Every call of the callable so far, timed or not."""
 
     def run_untimed(self, launches: int) -> None:
         """Launch with the stream open and no cache clearing, and wait for the work to end."""
@@ -78,7 +81,7 @@ class Timer(Protocol):
         """After the warm-up, find out how this callable must be timed."""
 
     def batch(self, launches: int) -> Batch | None:
-        """Time some launches. None means that they were spoilt, and so were earlier ones if `method` changed."""
+        """Time some launches. None means they were spoilt, as were earlier ones if `method` changed."""
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ class Conditions:
     """When one batch ran, the sensors before it and the clock right after it."""
 
     at_secs: float
-    reading: Reading = Reading()
-    clock_mhz: float | None = None
+    reading: Reading
+    clock_mhz: float | None
 
 
 class Supervision:

@@ -29,7 +29,8 @@ class Task:
             value = getattr(self, name)
             if not callable(value) and (value is not None or name == "fn"):
                 raise UsageError(
-                    f"{name} must be a callable, not {type(value).__name__}. Pass `lambda: work()`, not `work()`."
+                    f"{name} must be a callable, not {type(value).__name__}. "
+                    "Pass `lambda: work()`, not `work()`."
                 )
             if inspect.iscoroutinefunction(value) or inspect.isgeneratorfunction(value):
                 raise UsageError(
@@ -105,7 +106,7 @@ def _arrays(value: Any) -> Iterator[tuple[int, int]]:
             yield from _arrays(item)
     elif isinstance(value, bytes | bytearray):
         yield id(value), len(value)
-    elif hasattr(value, "nbytes") and getattr(value, "ndim", 1):
+    elif hasattr(value, "nbytes") and getattr(value, "ndim", None) != 0:
         yield address_of(value) or id(value), int(value.nbytes)
 
 

@@ -70,7 +70,8 @@ def profile(task: Task, card: "CudaCard | None", settings: Settings, name: str) 
 
 def body_of(executor: Executor, card: "CudaCard | None", counts: Counts) -> dict[str, Any]:
     """The finished measurement with its throughput: an entry but for its identity."""
-    body = counts.as_record() | {"gpu": None, "ceiling": None} | describe(executor)
+    body = describe(executor) | counts.as_record()
+    body.update(gpu=None, ceiling=None)
     moved = (counts.bytes_read or 0) + (counts.bytes_written or 0)
     if card:
         body["gpu"] = card.identity

@@ -58,7 +58,7 @@ class State:
 
     @property
     def stream(self) -> int | None:
-        """The handle of the stream that `run` times by default; it has `__cuda_stream__`. None on the host."""
+        """The handle of the stream that `run` times by default, with `__cuda_stream__`; else None."""
         if self._device == "cpu":
             return None
         from adaptbench.cuda.streams import timed_stream

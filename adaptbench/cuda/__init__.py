@@ -1,0 +1,33 @@
+"""CUDA C++ with no framework: compile a kernel, move arrays, and bind a launch.
+
+    kernel = cuda.compile(Path("scale.cu"), "scale")
+    x = cuda.to_device(numpy_array)
+    launch = kernel.bind(x, 2.0, x.size, grid=-(-x.size // 256), block=256)
+
+Only the names in `__all__` are public. The modules beside this one are the engine's side of CUDA.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from adaptbench.cuda.kernel import Kernel, compile
+    from adaptbench.cuda.memory import DeviceArray, empty, to_device
+    from adaptbench.errors import CompileError
+
+__all__ = ["CompileError", "DeviceArray", "Kernel", "compile", "empty", "to_device"]
+
+_HOMES = {
+    "CompileError": "errors",
+    "DeviceArray": "cuda.memory",
+    "Kernel": "cuda.kernel",
+    "compile": "cuda.kernel",
+    "empty": "cuda.memory",
+    "to_device": "cuda.memory",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'adaptbench.cuda' has no attribute {name!r}")
+    return getattr(import_module(f"adaptbench.{_HOMES[name]}"), name)

@@ -1,0 +1,88 @@
+"""Times a callable by the hardware's own timestamps, on whatever streams it uses."""
+
+import sys
+from collections.abc import Callable, Iterator
+
+from adaptbench.cuda.cupti import Activity, tracer
+from adaptbench.cuda.device import synchronize
+from adaptbench.cuda.event_timer import EventTimer
+from adaptbench.cuda.rig import Rig
+from adaptbench.engine.protocols import Batch
+from adaptbench.engine.workload import Workload
+from adaptbench.errors import MeasurementError
+from adaptbench.settings import Settings
+
+# Our own kernels mark where a call's activity begins and ends.
+_OPENING, _CLOSING = "adaptbench_gate", "adaptbench_lead_in"
+_EMPTIES = 2
+
+
+class CuptiTimer(EventTimer):
+    """A sample is the span from a call's first kernel's start to its last one's end."""
+
+    def __init__(self, rig: Rig, workload: Workload, settings: Settings, stream: int) -> None:
+        super().__init__(rig, workload, settings, stream)
+        self.method.corrected = self._sequence.lead_in = False
+        self.method.all_streams = self._sequence.all_streams = rig.has_context_events
+        self._sequence.depth = 1
+        self._sequence.always_launch_gate = True
+        self._returned: object = None
+
+    def _probe(self) -> None:
+        """Nothing on this GPU can escape, and a stall shows in the first batch as well as here."""
+
+    def _batch(self, spans: int, span: int) -> Batch:
+        tracer().take()
+        for _ in range(spans):
+            self._trace(self._launch, span, self._workload.reset)
+        for _ in range(_EMPTIES):
+            self._trace(self._empty, span, None)
+        calls = list(_between_marks(tracer().take()))
+        if len(calls) != spans + _EMPTIES:
+            raise MeasurementError(
+                f"CUPTI reported {len(calls)} of {spans + _EMPTIES} launches. Another profiler "
+                "may be taking its records. Run without it, or use --timer events."
+            )
+        times = [_span_secs(call) / span for call in calls]
+        kernels = [_by_name(call, span) for call in calls[:spans]]
+        return Batch(times[:spans], span, empties=times[spans:], kernels=kernels)
+
+    def _trace(self, call: Callable[[], object], span: int, reset: Callable[[], object] | None) -> None:
+        self._sequence.time(call, 1, span=span, limit_secs=self._judge.limit_secs(span), reset=reset)
+        self._leftovers.look()
+        self._wait()
+        self._rig.lead_in.on(self._sequence.stream)
+        synchronize()
+
+    def _launch(self) -> None:
+        self._returned = None  # first, so that the call can reuse that memory as it would anywhere else
+        self._returned = self._workload.launch()
+
+    def _wait(self) -> None:
+        if jax := sys.modules.get("jax"):  # which may launch from a thread of its own, after the call
+            jax.block_until_ready(self._returned)
+        synchronize()
+
+
+def _between_marks(activities: list[Activity]) -> Iterator[list[Activity]]:
+    call: list[Activity] | None = None
+    for activity in activities:
+        if activity.name == _OPENING:
+            call = []
+        elif call is not None and activity.name == _CLOSING:
+            yield call
+            call = None
+        elif call is not None:
+            call.append(activity)
+
+
+def _span_secs(call: list[Activity]) -> float:
+    return (max(activity.end_ns for activity in call) - call[0].start_ns) / 1e9 if call else 0.0
+
+
+def _by_name(call: list[Activity], span: int) -> dict[str, tuple[float, float]]:
+    totals: dict[str, tuple[float, float]] = {}
+    for start_ns, end_ns, name in call:
+        launches, secs = totals.get(name, (0.0, 0.0))
+        totals[name] = launches + 1 / span, secs + (end_ns - start_ns) / 1e9 / span
+    return totals

@@ -1,0 +1,72 @@
+"""Finds work that outlasts the timed stream, on this GPU or another."""
+
+from time import perf_counter
+from typing import Any
+
+from adaptbench.cuda.device import device_count, synchronize
+from adaptbench.cuda.driver import check, driver
+from adaptbench.engine.protocols import Caution
+from adaptbench.errors import MeasurementError
+from adaptbench.reports.units import format_time
+
+_BUSY_SECS = 5e-5  # waiting for an idle context takes a few microseconds
+_IN_A_ROW = 2  # once may be a hiccup of the host
+
+
+class Leftovers:
+    """Call `look` when the timed stream is done: whatever must still be waited for was not timed."""
+
+    def __init__(self, ordinal: int) -> None:
+        self._ordinal = ordinal
+        self._others = [other for other in range(device_count()) if other != ordinal]
+        self._streaks: dict[int, int] = {}
+
+    def look(self) -> float | None:
+        """The time by which other streams of this GPU keep running over. Another GPU's is an error."""
+        here = self._waited(self._ordinal)
+        cu = driver()
+        for other in self._others:
+            handle = check(cu.cuDeviceGet(other))
+            if check(cu.cuDevicePrimaryCtxGetState(handle))[1] and (secs := self._waited_on(other, handle)):
+                raise MeasurementError(
+                    f"escaped_work: GPU {other} was still working {format_time(secs)} after the timed stream "
+                    f"on GPU {self._ordinal} had ended. Make GPU {other} the current device (--devices, or "
+                    "torch.cuda.set_device), or make the timed stream wait for that work."
+                )
+        return here
+
+    def _waited_on(self, ordinal: int, handle: Any) -> float | None:
+        cu = driver()
+        check(cu.cuCtxPushCurrent(check(cu.cuDevicePrimaryCtxRetain(handle))))
+        try:
+            return self._waited(ordinal)
+        finally:
+            cu.cuCtxPopCurrent()
+            cu.cuDevicePrimaryCtxRelease(handle)
+
+    def _waited(self, ordinal: int) -> float | None:
+        before = perf_counter()
+        synchronize()
+        secs = perf_counter() - before
+        self._streaks[ordinal] = self._streaks.get(ordinal, 0) + 1 if secs > _BUSY_SECS else 0
+        return secs if self._streaks[ordinal] >= _IN_A_ROW else None
+
+
+def seen(secs: float) -> str:
+    return f"Work on another stream ran {format_time(secs)} past the end of the timed one."
+
+
+def timed_anyway(secs: float) -> Caution:
+    return Caution(
+        "escaped_work",
+        f"{seen(secs)} So all the GPU's streams were timed, which is less exact by some microseconds. "
+        "Pass the stream that the callable uses as stream=, make the timed stream wait for it, or use "
+        "--timer cupti.",
+    )
+
+
+def cannot_time(secs: float, why: str) -> MeasurementError:
+    return MeasurementError(
+        f"escaped_work: {seen(secs)} {why} Pass the stream that the callable uses as stream=, or make the "
+        "timed stream wait for it."
+    )

@@ -1,0 +1,170 @@
+"""Times a callable with CUDA events, and adapts when the callable waits for the GPU or leaves its stream."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+
+from adaptbench.cuda import escapes, stalls
+from adaptbench.cuda.device import synchronize
+from adaptbench.cuda.driver import check, driver
+from adaptbench.cuda.events import elapsed_secs
+from adaptbench.cuda.rig import QUEUE_DEPTH, Rig
+from adaptbench.cuda.sequence import GateExpired, Sequence
+from adaptbench.cuda.streams import timing
+from adaptbench.engine.protocols import Batch, Caution, Method
+from adaptbench.engine.workload import Workload
+from adaptbench.settings import Settings
+
+_PROBES = 3
+_ESCAPE_SECS = 2e-6  # by which the whole context may end later than usual without that meaning work
+_FEWEST_EMPTIES, _MOST_EMPTIES = 2, 16
+# Launches back to back: enough to reach a steady state, few enough not to fill the driver's queue.
+_LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
+
+
+class EventTimer:
+    resolution_secs = 32e-9  # the finest tick of NVIDIA's timestamps
+    _redirect = False
+
+    def __init__(self, rig: Rig, workload: Workload, settings: Settings, stream: int) -> None:
+        self.method = Method(settings.timer, workload.cache, settings.correction, not settings.sync)
+        self.method.buffer_sets = workload.buffer_sets
+        self.cautions: list[Caution] = list(workload.cautions)
+        self.smallest_batch = 1
+        self._rig, self._workload, self._settings, self._stream = rig, workload, settings, stream
+        self._judge = stalls.StallJudge(settings.stream_blocking_timeout_secs, rig.device.has_watchdog)
+        self._leftovers = escapes.Leftovers(rig.device.ordinal)
+        # A lone span reads the same to a tick, but steady load needs the next one queued behind it.
+        lone = settings.regime == "burst" and workload.cache != "rotate"
+        self._sequence = Sequence(
+            rig,
+            driver().CUstream(stream),
+            rig.clearer(workload.cache),
+            gated=self.method.gated,
+            lead_in=settings.correction,
+            depth=1 if lone else QUEUE_DEPTH,
+        )
+        self._empty: Callable[[], object] = partial(rig.empty.on, self._sequence.stream)
+        if self.method.gated and stalls.launches_block_by_request():
+            self._open_gate(stalls.blocking_launches())
+
+    @property
+    def calls(self) -> int:
+        return self._workload.turn
+
+    def close(self) -> None:
+        """Let go of the cache-clearing buffer now, and not when the garbage collector comes by."""
+        self._sequence.clear = None
+
+    def run_untimed(self, launches: int) -> None:
+        with self._scope():
+            synchronize()
+            started, host_secs = perf_counter(), 0.0
+            for _ in range(launches):
+                if self._workload.reset:
+                    self._workload.reset()
+                before = perf_counter()
+                self._launch()
+                host_secs += perf_counter() - before
+            self._wait()
+        self._judge.host_secs = host_secs / launches
+        self._judge.whole_secs = (perf_counter() - started) / launches
+
+    def prepare(self) -> None:
+        with self._scope():
+            self._probe()
+        self._choose_span()
+
+    def batch(self, launches: int) -> Batch | None:
+        span = max(size for size in range(1, self.smallest_batch + 1) if launches % size == 0)
+        with self._scope():
+            try:
+                return self._batch(launches // span, span)
+            except GateExpired as expired:
+                self._stalled(expired, span)
+                return None
+
+    def _choose_span(self) -> None:
+        if self.method.cache == "rotate" and not self._workload.reset:
+            judge = self._judge
+            room = min(_LONGEST_SPAN, _SPAN_HOST_SECS / judge.host_secs, _SPAN_SECS / judge.whole_secs)
+            self.smallest_batch = 1 << (max(int(room), 1).bit_length() - 1)
+
+    def _batch(self, spans: int, span: int) -> Batch | None:
+        time = partial(self._sequence.time, limit_secs=self._judge.limit_secs(span))
+        times = time(self._launch, spans, span=span, reset=self._workload.reset)
+        # A callable may begin to use another stream at any call, so every batch ends with a look.
+        if (late_secs := self._leftovers.look()) and not self.method.all_streams:
+            self._escaped(late_secs)
+            return None
+        count = min(max(spans // 2, _FEWEST_EMPTIES), _MOST_EMPTIES)
+        singles = time(self._empty, count)
+        empties = singles if span == 1 else [secs / span for secs in time(self._empty, count, span=span)]
+        own_secs = self._rig.empty_kernel_secs if self.method.corrected else 0.0
+        return Batch([secs / span for secs in times], span, [secs - own_secs for secs in singles], empties)
+
+    def _probe(self) -> None:
+        """Launch behind the gate for the first time, and see whether the context ends with the stream."""
+        overrun_secs = []
+        for _ in range(_PROBES):
+            try:
+                overrun_secs.append(self._overrun(self._launch, self._workload.reset))
+            except GateExpired as expired:
+                self._stalled(expired, 1)
+                continue
+            if late_secs := self._leftovers.look():
+                overrun_secs[-1] = max(overrun_secs[-1], late_secs)
+            # One clean launch settles it, but the ranks of a collective must all make the same calls.
+            if self._settings.launches is None and overrun_secs[-1] < _ESCAPE_SECS:
+                break
+        if len(overrun_secs) > 1 and min(overrun_secs) >= _ESCAPE_SECS:
+            self._escaped(min(overrun_secs))
+
+    def _overrun(self, call: Callable[[], object], reset: Callable[[], object] | None) -> float:
+        """How much later than the timed stream the whole context ends, beyond what an empty kernel shows."""
+        rig, limit_secs = self._rig, self._judge.limit_secs(1)
+        sequence = replace(self._sequence, depth=1, all_streams=rig.has_context_events)
+        if not rig.has_context_events:
+            sequence.time(call, 1, limit_secs=limit_secs, reset=reset)
+            return 0.0
+
+        def tail_secs(work: Callable[[], object], reset: Callable[[], object] | None) -> float:
+            def marked() -> None:
+                work()
+                check(driver().cuEventRecord(rig.stream_done, sequence.stream))
+
+            sequence.time(marked, 1, limit_secs=limit_secs, reset=reset)
+            return elapsed_secs(rig.stream_done, rig.event_pairs[0][1])
+
+        tail = tail_secs(call, reset)
+        return tail - sorted(tail_secs(self._empty, None) for _ in range(3))[1]
+
+    def _stalled(self, expired: GateExpired, span: int) -> None:
+        if expired.overrun_secs is None:
+            self._open_gate(stalls.blocking_launches())
+        elif caution := self._judge.judge(span, expired.overrun_secs):
+            self._open_gate(caution)
+
+    def _open_gate(self, caution: Caution) -> None:
+        self.method.gated = self._sequence.gated = False
+        self.cautions.append(caution)
+
+    def _escaped(self, secs: float) -> None:
+        if not self._rig.has_context_events:
+            raise escapes.cannot_time(secs, "Timing all streams needs a driver for CUDA 12.5 or later.")
+        self.method.all_streams = self._sequence.all_streams = True
+        self._sequence.depth = 1  # or the next sweep would run beside this launch
+        self.cautions.append(escapes.timed_anyway(secs))
+
+    def _launch(self) -> None:
+        self._workload.launch()
+
+    def _wait(self) -> None:
+        synchronize()
+
+    @contextmanager
+    def _scope(self) -> Iterator[None]:
+        with self._rig.lock, timing(self._stream, redirect=self._redirect):
+            yield

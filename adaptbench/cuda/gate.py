@@ -1,0 +1,44 @@
+"""The gate: a spinlock kernel that blocks a stream until the host has queued all that belongs together."""
+
+import ctypes
+from typing import Any
+
+from adaptbench.cuda.driver import check, driver
+from adaptbench.cuda.kernel import own_launch
+
+_RELEASED, _EXPIRED = 0, 1
+
+
+def mapped_words(count: int) -> tuple[Any, int]:
+    """Zeroed 64-bit words of host memory that kernels can reach, and their address for kernels."""
+    cu = driver()
+    host = int(check(cu.cuMemHostAlloc(8 * count, cu.CU_MEMHOSTALLOC_DEVICEMAP)))
+    ctypes.memset(host, 0, 8 * count)
+    return (ctypes.c_uint64 * count).from_address(host), int(check(cu.cuMemHostGetDevicePointer(host, 0)))
+
+
+class Gate:
+    def __init__(self) -> None:
+        self.ticket = 0
+        self._flags, address = mapped_words(2)
+        self._launch = own_launch("gate", address, 0, 0)
+        self._ticket_slot, self._limit_slot = map(ctypes.c_uint64.from_buffer, self._launch.slots[1:])
+
+    def close(self, stream: Any, limit_secs: float) -> None:
+        """Block the stream until `release`, or for `limit_secs`. The caller releases in a `finally`."""
+        self.ticket += 1
+        self._ticket_slot.value, self._limit_slot.value = self.ticket, int(limit_secs * 1e9)
+        self._launch.on(stream)
+
+    def pass_open(self, stream: Any) -> None:
+        """Launch a gate that is already released."""
+        self._ticket_slot.value = 0
+        self._launch.on(stream)
+
+    def release(self) -> None:
+        self._flags[_RELEASED] = self.ticket
+
+    @property
+    def last_expired(self) -> int:
+        """The latest ticket whose gate reached its time limit."""
+        return int(self._flags[_EXPIRED])

@@ -1,0 +1,37 @@
+"""Times replays of a captured callable, for code that is deployed in CUDA graphs."""
+
+from adaptbench.cuda import escapes, graphs
+from adaptbench.cuda.event_timer import EventTimer
+from adaptbench.cuda.rig import Rig
+from adaptbench.cuda.streams import DEFAULT_STREAMS, active_torch
+from adaptbench.engine.workload import Workload
+from adaptbench.errors import MeasurementError
+from adaptbench.settings import Settings
+
+
+class GraphTimer(EventTimer):
+    def __init__(self, rig: Rig, workload: Workload, settings: Settings, stream: int) -> None:
+        # A default stream cannot be captured, so the frameworks are moved to one of ours.
+        self._redirect = stream in DEFAULT_STREAMS or active_torch() is not None
+        super().__init__(rig, workload, settings, rig.own_stream if stream in DEFAULT_STREAMS else stream)
+
+    def prepare(self) -> None:
+        with self._scope():
+            # Work on a stream that the capture does not reach would run once and be missing from the graph.
+            self._probe()
+            try:
+                self._workload.calls = graphs.capture(self._workload.calls, self._stream)
+            except Exception as error:
+                raise MeasurementError(
+                    f"The callable cannot be captured into a graph: {str(error).partition(chr(10))[0]} "
+                    "It may synchronize, or launch on the default stream as Numba does. Use --timer events."
+                ) from error
+            self._empty = graphs.Graph(self._empty, self._stream)
+            self._empty()
+        self.run_untimed(len(self._workload.calls))  # a graph's first launch uploads it
+        self._choose_span()
+
+    def _escaped(self, secs: float) -> None:
+        raise escapes.cannot_time(
+            secs, "It cannot be captured into a graph; for Numba or JAX, use --timer events or cupti."
+        )

@@ -1,0 +1,90 @@
+"""The order of the driver calls around a launch. Everything about a figure's truth rests on it."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from adaptbench.cuda.device import synchronize
+from adaptbench.cuda.driver import check, driver
+from adaptbench.cuda.events import elapsed_secs
+from adaptbench.cuda.rig import Rig
+
+
+class GateExpired(Exception):
+    """A gate reached its time limit. The GPU is idle again."""
+
+    def __init__(self, overrun_secs: float | None) -> None:
+        # From then until the callable had returned; None if the gate's own launch was what waited.
+        self.overrun_secs = overrun_secs
+
+
+@dataclass
+class Sequence:
+    """reset, clear the cache, close the gate, start, lead-in, launches, stop, release."""
+
+    rig: Rig
+    stream: Any
+    clear: Callable[[Any], None] | None
+    gated: bool
+    lead_in: bool
+    depth: int  # spans in flight; with 1, nothing is queued behind a span to disturb it
+    all_streams: bool = False
+    always_launch_gate: bool = False  # as a mark in a trace, where it does not block
+
+    def time(
+        self,
+        call: Callable[[], object],
+        spans: int,
+        *,
+        span: int = 1,
+        limit_secs: float,
+        reset: Callable[[], object] | None = None,
+    ) -> list[float]:
+        """The event times of `spans` runs of `span` calls each."""
+        gate = self.rig.gate
+        first_ticket = gate.ticket + 1
+        times: list[float] = []
+        in_flight: deque[tuple[Any, Any]] = deque()
+        for index in range(spans):
+            if reset:
+                reset()
+                if self.all_streams:
+                    synchronize()  # it may have launched on any stream, and must not be timed
+            in_flight.append(events := self.rig.event_pairs[index % self.depth])
+            self._enqueue(call, span, limit_secs, *events)
+            if gate.last_expired >= first_ticket:
+                break
+            if len(in_flight) == self.depth:
+                times.append(elapsed_secs(*in_flight.popleft()))
+        times += [elapsed_secs(*events) for events in in_flight]
+        if gate.last_expired >= first_ticket:
+            synchronize()
+            raise GateExpired(times[gate.last_expired - first_ticket])
+        return times
+
+    def _enqueue(
+        self, call: Callable[[], object], span: int, limit_secs: float, start: Any, stop: Any
+    ) -> None:
+        cu, rig, stream = driver(), self.rig, self.stream
+        if self.clear:
+            self.clear(stream)  # before the gate, so that it runs while the host queues the rest
+        try:
+            if self.gated:
+                rig.gate.close(stream, limit_secs)
+                if rig.gate.last_expired == rig.gate.ticket:
+                    raise GateExpired(None)
+            elif self.always_launch_gate:
+                rig.gate.pass_open(stream)
+            check(cu.cuEventRecord(start, stream))
+            if self.all_streams:
+                check(cu.cuCtxWaitEvent(rig.context, start))  # which puts every stream behind the gate
+            elif self.lead_in and self.gated:
+                rig.lead_in.on(stream)
+            for _ in range(span):
+                call()
+            check(
+                cu.cuCtxRecordEvent(rig.context, stop) if self.all_streams else cu.cuEventRecord(stop, stream)
+            )
+        finally:
+            rig.gate.release()

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+
+from adaptbench.errors import NoGpuError
+
+
+def pytest_collection_modifyitems(items):
+    needing = [item for item in items if item.get_closest_marker("gpu")]
+    if not needing:
+        return
+    from adaptbench.cuda.info import visible_gpus
+
+    try:
+        visible_gpus()
+    except NoGpuError as error:
+        for item in needing:
+            item.add_marker(pytest.mark.skip(reason=str(error)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache of kernels and ceilings."""
+    os.environ["ADAPTBENCH_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def fake_gpu(monkeypatch):
+    from tests.support import fake_cuda
+
+    yield fake_cuda.install(monkeypatch)
+    fake_cuda.forget_the_gpu()

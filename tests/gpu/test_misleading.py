@@ -1,0 +1,152 @@
+"""Callables that would hang or mislead a plain timer, on a real GPU."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import uuid
+
+import pytest
+
+import adaptbench as ab
+from adaptbench import cuda
+from tests.support.results import codes
+
+pytestmark = pytest.mark.gpu
+US = 1e-6
+
+
+def test_item_turns_the_gate_off(torch):
+    x = torch.ones(1 << 20, device="cuda")
+
+    assert "sync_fallback" in codes(ab.measure(lambda: x.sum().item(), noise_timeout_secs=0.2))
+
+
+@pytest.mark.parametrize("kind", ["free", "pageable copy", "late compile", "many launches"])
+def test_other_waits_turn_the_gate_off(spin, kind):
+    launch, x, calls = spin(2 * US), cuda.empty(1 << 10), itertools.count()
+
+    def compile_late():
+        if next(calls) == 20:
+            name = f"k{uuid.uuid4().hex}"
+            cuda.compile(f'__global__ void {name}() {{ asm(""); }}', name).bind(grid=1, block=1)()
+
+    stall = {
+        "free": lambda: cuda.empty(64 << 20),
+        "pageable copy": x.to_numpy,
+        "late compile": compile_late,
+        "many launches": lambda: [launch() for _ in range(3000)],
+    }[kind]
+
+    result = ab.measure(lambda: (launch(), stall()), noise_timeout_secs=0.8)
+
+    assert "sync_fallback" in codes(result)
+    assert result.record["method"]["gated"] is False
+
+
+@pytest.mark.parametrize("secs", [350 * US, 10 * US])
+@pytest.mark.parametrize("also_here", [False, True])
+def test_work_on_a_side_stream_is_timed(spin, torch, secs, also_here):
+    side = torch.cuda.Stream()
+    there, here = spin(secs, stream=side), spin(2 * US)
+
+    result = ab.measure(lambda: (there(), also_here and here()), noise_timeout_secs=0.3)
+
+    assert "escaped_work" in codes(result)
+    assert result.seconds == pytest.approx(secs, abs=8 * US)
+
+
+def test_a_side_stream_that_is_joined_or_named_or_current_is_healthy(spin, torch):
+    side = torch.cuda.Stream()
+    there = spin(50 * US, stream=side)
+
+    def joined():
+        side.wait_stream(torch.cuda.current_stream())
+        there()
+        torch.cuda.current_stream().wait_stream(side)
+
+    results = [ab.measure(joined, noise_tolerance_percent=10), ab.measure(there, stream=side)]
+    with torch.cuda.stream(side):
+        results.append(ab.measure(there))
+
+    assert [codes(result) for result in results] == [[], [], []]
+    assert all(50 * US < result.seconds < 75 * US for result in results)
+
+
+@pytest.mark.parametrize("hot", [False, True])
+def test_no_work_tells_an_empty_kernel_from_a_tiny_one(torch, hot):
+    dead = cuda.compile("__global__ void dead(float* x) { float y = x[0] * 2; }", "dead")
+    x = torch.ones(1, device="cuda")
+
+    assert codes(ab.measure(lambda: None, hot=hot)) == ["no_work"]
+    assert codes(ab.measure(dead.bind(x, grid=1, block=32), hot=hot)) == ["no_work"]
+    assert codes(ab.measure(lambda: x.add_(1), hot=hot)) == []
+
+
+def test_two_paths_are_multimodal_and_a_slowing_kernel_drifts(spin):
+    paths = itertools.cycle([spin(20 * US), spin(40 * US)])
+    slowing = iter([spin((100 + 0.1 * i) * US) for i in range(400)])
+
+    assert codes(ab.measure(lambda: next(paths)())) == ["multimodal"]
+    assert codes(ab.measure(lambda: next(slowing)(), launches=300)) == ["drift"]
+
+
+def test_a_kernel_that_spoils_its_input_fails_the_last_check(torch):
+    x = torch.ones(1024, device="cuda")
+
+    with pytest.raises(ab.MeasurementError, match="after the timed launches"):
+        ab.measure(lambda: x.mul_(2), check=lambda: x == 2)
+    assert ab.measure(lambda: x.mul_(2), reset=lambda: x.fill_(1), check=lambda: x == 2).record["checked"]
+
+
+NEIGHBOUR = """
+import sys
+from adaptbench.cuda.card import CudaCard
+card = CudaCard.current()
+card.heat(0.001)
+print(flush=True)
+sys.stdin.readline()
+print(flush=True)
+for _ in range(2000):
+    card.heat(0.005)
+"""
+
+
+def test_a_neighbour_counts_once_it_works(spin):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", NEIGHBOUR], **pipes) as neighbour:
+        try:
+            neighbour.stdout.readline()
+            idle = ab.measure(spin(100 * US))
+            print(file=neighbour.stdin, flush=True)
+            neighbour.stdout.readline()
+            busy = ab.measure(spin(100 * US), noise_timeout_secs=0.3)
+        finally:
+            neighbour.kill()
+
+    assert (codes(idle), idle.record["telemetry"]["other_processes"]) == ([], 1)
+    assert "shared_gpu" in codes(busy)
+
+
+def test_the_built_in_suite_under_blocking_launches(tmp_path):
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "adaptbench",
+            "run",
+            "--filter",
+            "copy",
+            "--json-out",
+            "-",
+            "--noise-timeout-secs=1",
+        ],
+        env=os.environ | {"CUDA_LAUNCH_BLOCKING": "1"},
+        cwd=tmp_path,
+        capture_output=True,
+        check=True,
+    )
+
+    (copy,) = json.loads(done.stdout)["specializations"]
+    assert "sync_fallback" in [warning["code"] for warning in copy["warnings"]]

@@ -1,0 +1,2 @@
+def codes(result):
+    return [warning.code for warning in result.warnings]
