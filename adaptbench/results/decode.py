@@ -114,7 +114,8 @@ def _check_start(head: bytes, text: str) -> None:
     for start, what in _OTHER_FILES.items():
         if head.startswith(start) or text[:40].encode().startswith(start):
             raise Unreadable(f"it is not JSON but {what}")
-    raise Unreadable(f"it is not a JSON results file: it starts with {text[:40].splitlines()[0]!r}")
+    cause = f"it is not a JSON results file: it starts with {text[:40].splitlines()[0]!r}"
+    raise Unreadable(cause + (". Remove the text around the JSON" if "\n{" in text else ""))
 
 
 def _too_large() -> Unreadable:

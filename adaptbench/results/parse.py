@@ -19,7 +19,7 @@ MAX_CONTAINERS = 10_000_000
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 # C++ and Python print these where JSON has no number.
-_NOT_A_NUMBER = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|-?\b(?:nan(?:\(ind\))?|NaN|Infinity|inf)(?!\w)')
+_NOT_A_NUMBER = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|-?\b(?:nan(?:\(ind\))?|NaN|Infinity|inf)(?!\w)')
 
 
 def parse(data: bytes) -> Any:

@@ -74,7 +74,7 @@ def _axis_columns(run: "Run") -> dict[str, list[Any]]:
 
 
 def _of_one_type(values: list[Any]) -> list[Any]:
-    """Polars fixes a column's type from its first rows, and refuses or truncates what comes later."""
+    """A data frame's column has one type, while two benchmarks may use one axis name in their own ways."""
     types = {type(value) for value in values if value is not None}
     if len(types) <= 1:
         return values

@@ -89,7 +89,10 @@ class Run(Sequence[Result]):
         return baseline.seconds / result.seconds
 
     def rows(self) -> list[dict[str, Any]]:
-        """One flat row a result, for `pandas.DataFrame(run.rows())` or `polars.DataFrame(run.rows())`."""
+        """One flat row a result, for `pandas.DataFrame(run.rows())` or `polars.DataFrame(run.rows())`.
+
+        Polars takes its types from the first 100 rows: with more, give it `infer_schema_length=None`.
+        """
         return rows(self)
 
     def __repr__(self) -> str:

@@ -95,7 +95,8 @@ def _from_repeats(secs: float, ci95: tuple[float, float], medians: list[float], 
     """The interval holds the spread between the processes already, by Student's t."""
     dof = len(medians) - 1
     spread = statistics.stdev(medians)
-    between = spread / math.sqrt(len(medians))
+    averaging = _MEDIAN_FACTOR / math.sqrt(len(medians))
+    between = spread * averaging
     half_width = abs(ci95[1] - ci95[0]) / 2
     within = math.sqrt(max(0.0, half_width**2 - (quantile(0.05, dof) * between) ** 2)) / Z95
     known = math.hypot(within, SHARE_LEFT_AFTER_REPEATS * assumed)
@@ -106,7 +107,7 @@ def _from_repeats(secs: float, ci95: tuple[float, float], medians: list[float], 
 
     # Two or three processes say so little about their spread that Student's tails would hide any change.
     # Where they agree as well as is assumed of every run, that assumption serves them too.
-    by_assumption = math.hypot(assumed / math.sqrt(len(medians)), known)
+    by_assumption = math.hypot(assumed * averaging, known)
     far_tail = 0.001
     if spread <= assumed and by_assumption * quantile(far_tail, math.inf) < measured * quantile(
         far_tail, measured_dof

@@ -4,7 +4,6 @@ from adaptbench.reports import markdown
 from adaptbench.reports.comparison import words
 from adaptbench.results.comparison import Comparison, Pair
 
-_MOST_UNFOLDED_ROWS = 20
 _CHANGES = ("slower", "faster")
 
 
@@ -14,7 +13,7 @@ def export(comparison: Comparison) -> bytes:
         changed = [pair for verdict in _CHANGES for pair in pairs if pair.verdict == verdict]
         rest = [pair for pair in pairs if pair.verdict not in _CHANGES]
         blocks.append(markdown.escape(f"{heading}:"))
-        if len(rest) <= _MOST_UNFOLDED_ROWS:
+        if len(rest) <= words.ROWS_AT_A_GLANCE:
             blocks.append(_table(changed + rest))
         else:
             summary = f"<details><summary>{len(rest):,} not found faster or slower</summary>"

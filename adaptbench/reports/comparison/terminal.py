@@ -16,15 +16,23 @@ def lines(comparison: Comparison, screen: Screen) -> Iterator[Line]:
         yield from screen.paragraph(_arrows(heading, screen), "bold", hang=2)
         yield from _table(pairs, screen)
         yield []
-    for title, items in words.lists(comparison).items():
+    for title, items in (_regressions(comparison) | words.lists(comparison)).items():
         if items:
-            yield from screen.paragraph(title, "bold red" if title == "Newly failed" else "bold")
+            yield from screen.paragraph(title, "bold red" if title in ("Slower", "Newly failed") else "bold")
             for item in items:
                 yield from screen.paragraph(_arrows(item, screen), indent=2, hang=2)
             yield []
     if comparison.pairs:
         yield from screen.paragraph(words.key(comparison), "dim")
     yield from screen.paragraph(words.totals(comparison), "bold")
+
+
+def _regressions(comparison: Comparison) -> dict[str, list[str]]:
+    """Said again under a table that has scrolled away."""
+    if len(comparison.pairs) <= words.ROWS_AT_A_GLANCE:
+        return {}
+    slower = [pair for pair in comparison.pairs if pair.verdict == "slower"]
+    return {"Slower": [f"{pair.name}: {' → '.join(words.figures(pair)[:2])}" for pair in slower]}
 
 
 def _table(pairs: list[Pair], screen: Screen) -> Iterator[Line]:

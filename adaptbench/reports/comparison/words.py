@@ -7,6 +7,7 @@ from adaptbench.results.comparison import Comparison, Pair
 
 FIGURES = ("base", "new", "ratio", "95% CI")
 NO_VERDICT = "no verdict"
+ROWS_AT_A_GLANCE = 20
 
 _VERDICTS = ("slower", "faster", "same", "inconclusive")
 _SECTIONS = {

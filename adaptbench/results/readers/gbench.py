@@ -14,11 +14,12 @@ _RATES = ("bytes_per_second", "items_per_second")
 _ROW = object_of(
     "name",
     time_unit={"enum": list(_UNIT_SECS)},
+    run_type={"enum": ["iteration", "aggregate"]},
     real_time="number null",
     iterations="integer null",
     **dict.fromkeys(_RATES, "number null"),
     **dict.fromkeys(("error_occurred", "skipped"), "boolean"),
-    **dict.fromkeys(("name", "run_name", "run_type", "aggregate_name"), "string"),
+    **dict.fromkeys(("name", "aggregate_name"), "string"),
     **dict.fromkeys(("label", "error_message", "skip_message"), "string null"),
 )
 _FILE = object_of(
@@ -57,7 +58,14 @@ def read(file: dict[str, Any]) -> dict[str, Any]:
         for key in ("real_time", "time_unit"):
             if key not in row and not (row.get("error_occurred") or row.get("skipped")):
                 raise Unreadable(f"benchmarks[{position}].{key} is missing")
-        groups[row.get("run_name", row["name"])].append(row)
+        stem, _, suffix = row["name"].rpartition("_")
+        # Early releases mark an aggregate by its name alone.
+        if "run_type" not in row and suffix in ("mean", "median", "stddev") and stem in groups:
+            row["run_type"] = "aggregate"
+        if row.get("run_type") == "aggregate":
+            groups[row["name"].removesuffix("_" + row.setdefault("aggregate_name", suffix))].append(row)
+        else:
+            groups[row["name"]].append(row)
     ours = context.get("executable") == "adaptbench"
     return foreign.document(
         "gbench",
