@@ -3,20 +3,24 @@
 import sys
 from collections.abc import Callable
 from functools import wraps
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
 
 from adaptbench import __version__
+from adaptbench.cli import compare, export, merge, report, run, show
+from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
 from adaptbench.errors import AdaptbenchError, MeasurementError
 
-COMMANDS = {
-    name: import_module(f"adaptbench.cli.{name}").command
-    for name in ("run", "list", "show", "compare", "export", "report", "merge", "doctor")
-    if find_spec(f"adaptbench.cli.{name}")
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run.command,
+    "list": list_.command,
+    "show": show.command,
+    "compare": compare.command,
+    "export": export.command,
+    "report": report.command,
+    "merge": merge.command,
 }
 # These pass the flags that they do not know to the benchmarks, as their own options.
 _OPEN_ENDED = ("run", "list")

@@ -98,13 +98,23 @@ def _holds_benchmarks(word: str) -> bool:
 class GroupedHelp(TyperCommand):
     """A command whose plain help lists its flags under their groups' titles."""
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", *(_usage(p) for p in self.get_params(ctx) if p.param_type_name == "argument")]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
-                usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
-                sections.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(record)
+                title = getattr(parameter, "rich_help_panel", None) or "Options"
+                if parameter.param_type_name == "argument":
+                    title, record = "Arguments", (_usage(parameter), getattr(parameter, "help", None) or "")
+                sections.setdefault(title, []).append(record)
         for title, records in sections.items():
             if records:
                 with formatter.section(title):
                     formatter.write_dl(records, col_max=24)
+
+
+def _usage(argument: Any) -> str:
+    """An argument's metavar as it was written. Typer's versions each decorate it in their own way."""
+    return str(argument.metavar or argument.name.upper() + "..." * (argument.nargs == -1))

@@ -24,11 +24,11 @@ def conclude(
     else:
         print_run(run, terminal)
 
+    finished = len(run) + len(run.failures) + len(run.skipped)
     resumable = f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""
     if isinstance(cut_short, AdaptbenchError):
-        raise type(cut_short)(f"{cut_short}\nThe run stopped there.{resumable}")
+        raise type(cut_short)(f"{cut_short}\nStopped after {finished:,} of {total:,}.{resumable}")
     if cut_short is not None:
-        finished = len(run) + len(run.failures) + len(run.skipped)
         note(f"Interrupted after {finished:,} of {total:,}.{resumable if finished < total else ''}")
         return 130
     if files := [output.path for output in (outputs.json, outputs.csv) if output and output.file]:

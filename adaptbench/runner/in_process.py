@@ -49,7 +49,8 @@ class InProcess:
         self._workload.prepare(item.device)
         with _alarm(item.settings):
             attempt = self._workload.attempt(item.name, listener)
-        if self._interrupts.happened:  # The benchmark caught it.
+        # The benchmark has caught an interrupt, or the user has quit the debugger.
+        if self._interrupts.happened or attempt.error == "bdb.BdbQuit":
             raise Interrupted
         if attempt.spoiled and item.device == "gpu":
             from adaptbench.cuda import info

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from adaptbench.engine.progress import Listener, Progress
-from adaptbench.errors import AdaptbenchError
+from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.results.encode import writable
 from adaptbench.runner.crashes import DUMP_SIGNAL
 from adaptbench.runner.workload import Workload
@@ -28,6 +28,8 @@ def serve(channel: int, dump: int) -> None:
     for descriptor in (channel, dump):
         os.set_inheritable(descriptor, False)
     sys.argv = ["adaptbench"]
+    if not os.environ.get("PYTHONBREAKPOINT"):  # It may name a remote debugger, which needs no terminal.
+        sys.breakpointhook = _refuse_breakpoint
     _dump_stack_on_death(dump, pid)
     connection = Connection(channel)
 
@@ -51,6 +53,10 @@ def serve(channel: int, dump: int) -> None:
                     send(answer={})
                 case "attempt", name:
                     send(answer=vars(workload.attempt(name, _throttled(send))))
+
+
+def _refuse_breakpoint(*args: object, **kwargs: object) -> NoReturn:
+    raise UsageError("breakpoint() needs the terminal, which a worker does not have. Run with --in-process.")
 
 
 def _throttled(send: Callable[..., None]) -> Listener:

@@ -67,7 +67,7 @@ class Workload:
         attempt = self._execute(name, listener)
         if attempt.error is not None:
             gc.collect()  # The traceback's frames held the benchmark's arrays.
-        if self._uses_gpu:
+        if self._uses_gpu or "cuda" in (attempt.error or "").lower():  # Host code can launch kernels too.
             from adaptbench.cuda import info
 
             if not info.context_is_usable():

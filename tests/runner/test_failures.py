@@ -1,5 +1,10 @@
 """Whatever one specialization does, the rest run."""
 
+import subprocess
+import sys
+
+import pytest
+
 from adaptbench.runner.limits import measuring_limit
 from adaptbench.settings import Settings, resolve
 from tests.support.records import validate
@@ -39,6 +44,10 @@ def test_each_way_of_failing_costs_one_specialization(project):
             sum(range(10**11))  # never lets Python look at a signal
 
         @host
+        def debugged(state):
+            breakpoint()
+
+        @host
         def forks(state):
             if pid := os.fork():
                 os.waitpid(pid, 0)
@@ -63,6 +72,7 @@ def test_each_way_of_failing_costs_one_specialization(project):
         "too_large": ("MemoryError", "bytearray"),
         "segfaults": ("SIGSEGV", "ctypes.string_at(0)"),
         "quits": ("exited with status 0", "os._exit(0)"),
+        "debugged": ("--in-process", "breakpoint()"),
         "killed": ("SIGKILL", ""),
         "hangs": ("Timed out after 0.5 s", "sum(range(10**11))"),
     }.items():
@@ -92,6 +102,19 @@ def test_in_process_has_failures_timeouts_and_no_orphans(project):
     record = project.record()
     assert names(record) == ["fine"] and "Timed out" in record["failures"][0]["error"]
     assert "fine" in done.stdout and not is_alive(project.log()[0][0])
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="pdb's quit no longer raises BdbQuit")
+def test_quitting_the_debugger_ends_the_run(project):
+    project.write("""
+        @host(axes={"n": [41, 42]})
+        def debugged(state, n):
+            breakpoint()
+            state.run(nothing)
+    """)
+    process = project.start(".", "--in-process", stdin=subprocess.PIPE)
+    assert "4100" in process.communicate("p n * 100\nq\n", timeout=60)[1]
+    assert process.returncode == 130 and not project.record()["failures"]
 
 
 def test_a_file_that_breaks_during_the_run_stops_it_with_the_results_kept(project):
