@@ -13,8 +13,9 @@ from adaptbench.engine.workload import Task
 from adaptbench.errors import UsageError
 from adaptbench.results.ranking import Ranking
 from adaptbench.settings import resolve, validate
+from adaptbench.suite.benchmark import canonical_device
 from adaptbench.suite.counts import Counts
-from adaptbench.suite.session import body_of, device_name, open_card, open_executor
+from adaptbench.suite.session import body_of, open_card, open_executor
 
 
 def compare(
@@ -37,7 +38,7 @@ def compare(
     threshold = parsers.parse("threshold_percent", parsers.number(0), threshold_percent)
     resolved = resolve(validate(settings, whole_run=False))
     tasks = {str(name): Task(fn, reset, None, buffers, stream) for name, fn in callables.items()}
-    card = open_card(device_name(device))
+    card = open_card(canonical_device(device))
     # More rounds average noise out here, where a larger batch would throw the earlier rounds away.
     racing = replace(resolved, max_gpu_ms_per_batch=0.0)
     with ExitStack() as stack:

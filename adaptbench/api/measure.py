@@ -7,8 +7,9 @@ from adaptbench.engine.workload import Task
 from adaptbench.results.entry import entry
 from adaptbench.results.result import Result
 from adaptbench.settings import Settings, resolve, validate
+from adaptbench.suite.benchmark import canonical_device
 from adaptbench.suite.counts import Counts
-from adaptbench.suite.session import body_of, device_name, open_card, open_executor
+from adaptbench.suite.session import body_of, open_card, open_executor
 
 
 def measure(
@@ -29,7 +30,7 @@ def measure(
     """
     resolved = resolve(validate(settings, whole_run=False))
     task = Task(fn, reset, check, buffers, stream)
-    card = open_card(device_name(device))
+    card = open_card(canonical_device(device))
     with open_executor(task, card, resolved) as executor:
         executor.run()
     default_name = getattr(fn, "__name__", type(fn).__name__).strip("<>")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from adaptbench import __version__
-from adaptbench.cli import compare, export, merge, report, run, show
+from adaptbench.cli import compare, doctor, export, merge, report, run, show
 from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
 from adaptbench.errors import AdaptbenchError, MeasurementError
@@ -21,6 +21,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "export": export.command,
     "report": report.command,
     "merge": merge.command,
+    "doctor": doctor.command,
 }
 # These pass the flags that they do not know to the benchmarks, as their own options.
 _OPEN_ENDED = ("run", "list")

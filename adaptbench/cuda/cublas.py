@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from adaptbench.cuda import libraries
-from adaptbench.cuda.driver import driver_version
 
 
 class Format(NamedTuple):
@@ -31,7 +30,7 @@ _TRANSPOSED, _PLAIN, _ANY_ALGORITHM = 1, 0, -1
 @contextmanager
 def product(form: Format, n: int, a: int, b: int, c: int) -> Iterator[Callable[[], bool] | None]:
     """A callable that queues C = AᵀB on the default stream and says if it could; None with no cuBLAS."""
-    cublas = libraries.load(*(f"libcublas.so.{major}" for major in range(driver_version()[0], 11, -1)))
+    cublas = libraries.load(*libraries.versions_of("libcublas"))
     handle = ctypes.c_void_p()
     if cublas is None or cublas.cublasCreate_v2(ctypes.byref(handle)):
         yield None

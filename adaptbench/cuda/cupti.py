@@ -32,14 +32,14 @@ class Activity(NamedTuple):
     name: str
 
 
-@cache
+def find() -> Any:
+    return libraries.load(*libraries.versions_of("libcupti"))
+
+
 def library() -> Any:
-    newest = driver_version()[0]
-    found = libraries.load(*(f"libcupti.so.{major}" for major in range(newest, 11, -1)))
-    if found is None:
-        raise NoGpuError(
-            f"--timer cupti needs CUPTI. Install adaptbench with its extra cupti-cu{min(newest, 13)}."
-        )
+    if (found := find()) is None:
+        extra = f"cupti-cu{min(driver_version()[0], 13)}"
+        raise NoGpuError(f"--timer cupti needs the CUPTI library. Install adaptbench with its extra {extra}.")
     return found
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from adaptbench.cuda.cupti import Activity, tracer
 from adaptbench.cuda.device import synchronize
 from adaptbench.cuda.event_timer import EventTimer
+from adaptbench.cuda.kernel import own_launch
 from adaptbench.cuda.rig import Rig
 from adaptbench.engine.protocols import Batch
 from adaptbench.engine.workload import Workload
@@ -13,7 +14,7 @@ from adaptbench.errors import MeasurementError
 from adaptbench.settings import Settings
 
 # Our own kernels mark where a call's activity begins and ends.
-_OPENING, _CLOSING = "adaptbench_gate", "adaptbench_lead_in"
+_OPENING, _CLOSING = "adaptbench_gate", "adaptbench_mark"
 _EMPTIES = 2
 
 
@@ -22,10 +23,11 @@ class CuptiTimer(EventTimer):
 
     def __init__(self, rig: Rig, workload: Workload, settings: Settings, stream: int) -> None:
         super().__init__(rig, workload, settings, stream)
-        self.method.corrected = self._sequence.lead_in = False
+        self.method.corrected = False
         self.method.all_streams = self._sequence.all_streams = rig.has_context_events
         self._sequence.depth = 1
         self._sequence.always_launch_gate = True
+        self._mark = own_launch("mark")
         self._returned: object = None
 
     def _probe(self) -> None:
@@ -51,7 +53,7 @@ class CuptiTimer(EventTimer):
         self._sequence.time(call, 1, span=span, limit_secs=self._judge.limit_secs(span), reset=reset)
         self._leftovers.look()
         self._wait()
-        self._rig.lead_in.on(self._sequence.stream)
+        self._mark.on(self._sequence.stream)
         synchronize()
 
     def _launch(self) -> None:

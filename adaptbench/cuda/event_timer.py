@@ -17,9 +17,11 @@ from adaptbench.engine.protocols import Batch, Caution, Method
 from adaptbench.engine.workload import Workload
 from adaptbench.settings import Settings
 
-_PROBES = 3
-_ESCAPE_SECS = 2e-6  # by which the whole context may end later than usual without that meaning work
-_FEWEST_EMPTIES, _MOST_EMPTIES = 2, 16
+_PROBES = 8
+# The whole context ends some microseconds after the stream, by chance. Only lateness beyond both of these,
+# in every probe, is work.
+_ESCAPE_SECS, _ESCAPE_SHARE = 2e-6, 0.002
+_FEWEST_EMPTIES, _MOST_EMPTIES = 2, 8
 # Launches back to back: enough to reach a steady state, few enough not to fill the driver's queue.
 _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 
@@ -43,7 +45,6 @@ class EventTimer:
             driver().CUstream(stream),
             rig.clearer(workload.cache),
             gated=self.method.gated,
-            lead_in=settings.correction,
             depth=1 if lone else QUEUE_DEPTH,
         )
         self._empty: Callable[[], object] = partial(rig.empty.on, self._sequence.stream)
@@ -99,7 +100,7 @@ class EventTimer:
         if (late_secs := self._leftovers.look()) and not self.method.all_streams:
             self._escaped(late_secs)
             return None
-        count = min(max(spans // 2, _FEWEST_EMPTIES), _MOST_EMPTIES)
+        count = min(max(spans // 4, _FEWEST_EMPTIES), _MOST_EMPTIES)
         singles = time(self._empty, count)
         empties = singles if span == 1 else [secs / span for secs in time(self._empty, count, span=span)]
         own_secs = self._rig.empty_kernel_secs if self.method.corrected else 0.0
@@ -108,6 +109,7 @@ class EventTimer:
     def _probe(self) -> None:
         """Launch behind the gate for the first time, and see whether the context ends with the stream."""
         overrun_secs = []
+        least_secs = max(_ESCAPE_SECS, _ESCAPE_SHARE * (self._judge.whole_secs - self._judge.host_secs))
         for _ in range(_PROBES):
             try:
                 overrun_secs.append(self._overrun(self._launch, self._workload.reset))
@@ -117,9 +119,9 @@ class EventTimer:
             if late_secs := self._leftovers.look():
                 overrun_secs[-1] = max(overrun_secs[-1], late_secs)
             # One clean launch settles it, but the ranks of a collective must all make the same calls.
-            if self._settings.launches is None and overrun_secs[-1] < _ESCAPE_SECS:
+            if self._settings.launches is None and overrun_secs[-1] < least_secs:
                 break
-        if len(overrun_secs) > 1 and min(overrun_secs) >= _ESCAPE_SECS:
+        if len(overrun_secs) > 1 and min(overrun_secs) >= least_secs:
             self._escaped(min(overrun_secs))
 
     def _overrun(self, call: Callable[[], object], reset: Callable[[], object] | None) -> float:

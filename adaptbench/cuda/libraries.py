@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from adaptbench.cuda.driver import driver_version
+from adaptbench.errors import NoGpuError
+
 
 def roots() -> Iterator[Path]:
     """Folders that may hold `lib` and `include`."""
@@ -15,6 +18,15 @@ def roots() -> Iterator[Path]:
     for toolkit in (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), sys.prefix, "/usr/local/cuda"):
         if toolkit:
             yield from (Path(toolkit), Path(toolkit, "extras", "CUPTI"), *Path(toolkit).glob("targets/*/"))
+
+
+def versions_of(stem: str) -> list[str]:
+    """A library's file names, newest first, in the CUDA versions that the driver can serve."""
+    try:
+        newest = driver_version()[0]
+    except NoGpuError:
+        newest = 13
+    return [f"{stem}.so.{major}" for major in range(newest, 11, -1)]
 
 
 def load(*names: str) -> ctypes.CDLL | None:

@@ -21,17 +21,22 @@ _REASONS = {
 _GPU_SENSOR, _SM_CLOCK = 0, 1
 
 
+def start_nvml() -> tuple[Any, str | None]:
+    """The initialised module, or None and the reason."""
+    try:
+        nvml = import_module("pynvml")
+        nvml.nvmlInit()
+    except Exception as error:
+        return None, f"NVML: {error}"
+    return nvml, None
+
+
 class Monitor:
     def __init__(self, device: Device) -> None:
-        self.refusal: str | None = None  # why there is no temperature
-        self._nvml: Any = None
+        self._nvml, self.refusal = start_nvml()  # the refusal is why there is no temperature
         self._handle: Any = None
         self._last_error = ""
-        try:
-            self._nvml = import_module("pynvml")
-            self._nvml.nvmlInit()
-        except Exception as error:
-            self._nvml, self.refusal = None, f"NVML: {error}"
+        if self.refusal:
             return
         # NVML's order is not CUDA's. Under MIG the UUID is the slice's, and the bus leads to its parent.
         self._handle = self._call(["nvmlDeviceGetHandleByUUID"], device.uuid)

@@ -18,9 +18,8 @@ from adaptbench.engine.workload import address_of
 
 QUEUE_DEPTH = 4  # the most spans in flight
 BLOCK = 256
-_LEAD_IN_SECS = 2e-6
 _PRIMBENCH_CLEAR_BYTES = 256 << 20
-_GRAPH_NODES = 256
+_GRAPH_NODES = 512
 
 
 class Rig:
@@ -32,13 +31,11 @@ class Rig:
         self.full_grid = device.sm_count * device.threads_per_sm // BLOCK
         self.gate = Gate()
         self.empty = own_launch("empty")
-        self.lead_in = own_launch("lead_in", int(_LEAD_IN_SECS * device.rated_mhz * 1e6))
         self.event_pairs = [(new_event(), new_event()) for _ in range(QUEUE_DEPTH)]
         self.stream_done = new_event()
         # A kernel's first launch loads it, which waits for the whole GPU: never behind a closed gate.
         self.gate.pass_open(0)
         self.empty.on(0)
-        self.lead_in.on(0)
         synchronize()
 
     @cached_property
@@ -91,9 +88,12 @@ class Rig:
         """An empty kernel's own time, which is no part of the events' cost: its pace inside a graph."""
         stream = self.own_stream
 
-        def least_secs(nodes: int) -> float:
-            graph = Graph(lambda: [self.empty.on(stream) for _ in range(nodes)], stream)  # type: ignore[func-returns-value]
-            graph()
-            return min(self.time_once(graph, stream) for _ in range(5))
+        def queue_many() -> None:
+            for _ in range(_GRAPH_NODES):
+                self.empty.on(stream)
 
-        return max(least_secs(2 * _GRAPH_NODES) - least_secs(_GRAPH_NODES), 0.0) / _GRAPH_NODES
+        # Some graphs run slower than their twins, and no disturbance makes one faster.
+        times = []
+        for graph in [Graph(queue_many, stream) for _ in range(3)]:
+            times += [self.time_once(graph, stream) for _ in range(4)]
+        return max(min(times) - self.time_once(lambda: None, stream), 0.0) / _GRAPH_NODES

@@ -21,13 +21,12 @@ class GateExpired(Exception):
 
 @dataclass
 class Sequence:
-    """reset, clear the cache, close the gate, start, lead-in, launches, stop, release."""
+    """reset, clear the cache, close the gate, start, launches, stop, release."""
 
     rig: Rig
     stream: Any
     clear: Callable[[Any], None] | None
     gated: bool
-    lead_in: bool
     depth: int  # spans in flight; with 1, nothing is queued behind a span to disturb it
     all_streams: bool = False
     always_launch_gate: bool = False  # as a mark in a trace, where it does not block
@@ -47,6 +46,10 @@ class Sequence:
         times: list[float] = []
         in_flight: deque[tuple[Any, Any]] = deque()
         for index in range(spans):
+            # With a cold cache every fourth launch on a GPU costs about 1 µs more. One spare launch in two
+            # spans walks each kernel of a call through all four places, whatever their number.
+            if self.clear and index % 2:
+                self.rig.empty.on(self.stream)
             if reset:
                 reset()
                 if self.all_streams:
@@ -79,8 +82,6 @@ class Sequence:
             check(cu.cuEventRecord(start, stream))
             if self.all_streams:
                 check(cu.cuCtxWaitEvent(rig.context, start))  # which puts every stream behind the gate
-            elif self.lead_in and self.gated:
-                rig.lead_in.on(stream)
             for _ in range(span):
                 call()
             check(

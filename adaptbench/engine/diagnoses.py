@@ -17,7 +17,8 @@ from adaptbench.results import statistics as stats
 # a GPU's power controller, move healthy timings by more than a rested GPU does.
 _LEAST_CHANGE = {"gpu": (0.02, 0.05), "sustained": (0.05, 0.15), "host": (0.15, 0.3)}
 _THROTTLED_SHARE = 0.1
-_EMPTY_WITHIN_TICKS = 4
+# What an empty kernel of the user's may take beyond ours: little, unless its code must come from memory.
+_EMPTY_WITHIN_TICKS = {"hot": 4, "cold": 8}
 
 
 def diagnose(executor: Executor, figure: Estimate) -> list[Caution]:
@@ -56,8 +57,9 @@ def above_peak(bytes_per_second: float, moved: int, peak: float, l2_bytes: int, 
 def _no_work(executor: Executor, figure: Estimate) -> Iterator[Caution]:
     empties = [batch.empties for batch in executor.rule.kept]
     empty = stats.median(np.concatenate(empties))
-    margin = _EMPTY_WITHIN_TICKS * executor.timer.resolution_secs
-    if stats.median(figure.raw) <= empty + margin:
+    margin = _EMPTY_WITHIN_TICKS["hot" if executor.timer.method.cache in ("hot", "rotate") else "cold"]
+    margin_secs = margin * executor.timer.resolution_secs
+    if stats.median(figure.raw) <= empty + margin_secs:
         yield Caution(
             "no_work",
             f"A call took {format_time(figure.median)}, no more than an empty kernel's "

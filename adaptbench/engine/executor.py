@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from adaptbench.engine.checking import run_check
 from adaptbench.engine.energy import measure_energy
 from adaptbench.engine.progress import Listener, Progress, ignore
 from adaptbench.engine.protocols import Batch, Card, Caution, Clock, Reading, Timer
@@ -55,7 +56,9 @@ class Executor:
 
     def start(self) -> None:
         self._listener(Progress("warm-up"))
-        warm_up(self.timer, self.settings, self._clock, self._check_first_launch)
+        warm_up(
+            self.timer, self.settings, self._clock, lambda: run_check(self._check, "after the first launch")
+        )
         self.timer.prepare()
         if self.supervision:
             if not self.settings.warmup_secs or self.settings.regime != "sustained":
@@ -98,9 +101,10 @@ class Executor:
         if self.supervision:
             self.last_reading = self.supervision.card.read()
             self.supervision.look_for_others(suspicious=was_interrupted(self.rule.kept))
-        self._run_check(
+        run_check(
+            self._check,
             "after the timed launches, though it passed after the first",
-            " The kernel may spoil its own input, which reset= can restore, or it has a race.",
+            "The kernel may spoil its own input, which reset= can restore, or it has a race.",
         )
         if self.supervision and self.settings.energy:
             self._measure_energy(self.supervision.card)
@@ -148,22 +152,6 @@ class Executor:
                 "It needs a Volta or later card outside MIG."
             )
             self.cautions.append(Caution("no_monitoring", message))
-
-    def _check_first_launch(self) -> None:
-        self._run_check("after the first launch", "")
-
-    def _run_check(self, when: str, advice: str) -> None:
-        if self._check is None:
-            return
-        try:
-            verdict = self._check()
-            # None is what assert_close and its like return. An array passes if all of it is true.
-            passed = verdict is None or bool(verdict.all() if hasattr(verdict, "all") else verdict)
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}".strip().rstrip(":.")
-            raise MeasurementError(f"The check failed {when}: {cause}.{advice}") from error
-        if not passed:
-            raise MeasurementError(f"The check failed {when}.{advice}")
 
     def _report(self, reading: Reading) -> None:
         if self._clock.now() - self._reported_at < _PROGRESS_SECS:

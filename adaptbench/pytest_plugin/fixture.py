@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import pytest
 
+from adaptbench.engine.checking import run_check
 from adaptbench.engine.workload import Task, Workload
 from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
 from adaptbench.pytest_plugin.configuration import configured
@@ -119,9 +120,7 @@ def _run_once(task: Task) -> None:
         workload.reset()
     workload.launch()
     _synchronize()
-    verdict: Any = workload.check() if workload.check else None
-    if verdict is not None and not (verdict.all() if hasattr(verdict, "all") else verdict):
-        raise MeasurementError("The check failed after the only launch.")
+    run_check(workload.check, "after the only launch")
 
 
 def _synchronize() -> None:

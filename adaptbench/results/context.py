@@ -103,7 +103,7 @@ def build_context(
             "command": list(_command() if command is None else command),
         },
         "general": {
-            "algorithm": _algorithm(algorithms),
+            "algorithm": algorithm_name(algorithms),
             "specialization_count": count,
             "library_build_type": "release",
             **describe_hardware(gpus),
@@ -156,7 +156,7 @@ def _command() -> list[str]:
     return [program.parent.name if program.name == "__main__.py" else program.name, *sys.argv[1:]]
 
 
-def _algorithm(algorithms: Iterable[str]) -> str:
+def algorithm_name(algorithms: Iterable[str]) -> str:
     names = sorted(set(algorithms))
     return "+".join(names) if 0 < len(names) <= _MOST_NAMED_ALGORITHMS else f"{len(names)} benchmarks"
 

@@ -9,7 +9,7 @@ from adaptbench import __version__
 from adaptbench.errors import UsageError
 from adaptbench.results.checksum import checksum
 from adaptbench.results.comparability import TOOLS
-from adaptbench.results.context import _algorithm, describe_hardware
+from adaptbench.results.context import algorithm_name, describe_hardware
 from adaptbench.results.run import Run
 from adaptbench.results.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
 from adaptbench.results.summary import summarize
@@ -89,7 +89,7 @@ def _context(
         "general": first["general"]
         | describe_hardware(gpus)
         | {
-            "algorithm": _algorithm(e["meta"]["algo"] for entries in kinds.values() for e in entries),
+            "algorithm": algorithm_name(e["meta"]["algo"] for entries in kinds.values() for e in entries),
             "specialization_count": sum(context["general"]["specialization_count"] for context in contexts),
         },
         "settings": first["settings"] | {"shard": None},

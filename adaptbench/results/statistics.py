@@ -8,10 +8,11 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from adaptbench.results import student
+
 Floats = NDArray[np.float64]
 
 Z95 = NormalDist().inv_cdf(0.975)
-_T95 = (12.706, 4.303, 3.182, 2.776, 2.571)  # for 1 to 5 degrees of freedom, where the series is poor
 _MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)
 _RESAMPLES = 400
 _MOST_BLOCKS = 20
@@ -19,11 +20,7 @@ _MOST_BLOCKS = 20
 
 def t95(dof: float) -> float:
     """Student's t for a two-sided 95% interval."""
-    if dof < len(_T95) + 1:
-        return _T95[max(int(dof), 1) - 1]
-    z = Z95  # Fisher's expansion in 1/dof
-    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3) / 384)
-    return z + sum(term / dof ** (power + 1) for power, term in enumerate(terms))
+    return student.quantile(0.05, dof)
 
 
 def quantiles(samples: ArrayLike, shares: Sequence[float]) -> list[float]:

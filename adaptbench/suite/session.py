@@ -12,7 +12,7 @@ from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.record import describe
 from adaptbench.engine.warmup import warm_up
 from adaptbench.engine.workload import Task, Workload
-from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.errors import UsageError
 from adaptbench.host.timer import HostTimer, cache_bytes
 from adaptbench.results.entry import rates
 from adaptbench.settings import Settings
@@ -20,16 +20,6 @@ from adaptbench.suite.counts import Counts
 
 if TYPE_CHECKING:
     from adaptbench.cuda.card import CudaCard
-
-_DEVICES = {"gpu": "gpu", "cuda": "gpu", "cpu": "cpu"}
-
-
-def device_name(device: object) -> str:
-    if str(device) not in _DEVICES:
-        raise UsageError(
-            f"device must be 'gpu' or 'cpu', not {device!r}.{did_you_mean(str(device), _DEVICES)}"
-        )
-    return _DEVICES[str(device)]
 
 
 def open_card(device: str) -> "CudaCard | None":

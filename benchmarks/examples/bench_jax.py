@@ -23,6 +23,6 @@ def jax_softmax(state: ab.State, rows: int) -> None:
     state.add_reads(values.nbytes)
     state.add_writes(values.nbytes)
     state.run(
-        lambda: softmax(x).block_until_ready(),
+        lambda: softmax(x),  # no block_until_ready: the timer waits for what is returned
         check=lambda: np.allclose(np.asarray(softmax(x)), expected, rtol=1e-4),
     )

@@ -5,6 +5,9 @@ from numba import cuda
 
 import adaptbench as ab
 
+# numba-cuda may still ask for this alias, which NumPy 2.5 removed.
+vars(np).setdefault("row_stack", np.vstack)
+
 
 @cuda.jit
 def diffuse(field, out):

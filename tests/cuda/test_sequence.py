@@ -28,7 +28,7 @@ def test_a_launch_is_reset_swept_gated_and_bracketed_by_events(fake_gpu):
 
     ab.measure(launch, reset=lambda: fake_gpu.work(WORK, name="reset"))
 
-    assert around_last(fake_gpu.log, 5, 1) == ["reset", "sweep", "gate", "event", "lead_in", "work", "event"]
+    assert around_last(fake_gpu.log, 4, 1) == ["reset", "sweep", "gate", "event", "work", "event"]
     assert open_during_calls[:3] == [True] * 3, "the warm-up has the stream open"
     assert not any(open_during_calls[3:])
     assert fake_gpu.gates_are_open()
@@ -38,8 +38,8 @@ def test_a_launch_is_reset_swept_gated_and_bracketed_by_events(fake_gpu):
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ({"hot": True}, ["event", "gate", "event", "lead_in", "work", "event"]),
-        ({"sync": True}, ["event", "sweep", "event", "work", "event"]),
+        ({"hot": True}, ["event", "gate", "event", "work", "event"]),
+        ({"sync": True}, ["sweep", "event", "work", "event"]),
         ({"cache": "write", "correction": False}, ["memset 256 MiB", "gate", "event", "work", "event"]),
     ],
 )
@@ -54,9 +54,9 @@ def test_the_events_own_cost_is_measured_and_subtracted(fake_gpu):
     record = ab.measure(lambda: fake_gpu.work(WORK)).record
 
     assert record["time_secs"]["median"] == pytest.approx(WORK)
-    assert record["correction"]["subtracted_secs"] == pytest.approx(5.3 * US)
-    assert record["correction"]["raw_median_secs"] == pytest.approx(25.3 * US)
-    assert record["raw_samples_secs"][0] == pytest.approx(25.3 * US)
+    assert record["correction"]["subtracted_secs"] == pytest.approx(2.5 * US)
+    assert record["correction"]["raw_median_secs"] == pytest.approx(22.5 * US)
+    assert record["raw_samples_secs"][0] == pytest.approx(22.5 * US)
 
 
 def test_uncorrected_times_are_what_the_events_read(fake_gpu):
@@ -86,7 +86,7 @@ def test_the_queue_stays_short_however_large_the_batch(fake_gpu):
     result = ab.measure(lambda: fake_gpu.work(WORK), regime="free", correction=False, launches=20_000)
 
     assert result.record["calls"]["kernel_calls_per_batch"] == 2000
-    assert fake_gpu.deepest_queue <= 20
+    assert fake_gpu.deepest_queue <= 24
 
 
 @pytest.mark.parametrize("from_call", [0, 3, 30])
@@ -206,7 +206,7 @@ def test_rotation_launches_back_to_back_over_twice_the_l2(fake_gpu):
     span = method["launches_per_sample"]
     assert (method["cache"], method["buffer_sets"]) == ("rotate", 8)
     assert span > 1
-    assert around_last(fake_gpu.log, span, 1) == ["lead_in", *["work"] * span, "event"]
+    assert around_last(fake_gpu.log, span, 1) == ["event", *["work"] * span, "event"]
     assert all(x is used[index % 8] for index, x in enumerate(used))
     assert result.seconds == pytest.approx(WORK)
 
@@ -219,7 +219,7 @@ def test_rotation_with_no_buffers_says_so(fake_gpu):
 
 def test_fixed_launches_make_the_same_calls_even_when_the_gate_stalls(fake_gpu):
     totals = []
-    for stall_at in (None, 4, 12):
+    for stall_at in (None, 4, 16):
         fake_gpu.log.clear()
 
         def launch(stall_at=stall_at):
@@ -230,7 +230,7 @@ def test_fixed_launches_make_the_same_calls_even_when_the_gate_stalls(fake_gpu):
         ab.measure(launch, launches=25)
         totals.append(fake_gpu.log.count("work"))
 
-    assert totals == [3 + 3 + 25] * 3
+    assert totals == [3 + 8 + 25] * 3
 
 
 def test_the_graph_timer_replays_what_it_captured(fake_gpu):

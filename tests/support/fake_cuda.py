@@ -13,7 +13,6 @@ from cuda.bindings import nvrtc  # noqa: F401 - it imports the driver, so it mus
 OK = real.CUresult.CUDA_SUCCESS
 EVENT_SECS = 2.5e-6
 EMPTY_SECS = 0.8e-6
-LEAD_IN_SECS = 2.8e-6
 L2_BYTES = 1 << 20
 PEAK_BYTES_PER_SECOND = 2e12
 QUEUE_LIMIT = 1000
@@ -26,7 +25,7 @@ ATTRIBUTES = {
     "L2_CACHE_SIZE": L2_BYTES,
     "CLOCK_RATE": 1_980_000,
 }
-KERNEL_SECS = {"empty": EMPTY_SECS, "lead_in": LEAD_IN_SECS, "sweep": 2e-4, "copy": 1.5e-4}
+KERNEL_SECS = {"empty": EMPTY_SECS, "sweep": 2e-4, "copy": 1.5e-4}
 
 
 def _argument(params, index):

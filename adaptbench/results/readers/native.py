@@ -11,17 +11,6 @@ from adaptbench.results.shape import Schema, array_of, conform, object_of, recor
 from adaptbench.settings import DECLARATIONS, Settings
 
 _VERSION = object_of("format_version", format_version={"type": "integer", "minimum": 1})
-_MERGED_FROM = array_of(
-    object_of(
-        "run_id shard host_name date complete edited",
-        run_id="string",
-        shard="string null",
-        host_name="string",
-        date="string",
-        complete="boolean",
-        edited="boolean",
-    )
-)
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
 
 
@@ -44,7 +33,6 @@ def check(document: dict[str, Any]) -> None:
             f"({known['const']}). Upgrade adaptbench"
         )
     conform(document, record_schema())
-    conform(context["adaptbench"].get("merged_from", []), _MERGED_FROM, "context.adaptbench.merged_from")
     conform(context["settings"], settings_schema(), "context.settings")
     for position, entry in enumerate(document["specializations"]):
         conform(entry["settings"], settings_schema(), f"specializations[{position}].settings")

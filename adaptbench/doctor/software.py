@@ -1,0 +1,79 @@
+"""What is installed. None of this needs a GPU."""
+
+from collections.abc import Iterator
+
+import adaptbench as ab
+from adaptbench.cuda import cupti, info, nvrtc
+from adaptbench.cuda.driver import driver_version
+from adaptbench.cuda.monitor import start_nvml
+from adaptbench.cuda.profiler import load_nvtx
+from adaptbench.doctor.finding import Finding
+from adaptbench.errors import AdaptbenchError, NoGpuError
+from adaptbench.reports.units import format_time
+
+
+def examine() -> Iterator[Finding]:
+    driver = _driver()
+    yield driver
+    yield _compiler(has_driver=driver.status == "pass")
+    yield _nvml()
+    yield _optional("CUPTI", cupti.find() is not None, "--timer cupti", "cupti-cu13 or cupti-cu12")
+    yield _optional("NVTX", load_nvtx() is not None, "--profile", "cu13 or cu12")
+
+
+def host_timer() -> Finding:
+    result = ab.measure(lambda: sum(range(1000)), device="cpu", min_secs=0.2, noise_timeout_secs=1)
+    noise = result.noise_percent or 0.0
+    values = {"noise_percent": noise, "time_secs": result.seconds}
+    message = f"A host loop of {format_time(result.seconds)} is timed with {noise:.2g}% noise."
+    if result.warnings:
+        advice = "Host figures will be unsteady. Stop other programs, or pin the run to a core with taskset."
+        return Finding("host timer", "note", message, advice, values)
+    return Finding("host timer", "pass", message, values=values)
+
+
+def _driver() -> Finding:
+    try:
+        gpus = info.visible_gpus()
+    except AdaptbenchError as error:
+        advice = (
+            "Check that nvidia-smi works; a container needs --gpus all. "
+            'Benchmarks with device="cpu", and every command that reads results, work without a GPU.'
+        )
+        return Finding("driver", "fail", str(error), advice)
+    first = gpus[0]
+    names = ", ".join(f"{ordinal}: {gpu['name']}" for ordinal, gpu in enumerate(gpus))
+    message = f"{first['driver_version'] or 'Present'}, for CUDA {first['cuda_version']}. GPU {names}."
+    if len(gpus) > 1:
+        message += " GPU 0 is examined; CUDA_VISIBLE_DEVICES picks another."
+    if driver_version() < (12, 5):
+        message += " Work that leaves its stream fails, where a driver for CUDA 12.5 would time it."
+    return Finding("driver", "pass", message, values={"gpus": gpus})
+
+
+def _compiler(*, has_driver: bool) -> Finding:
+    try:
+        if has_driver:
+            info.check_compiler()
+        return Finding("NVRTC", "pass", f"Version {nvrtc.version()}.", values={"version": nvrtc.version()})
+    except NoGpuError as error:
+        cause, _, advice = str(error).partition(". Install")
+        return Finding("NVRTC", "fail", f"{cause}.", f"Install{advice}")
+
+
+def _nvml() -> Finding:
+    _, refusal = start_nvml()
+    if refusal is None:
+        return Finding("NVML", "pass", "Present.")
+    advice = (
+        "Timing works without it, but no band is held and other processes go unseen. It comes with the "
+        "driver; a container needs NVIDIA_DRIVER_CAPABILITIES=compute,utility."
+    )
+    return Finding("NVML", "warn", f"{refusal.removeprefix('NVML: ')}.", advice)
+
+
+def _optional(name: str, present: bool, feature: str, extras: str) -> Finding:
+    if present:
+        return Finding(name, "pass", f"Present, for {feature}.")
+    advice = f"Install adaptbench with its extra {extras}."
+    return Finding(name, "note", f"Not found. Only {feature} needs it.", advice)
