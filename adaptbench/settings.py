@@ -128,7 +128,7 @@ class Settings:
     max_gpu_ms_per_batch: float = _stopping(
         10.0, _positive, "MS", "While noise stays high, go on doubling the batch up to this."
     )
-    min_secs: float = _stopping(0.0, p.number(0), "SECS", "Measure for at least this long.")
+    min_secs: float = _stopping(0.015, p.number(0), "SECS", "Measure for at least this long.")
     min_launches: int = _stopping(1, p.integer(1), "N", "Time at least this many launches.")
     noise_timeout_secs: float = _stopping(
         10.0, _positive, "SECS", "Stop after this long however noisy, and flag the result."

@@ -16,16 +16,16 @@ from benchmarks.fresh import ADAPTBENCH, Job, Row, environment, failure, run_job
 from benchmarks.output import Target
 
 SUITE = Path(__file__).resolve().parent / "jobs" / "decisions.py"
-EXTRA_PERCENT = {"base": 0, "same": 0, "slowed": 3}  # the three runs of a round
+EXTRA_PERCENT = {"same": 0, "slowed": 3}  # the second in every other round
 LONG_US, ENOUGH_UNCHANGED = 20, 200
 
 
 def run_rounds(rounds: int, folder: Path) -> None:
-    for number in range(rounds):
-        for role, extra_percent in EXTRA_PERCENT.items():
+    for number in range(rounds + 1):
+        for role in EXTRA_PERCENT if number % 2 else ["same"]:
             words = ["run", str(SUITE), "--json-out", f"{number:03}-{role}.json", "--spaces-per-indent", "0"]
             done = subprocess.run(
-                [*ADAPTBENCH, *words, "--extra-percent", str(extra_percent)],
+                [*ADAPTBENCH, *words, "--extra-percent", str(EXTRA_PERCENT[role])],
                 cwd=folder,
                 env=environment(),
                 capture_output=True,
@@ -37,13 +37,15 @@ def run_rounds(rounds: int, folder: Path) -> None:
 
 
 def judge(archive: Path) -> list[Row]:
-    """Every verdict of each round's base run against its other two. No two rounds share a process."""
+    """Every verdict of each run against the unchanged run of the round before."""
     rows = []
     with tempfile.TemporaryDirectory() as folder, tarfile.open(archive) as files:
         files.extractall(folder, filter="data")
         for role in ("same", "slowed"):
             for path in sorted(Path(folder).glob(f"*-{role}.json")):
-                base, new = ab.load(path.with_name(path.name.replace(role, "base"))), ab.load(path)
+                if not (number := int(path.name[:3])):
+                    continue
+                base, new = ab.load(path.with_name(f"{number - 1:03}-same.json")), ab.load(path)
                 pairs = compare_runs(
                     base, new, threshold_percent=DEFAULT_THRESHOLD_PERCENT, force=False
                 ).pairs
@@ -116,7 +118,7 @@ def main() -> int:
     parser, names = output.parser("decisions", __doc__), ["runs", "ranking"]
     add = parser.add_argument
     add("--only", type=output.some_of(names), default=",".join(names), help="the sections")
-    add("--rounds", type=output.positive, default=10, help="each is three processes, and 20 unchanged pairs")
+    add("--rounds", type=output.positive, default=10, help="each adds 20 unchanged pairs")
     add("--trials", type=output.positive, default=3, help="of ab.compare on each kernel")
     add("--replay", type=Path, metavar="TAR_GZ", help="judge the saved runs again, with no GPU")
     args = parser.parse_args()

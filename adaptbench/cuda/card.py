@@ -1,6 +1,7 @@
 """The engine's view of a real GPU."""
 
 import ctypes
+import math
 from functools import cache, cached_property
 
 from adaptbench.cuda.ceilings import Ceilings
@@ -28,8 +29,10 @@ class CudaCard:
         self.energy_joules = monitor.energy_joules
         self.unmonitored = monitor.refusal
         self.learned = Learned(device.rated_mhz, monitor.read().temp_celsius)
-        self.rig = Rig(device)
-        self.ceilings = Ceilings(self.rig, monitor.facts()["driver_version"], self._reach_best)
+        self.rig = Rig(device, self.clock_mhz)
+        facts = monitor.facts()
+        self._highest_mhz = facts["max_sm_clock_mhz"] or math.inf
+        self.ceilings = Ceilings(self.rig, facts["driver_version"], self._reach_best)
         self._answer, self._answer_address = mapped_words(1)
         self._clock = own_launch("clock", self._answer_address, _CLOCK_WINDOW_NS)
 
@@ -38,7 +41,8 @@ class CudaCard:
         return _card_of(context_id())
 
     def clock_mhz(self) -> float:
-        return round(self._run(self._clock) / 1e3)
+        # Just after a heavy kernel the clock overshoots its highest setting, which tells us nothing.
+        return min(round(self._run(self._clock) / 1e3), self._highest_mhz)
 
     def heat(self, secs: float) -> None:
         ctypes.c_uint64.from_buffer(self._heater.slots[1]).value = int(secs * 1e9)

@@ -59,7 +59,7 @@ class EventTimer:
         """Let go of the cache-clearing buffer now, and not when the garbage collector comes by."""
         self._sequence.clear = None
 
-    def run_untimed(self, launches: int) -> None:
+    def run_untimed(self, launches: int) -> float:
         with self._scope():
             synchronize()
             started, host_secs = perf_counter(), 0.0
@@ -69,9 +69,12 @@ class EventTimer:
                 before = perf_counter()
                 self._launch()
                 host_secs += perf_counter() - before
+            queued = perf_counter()
             self._wait()
+            ended = perf_counter()
         self._judge.host_secs = host_secs / launches
-        self._judge.whole_secs = (perf_counter() - started) / launches
+        self._judge.whole_secs = (ended - started) / launches
+        return ended - queued
 
     def prepare(self) -> None:
         with self._scope():

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from adaptbench.cuda import disk_cache
 from adaptbench.cuda.device import Device, current_context, synchronize
 from adaptbench.cuda.driver import check, driver, driver_version
 from adaptbench.cuda.events import elapsed_secs, new_event
@@ -19,12 +20,14 @@ from adaptbench.engine.workload import address_of
 QUEUE_DEPTH = 4  # the most spans in flight
 BLOCK = 256
 _PRIMBENCH_CLEAR_BYTES = 256 << 20
-_GRAPH_NODES = 512
+_GRAPH_NODES = 256
+_CLOCK_CLASS_MHZ = 60
 
 
 class Rig:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, clock_mhz: Callable[[], float]) -> None:
         self.device = device
+        self.clock_mhz = clock_mhz
         self.context = current_context()
         self.lock = threading.RLock()  # threads take turns, since they share the gate and the events
         self.has_context_events = driver_version() >= (12, 5) and hasattr(driver(), "cuCtxRecordEvent")
@@ -92,8 +95,16 @@ class Rig:
             for _ in range(_GRAPH_NODES):
                 self.empty.on(stream)
 
-        # Some graphs run slower than their twins, and no disturbance makes one faster.
-        times = []
-        for graph in [Graph(queue_many, stream) for _ in range(3)]:
-            times += [self.time_once(graph, stream) for _ in range(4)]
-        return max(min(times) - self.time_once(lambda: None, stream), 0.0) / _GRAPH_NODES
+        # The pace can be some 0.2 µs slower once a process has replayed graphs for a while, and nothing
+        # makes it faster. So these replays are few, and the least that any process has seen is kept.
+        first_ticket, graph = self.gate.ticket + 1, Graph(queue_many, stream)
+        replay_secs = min(self.time_once(graph, stream) for _ in range(4))
+        events_secs = min(self.time_once(lambda: None, stream) for _ in range(3))
+        secs = max(replay_secs - events_secs, 0.0) / _GRAPH_NODES
+        key = (self.device.uuid, driver_version(), round(self.clock_mhz() / _CLOCK_CLASS_MHZ))
+        stored = disk_cache.read("empty-kernel", key)
+        if stored and float(stored) <= secs:
+            return float(stored)
+        if self.gate.last_expired < first_ticket:
+            disk_cache.write("empty-kernel", key, repr(secs).encode())
+        return secs

@@ -135,7 +135,7 @@ def _shape(executor: Executor, figure: Estimate) -> Iterator[Caution]:
             f"Either the callable's state changes from call to call, which reset= can undo, or {cause}, "
             "which a longer --warmup-secs lets settle.",
         )
-    if modes := stats.find_modes(figure.samples, max(modes_share * figure.median, 2 * floor)):
+    if modes := stats.find_modes(figure.samples, max(modes_share * figure.median, 3 * floor)):
         yield Caution(
             "multimodal",
             f"Timings split in two: {1 - modes[2]:.0%} near {format_time(modes[0])} and {modes[2]:.0%} near "

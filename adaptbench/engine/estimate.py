@@ -9,6 +9,9 @@ from adaptbench.engine.protocols import Batch
 from adaptbench.results import statistics as stats
 from adaptbench.results.statistics import Floats
 
+# A GPU repeats a pattern of costs every eight launches. A block that cut it would take it for noise.
+_CYCLE = 8
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -24,7 +27,9 @@ class Estimate:
     q3: float
     half_width: float
 
-    def as_record(self) -> dict[str, float | list[float]]:
+    def as_record(self, process_spread: float) -> dict[str, float | list[float]]:
+        """The interval also allows for `process_spread`, which one process cannot see."""
+        half_width = math.hypot(self.half_width, stats.Z95 * process_spread)
         return {
             "median": self.median,
             "mean": float(self.samples.mean()),
@@ -32,7 +37,8 @@ class Estimate:
             "q3": self.q3,
             "min": float(self.samples.min()),
             "max": float(self.samples.max()),
-            "ci95": [max(self.median - self.half_width, 0.0), self.median + self.half_width],
+            "ci95": [max(self.median - half_width, 0.0), self.median + half_width],
+            "process_spread": process_spread,
         }
 
 
@@ -42,14 +48,13 @@ def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -
     each = [np.maximum(r - overhead / batch.span, 0.0) for r, batch in zip(raw, batches, strict=True)]
     samples = np.concatenate(each)
     q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75])
-    block_medians = stats.blocks(each)
     # A lone batch has nothing to be compared with, so all that it read is within the interval.
-    sampling = stats.half_width(block_medians) if len(batches) > 1 else float(np.ptp(samples))
+    sampling = stats.half_width(stats.blocks(each, _CYCLE)) if len(batches) > 1 else float(np.ptp(samples))
     span = batches[-1].span
     return Estimate(
         raw=np.concatenate(raw),
         samples=samples,
-        block_medians=block_medians,
+        block_medians=stats.blocks(each),
         subtracted=overhead / span,
         subtracted_uncertainty=uncertainty / span,
         q1=q1,

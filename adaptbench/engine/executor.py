@@ -78,7 +78,7 @@ class Executor:
         wall_secs = self._clock.now() - before
         clock_mhz = None
         if batch and self.supervision:
-            clock_mhz = self.supervision.boost.read_clock()
+            clock_mhz = self.supervision.card.clock_mhz()
             in_time = before - self._started_at < self.settings.noise_timeout_secs
             if in_time and self.supervision.should_retake(batch, clock_mhz, wall_secs):
                 batch = None

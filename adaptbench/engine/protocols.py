@@ -74,8 +74,8 @@ class Timer(Protocol):
     def calls(self) -> int:
         """Every call of the callable so far, timed or not."""
 
-    def run_untimed(self, launches: int) -> None:
-        """Launch with the stream open and no cache clearing, and wait for the work to end."""
+    def run_untimed(self, launches: int) -> float:
+        """Launch with the stream open and no cache clearing. Return how long the GPU was then waited for."""
 
     def prepare(self) -> None:
         """After the warm-up, find out how this callable must be timed."""

@@ -10,6 +10,7 @@ from adaptbench.engine.estimate import estimate
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Batch
 from adaptbench.results.statistics import median
+from adaptbench.results.uncertainty import gpu_spread
 
 MOST_BATCHES = 2000
 MOST_SAMPLES = 20_000
@@ -27,7 +28,7 @@ def describe(executor: Executor) -> dict[str, Any]:
     }
     body = {
         "device": "gpu" if supervision else "cpu",
-        "time_secs": figure.as_record(),
+        "time_secs": figure.as_record(gpu_spread(asdict(method)).at(figure.median) if supervision else 0.0),
         "noise_timeout": executor.rule.timed_out,
         "noise_percent": executor.noise_percent,
         "warnings": [asdict(caution) for caution in diagnose(executor, figure)],

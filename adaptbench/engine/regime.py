@@ -38,21 +38,21 @@ class Boost:
     def is_throttled(self, clock_mhz: float) -> bool:
         return clock_mhz < THROTTLED_BELOW * self._card.learned.boost_mhz
 
-    def read_clock(self) -> float:
-        clock_mhz = self._card.clock_mhz()
-        self._card.learned.boost_mhz = max(self._card.learned.boost_mhz, clock_mhz)
-        return clock_mhz
-
     def reach(self) -> None:
         """Bring the clock up: an idle card needs work, and one that has just worked hard needs rest."""
-        if not self.is_throttled(self.read_clock()):
+        learned, clock_mhz = self._card.learned, self._card.clock_mhz()
+        if clock_mhz * _RECOVERED_ABOVE > learned.boost_mhz:
+            # Many cards boost past their rating, but any clock overshoots for a moment when a load ends.
+            self._sleep(_POLL_SECS)
+            learned.boost_mhz = max(learned.boost_mhz, min(clock_mhz, self._card.clock_mhz()))
+        if not self.is_throttled(clock_mhz):
             return
         highest = self._ramp()
         if self.is_throttled(highest):
             highest = max(highest, self._recover())
         held_down = {"sw_power_cap", *SLOWDOWNS}.intersection(self._card.read().throttle_reasons or ())
         if self.is_throttled(highest) and not held_down:
-            self._card.learned.boost_mhz = highest  # locked or capped clocks: this is as high as it goes
+            learned.boost_mhz = highest  # locked or capped clocks: this is as high as it goes
 
     def rest(self) -> None:
         """Idle for as long as the last batch worked, which keeps a heavy kernel under the power cap."""
@@ -61,7 +61,8 @@ class Boost:
             self._owed_secs = 0.0
 
     def worked(self, busy_secs: float) -> None:
-        self._owed_secs = min(busy_secs, _LONGEST_REST_SECS) if busy_secs >= _HEAVY_SECS else 0.0
+        helps = _HEAVY_SECS <= busy_secs <= _SELF_THROTTLING_SECS
+        self._owed_secs = min(busy_secs, _LONGEST_REST_SECS) if helps else 0.0
 
     def retake(self, wall_secs: float, busy_secs: float) -> bool:
         """After a throttled batch: recover and return True, unless that has been tried often enough."""
@@ -79,7 +80,7 @@ class Boost:
         highest = 0.0
         while not self._is_recovered(highest) and self._clock.now() - rose_at < _RAMP_PATIENCE_SECS:
             self._card.heat(_POLL_SECS)
-            if (clock_mhz := self.read_clock()) * THROTTLED_BELOW > highest:
+            if (clock_mhz := self._card.clock_mhz()) * THROTTLED_BELOW > highest:
                 rose_at = self._clock.now()
             highest = max(highest, clock_mhz)
         self.warming_secs += self._clock.now() - started
@@ -89,7 +90,7 @@ class Boost:
         deadline, highest = self._clock.now() + _LONGEST_RECOVERY_SECS, 0.0
         while not self._is_recovered(highest) and self._clock.now() < deadline:
             self._sleep(_POLL_SECS)
-            highest = max(highest, self.read_clock())
+            highest = max(highest, self._card.clock_mhz())
         return highest
 
     def _is_recovered(self, clock_mhz: float) -> bool:

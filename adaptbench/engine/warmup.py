@@ -12,12 +12,16 @@ _LONGEST_BURST_SECS = 0.1
 
 
 def warm_up(timer: Timer, settings: Settings, clock: Clock, after_first: Callable[[], None]) -> None:
-    timer.run_untimed(1)
+    before = clock.now()
+    waited_secs = timer.run_untimed(1)
+    first_secs = clock.now() - before
     after_first()
     started = clock.now()
     # With a fixed number of launches, every rank of a collective must make the same number of calls.
     adaptive = settings.warmup_launches is None and settings.launches is None
-    for _ in range((settings.warmup_launches or _LAUNCHES) - 1):
+    # A first call that went almost all on the GPU compiled nothing, and has warmed up all that there is.
+    enough = adaptive and waited_secs > max(_SLOW_SECS, 0.9 * first_secs)
+    for _ in range(0 if enough else (settings.warmup_launches or _LAUNCHES) - 1):
         timer.run_untimed(1)
         if adaptive and clock.now() - started > _SLOW_SECS:
             break

@@ -28,8 +28,9 @@ class HostTimer:
     def calls(self) -> int:
         return self._workload.turn
 
-    def run_untimed(self, launches: int) -> None:
+    def run_untimed(self, launches: int) -> float:
         self.batch(launches)
+        return 0.0
 
     def prepare(self) -> None:
         """Host code needs no preparation."""

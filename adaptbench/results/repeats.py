@@ -83,6 +83,7 @@ def _times(bodies: Sequence[Body], median: float) -> dict[str, Any]:
         "min": least,
         "max": most,
         "ci95": _interval(times, median),
+        "process_spread": max(t.get("process_spread", 0.0) for t in times),
     }
 
 

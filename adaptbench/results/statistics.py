@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from adaptbench.results import student
 
 Floats = NDArray[np.float64]
+Samples = Sequence[float] | Floats
 
 Z95 = NormalDist().inv_cdf(0.975)
 _MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)
 _RESAMPLES = 400
-_MOST_BLOCKS = 20
+_FEWEST_BLOCKS, _MOST_BLOCKS = 5, 24
 
 
 def t95(dof: float) -> float:
@@ -53,15 +54,20 @@ def noise_percent(values: Sequence[float]) -> float | None:
     return 100 * math.sqrt(variance) / mean if mean > 0 else 0.0
 
 
-def blocks(batches: Sequence[Sequence[float]], most: int = _MOST_BLOCKS) -> Floats:
-    """The medians of up to `most` runs of neighbouring batches.
+def blocks(batches: Sequence[Samples], wanted_samples: int = 1) -> Floats:
+    """The medians of runs of neighbouring batches, with `wanted_samples` each if that leaves enough runs.
 
     Samples in a batch share a clock and a temperature, and neighbouring batches nearly do. Blocks are the
     units that can be taken as independent.
     """
-    count = min(len(batches), most)
-    edges = [len(batches) * i // count for i in range(count + 1)]
-    return np.array([median(np.concatenate(batches[edges[i] : edges[i + 1]])) for i in range(count)])
+    size = 1
+    while len(batches) > _MOST_BLOCKS * size or (
+        size * len(batches[0]) < wanted_samples and len(batches) >= 2 * size * _FEWEST_BLOCKS
+    ):
+        size *= 2
+    starts = range(0, len(batches) - size + 1, size)
+    ends = [*starts[1:], len(batches)]
+    return np.array([median(np.concatenate(batches[a:b])) for a, b in zip(starts, ends, strict=True)])
 
 
 @cache

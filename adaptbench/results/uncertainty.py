@@ -2,8 +2,9 @@
 
 import math
 import statistics
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from adaptbench.results.result import Result
 from adaptbench.results.student import quantile
@@ -24,7 +25,7 @@ class Spread:
 
 # The spread of one process's figure about the mean of many processes, where --repeat has not measured it.
 # docs/comparing.md lists these, and a test keeps it in step.
-GPU_SPREAD = Spread(0.06e-6, 0.0025)
+GPU_SPREAD = Spread(0.07e-6, 0.002)
 # Event times with their own cost left in: that cost differs from process to process.
 UNCORRECTED_GPU_SPREAD = Spread(0.1e-6, 0.0025)
 # Memory layout, hash seeds, the core and its clock all change with the process.
@@ -60,7 +61,7 @@ def estimate(result: Result, statistic: Statistic) -> Estimate:
     assumed = _spread(result).at(secs)
     medians = (entry["repeats"] or {}).get("medians_secs", ())
     if len(medians) > 1 and result.ci95:
-        return _from_repeats(secs, result.ci95, medians, assumed)
+        return _from_repeats(secs, sum(_measured_margins(result, secs)) / 2, medians, assumed)
     below, above = _own_errors(result, secs, statistic)
     own_error = (below + above) / 2
     return Estimate(
@@ -71,17 +72,29 @@ def estimate(result: Result, statistic: Statistic) -> Estimate:
 def _spread(result: Result) -> Spread:
     if result.device != "gpu":
         return HOST_SPREAD
-    method = result.record["method"]
-    return (
-        GPU_SPREAD if method["corrected"] or method["timer"] in ("graph", "cupti") else UNCORRECTED_GPU_SPREAD
+    return gpu_spread(result.record["method"])
+
+
+def gpu_spread(method: Mapping[str, Any]) -> Spread:
+    exact = method["corrected"] or method["timer"] in ("graph", "cupti")
+    return GPU_SPREAD if exact else UNCORRECTED_GPU_SPREAD
+
+
+def _measured_margins(result: Result, secs: float) -> tuple[float, float]:
+    """The interval's two sides, less what it only assumes of other processes, so that this counts once."""
+    low, high = result.ci95 or (secs, secs)
+    assumed = Z95 * result.record["time_secs"].get("process_spread", 0.0)
+    below, above = (
+        math.sqrt(max(max(side, 0.0) ** 2 - assumed**2, 0.0)) for side in (secs - low, high - secs)
     )
+    return below, above
 
 
 def _own_errors(result: Result, secs: float, statistic: Statistic) -> tuple[float, float]:
     calls = result.record["calls"]
     if result.ci95 and calls["kernel_calls"] > 1 and statistic == "median":
-        low, high = result.ci95
-        return max(0.0, secs - low) / Z95, max(0.0, high - secs) / Z95
+        below, above = _measured_margins(result, secs)
+        return below / Z95, above / Z95
     if result.noise_percent is None:
         error = UNKNOWN_NOISE * secs
     else:
@@ -91,13 +104,12 @@ def _own_errors(result: Result, secs: float, statistic: Statistic) -> tuple[floa
     return error, error
 
 
-def _from_repeats(secs: float, ci95: tuple[float, float], medians: list[float], assumed: float) -> Estimate:
+def _from_repeats(secs: float, half_width: float, medians: list[float], assumed: float) -> Estimate:
     """The interval holds the spread between the processes already, by Student's t."""
     dof = len(medians) - 1
     spread = statistics.stdev(medians)
     averaging = _MEDIAN_FACTOR / math.sqrt(len(medians))
     between = spread * averaging
-    half_width = abs(ci95[1] - ci95[0]) / 2
     within = math.sqrt(max(0.0, half_width**2 - (quantile(0.05, dof) * between) ** 2)) / Z95
     known = math.hypot(within, SHARE_LEFT_AFTER_REPEATS * assumed)
     own_error = math.hypot(between, within)
