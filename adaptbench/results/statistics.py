@@ -82,8 +82,8 @@ def half_width(block_medians: Floats) -> float:
         return 0.0
     ordered = np.sort(block_medians[_resamples(count)], axis=1)
     medians = (ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
-    # The bootstrap knows nothing of how few blocks it was given; Student's t and Bessel's factor do.
-    return t95(count - 1) * float(medians.std()) * math.sqrt(count / (count - 1))
+    # The bootstrap knows nothing of how few blocks it was given; Student's t does.
+    return t95(count - 1) * float(medians.std())
 
 
 def median_interval(values: ArrayLike, z: float) -> tuple[float, float]:

@@ -1,0 +1,56 @@
+"""The package as users get it."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+import adaptbench as ab
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.parametrize("code", ["import adaptbench", "import adaptbench.cuda", "import adaptbench.cli.app"])
+def test_importing_loads_no_cuda_and_no_numpy(code):
+    listed = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
+
+    assert not {"cuda.bindings", "pynvml", "numpy"} & set(listed.split())
+
+
+def test_every_public_name_resolves():
+    for module in (ab, ab.cuda):
+        assert all(getattr(module, name).__doc__ for name in module.__all__)
+
+
+def test_the_wheel_runs_outside_the_checkout_with_its_kernels(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    site = tmp_path / "site"
+    zipfile.ZipFile(wheel).extractall(site)
+    code = """
+import sys
+from adaptbench.cli import main
+from adaptbench.cuda import nvrtc
+from adaptbench.cuda.kernel import KERNELS
+nvrtc.build((KERNELS / "gate.cu").read_text(), "adaptbench_gate", 90, file=KERNELS / "gate.cu")
+print(KERNELS)
+sys.argv[1:] = ["run", "--size", "4KiB", "--launches", "3"]
+main()
+"""
+
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(site)},
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[0] == str(site / "adaptbench" / "kernels")
+    assert len(ab.load(tmp_path / "results.json")) == 3
