@@ -16,18 +16,41 @@ TOOLS = {
 _CLOCKS = {"gpu": "GPU time", "cpu": "host time", None: "a manual timer"}
 # Settings that change the work itself.
 _INPUTS = ("size", "seed")
+# The settings that choose the conditions, each with its name in messages.
+_CHOICES = {
+    "cache": "cache",
+    "hot": "hot cache",
+    "timer": "timer",
+    "regime": "regime",
+    "correction": "correction",
+    "preset": "preset",
+    "lock_clocks": "clock lock",
+}
 
 
 def differences(base_run: Run, base: Result, new_run: Run, new: Result) -> tuple[str, ...]:
     """Each condition that both files record, and that differs."""
     if base.device != new.device:
         return (f"device: {_CLOCKS[base.device]} → {_CLOCKS[new.device]}",)
-    return tuple(_changes(_conditions(base_run, base), _conditions(new_run, new)))
+    found = tuple(_changes(_conditions(base_run, base), _conditions(new_run, new)))
+    runs = (base_run, new_run)
+    if found or not any(map(is_edited, runs)) or any(run.source != "adaptbench" for run in runs):
+        return found
+    # A result's own record says how it was in fact measured, but an edit may have changed the context alone.
+    claims = zip(_claims(base_run, base), _claims(new_run, new), strict=True)
+    return tuple(dict.fromkeys(change for before, after in claims for change in _changes(before, after)))
+
+
+def is_edited(run: Run) -> bool:
+    return any(warning.code == "edited" for warning in run.warnings)
 
 
 def notes(base: Run, new: Run, pairs: Sequence[tuple[Result, Result]]) -> list[str]:
     """Differences that may explain a change, and are often the thing being tested."""
     found = list(_changes(_versions(base), _versions(new)))
+    if base.source == new.source:  # The driver is in two places, and an edit may have changed only this one.
+        drivers = ({"driver": run.context["general"]["backend"]["driver_version"]} for run in (base, new))
+        found += _changes(*drivers)
     unknown: dict[str, None] = {}
     for old, current in pairs:
         found += _changes(_circumstances(base, old), _circumstances(new, current))
@@ -56,6 +79,20 @@ def _conditions(run: Run, result: Result) -> dict[str, Any]:
         "correction": method["corrected"],
         "clock lock": f"{lock['sm_clock_mhz']:g} MHz" if lock else unlocked,
     }
+
+
+def _claims(run: Run, result: Result) -> list[dict[str, Any]]:
+    """What each part of the context says of the conditions."""
+    context = run.context
+    settings = context["settings"] | result.record["settings"]
+    choices = {spoken: settings.get(name) for name, spoken in _CHOICES.items()}
+    lock = context["clock_lock"]
+    return [
+        {"GPU": context["general"]["gpu"]["name"] or "none"},
+        {"GPU": ", ".join(sorted({gpu["name"] for gpu in context["gpus"] if gpu["name"]})) or "none"},
+        choices | {"clock lock": choices["clock lock"] or "none"},
+        {"clock lock": f"{lock['sm_clock_mhz']:g} MHz" if lock else "none"},
+    ]
 
 
 def _versions(run: Run) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from adaptbench import __version__
 from adaptbench.errors import UsageError
 from adaptbench.results.checksum import checksum
-from adaptbench.results.comparability import TOOLS
+from adaptbench.results.comparability import TOOLS, is_edited
 from adaptbench.results.context import algorithm_name, describe_hardware
 from adaptbench.results.run import Run
 from adaptbench.results.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
@@ -58,8 +58,7 @@ def _parts(run: Run) -> list[dict[str, Any]]:
             "edited": False,
         }
     ]
-    edited = any(warning.code == "edited" for warning in run.warnings)
-    return [part | {"edited": edited or part["edited"]} for part in parts]
+    return [part | {"edited": is_edited(run) or part["edited"]} for part in parts]
 
 
 def _why_incomplete(part: Mapping[str, Any]) -> str:

@@ -1,0 +1,63 @@
+"""Files that a script made from a real run's, as fixtures often are."""
+
+import copy
+
+import pytest
+
+import adaptbench as ab
+from adaptbench.results.comparison import compare_runs
+from tests.support import foreign, records
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*was edited")
+
+
+@pytest.fixture(params=["gpu", "cpu"])
+def base(request):
+    return records.document(
+        records.specialization(device=request.param), records.specialization("scan", device=request.param)
+    )
+
+
+@pytest.fixture
+def compare(tmp_path):
+    def compare(*documents, **options):
+        files = (foreign.save(tmp_path / f"{i}.json", document) for i, document in enumerate(documents))
+        return compare_runs(*map(ab.load, files), **options)
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    ("context", "difference"),
+    [
+        ({"general": {"gpu": {"name": "Another"}}}, "→ Another"),
+        ({"gpus": [records.GPU | {"name": "Another"}]}, "→ Another"),
+        ({"settings": {"hot": True}}, "hot cache: off → on"),
+        ({"settings": {"cache": "write"}}, "cache: read → write"),
+        ({"settings": {"timer": "cupti"}}, "timer: events → cupti"),
+        ({"settings": {"regime": "sustained"}}, "regime: burst → sustained"),
+        ({"settings": {"correction": False}}, "correction: on → off"),
+        ({"settings": {"lock_clocks": 1400}}, "clock lock: none → 1400"),
+        ({"clock_lock": {"requested": 1400, "sm_clock_mhz": 1400, "held": True}}, "none → 1400 MHz"),
+    ],
+)
+def test_other_conditions_in_the_context_alone_get_no_verdict(base, compare, context, difference):
+    new = records.patched(base, {"context": context})
+    for pair in compare(base, new).pairs:
+        assert pair.verdict is None
+        assert [text.endswith(difference) for text in pair.differences] == [True]
+    assert compare(base, new, force=True).comparable
+
+
+def test_an_unedited_file_is_judged_by_how_it_was_measured(base, compare):
+    new = records.sealed(records.patched(copy.deepcopy(base), {"context": {"settings": {"cache": "write"}}}))
+    assert compare(base, new).comparable
+
+
+def test_another_driver_in_the_context_is_a_note(compare):
+    base = records.document(records.specialization())
+    new = records.patched(base, {"context": {"general": {"backend": {"driver_version": "999.1"}}}})
+    comparison = compare(base, new)
+    assert comparison.comparable
+    assert comparison.notes[0] == "driver: 580.1.1 → 999.1"
+    assert "edited" in comparison.notes[1]
