@@ -54,9 +54,11 @@ class Result:
 
     @property
     def ci95(self) -> tuple[float, float] | None:
-        """The 95% interval of `seconds`. Other tools' files have none."""
+        """The 95% interval of `seconds`. Other tools' files have none, nor has a time edited out of it."""
         interval = self._entry["time_secs"]["ci95"]
-        return None if interval is None else (float(interval[0]), float(interval[1]))
+        if interval is None or not interval[0] <= self.seconds <= interval[1]:
+            return None
+        return float(interval[0]), float(interval[1])
 
     @property
     def noise_percent(self) -> float | None:

@@ -61,3 +61,16 @@ def test_another_driver_in_the_context_is_a_note(compare):
     assert comparison.comparable
     assert comparison.notes[0] == "driver: 580.1.1 → 999.1"
     assert "edited" in comparison.notes[1]
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1.5, "slower"), (0.5, "faster")])
+@pytest.mark.parametrize("with_interval", [True, False])
+def test_scaled_times_get_their_verdict(base, compare, factor, verdict, with_interval):
+    new = copy.deepcopy(base)
+    for entry in new["specializations"]:
+        times = entry["time_secs"]
+        times["median"] *= factor
+        times["ci95"] = [end * factor for end in times["ci95"]] if with_interval else times["ci95"]
+    pairs = compare(base, new).pairs
+    assert [(pair.verdict, pair.ratio) for pair in pairs] == [(verdict, pytest.approx(factor))] * 2
+    assert (pairs[0].new.ci95 is not None) == with_interval

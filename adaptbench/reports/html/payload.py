@@ -81,6 +81,7 @@ def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
     return {key: entry[key] for key in _SHOWN_KEYS} | {
         "benchmark": entry["meta"]["algo"],
         "seconds": result.seconds,
+        "time_secs": entry["time_secs"] | {"ci95": result.ci95},
         "is_mean": result.statistic == "mean" or None,
         "gpu_label": gpu_label(entry["gpu"], run),
         "speedup": run.speedup(result),
