@@ -69,9 +69,9 @@ def compare_runs(
         raise UsageError(f"--threshold-percent must be {error}, not {threshold_percent}.") from None
     common = [(base[result.name], result) for result in new if result.name in base]
     pairs = _judged([_pair(base, old, new, current) for old, current in common], threshold_percent, force)
-    if base.context == new.context:
+    if base.context == new.context or _run_ids(base) & _run_ids(new):
         # One measurement is the same as itself, however noisy it was.
-        pairs = [replace(pair, verdict="same") if pair.base == pair.new else pair for pair in pairs]
+        pairs = [replace(p, verdict="same") if p.verdict and p.ratio == 1 else p for p in pairs]
 
     in_base, in_new = _names(base), _names(new)
     failed_before = {entry["name"] for entry in base.failures}
@@ -87,6 +87,11 @@ def compare_runs(
         notes=comparability.notes(base, new, common) + _notes(base, new, pairs),
         threshold_percent=threshold_percent,
     )
+
+
+def _run_ids(run: Run) -> set[str]:
+    ours = run.context["adaptbench"]
+    return {part["run_id"] for part in (ours, *ours.get("merged_from", ()))} if ours else set()
 
 
 def _names(run: Run) -> set[str]:

@@ -6,6 +6,8 @@ import pytest
 
 import adaptbench as ab
 from adaptbench.results.comparison import compare_runs
+from adaptbench.results.merge import merge
+from adaptbench.results.run import Run
 from tests.support import foreign, records
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was edited")
@@ -74,3 +76,12 @@ def test_scaled_times_get_their_verdict(base, compare, factor, verdict, with_int
     pairs = compare(base, new).pairs
     assert [(pair.verdict, pair.ratio) for pair in pairs] == [(verdict, pytest.approx(factor))] * 2
     assert (pairs[0].new.ci95 is not None) == with_interval
+
+
+def test_a_noisy_run_is_the_same_as_its_relabelled_copy_and_its_merge(compare):
+    base = records.document(records.specialization(noise=0.2))
+    relabelled = records.patched(base, {"context": {"general": {"commit_hash": "f" * 40}}})
+    merged = merge([("base.json", Run(base))], []).run.record
+    another = records.document(records.specialization(noise=0.2))
+    verdicts = [compare(base, new).pairs[0].verdict for new in (relabelled, merged, another)]
+    assert verdicts == ["same", "same", "inconclusive"]
