@@ -85,3 +85,16 @@ def test_a_noisy_run_is_the_same_as_its_relabelled_copy_and_its_merge(compare):
     another = records.document(records.specialization(noise=0.2))
     verdicts = [compare(base, new).pairs[0].verdict for new in (relabelled, merged, another)]
     assert verdicts == ["same", "same", "inconclusive"]
+
+
+def test_a_failure_needs_only_its_name_meta_and_error(base, compare):
+    new = copy.deepcopy(base)
+    entry = new["specializations"].pop()
+    new["failures"].append({"name": entry["name"], "meta": entry["meta"], "error": "it broke"})
+    assert compare(base, new).newly_failed == [new["failures"][0] | {"index": 1, "traceback": None}]
+
+
+def test_a_file_without_its_checksum_counts_as_edited(base, tmp_path):
+    del base["context"]["adaptbench"]["checksum"]
+    run = ab.load(foreign.save(tmp_path / "run.json", base))
+    assert (len(run), [warning.code for warning in run.warnings]) == (2, ["edited"])

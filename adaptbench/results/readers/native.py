@@ -32,6 +32,7 @@ def check(document: dict[str, Any]) -> None:
             f"it has format version {version}, which is newer than this adaptbench reads "
             f"({known['const']}). Upgrade adaptbench"
         )
+    _fill_bookkeeping(document)
     conform(document, record_schema())
     conform(context["settings"], settings_schema(), "context.settings")
     for position, entry in enumerate(document["specializations"]):
@@ -43,6 +44,21 @@ def check(document: dict[str, Any]) -> None:
     for name, count in names.most_common(1):
         if count > 1:
             raise Unreadable(f"the name {name[:200]!r} is in it {count} times, and names must be unique")
+
+
+def _fill_bookkeeping(document: dict[str, Any]) -> None:
+    """A script that adds a failure or drops the stale checksum leaves out keys that hold no measurement."""
+    ours = document["context"]["adaptbench"]
+    if ours.get("checksum") is None:
+        ours["checksum"] = ""
+    lists = {kind: document[kind] for kind in KINDS if isinstance(document.get(kind), list)}
+    entries = [(kind, entry) for kind in lists for entry in lists[kind] if isinstance(entry, dict)]
+    last = max((entry["index"] for _, entry in entries if isinstance(entry.get("index"), int)), default=-1)
+    for kind, entry in entries:
+        if "index" not in entry:
+            entry["index"] = last = last + 1
+        if kind == "failures":
+            entry.setdefault("traceback", None)
 
 
 def integrity_warnings(document: dict[str, Any], label: str) -> list[Notice]:
