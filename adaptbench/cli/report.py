@@ -29,6 +29,8 @@ def command(
     from adaptbench.reports.html.page import render
     from adaptbench.reports.text import plain
     from adaptbench.results.load import load
+    from adaptbench.results.result import Notice
+    from adaptbench.results.run import Run
 
     try:
         parsers.number(0)(threshold_percent)
@@ -38,10 +40,14 @@ def command(
     if output.lower().endswith((".json", ".json.gz")):
         raise UsageError(f"-o names the HTML page to write, but {output} looks like a results file.")
 
-    runs = list(zip(_labels(files), map(load, files), strict=True))
-    for _, run in runs:
+    runs = []
+    for file, label in zip(files, _labels(files), strict=True):
+        run = load(file)
         for warning in run.warnings:
             warn(warning.message)
+        # A warning starts with the file's whole path, which stays out of the page.
+        notices = (Notice(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
+        runs.append((label, run if file == "-" else Run(run.record, notices)))
     page = render(runs, threshold_percent=threshold_percent)
     destination.write(page)
     if destination.file:

@@ -89,3 +89,13 @@ def test_a_missing_chart_library_is_named(folder, monkeypatch):
     assert result.exit_code == 2
     assert "pip install plotly" in result.stderr
     assert not (folder / "report.html").exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*was edited")
+def test_a_warning_does_not_bring_the_file_s_folders_into_the_page(folder):
+    file = folder / "new/results.json"
+    file.write_text(file.read_text().replace("test-host", "other-host"))
+    report(folder / "base/results.json", file)
+    data = data_of((folder / "report.html").read_text("utf-8"))
+    assert data["runs"][1]["notices"][0].startswith("new/results.json was edited")
+    assert folder.name not in json.dumps(data)

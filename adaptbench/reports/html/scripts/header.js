@@ -37,7 +37,7 @@ function runNotices(runs, shown) {
   const hosted = shown.results.filter((result) => result.device === "cpu").length;
   const subject = hosted === shown.results.length ? "These are host results:" : "Results marked “host” are";
   const lines = runs.flatMap((run) =>
-    run.notices.map((text) => (runs.length > 1 ? `${run.label}: ${text}` : text)),
+    run.notices.map((text) => (runs.length > 1 && !text.startsWith(run.label) ? `${run.label}: ${text}` : text)),
   );
   return [
     lines.length > 3
