@@ -31,13 +31,23 @@ def export(run: Run) -> bytes:
 
 
 def _row(run: Run, result: Result) -> list[str]:
-    ceiling, speedup = result.record["ceiling"], run.speedup(result)
+    speedup = run.speedup(result)
     return [
         markdown.escape(result.name),
         format_time(result.seconds),
         describe.interval(result),
         describe.noise(result),
         *(describe.rate(result, f"{kind}_per_second") for kind in ("bytes", "flops", "items")),
-        f"{format_percent(ceiling['percent'])} of {ceiling['bound']}" if ceiling else "",
+        _ceiling(result),
         "" if speedup is None else format_ratio(speedup),
     ]
+
+
+def _ceiling(result: Result) -> str:
+    """'94% of memory (measured)'."""
+    ceiling = result.record["ceiling"]
+    if not ceiling:
+        return ""
+    limit = ceiling[ceiling["bound"]]
+    source = f" ({limit['source']})" if limit else ""
+    return f"{format_percent(ceiling['percent'])} of {ceiling['bound']}{source}"

@@ -194,3 +194,11 @@ def test_markdown_renders_names_as_text():
         inlines = [token.children for token in tokens if token.type == "inline"]
         texts = [children[0].content.replace("\u2060", "") for children in inlines if len(children) == 1]
         assert {plain(name).strip() + suffix for name in AWKWARD} <= set(texts)
+
+
+@pytest.mark.parametrize("source", ["measured", "theoretical"])
+def test_markdown_says_where_a_ceiling_comes_from(source):
+    limit = {"per_second": 1e12, "source": source, "percent": 50.0}
+    ceiling = {"bound": "memory", "percent": 50.0, "memory": limit, "compute": None}
+    page = markdown.export(records.run(specialization(ceiling=ceiling))).decode()
+    assert f"| 50% of memory ({source}) |" in page
