@@ -1,9 +1,11 @@
 """Google Benchmark's JSON."""
 
 from collections.abc import Iterator
+from statistics import median
 from typing import Any
 
 from adaptbench.reports.exporters.labels import label, nanoseconds
+from adaptbench.results.comparability import is_edited
 from adaptbench.results.encode import dumps
 from adaptbench.results.result import Result
 from adaptbench.results.run import Run
@@ -14,12 +16,16 @@ def export(run: Run, *, repetitions: bool = False) -> bytes:
     general = run.context["general"]
     known = {key: general[key] for key in ("date", "host_name", "library_build_type") if general[key]}
     context = known | {"executable": "adaptbench", "caches": [], "json_schema_version": 1}
-    rows = [row for place, result in enumerate(run) for row in _rows(result, place, repetitions)]
+    edited = is_edited(run)
+    rows = [
+        row
+        for place, result in enumerate(run)
+        for row in _rows(result, place, _samples(result, edited) if repetitions else [])
+    ]
     return dumps({"context": context, "benchmarks": rows}, 2) + b"\n"
 
 
-def _rows(result: Result, place: int, repetitions: bool) -> Iterator[dict[str, Any]]:
-    samples = _samples(result) if repetitions else []
+def _rows(result: Result, place: int, samples: list[float]) -> Iterator[dict[str, Any]]:
     statistic = "sample" if len(samples) > 1 else None
     samples = samples if statistic else [result.seconds]
     calls = result.record["calls"]["kernel_calls"] or 1
@@ -46,10 +52,16 @@ def _rows(result: Result, place: int, repetitions: bool) -> Iterator[dict[str, A
         }
 
 
-def _samples(result: Result) -> list[float]:
+def _samples(result: Result, edited: bool) -> list[float]:
     """The most independent figures that the record has."""
     entry = result.record
-    for samples in ((entry["repeats"] or {}).get("medians_secs", []), entry["timeline"]["time_secs"]):
-        if len(samples) > 1:
+    times = entry["time_secs"]
+    for samples in (
+        (entry["repeats"] or {}).get("medians_secs", []),
+        entry["timeline"]["time_secs"],
+        [] if entry["correction"] else entry["raw_samples_secs"],
+    ):
+        # An edit of the times may have left these as they were, and they would hide it.
+        if len(samples) > 1 and (not edited or times["min"] <= median(samples) <= times["max"]):
             return list(samples)
-    return [] if entry["correction"] else list(entry["raw_samples_secs"])
+    return []

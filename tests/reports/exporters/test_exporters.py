@@ -202,3 +202,13 @@ def test_markdown_says_where_a_ceiling_comes_from(source):
     ceiling = {"bound": "memory", "percent": 50.0, "memory": limit, "compute": None}
     page = markdown.export(records.run(specialization(ceiling=ceiling))).decode()
     assert f"| 50% of memory ({source}) |" in page
+
+
+def test_repetitions_that_an_edit_left_behind_are_not_exported(tmp_path):
+    document = records.document(specialization("copy", 20e-6), specialization("scan", 20e-6))
+    document["specializations"][0]["time_secs"] = specialization(seconds=30e-6)["time_secs"]
+    with pytest.warns(UserWarning, match="edited"):
+        run = ab.load(foreign.save(tmp_path / "run.json", document))
+    rows = json.loads(gbench.export(run, repetitions=True))["benchmarks"]
+    assert [row["real_time"] for row in rows if row["name"] == "copy"] == [30_000]
+    assert sum(row["name"] == "scan" for row in rows) == 10
