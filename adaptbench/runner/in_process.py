@@ -12,7 +12,7 @@ from adaptbench.errors import MeasurementError
 from adaptbench.runner import descendants
 from adaptbench.runner.interrupts import Interrupted, Interrupts
 from adaptbench.runner.limits import measuring_limit
-from adaptbench.runner.messages import Attempt, Inventory, Item, Request
+from adaptbench.runner.messages import Attempt, Gpu, Inventory, Item, Request
 from adaptbench.settings import Settings
 
 
@@ -40,6 +40,9 @@ class InProcess:
         self._undo.enter_context(_prints_diverted(for_good=self._stdout_taken))
         self._workload = Workload(self._request)
         return Inventory.decode(self._workload.describe(), self._request.settings)
+
+    def survey(self) -> list[Gpu]:
+        return self._workload.survey()
 
     def attempt(self, item: Item, listener: Listener) -> Attempt:
         if self._fatal is not None and item.device == "gpu":

@@ -8,17 +8,18 @@ from typing import Any, Protocol
 from adaptbench.engine.progress import Listener
 from adaptbench.settings import Settings, resolve, validate
 
+Gpu = dict[str, Any]  # as the record describes one
+
 
 @dataclass(frozen=True)
 class Request:
     """All that it takes to arrive at the same plan in any process."""
 
-    paths: list[Path]
+    paths: list[Path]  # with none, the built-in suite
     config: Mapping[str, Any]
     flags: Mapping[str, Any]
     config_options: Mapping[str, Any]
     option_args: list[str]
-    note: str | None = None  # why the built-in suite is the host's
 
     @property
     def settings(self) -> Settings:
@@ -45,8 +46,8 @@ class Inventory:
     settings: Settings
     custom_settings: dict[str, Any]
     specializations: list[Item]
-    selected_count: int  # before sharding
     packages: dict[str, str]
+    note: str | None  # why the built-in suite is the host's
 
     @classmethod
     def decode(cls, described: Mapping[str, Any], settings: Settings) -> "Inventory":
@@ -55,9 +56,7 @@ class Inventory:
             Settings(**validate(values), given=frozenset(given)) for values, given in described["settings"]
         ]
         items = [Item(**item | {"settings": distinct[item["settings"]]}) for item in described["items"]]
-        return cls(
-            settings, described["custom_settings"], items, described["selected_count"], described["packages"]
-        )
+        return cls(settings, described["custom_settings"], items, described["packages"], described["note"])
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,9 @@ class Measurer(Protocol):
     start_secs: float  # what a fresh process costs
 
     def load(self) -> Inventory: ...
+    def survey(self) -> list[Gpu]:
+        """After `load`: the GPUs that it sees, if the run needs one. Raises if they cannot serve it."""
+
     def attempt(self, item: Item, listener: Listener) -> Attempt: ...
     def close(self) -> None:
         """End the process and all that it started. Another attempt starts a fresh one."""

@@ -1,14 +1,20 @@
-"""Which GPUs a run uses, and whether they can serve its settings. Nothing here creates a CUDA context."""
+"""Which GPUs a run uses, and whether they can serve its settings. Nothing here creates a CUDA context.
+
+Starting the driver takes about half a second in each process, so only --devices does it in the supervisor.
+The rest is asked of the process that measures, which also sees what the benchmark files did to its GPUs.
+"""
 
 import os
-from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from adaptbench.errors import NoGpuError, UsageError
-from adaptbench.runner.messages import Item
+from adaptbench.runner.messages import Gpu
 from adaptbench.settings import Settings
 
-Gpu = dict[str, Any]
+if TYPE_CHECKING:
+    from adaptbench.suite.plan import Plan
+
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
@@ -16,7 +22,12 @@ def chosen_gpus(settings: Settings) -> list[Gpu]:
     """The GPUs that --devices names, a worker each; none if it was not given."""
     if settings.devices is None:
         return []
-    visible = _visible("--devices")
+    try:
+        visible = _visible("--devices")
+    except NoGpuError:
+        if settings.dry:
+            return []
+        raise
     if settings.devices == "all":
         return visible
     ordinals = [int(ordinal) for ordinal in settings.devices.split(",")]
@@ -44,29 +55,35 @@ def confine_this_process(devices: str) -> None:
         raise UsageError(f"--devices: there is no GPU {devices} in {_VISIBLE}={listed}.")
 
 
-def needed_gpus(settings: Settings, items: Sequence[Item], chosen: list[Gpu]) -> list[Gpu]:
-    """The GPUs for the record. Raises if one is needed and missing, or cannot serve the settings."""
-    on_gpu = [item for item in items if item.device == "gpu"]
-    if settings.dry:
+def builtin_suite() -> tuple[Path, str | None]:
+    """The GPU's suite, or else the host's and the reason."""
+    from adaptbench.cuda import info
+    from adaptbench.suite.builtin import GPU_SUITE, HOST_SUITE
+
+    try:
+        info.visible_gpus()
+    except NoGpuError as error:
+        return HOST_SUITE, f"{' '.join(str(error).split()).rstrip('.')}. Using the built-in host suite."
+    return GPU_SUITE, None
+
+
+def survey(plan: "Plan") -> list[Gpu]:
+    """The visible GPUs, if the plan needs one. Raises if there is none, or it cannot serve the settings."""
+    on_gpu = [s for s in plan.specializations if s.device == "gpu"]
+    if plan.settings.dry:
         try:
-            return (chosen_gpus(settings) or _visible("")[:1]) if on_gpu else []
+            return _visible("") if on_gpu else []
         except NoGpuError:
             return []
     if not on_gpu:
-        return chosen or (_visible("--lock-clocks")[:1] if settings.lock_clocks else [])
+        return _visible("--lock-clocks") if plan.settings.lock_clocks else []
 
     from adaptbench.cuda import info
 
-    name = on_gpu[0].meta["algo"]
-    gpus = chosen or _visible(f"The benchmark {name}", ' To time host code, give it device="cpu".')[:1]
-    for distinct in dict.fromkeys(item.settings for item in on_gpu):
+    gpus = _visible(f"The benchmark {on_gpu[0].meta['algo']}", ' To time host code, give it device="cpu".')
+    for distinct in dict.fromkeys(s.settings for s in on_gpu):
         info.preflight(distinct)
     return gpus
-
-
-def find_gpu(uuid: str) -> Gpu | None:
-    """For a benchmark that has picked a device by itself."""
-    return next((gpu for gpu in _visible("This run") if gpu["uuid"] == uuid), None)
 
 
 def _visible(who: str, advice: str = "") -> list[Gpu]:

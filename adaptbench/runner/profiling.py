@@ -16,12 +16,11 @@ def profile(request: Request) -> bool:
     settings = request.settings
     if settings.devices is not None:
         placement.confine_this_process(settings.devices)
-    request = inventory.with_default_suite(request)
     launched = failed = 0
     with Interrupts() as interrupts, ExitStack() as resources:
         measurer = resources.enter_context(closing(InProcess(request, interrupts, stdout_taken=False)))
-        items = inventory.load(measurer, request).specializations
-        gpus = placement.needed_gpus(settings, items, [])
+        items = inventory.load(measurer).specializations
+        gpus = measurer.survey()[:1]
         if settings.dry:
             note(*(f"Would launch {item.name}" for item in items))
             return True

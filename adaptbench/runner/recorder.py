@@ -6,10 +6,9 @@ from typing import Any
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.reports.terminal.progress import ProgressDisplay
 from adaptbench.results.entry import entry
-from adaptbench.runner import placement
 from adaptbench.runner.clock_watch import ClockWatch
 from adaptbench.runner.interrupts import Interrupts
-from adaptbench.runner.messages import Attempt, Item
+from adaptbench.runner.messages import Attempt, Gpu, Item
 from adaptbench.runner.store import Store
 from adaptbench.settings import Settings
 
@@ -24,9 +23,10 @@ class Recorder:
         display: ProgressDisplay,
         interrupts: Interrupts,
         watch: ClockWatch | None,
+        visible: list[Gpu],
     ) -> None:
         self._settings, self._store, self._display = settings, store, display
-        self._interrupts, self._watch = interrupts, watch
+        self._interrupts, self._watch, self._visible = interrupts, watch, visible
         self._lock = threading.Lock()
 
     def start(self, slot: int, name: str) -> Listener:
@@ -45,7 +45,8 @@ class Recorder:
             context["environment"]["packages"] |= attempt.packages
             used = finished.get("gpu")
             if used and all(gpu["uuid"] != used["uuid"] for gpu in context["gpus"]):
-                context["gpus"] += filter(None, [placement.find_gpu(used["uuid"])])
+                # The benchmark has picked a device by itself.
+                context["gpus"] += [gpu for gpu in self._visible if gpu["uuid"] == used["uuid"]]
             if self._watch is not None:
                 self._watch.judge(slot, finished)
             self._store.add(kind, finished)

@@ -3,12 +3,14 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from adaptbench.engine.progress import Listener
 from adaptbench.errors import UsageError
 from adaptbench.runner.limits import import_limit, measuring_limit
-from adaptbench.runner.messages import Attempt, Inventory, Item, Request
+from adaptbench.runner.messages import Attempt, Gpu, Inventory, Item, Request
 from adaptbench.runner.process import Process, WorkerLostError
 
 
@@ -30,6 +32,9 @@ class Supervised:
 
     def load(self) -> Inventory:
         return Inventory.decode(self._start()[1], self._request.settings)
+
+    def survey(self) -> list[Gpu]:
+        return list(self._require("survey", "Cannot ask the driver for its GPUs.")["gpus"])
 
     def attempt(self, item: Item, listener: Listener) -> Attempt:
         process = self._process or self._start()[0]
@@ -56,13 +61,19 @@ class Supervised:
             self._process = Process(self._variables, self._write, self._stop)
         except OSError as error:
             raise UsageError(f"Cannot start a worker process: {error}.") from None
-        try:
-            described = self._process.ask(self._request, import_limit(self._request.settings))
-        except WorkerLostError as lost:
-            raise UsageError(
-                f"Cannot import the benchmarks. {lost}\n{lost.traceback or ''}".strip()
-            ) from None
-        if "refusal" in described:
-            raise UsageError(described["refusal"])
+        described = self._require(self._request, "Cannot import the benchmarks.")
+        # Later workers take the same built-in suite, whatever has become of the GPU.
+        self._request = replace(self._request, paths=list(map(Path, described["paths"])))
         self.start_secs = time.monotonic() - started
         return self._process, described
+
+    def _require(self, order: object, failure: str) -> dict[str, Any]:
+        """An answer that the run cannot go on without."""
+        assert self._process is not None
+        try:
+            answer = self._process.ask(order, import_limit(self._request.settings))
+        except WorkerLostError as lost:
+            raise UsageError(f"{failure} {lost}\n{lost.traceback or ''}".strip()) from None
+        if "refusal" in answer:
+            raise UsageError(answer["refusal"])
+        return answer

@@ -18,7 +18,7 @@ from adaptbench.runner.clock_watch import ClockWatch
 from adaptbench.runner.in_process import InProcess
 from adaptbench.runner.interrupts import Interrupts
 from adaptbench.runner.lane import Lane
-from adaptbench.runner.messages import Inventory, Item, Measurer, Request
+from adaptbench.runner.messages import Gpu, Inventory, Item, Measurer, Request
 from adaptbench.runner.notes import note, relay
 from adaptbench.runner.outputs import Outputs
 from adaptbench.runner.recorder import Recorder, identity
@@ -54,15 +54,15 @@ class Supervisor:
 
     def _work(self, store: Store, resources: ExitStack) -> None:
         settings = self._settings
-        given_paths = self._request.paths
         chosen, measurers = self._measurers()
         for measurer in measurers:
             resources.callback(measurer.close)
-        planned = inventory.load(measurers[0], self._request)
+        planned = inventory.load(measurers[0])
         items = planned.specializations
         self.total = len(items)
-        gpus = placement.needed_gpus(settings, items, chosen)
-        context = _context(planned, gpus, given_paths)
+        visible = measurers[0].survey()
+        gpus = chosen or visible[:1]
+        context = _context(planned, gpus, self._request.paths)
 
         earlier_secs = 0.0
         if settings.resume:
@@ -81,17 +81,16 @@ class Supervisor:
         with self._interrupts.deferred():
             store.start(context, earlier_secs)
         if items:
-            self._measure(items, measurers, store, watch)
+            self._measure(items, measurers, store, watch, visible)
 
-    def _measurers(self) -> tuple[list[placement.Gpu], list[Measurer]]:
+    def _measurers(self) -> tuple[list[Gpu], list[Measurer]]:
         """The GPUs that were asked for, and a measurer for each. None has started yet."""
-        settings = self._settings
+        request, settings = self._request, self._settings
         if settings.in_process and settings.devices is not None:
             placement.confine_this_process(settings.devices)
-        request = self._request = inventory.with_default_suite(self._request)
         if settings.in_process:
             return [], [InProcess(request, self._interrupts, stdout_taken=self._outputs.take_stdout)]
-        chosen = [] if settings.dry else placement.chosen_gpus(settings)
+        chosen = placement.chosen_gpus(settings)
         environments = [placement.variables_for(gpu) for gpu in chosen] or [{}]
         return chosen, [Supervised(request, self._relay, variables, self._stop) for variables in environments]
 
@@ -106,14 +105,20 @@ class Supervisor:
         return [item for item in planned.specializations if item.index not in done], secs
 
     def _measure(
-        self, items: list[Item], measurers: list[Measurer], store: Store, watch: ClockWatch | None
+        self,
+        items: list[Item],
+        measurers: list[Measurer],
+        store: Store,
+        watch: ClockWatch | None,
+        visible: list[Gpu],
     ) -> None:
         terminal = console(stderr=True)
         if self._settings.in_process:
             terminal.is_interactive = False  # Live lines would draw over a debugger's prompt.
         backlog = Backlog(items, len(measurers))
         with ProgressDisplay(terminal, self.total, done=len(store)) as display:
-            recorder = self._recorder = Recorder(self._settings, store, display, self._interrupts, watch)
+            recorder = Recorder(self._settings, store, display, self._interrupts, watch, visible)
+            self._recorder = recorder
 
             def work(slot: int) -> None:
                 Lane(slot, measurers[slot], recorder, self._settings.repeat).work(backlog.for_lane(slot))
@@ -140,7 +145,7 @@ class Supervisor:
             relay(text)
 
 
-def _context(planned: Inventory, gpus: list[placement.Gpu], paths: list[Path]) -> dict[str, Any]:
+def _context(planned: Inventory, gpus: list[Gpu], paths: list[Path]) -> dict[str, Any]:
     """The repository that is recorded is the first path's; for the built-in suite, the current folder's."""
     folder = None if not paths else paths[0] if os.path.isdir(paths[0]) else paths[0].parent
     return build_context(

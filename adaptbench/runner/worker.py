@@ -42,17 +42,18 @@ def serve(channel: int, dump: int) -> None:
         send(pid=pid)
         try:
             workload = Workload(connection.recv())
-        except AdaptbenchError as error:
+            send(answer=workload.describe())
+            while True:
+                match connection.recv():
+                    case "survey":
+                        send(answer={"gpus": workload.survey()})
+                    case "prepare", device:
+                        workload.prepare(device)
+                        send(answer={})
+                    case "attempt", name:
+                        send(answer=vars(workload.attempt(name, _throttled(send))))
+        except AdaptbenchError as error:  # from importing or the survey; an attempt answers with its own
             send(answer={"refusal": str(error)})
-            return
-        send(answer=workload.describe())
-        while True:
-            match connection.recv():
-                case "prepare", device:
-                    workload.prepare(device)
-                    send(answer={})
-                case "attempt", name:
-                    send(answer=vars(workload.attempt(name, _throttled(send))))
 
 
 def _refuse_breakpoint(*args: object, **kwargs: object) -> NoReturn:

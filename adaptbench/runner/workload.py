@@ -10,8 +10,9 @@ from typing import Any
 from adaptbench.engine.progress import Listener
 from adaptbench.errors import AdaptbenchError, BandError
 from adaptbench.results.context import imported_packages
+from adaptbench.runner import placement
 from adaptbench.runner.interrupts import Interrupted
-from adaptbench.runner.messages import Attempt, Request
+from adaptbench.runner.messages import Attempt, Gpu, Request
 from adaptbench.settings import Settings
 from adaptbench.suite.discovery import discover
 from adaptbench.suite.plan import plan
@@ -23,8 +24,12 @@ _LONGEST_TEXT = 20_000
 
 class Workload:
     def __init__(self, request: Request) -> None:
+        self._paths, self._note = request.paths, None
+        if not request.paths:
+            suite, self._note = placement.builtin_suite()
+            self._paths = [suite]
         self._plan = plan(
-            discover(request.paths),
+            discover(self._paths),
             request.config,
             request.flags,
             request.config_options,
@@ -52,9 +57,13 @@ class Workload:
             "items": items,
             "settings": [(settings.as_record(), sorted(given)) for settings, given in distinct],
             "custom_settings": self._plan.custom_settings,
-            "selected_count": self._plan.selected_count,
             "packages": imported_packages(),
+            "paths": list(map(str, self._paths)),
+            "note": self._note,
         }
+
+    def survey(self) -> list[Gpu]:
+        return placement.survey(self._plan)
 
     def prepare(self, device: str) -> None:
         """Do what a process does once, so that it does not count against one specialization's timeout."""

@@ -92,3 +92,29 @@ def test_a_long_repeated_run_finishes_results_as_it_goes(monkeypatch):
     items = (Item(index, name, {}, [], "cpu", None, Settings()) for index, name in enumerate("abc"))
     lane.Lane(0, measurer, recorder, 2).work(items)
     assert "".join(events) == "ab|aAbB|c|cC|"
+
+
+def test_the_gpu_that_a_file_picks_is_the_one_recorded_and_locked(fake_gpus):
+    fake_gpus.write("""
+        os.environ["CUDA_VISIBLE_DEVICES"] = "1"
+
+        @ab.benchmark
+        def kernel(state):
+            log(os.path.exists("GPU-b.locked"), os.path.exists("GPU-a.locked"))
+    """)
+    fake_gpus.run(".", "--lock-clocks", "max")
+    assert [gpu["uuid"] for gpu in fake_gpus.record()["context"]["gpus"]] == ["GPU-b"]
+    assert fake_gpus.log() == [["True", "False"]]
+
+
+def test_a_gpu_that_one_benchmark_picks_joins_the_record(fake_gpus):
+    fake_gpus.write("@ab.benchmark\ndef kernel(state): return {'gpu': {'uuid': 'GPU-c'}}")
+    fake_gpus.run(".")
+    assert [gpu["uuid"] for gpu in fake_gpus.record()["context"]["gpus"]] == ["GPU-a", "GPU-c"]
+
+
+def test_a_dry_run_names_its_gpu(fake_gpus):
+    fake_gpus.write("@ab.benchmark\ndef kernel(state): pass")
+    for where in ("--in-process", "--no-in-process"):
+        fake_gpus.run(".", "--dry", "--devices", "1", where)
+        assert [gpu["uuid"] for gpu in fake_gpus.record()["context"]["gpus"]] == ["GPU-b"]
