@@ -1,8 +1,10 @@
 import json
+from pathlib import Path
 
 import pytest
 
 import adaptbench as ab
+from adaptbench.settings import DECLARATIONS, PRESETS
 from tests.support import foreign, records
 
 
@@ -51,3 +53,11 @@ def test_a_dry_run_has_no_times_and_a_short_one_is_incomplete(tmp_path):
 def test_other_versions_are_refused(tmp_path, version, cause):
     with pytest.raises(ab.UsageError, match=cause):
         ab.load(foreign.save(tmp_path / "p.json", foreign.primbench(version)))
+
+
+def test_the_migration_page_gives_both_tools_defaults():
+    page = (Path(__file__).parents[3] / "docs" / "migrating.md").read_text()
+    for name in ("min_gpu_ms_per_batch", "min_secs", "noise_tolerance_percent"):
+        ours = DECLARATIONS[name]
+        row = f"| `{ours.flag}` | {PRESETS['primbench'][name]:g} | {ours.default:g}"
+        assert f"{row} |" in page or f"{row}," in page
