@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from adaptbench.results.repeats import pool
 from adaptbench.runner.messages import Attempt, Item, Measurer
 from adaptbench.runner.recorder import Recorder
 
@@ -54,6 +53,8 @@ class Lane:
             attempts.append(attempt)
             if len(attempts) < self._repeat:
                 return True
+            from adaptbench.results.repeats import pool  # NumPy, which other runs need not wait for
+
             attempt = replace(attempt, body=pool([a.body for a in attempts if a.body is not None]))
         elif attempts and attempt.error is not None:
             attempt = replace(attempt, error=f"In {process}: {attempt.error}")
