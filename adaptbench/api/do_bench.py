@@ -18,7 +18,6 @@ _SUMMARIES: dict[str, Callable[[stats.Floats], Any]] = {
     "min": np.min,
     "max": np.max,
     "mean": np.mean,
-    "median": stats.median,
 }
 
 
@@ -37,7 +36,7 @@ def do_bench(
     is a RuntimeWarning here, except that using up `rep` is none.
     """
     parsers.parse("warmup", parsers.number(0), warmup)
-    parsers.parse("return_mode", parsers.choice(*_SUMMARIES, "all"), return_mode)
+    parsers.parse("return_mode", parsers.choice(*_SUMMARIES, "median", "all"), return_mode)
     shares = (
         None
         if quantiles is None
@@ -60,8 +59,8 @@ def do_bench(
 
     millis = figure.samples * 1e3
     if shares is not None:
-        values = stats.quantiles(millis, shares)
+        values = stats.quantiles(millis, shares, 1e3 * figure.tick)
         return values[0] if len(values) == 1 else values
-    return (
-        [float(value) for value in millis] if return_mode == "all" else float(_SUMMARIES[return_mode](millis))
-    )
+    if return_mode == "all":
+        return [float(value) for value in millis]
+    return 1e3 * figure.median if return_mode == "median" else float(_SUMMARIES[return_mode](millis))

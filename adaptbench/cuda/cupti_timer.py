@@ -7,7 +7,7 @@ from adaptbench.cuda.cupti import Activity, tracer
 from adaptbench.cuda.device import synchronize
 from adaptbench.cuda.event_timer import EventTimer
 from adaptbench.cuda.kernel import own_launch
-from adaptbench.cuda.rig import Rig
+from adaptbench.cuda.rig import FINEST_TICK_SECS, Rig
 from adaptbench.engine.protocols import Batch
 from adaptbench.engine.workload import Workload
 from adaptbench.errors import MeasurementError
@@ -30,13 +30,17 @@ class CuptiTimer(EventTimer):
         self._mark = own_launch("mark")
         self._returned: object = None
 
+    @property
+    def resolution_secs(self) -> float:
+        return FINEST_TICK_SECS
+
     def _probe(self) -> None:
         """Nothing on this GPU can escape, and a stall shows in the first batch as well as here."""
 
     def _batch(self, spans: int, span: int) -> Batch:
         tracer().take()
         for _ in range(spans):
-            self._trace(self._launch, span, self._workload.reset)
+            self._trace(self._launch, span, self._reset)
         for _ in range(_EMPTIES):
             self._trace(self._empty, span, None)
         calls = list(_between_marks(tracer().take()))

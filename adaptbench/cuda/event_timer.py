@@ -27,7 +27,6 @@ _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 
 
 class EventTimer:
-    resolution_secs = 32e-9  # the finest tick of NVIDIA's timestamps
     _redirect = False
 
     def __init__(self, rig: Rig, workload: Workload, settings: Settings, stream: int) -> None:
@@ -35,18 +34,23 @@ class EventTimer:
         self.method.buffer_sets = workload.buffer_sets
         self.cautions: list[Caution] = list(workload.cautions)
         self.smallest_batch = 1
+        self._reset = workload.reset
         self._rig, self._workload, self._settings, self._stream = rig, workload, settings, stream
         self._judge = stalls.StallJudge(settings.stream_blocking_timeout_secs, rig.device.has_watchdog)
         self._leftovers = escapes.Leftovers(rig.device.ordinal)
         # A lone span reads the same to a tick, but steady load needs the next one queued behind it.
-        lone = settings.regime == "burst" and workload.cache != "rotate"
+        back_to_back = workload.cache == "rotate" and not self._reset
+        lone = settings.regime == "burst" and not back_to_back
+        # A reset leaves the very buffers that come next in the cache, so rotation alone would not do.
+        clearing = "read" if workload.cache == "rotate" and self._reset else workload.cache
         self._sequence = Sequence(
             rig,
             driver().CUstream(stream),
-            rig.clearer(workload.cache),
+            rig.clearer(clearing),
             gated=self.method.gated,
             depth=1 if lone else QUEUE_DEPTH,
         )
+        driver().cuCtxResetPersistingL2Cache()  # what earlier work pinned would shrink the cache
         self._empty: Callable[[], object] = partial(rig.empty.on, self._sequence.stream)
         if self.method.gated and stalls.launches_block_by_request():
             self._open_gate(stalls.blocking_launches())
@@ -54,6 +58,10 @@ class EventTimer:
     @property
     def calls(self) -> int:
         return self._workload.turn
+
+    @property
+    def resolution_secs(self) -> float:
+        return self._rig.tick_secs
 
     def close(self) -> None:
         """Let go of the cache-clearing buffer now, and not when the garbage collector comes by."""
@@ -64,8 +72,8 @@ class EventTimer:
             synchronize()
             started, host_secs = perf_counter(), 0.0
             for _ in range(launches):
-                if self._workload.reset:
-                    self._workload.reset()
+                if self._reset:
+                    self._reset()
                 before = perf_counter()
                 self._launch()
                 host_secs += perf_counter() - before
@@ -91,14 +99,14 @@ class EventTimer:
                 return None
 
     def _choose_span(self) -> None:
-        if self.method.cache == "rotate" and not self._workload.reset:
+        if self.method.cache == "rotate" and not self._reset:
             judge = self._judge
             room = min(_LONGEST_SPAN, _SPAN_HOST_SECS / judge.host_secs, _SPAN_SECS / judge.whole_secs)
             self.smallest_batch = 1 << (max(int(room), 1).bit_length() - 1)
 
     def _batch(self, spans: int, span: int) -> Batch | None:
         time = partial(self._sequence.time, limit_secs=self._judge.limit_secs(span))
-        times = time(self._launch, spans, span=span, reset=self._workload.reset)
+        times = time(self._launch, spans, span=span, reset=self._reset)
         # A callable may begin to use another stream at any call, so every batch ends with a look.
         if (late_secs := self._leftovers.look()) and not self.method.all_streams:
             self._escaped(late_secs)
@@ -115,7 +123,7 @@ class EventTimer:
         least_secs = max(_ESCAPE_SECS, _ESCAPE_SHARE * (self._judge.whole_secs - self._judge.host_secs))
         for _ in range(_PROBES):
             try:
-                overrun_secs.append(self._overrun(self._launch, self._workload.reset))
+                overrun_secs.append(self._overrun(self._launch, self._reset))
             except GateExpired as expired:
                 self._stalled(expired, 1)
                 continue

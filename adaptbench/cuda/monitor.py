@@ -53,7 +53,7 @@ class Monitor:
 
     def other_processes(self) -> list[int] | None:
         computing = self._ask("GetComputeRunningProcesses")
-        if computing is None:
+        if not computing:  # a list without even this process hides them all
             return None
         ids = [process.pid for process in computing]
         drawing = [p.pid for p in self._ask("GetGraphicsRunningProcesses") or () if p.pid not in ids]
@@ -61,7 +61,7 @@ class Monitor:
             ids.remove(os.getpid())
             return ids + drawing
         # In a container the ids are the host's, and one of them is ours.
-        return [0] * max(len(ids) - 1, 0) + drawing
+        return [0] * (len(ids) - 1) + drawing
 
     def energy_joules(self) -> float | None:
         return _from_milli(self._ask("GetTotalEnergyConsumption"))

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from adaptbench.engine.workload import address_of
 
 QUEUE_DEPTH = 4  # the most spans in flight
 BLOCK = 256
+FINEST_TICK_SECS = 32e-9
+_COARSE_TICKS_SECS = (1024e-9, 1000e-9, 512e-9, 500e-9)
 _PRIMBENCH_CLEAR_BYTES = 256 << 20
 _GRAPH_NODES = 256
 _CLOCK_CLASS_MHZ = 60
@@ -49,7 +51,6 @@ class Rig:
     def clearer(self, cache: str) -> Callable[[Any], None] | None:
         """What clears the cache before a launch, given the stream."""
         cu = driver()
-        cu.cuCtxResetPersistingL2Cache()  # such lines would survive; cards without them refuse the call
         if cache == "write":
             buffer = empty(_PRIMBENCH_CLEAR_BYTES, np.uint8)  # freed with the function that holds it
             return lambda stream: check(cu.cuMemsetD8Async(address_of(buffer), 0, buffer.nbytes, stream))
@@ -87,6 +88,16 @@ class Rig:
             return elapsed_secs(start, stop)
 
     @cached_property
+    def tick_secs(self) -> float:
+        """The step of the events' clock, which is about a microsecond on many cards."""
+
+        def empties(count: int) -> None:
+            for _ in range(count):
+                self.empty.on(0)
+
+        return coarsest_tick([self.time_once(partial(empties, count)) for count in range(1, 13)])
+
+    @cached_property
     def empty_kernel_secs(self) -> float:
         """An empty kernel's own time, which is no part of the events' cost: its pace inside a graph."""
         stream = self.own_stream
@@ -108,3 +119,11 @@ class Rig:
         if self.gate.last_expired < first_ticket:
             disk_cache.write("empty-kernel", key, repr(secs).encode())
         return secs
+
+
+def coarsest_tick(times: list[float]) -> float:
+    for tick in _COARSE_TICKS_SECS:
+        on_a_tick = sum(abs(secs - tick * round(secs / tick)) < 1.5 * FINEST_TICK_SECS for secs in times)
+        if on_a_tick >= 0.75 * len(times):
+            return tick
+    return FINEST_TICK_SECS

@@ -46,6 +46,10 @@ class Sequence:
         times: list[float] = []
         in_flight: deque[tuple[Any, Any]] = deque()
         for index in range(spans):
+            # Persisting lines would survive the clearing, and each launch may pin them again. The call needs
+            # an idle GPU; a card without such lines refuses it.
+            if self.clear and not in_flight:
+                driver().cuCtxResetPersistingL2Cache()
             # With a cold cache every fourth launch on a GPU costs about 1 µs more. One spare launch in two
             # spans walks each kernel of a call through all four places, whatever their number.
             if self.clear and index % 2:

@@ -69,10 +69,12 @@ def _timer(card: CudaCard) -> Finding:
     times, overhead = result.record["time_secs"], result.record["correction"]["subtracted_secs"]
     spread = times["q3"] - times["q1"]
     values = {"overhead_secs": overhead, "empty_kernel_secs": result.seconds, "iqr_secs": spread}
+    values["tick_secs"] = card.rig.tick_secs
     finding = partial(Finding, "timer", values=values | {"noise_percent": result.noise_percent})
     message = (
-        f"A pair of events costs {format_time(overhead)}, which is subtracted. The floor, an empty kernel, "
-        f"is {format_time(result.seconds)}, with {result.noise_percent or 0:.2g}% noise."
+        f"Events tick every {1e9 * card.rig.tick_secs:.0f} ns, and a pair costs {format_time(overhead)}, "
+        f"which is subtracted. The floor, an empty kernel, is {format_time(result.seconds)}, with "
+        f"{result.noise_percent or 0:.2g}% noise."
     )
     if trouble := [warning for warning in result.warnings if warning.code == "sync_fallback"]:
         return finding("warn", message, trouble[0].message)

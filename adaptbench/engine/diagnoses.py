@@ -18,7 +18,8 @@ from adaptbench.results import statistics as stats
 _LEAST_CHANGE = {"gpu": (0.02, 0.05), "sustained": (0.05, 0.15), "host": (0.15, 0.3)}
 _THROTTLED_SHARE = 0.1
 # What an empty kernel of the user's may take beyond ours: little, unless its code must come from memory.
-_EMPTY_WITHIN_TICKS = {"hot": 4, "cold": 8}
+_EMPTY_HOT_SECS, _EMPTY_COLD_SECS = 0.13e-6, 0.25e-6
+_GPU_JITTER_SECS = 0.5e-6
 
 
 def diagnose(executor: Executor, figure: Estimate) -> list[Caution]:
@@ -56,10 +57,9 @@ def above_peak(bytes_per_second: float, moved: int, peak: float, l2_bytes: int, 
 
 def _no_work(executor: Executor, figure: Estimate) -> Iterator[Caution]:
     empties = [batch.empties for batch in executor.rule.kept]
-    empty = stats.median(np.concatenate(empties))
-    margin = _EMPTY_WITHIN_TICKS["hot" if executor.timer.method.cache in ("hot", "rotate") else "cold"]
-    margin_secs = margin * executor.timer.resolution_secs
-    if stats.median(figure.raw) <= empty + margin_secs:
+    empty = stats.median(np.concatenate(empties), figure.tick)
+    swept = executor.timer.method.cache in ("read", "write")
+    if figure.raw_median <= empty + (_EMPTY_COLD_SECS if swept else _EMPTY_HOT_SECS):
         yield Caution(
             "no_work",
             f"A call took {format_time(figure.median)}, no more than an empty kernel's "
@@ -126,7 +126,7 @@ def _shape(executor: Executor, figure: Estimate) -> Iterator[Caution]:
     # Whatever the timer does to an empty kernel is not the callable's doing.
     empties = np.concatenate([batch.empties for batch in executor.rule.kept]) if on_gpu else np.zeros(1)
     low, high = stats.quantiles(empties, [0.05, 0.95])
-    floor = max(2 * (high - low), 16 * executor.timer.resolution_secs)
+    floor = max(2 * (high - low), figure.tick, _GPU_JITTER_SECS * on_gpu)
     if drift := stats.find_drift(figure.block_medians, max(drift_share * figure.median, floor)):
         cause = "the clock or temperature moved" if on_gpu else "the machine's load changed"
         yield Caution(

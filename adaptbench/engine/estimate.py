@@ -15,9 +15,10 @@ _CYCLE = 8
 
 @dataclass(frozen=True)
 class Estimate:
-    """Seconds a call. All but `raw` have had the timer's own cost taken off."""
+    """Seconds a call. All but the first two have had the timer's own cost taken off."""
 
-    raw: Floats
+    raw_median: float
+    tick: float
     samples: Floats
     block_medians: Floats
     subtracted: float
@@ -44,32 +45,36 @@ class Estimate:
 
 def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -> Estimate:
     overhead, uncertainty = _overhead(batches, resolution_secs) if corrected else (0.0, 0.0)
+    span = batches[-1].span
+    tick = resolution_secs / span
     raw = [np.array(batch.samples) for batch in batches]
     each = [np.maximum(r - overhead / batch.span, 0.0) for r, batch in zip(raw, batches, strict=True)]
     samples = np.concatenate(each)
-    q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75])
+    q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75], tick)
     # A lone batch has nothing to be compared with, so all that it read is within the interval.
-    sampling = stats.half_width(stats.blocks(each, _CYCLE)) if len(batches) > 1 else float(np.ptp(samples))
-    span = batches[-1].span
+    sampling = (
+        stats.half_width(stats.blocks(each, tick, _CYCLE)) if len(batches) > 1 else float(np.ptp(samples))
+    )
     return Estimate(
-        raw=np.concatenate(raw),
+        raw_median=stats.median(np.concatenate(raw), tick),
+        tick=tick,
         samples=samples,
-        block_medians=stats.blocks(each),
+        block_medians=stats.blocks(each, tick),
         subtracted=overhead / span,
         subtracted_uncertainty=uncertainty / span,
         q1=q1,
         median=median,
         q3=q3,
-        half_width=math.hypot(sampling, uncertainty / span, resolution_secs / span),
+        half_width=math.hypot(sampling, uncertainty / span, tick / 2),
     )
 
 
 def _overhead(batches: list[Batch], resolution_secs: float) -> tuple[float, float]:
     """The timer's own cost in one span, and the 95% half-width of that."""
     overheads = [batch.overheads for batch in batches]
-    block_medians = stats.blocks(overheads)
+    block_medians = stats.blocks(overheads, resolution_secs)
     # The cost wanders, and a launch need not meet the same cost as the empty kernel beside it. So the
     # wander itself counts, not only the error of its median.
     wander = stats.Z95 * stats.robust_sigma(block_medians)
-    uncertainty = math.hypot(stats.half_width(block_medians), wander, resolution_secs)
-    return max(stats.median(np.concatenate(overheads)), 0.0), uncertainty
+    uncertainty = math.hypot(stats.half_width(block_medians), wander, resolution_secs / 2)
+    return max(stats.median(np.concatenate(overheads), resolution_secs), 0.0), uncertainty

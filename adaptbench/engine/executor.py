@@ -20,6 +20,7 @@ _SETTLING_BATCH_SECS = 0.02
 # A host's interrupts and frequency steps swamp shorter batches.
 _HOST_BATCH_SECS = 0.001
 _PROGRESS_SECS = 0.05
+_TIME_SLICE_SECS = 1e-3
 
 
 class Executor:
@@ -64,10 +65,15 @@ class Executor:
             if not self.settings.warmup_secs or self.settings.regime != "sustained":
                 self.supervision.begin()
             # Settling takes a number of launches that the ranks of a collective would not agree on.
-            if self.settings.regime == "sustained" and self.settings.launches is None:
+            counted = self.settings.launches is not None and self.settings.warmup_launches is not None
+            if self.settings.regime == "sustained" and not counted:
                 self._settle(self.supervision)
         self.warmup_calls = self.timer.calls
         self.rule = self._choose_rule()
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        """The time limits count from now."""
         self._started_at = self._clock.now()
 
     def step(self) -> bool:
@@ -100,7 +106,10 @@ class Executor:
             )
         if self.supervision:
             self.last_reading = self.supervision.card.read()
-            self.supervision.look_for_others(suspicious=was_interrupted(self.rule.kept))
+            # A launch longer than a time slice loses the same share every time, and so looks steady.
+            last = self.rule.kept[-1]
+            unseen = self.supervision.others is None and last.mean_secs * last.span > _TIME_SLICE_SECS
+            self.supervision.look_for_others(suspicious=unseen or was_interrupted(self.rule.kept))
         run_check(
             self._check,
             "after the timed launches, though it passed after the first",
@@ -171,7 +180,7 @@ class Executor:
 
 
 def was_interrupted(batches: list[Batch]) -> bool:
-    """Whether some span took longer than the rest by about a time slice, which is a millisecond or more."""
+    """Whether some span took longer than the rest by about a time slice."""
     spans = sorted(sample * batch.span for batch in batches for sample in batch.samples)
     usual = spans[len(spans) // 2]
-    return spans[-1] > 1.25 * usual + 5e-4
+    return spans[-1] > 1.25 * usual + _TIME_SLICE_SECS / 2

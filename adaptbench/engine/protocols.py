@@ -68,7 +68,10 @@ class Timer(Protocol):
     method: Method
     cautions: list[Caution]
     smallest_batch: int
-    resolution_secs: float
+
+    @property
+    def resolution_secs(self) -> float:
+        """The step of the timer's clock."""
 
     @property
     def calls(self) -> int:

@@ -17,6 +17,7 @@ from adaptbench.results import statistics as stats
 _LOOK_Z = 3.3
 _FIRST_LOOK_ROUNDS = 16
 _LOOK_GROWTH = 1.25
+_LEAST_SECS = 32e-9  # a smaller difference is the same on a GPU, however small the threshold
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Race:
         executors, settings = self._executors, self._executors[0].settings
         for executor in executors:
             executor.start()
+        for executor in executors:
+            executor.restart_clock()  # or one callable's compilation would use up another's time
         shuffler, started = random.Random(settings.seed), self._clock.now()
         next_look = max(_FIRST_LOOK_ROUNDS, settings.batch_window_size)
         while True:
@@ -64,9 +67,9 @@ class Race:
     def duel(self, base: int, other: int) -> Duel:
         scale = max(stats.median(self._times[base]), self._executors[base].timer.resolution_secs)
         changes = (self._times[other] - self._times[base]) / scale
-        change = stats.median(changes)
-        # What the timer cannot resolve is the same, however small the threshold.
-        least = max(self._threshold, self._executors[base].timer.resolution_secs / scale)
+        tick = self._executors[base].timer.resolution_secs
+        change = stats.median(changes, tick / scale)
+        least = max(self._threshold, min(tick, _LEAST_SECS) / scale)
         low, high = stats.median_interval(changes, _LOOK_Z)
         if len(changes) < 8:  # even a clean sweep of so few rounds happens by chance once in a hundred
             verdict = "inconclusive"
@@ -85,9 +88,12 @@ class Race:
             # Callables that are timed the same way share one correction, whose error then cancels.
             way = repr((timer.method, kept[-1].span))
             if way not in subtracted:
-                figure = estimate(kept, corrected=timer.method.corrected, resolution_secs=0.0)
+                figure = estimate(
+                    kept, corrected=timer.method.corrected, resolution_secs=timer.resolution_secs
+                )
                 subtracted[way] = figure.subtracted
-            rows.append([stats.median(batch.samples) - subtracted[way] for batch in kept[-rounds:]])
+            tick = timer.resolution_secs / kept[-1].span
+            rows.append([stats.median(batch.samples, tick) - subtracted[way] for batch in kept[-rounds:]])
         self._times = np.array(rows)
         order = sorted(range(len(rows)), key=lambda index: self.duel(0, index).ratio)
         pairs = {*pairwise(order), *((0, index) for index in range(1, len(rows)))}
@@ -96,5 +102,7 @@ class Race:
 
 def _take_batch(executor: Executor) -> None:
     fixed = executor.settings.launches is not None
+    if executor.supervision and executor.timer.method.cache == "hot" and not fixed:
+        executor.timer.run_untimed(1)  # a rival has had the cache since
     while not (fixed and executor.rule.finished) and not executor.step():
         pass

@@ -24,7 +24,7 @@ def describe(executor: Executor) -> dict[str, Any]:
     correction = {
         "subtracted_secs": figure.subtracted,
         "uncertainty_secs": figure.subtracted_uncertainty,
-        "raw_median_secs": median(figure.raw),
+        "raw_median_secs": figure.raw_median,
     }
     body = {
         "device": "gpu" if supervision else "cpu",

@@ -7,8 +7,9 @@ from adaptbench.engine.protocols import Batch
 from adaptbench.results.statistics import noise_percent
 from adaptbench.settings import Settings
 
-# Doubling ends here even if the batch holds too little time, as when the callable launches nothing.
-_LONGEST_SIZING_SECS = 1.0
+# Doubling ends at this wall time even if the batch holds too little, as with a slow reset or no launch at
+# all. A minimum that the user chose gets more patience.
+_LONGEST_SIZING_SECS, _LONGEST_ASKED_SIZING_SECS = 0.025, 1.0
 
 
 class Rule(Protocol):
@@ -72,6 +73,10 @@ class AdaptiveRule:
         self._launches = smallest
         self._least_timed_secs = least_timed_secs
         self._least_wall_secs = least_wall_secs
+        patience = (
+            _LONGEST_ASKED_SIZING_SECS if "min_gpu_ms_per_batch" in settings.given else _LONGEST_SIZING_SECS
+        )
+        self._most_wall_secs = max(patience, least_wall_secs, 20 * least_timed_secs)
         self._window: deque[float] = deque(maxlen=settings.batch_window_size)
         self._noisy_windows = 0
 
@@ -102,7 +107,7 @@ class AdaptiveRule:
 
     def _too_small(self, batch: Batch, wall_secs: float) -> bool:
         # The second batch is judged as well, and with a margin, in case a hiccup made the first look long.
-        if len(self.kept) > 1 or wall_secs >= max(_LONGEST_SIZING_SECS, 20 * self._least_timed_secs):
+        if len(self.kept) > 1 or wall_secs >= self._most_wall_secs:
             return False
         margin = 0.8 if self.kept else 1.0
         return (

@@ -59,8 +59,16 @@ class Workload:
         self.calls = [partial(task.fn, *arguments) if arguments else task.fn for arguments in self._sets]
         self.buffer_sets = len(self._sets) if task.buffers else None
         self.turn = 0  # the number of calls so far, which picks the next set
-        self.reset = self._with_buffers(task.reset, offset=0)
-        self.check = self._with_buffers(task.check, offset=-1)
+        self._task = task
+
+    # Not attributes: those would make a cycle, and the buffers would wait for the garbage collector.
+    @property
+    def reset(self) -> Callable[[], object] | None:
+        return self._with_buffers(self._task.reset, offset=0)
+
+    @property
+    def check(self) -> Callable[[], object] | None:
+        return self._with_buffers(self._task.check, offset=-1)
 
     def launch(self) -> object:
         call = self.calls[self.turn % len(self.calls)]

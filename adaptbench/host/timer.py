@@ -21,7 +21,7 @@ class HostTimer:
         cache = "rotate" if workload.cache == "rotate" else "hot"
         self.method = Method("host", cache, buffer_sets=workload.buffer_sets)
         self.cautions = workload.cautions
-        self._workload = workload
+        self._workload, self._reset = workload, workload.reset
         self._quickest_secs = _SHORTEST_SPAN_SECS
 
     @property
@@ -37,7 +37,7 @@ class HostTimer:
 
     def batch(self, launches: int) -> Batch:
         span = 1
-        if self._workload.reset is None:
+        if self._reset is None:
             while launches % (2 * span) == 0 and 2 * span * self._quickest_secs <= _SHORTEST_SPAN_SECS:
                 span *= 2
         samples = [self._time(span) for _ in range(launches // span)]
@@ -46,8 +46,8 @@ class HostTimer:
 
     def _time(self, span: int) -> float:
         workload = self._workload
-        if workload.reset:
-            workload.reset()
+        if self._reset:
+            self._reset()
         if len(workload.calls) == 1:
             calls = repeat(workload.calls[0], span)
         else:

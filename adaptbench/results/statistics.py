@@ -24,20 +24,24 @@ def t95(dof: float) -> float:
     return student.quantile(0.05, dof)
 
 
-def quantiles(samples: ArrayLike, shares: Sequence[float]) -> list[float]:
+def quantiles(samples: ArrayLike, shares: Sequence[float], tick: float = 0.0) -> list[float]:
     """Quantiles that see between a timer's ticks.
 
-    A timer that ticks in 32 ns steps gives many equal samples, and their plain median jumps a whole tick at
-    a time. Here each distinct value stands at the middle of its share of the samples, and a quantile is
-    interpolated between those. With no ties, the median is the ordinary one.
+    A timer that ticks in steps gives many equal samples, and their plain median jumps a whole tick at a
+    time. Here each distinct value stands at the middle of its share of the samples, and a quantile is
+    interpolated between those, but never further than half a tick from the plain one.
     """
-    values, counts = np.unique(np.asarray(samples, dtype=np.float64), return_counts=True)
-    middles = (np.cumsum(counts) - counts / 2) / counts.sum()
-    return [float(value) for value in np.interp(shares, middles, values)]
+    ordered = np.sort(np.asarray(samples, dtype=np.float64))
+    middles = (np.arange(len(ordered)) + 0.5) / len(ordered)
+    plain = np.interp(shares, middles, ordered)
+    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+    ends = np.append(starts[1:], len(ordered))
+    smooth = np.interp(shares, (middles[starts] + middles[ends - 1]) / 2, ordered[starts])
+    return [float(value) for value in np.minimum(np.maximum(smooth, plain - tick / 2), plain + tick / 2)]
 
 
-def median(samples: ArrayLike) -> float:
-    return quantiles(samples, [0.5])[0]
+def median(samples: ArrayLike, tick: float = 0.0) -> float:
+    return quantiles(samples, [0.5], tick)[0]
 
 
 def robust_sigma(values: Floats) -> float:
@@ -54,7 +58,7 @@ def noise_percent(values: Sequence[float]) -> float | None:
     return 100 * math.sqrt(variance) / mean if mean > 0 else 0.0
 
 
-def blocks(batches: Sequence[Samples], wanted_samples: int = 1) -> Floats:
+def blocks(batches: Sequence[Samples], tick: float = 0.0, wanted_samples: int = 1) -> Floats:
     """The medians of runs of neighbouring batches, with `wanted_samples` each if that leaves enough runs.
 
     Samples in a batch share a clock and a temperature, and neighbouring batches nearly do. Blocks are the
@@ -67,7 +71,7 @@ def blocks(batches: Sequence[Samples], wanted_samples: int = 1) -> Floats:
         size *= 2
     starts = range(0, len(batches) - size + 1, size)
     ends = [*starts[1:], len(batches)]
-    return np.array([median(np.concatenate(batches[a:b])) for a, b in zip(starts, ends, strict=True)])
+    return np.array([median(np.concatenate(batches[a:b]), tick) for a, b in zip(starts, ends, strict=True)])
 
 
 @cache

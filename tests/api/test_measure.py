@@ -35,12 +35,22 @@ def test_reset_comes_before_every_call():
     assert order == ["reset", "call"] * 23
 
 
-@pytest.mark.parametrize("verdict", [True, None, np.True_, np.ones(3, bool)])
+@pytest.mark.parametrize("verdict", [True, None, np.True_, np.ones(3, bool), (True, None)])
 def test_checks_that_pass(verdict):
     assert ab.measure(int, check=lambda: verdict, **QUICK).record["checked"]
 
 
-@pytest.mark.parametrize("check", [lambda: False, lambda: 0, lambda: np.array([True, False]), lambda: 1 / 0])
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda: False,
+        lambda: 0,
+        lambda: (True, False),
+        lambda: [],
+        lambda: np.array([True, False]),
+        lambda: 1 / 0,
+    ],
+)
 def test_checks_that_fail(check):
     with pytest.raises(ab.MeasurementError, match="The check failed after the first launch"):
         ab.measure(int, check=check, **QUICK)

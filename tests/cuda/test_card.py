@@ -56,7 +56,9 @@ def test_an_nvml_that_refuses_leaves_nulls_and_makes_a_band_an_error(fake_gpu):
         info.preflight(resolve({"preset": "primbench"}))
 
 
-@pytest.mark.parametrize(("ids", "others"), [([os.getpid(), 7], [7]), ([4242], []), ([4242, 4243], [0])])
+@pytest.mark.parametrize(
+    ("ids", "others"), [([os.getpid(), 7], [7]), ([4242], []), ([], None), ([4242, 4243], [0])]
+)
 def test_our_own_process_is_no_neighbour_even_under_the_hosts_id(fake_gpu, ids, others):
     fake_gpu.nvml.processes = [SimpleNamespace(pid=pid) for pid in ids]
 

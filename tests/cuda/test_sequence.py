@@ -1,12 +1,15 @@
 """The order of the driver calls, and what the timers make of it, against a fake driver."""
 
+import gc
 import time
+from functools import partial
 
 import numpy as np
 import pytest
 
 import adaptbench as ab
 from adaptbench import cuda
+from adaptbench.cuda.rig import coarsest_tick
 from tests.support.fake_cuda import L2_BYTES
 from tests.support.results import codes
 
@@ -32,7 +35,7 @@ def test_a_launch_is_reset_swept_gated_and_bracketed_by_events(fake_gpu):
     assert open_during_calls[:3] == [True] * 3, "the warm-up has the stream open"
     assert not any(open_during_calls[3:])
     assert fake_gpu.gates_are_open()
-    assert "cuCtxResetPersistingL2Cache" in fake_gpu.log
+    assert fake_gpu.log.count("cuCtxResetPersistingL2Cache") >= fake_gpu.log.count("sweep") - 1
 
 
 @pytest.mark.parametrize(
@@ -209,6 +212,35 @@ def test_rotation_launches_back_to_back_over_twice_the_l2(fake_gpu):
     assert around_last(fake_gpu.log, span, 1) == ["event", *["work"] * span, "event"]
     assert all(x is used[index % 8] for index, x in enumerate(used))
     assert result.seconds == pytest.approx(WORK)
+
+
+def test_rotation_with_a_reset_sweeps_and_frees_its_buffers_at_once(fake_gpu):
+    gc.disable()
+    try:
+        ab.measure(
+            lambda x: fake_gpu.work(WORK),
+            buffers=lambda: cuda.empty(L2_BYTES),
+            reset=lambda x: fake_gpu.work(WORK, name="reset"),
+            check=lambda x: True,
+        )
+        held = sum(fake_gpu.allocated.values())
+    finally:
+        gc.enable()
+
+    assert around_last(fake_gpu.log, 4, 1) == ["reset", "sweep", "gate", "event", "work", "event"]
+    assert held == 2 * L2_BYTES
+
+
+def test_a_hot_comparison_warms_the_cache_again_before_each_turn(fake_gpu):
+    ab.compare({name: partial(fake_gpu.work, 200 * US, name=name) for name in ("work", "rival")}, hot=True)
+
+    turns = [name for name in fake_gpu.log if name in ("work", "rival")][-20:]
+    assert turns[::2] == turns[1::2]
+
+
+@pytest.mark.parametrize("tick", [32e-9, 1024e-9])
+def test_the_events_tick_is_found_from_what_they_read(tick):
+    assert coarsest_tick([tick * round((2.3 + 1.92 * count) * US / tick) for count in range(1, 13)]) == tick
 
 
 def test_rotation_with_no_buffers_says_so(fake_gpu):

@@ -81,3 +81,10 @@ def test_above_peak_gives_the_likely_cause(rate, moved, cache, cause):
 
     assert "3.35 TB/s" in message
     assert cause in message
+
+
+def test_a_hidden_neighbour_that_slows_every_long_launch_alike_is_found():
+    bench = Bench()
+    bench.card.processes, bench.card.contended = None, True
+
+    assert list(warnings_of(bench.measure(itertools.repeat(0.02)))) == ["shared_gpu"]

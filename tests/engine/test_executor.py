@@ -164,3 +164,15 @@ def test_progress_tells_the_noise_and_the_time_left():
     ]
     assert heard[-1].noise_percent < heard[-1].tolerance_percent
     assert heard[-1].secs_left == pytest.approx(9, abs=0.1)
+
+
+def test_a_slow_reset_does_not_grow_the_batch_into_a_noise_timeout():
+    bench = Bench()
+
+    def after_a_slow_reset():
+        while True:
+            bench.clock.sleep(0.04)
+            yield 6 * US
+
+    assert bench.measure(after_a_slow_reset())["warnings"] == []
+    assert bench.clock.now() < 1

@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -44,3 +45,13 @@ def test_fixed_launches_end_the_race():
     finished, _ = race([1, 2], launches=30)
 
     assert verdicts(finished, 2) == ["slower"]
+
+
+def test_one_callables_compilation_does_not_use_up_anothers_time():
+    bench = Bench()
+    quick = bench.executor(itertools.repeat(10 * US))
+    compiling = bench.executor(itertools.chain([60], itertools.repeat(10 * US)))
+
+    Race([quick, compiling], bench.clock, threshold_percent=0.5).run()
+
+    assert quick.rule.kept[-1].launches == compiling.rule.kept[-1].launches == 16

@@ -110,3 +110,15 @@ def test_the_cutlass_preset_warms_up_runs_a_thousand_and_cools_down():
     assert body["calls"]["kernel_calls"] >= 1000
     assert bench.clock.now() - body["elapsed_secs"]["host"] == pytest.approx(1)
     assert not body["noise_timeout"]
+
+
+@pytest.mark.parametrize(("warmup_launches", "settles"), [(None, True), (500, False)])
+def test_fixed_launches_settle_unless_the_warm_up_is_counted_too(warmup_launches, settles):
+    bench = Bench(CappedGemm)
+
+    body = bench.measure(
+        bench.card.times(), regime="sustained", launches=100, warmup_launches=warmup_launches
+    )
+
+    assert (body["telemetry"]["settling_secs"] > 0) == settles
+    assert body["time_secs"]["median"] > 1500 * US

@@ -12,7 +12,7 @@ seeded = settings(derandomize=True, max_examples=60, database=None, deadline=Non
 @seeded
 @given(times)
 def test_quantiles_are_ordered_and_within_the_samples(samples):
-    q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75])
+    q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75], 1.0)
 
     assert min(samples) <= q1 <= median <= q3 <= max(samples)
 
@@ -20,14 +20,21 @@ def test_quantiles_are_ordered_and_within_the_samples(samples):
 @seeded
 @given(times.map(set).map(list))
 def test_with_no_ties_the_median_is_the_ordinary_one(samples):
-    assert stats.median(samples) == pytest.approx(np.median(samples))
+    assert stats.median(samples, 1.0) == pytest.approx(np.median(samples))
 
 
 @pytest.mark.parametrize("truth", [100.0, 108.0, 116.0, 124.0])
 def test_the_median_sees_between_the_timers_ticks(truth):
     ticked = 32 * np.round(np.random.default_rng(0).normal(truth, 30, 4000) / 32)
 
-    assert stats.median(ticked) == pytest.approx(truth, abs=2)
+    assert stats.median(ticked, 32) == pytest.approx(truth, abs=2)
+
+
+@pytest.mark.parametrize(
+    "samples", [[10] * 99 + [2000], [10, 10, 10, 10, 10, 100], [9.968] * 30 + [10] * 69 + [2000]]
+)
+def test_an_outlier_beside_equal_samples_moves_no_quartile(samples):
+    assert stats.quantiles(samples, [0.5, 0.75], 0.032) == pytest.approx([10, 10], abs=0.0161)
 
 
 @pytest.mark.parametrize("count", [5, 10, 20])
@@ -42,8 +49,8 @@ def test_the_bootstrap_interval_holds_the_truth_about_19_times_in_20(count):
 def test_blocks_hold_a_whole_cycle_where_there_are_enough_batches():
     alternating = [[1.0] * 4, [2.0] * 4] * 5
 
-    assert stats.blocks(alternating, 8).tolist() == [1.5] * 5
-    assert stats.blocks(alternating[:8], 8).tolist() == [1.0, 2.0] * 4
+    assert stats.blocks(alternating, wanted_samples=8).tolist() == [1.5] * 5
+    assert stats.blocks(alternating[:8], wanted_samples=8).tolist() == [1.0, 2.0] * 4
 
 
 def test_one_wide_mode_and_a_few_outliers_are_not_two_modes_or_drift():
