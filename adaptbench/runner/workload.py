@@ -1,9 +1,12 @@
 """The benchmarks, imported: the one place in a run that calls users' code."""
 
 import gc
+import os
 import re
+import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -35,6 +38,7 @@ class Workload:
             request.config_options,
             request.option_args,
         )
+        self._folder = os.getcwd()
         self._by_name = {s.name: s for s in self._plan.specializations}
         self._uses_gpu = any(s.device == "gpu" for s in self._plan.specializations)
 
@@ -73,7 +77,8 @@ class Workload:
             open_card(device)
 
     def attempt(self, name: str, listener: Listener) -> Attempt:
-        attempt = self._execute(name, listener)
+        with _surroundings_kept(self._folder):
+            attempt = self._execute(name, listener)
         if attempt.error is not None:
             gc.collect()  # The traceback's frames held the benchmark's arrays.
         if self._uses_gpu or "cuda" in (attempt.error or "").lower():  # Host code can launch kernels too.
@@ -117,6 +122,18 @@ class Workload:
                 spoiled=_OUT_OF_MEMORY.search(cause) is not None,
             )
         return Attempt(body=outcome.body, skip_reason=outcome.skip_reason)
+
+
+@contextmanager
+def _surroundings_kept(folder: str) -> Iterator[None]:
+    """Otherwise a benchmark would pass or fail by what ran before it in the same process."""
+    streams = sys.stdout, sys.stderr
+    try:
+        yield
+    finally:
+        sys.stdout, sys.stderr = streams
+        with suppress(OSError):
+            os.chdir(folder)
 
 
 def _cause(error: BaseException) -> str:

@@ -169,3 +169,20 @@ def test_only_a_timeout_that_was_given_can_cut_a_long_measurement_short():
     assert default.renewed and default.secs == Settings().timeout_secs + 4600
     given = measuring_limit(resolve(patient | {"timeout_secs": 5.0}))
     assert not given.renewed and given.secs == 5
+
+
+@pytest.mark.parametrize("where", ["--in-process", "--no-in-process"])
+def test_a_benchmark_leaves_the_next_its_folder_and_its_prints(project, where):
+    project.write("""
+        @host
+        def untidy(state):
+            os.chdir("/")
+            sys.stdout = sys.stderr = open(os.devnull, "w")
+            raise ValueError
+
+        @host
+        def later(state):
+            print("found", os.path.exists("bench_it.py"))
+            state.run(nothing)
+    """)
+    assert "found True" in project.run(".", where, expect=1).stderr
