@@ -21,6 +21,7 @@ from adaptbench.settings import resolve, validate
 from adaptbench.suite.benchmark import canonical_device
 from adaptbench.suite.execute import execute
 from adaptbench.suite.state import State
+from adaptbench.suite.tracebacks import without_our_frames
 
 _TEST_FAILED = {
     "code": "test_failed",
@@ -76,9 +77,10 @@ class Fixture:
                 self._pending.append(("skipped", identity | {"reason": SHARED}))
                 return cast(Result, NoFigure())
             outcome = execute(benchmark, name=identity["name"], device=device, settings=resolved)
-        except (UsageError, NoGpuError):
-            raise
-        except Exception as error:
+        except BaseException as error:
+            error.with_traceback(without_our_frames(error.__traceback__))
+            if isinstance(error, UsageError | NoGpuError) or not isinstance(error, Exception):
+                raise
             # pytest prints the traceback.
             cause = str(error) if isinstance(error, AdaptbenchError) else f"{type(error).__name__}: {error}"
             self._pending.append(("failures", identity | {"error": cause, "traceback": None}))

@@ -2,7 +2,8 @@
 
 import importlib
 import os
-from traceback import FrameSummary, StackSummary, TracebackException
+from traceback import StackSummary, TracebackException
+from types import TracebackType
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _HIDDEN = (_PACKAGE, os.path.dirname(importlib.__file__) + os.sep, "<frozen importlib")
@@ -17,11 +18,23 @@ def user_traceback(error: BaseException) -> str | None:
     pending = [report]
     while pending:
         part = pending.pop()
-        part.stack = StackSummary.from_list([frame for frame in part.stack if _is_users(frame)])
+        part.stack = StackSummary.from_list([frame for frame in part.stack if _is_users(frame.filename)])
         points_at_user |= bool(part.stack) or getattr(part, "lineno", None) is not None
         pending += [link for link in (part.__cause__, part.__context__, *(part.exceptions or ())) if link]
     return "".join(report.format()).rstrip("\n") if points_at_user else None
 
 
-def _is_users(frame: FrameSummary) -> bool:
-    return not frame.filename.startswith(_HIDDEN) or frame.filename.startswith(_BUILT_IN)
+def without_our_frames(frames: TracebackType | None) -> TracebackType | None:
+    """For a traceback that another tool prints."""
+    theirs = []
+    while frames is not None:
+        if _is_users(frames.tb_frame.f_code.co_filename):
+            theirs.append(frames)
+        frames = frames.tb_next
+    for one in reversed(theirs):
+        frames = TracebackType(frames, one.tb_frame, one.tb_lasti, one.tb_lineno)
+    return frames
+
+
+def _is_users(file: str) -> bool:
+    return not file.startswith(_HIDDEN) or file.startswith(_BUILT_IN)

@@ -184,3 +184,22 @@ def test_fill(adaptbench):
     as_worker = "from adaptbench.pytest_plugin import fixture\nfixture.inherits_its_gpu = lambda config: True"
     done, run = recorded(session, tmp_path, source, conftest=as_worker)
     assert (done.returncode, len(run), len(run.skipped)) == (0, 0, 1), done.stdout
+
+
+def test_a_failure_shows_the_tests_frames_and_none_of_the_engine(session):
+    source = """
+def broken():
+    return 1 / 0
+
+def test_raises(adaptbench):
+    adaptbench(broken, device="cpu")
+
+def test_wrong(adaptbench):
+    adaptbench(list, device="cpu", check=lambda: False)
+
+def test_asserts(adaptbench):
+    adaptbench(list, device="cpu", check=lambda: pytest.fail("no good"))
+"""
+    printed = session(source, "--tb=short").stdout
+    assert "3 failed" in printed and "in broken" in printed and "in test_wrong" in printed
+    assert str(ROOT / "adaptbench") not in printed
