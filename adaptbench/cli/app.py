@@ -1,7 +1,9 @@
 """The table of commands, and how their errors become a message and an exit code."""
 
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Annotated, Any
 
@@ -54,17 +56,37 @@ def _root(
 def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def guarded(*args: Any, **kwargs: Any) -> None:
+        _replace_closed_stderr()
         try:
             command(*args, **kwargs)
         except AdaptbenchError as error:
             from adaptbench.reports.text import plain
 
-            print("Error:", "\n".join(map(plain, str(error).split("\n"))), file=sys.stderr)
+            with suppress(OSError):
+                print("Error:", "\n".join(map(plain, str(error).split("\n"))), file=sys.stderr)
             raise typer.Exit(1 if isinstance(error, MeasurementError) else 2) from None
         except KeyboardInterrupt:
             raise typer.Exit(130) from None
+        finally:
+            _drop_unwritable_text()
 
     return guarded
+
+
+def _replace_closed_stderr() -> None:
+    """After `2>&-`, the next file to be opened would take its number, and get every message."""
+    if sys.stderr is None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        sys.stderr = open(2, "w", errors="backslashreplace", closefd=False)  # noqa: SIM115
+
+
+def _drop_unwritable_text() -> None:
+    """Python would try again as it exits, and turn the exit code into 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 for _name, _command in COMMANDS.items():

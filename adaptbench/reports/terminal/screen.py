@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
+from adaptbench.errors import UsageError
 from adaptbench.reports.text import plain
 
 Line = list[tuple[str, str]]  # text and its style
@@ -74,4 +75,8 @@ def print_lines(console: Console, lines: Iterable[Line]) -> None:
     for line in lines:
         segments += [Segment(text, Style.parse(style) if style else None) for text, style in line]
         segments.append(Segment.line())
-    console.print(Segments(segments), end="", crop=False)
+    try:
+        console.print(Segments(segments), end="", crop=False)
+    except OSError as error:
+        if not (console.stderr or isinstance(error, BrokenPipeError)):
+            raise UsageError(f"Cannot write standard output: {error.strerror}.") from None
