@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from adaptbench.errors import UsageError
 from adaptbench.runner.messages import Inventory, Measurer, Request
 from adaptbench.runner.notes import note, relay
 from adaptbench.runner.supervised import Supervised
@@ -18,7 +19,11 @@ def take(paths: Sequence[Path], flags: Mapping[str, Any], option_args: Sequence[
 
 
 def make_request(paths: Sequence[Path], flags: Mapping[str, Any], option_args: Sequence[str]) -> Request:
-    config = read_config(Path.cwd())
+    try:
+        here = Path.cwd()
+    except FileNotFoundError:
+        raise UsageError("The current folder has been deleted. Change to one that exists.") from None
+    config = read_config(here)
     return Request(list(paths or config.paths), config.settings, flags, config.options, list(option_args))
 
 

@@ -50,3 +50,14 @@ def test_paths_are_told_from_the_benchmarks_options(tmp_path, monkeypatch, words
     Path("bench_a.py").touch()
     Path("data").mkdir()
     assert split_words(words.split()) == ([Path(path) for path in paths.split()], options.split())
+
+
+@pytest.mark.parametrize("command", ["run", "list"])
+def test_a_deleted_current_folder_gets_a_message(tmp_path, monkeypatch, command):
+    gone = tmp_path / "gone"
+    gone.mkdir()
+    with monkeypatch.context() as patch:
+        patch.chdir(gone)
+        gone.rmdir()
+        done = CliRunner().invoke(app, [command])
+    assert done.exit_code == 2 and "current folder has been deleted" in done.output
