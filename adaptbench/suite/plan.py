@@ -44,7 +44,6 @@ class Plan:
     settings: Settings
     custom_settings: Options
     specializations: list[Specialization]
-    selected_count: int  # before sharding
 
 
 def plan(
@@ -95,7 +94,7 @@ def plan(
     if not selected:
         example = f" Names look like {next(iter(names))!r}; adaptbench list shows them." if names else ""
         raise UsageError(f"--filter {run.filter!r} matches no specialization.{example}")
-    return Plan(run, custom_settings(options), _share(selected, run.shard), len(selected))
+    return Plan(run, custom_settings(options), _share(selected, run.shard))
 
 
 def _tagged(benchmarks: Sequence[Benchmark], tags: Sequence[str]) -> list[Benchmark]:

@@ -116,7 +116,7 @@ def test_the_limit_is_checked_before_expanding_and_after_overrides(project):
     source = "@ab.benchmark(axes=dict.fromkeys('abc', range(10_000)))\ndef f(state, a, b, c): pass"
     with pytest.raises(UsageError, match="1,000,000,000,000 specializations, past the limit of 100,000"):
         project.plan(source)
-    assert project.plan(source, axis=["a=1", "b=2"]).selected_count == 10_000
+    assert len(project.plan(source, axis=["a=1", "b=2"]).specializations) == 10_000
 
 
 def test_specializations_cannot_share_a_name(project):
@@ -130,7 +130,6 @@ def test_shards_part_the_selection_and_keep_a_baseline_with_its_rivals(project, 
     assert sorted(item.index for shard in shards for item in shard.specializations) == list(range(11))
     assert [item.index for item in shards[0].specializations if item.index < 4] == list(range(0, 4, count))
     for shard in shards:
-        assert shard.selected_count == 11
         assert {item.baseline for item in shard.specializations} <= {
             None,
             *(i.name for i in shard.specializations),
