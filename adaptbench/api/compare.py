@@ -38,7 +38,7 @@ def compare(
     threshold = parsers.parse("threshold_percent", parsers.number(0), threshold_percent)
     resolved = resolve(validate(settings, whole_run=False))
     tasks = {str(name): Task(fn, reset, None, buffers, stream) for name, fn in callables.items()}
-    card = open_card(canonical_device(device))
+    card = open_card(canonical_device(device), resolved)
     # More rounds average noise out here, where a larger batch would throw the earlier rounds away.
     racing = replace(resolved, max_gpu_ms_per_batch=0.0)
     with ExitStack() as stack:

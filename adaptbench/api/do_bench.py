@@ -49,7 +49,9 @@ def do_bench(
         for tensor in tensors:
             tensor.grad = None
 
-    with open_executor(Task(fn, drop_gradients if tensors else None), open_card("gpu"), settings) as executor:
+    with open_executor(
+        Task(fn, drop_gradients if tensors else None), open_card("gpu", settings), settings
+    ) as executor:
         executor.run()
     timer = executor.timer
     figure = estimate(executor.rule.kept, corrected=True, resolution_secs=timer.resolution_secs)

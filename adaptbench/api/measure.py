@@ -30,7 +30,7 @@ def measure(
     """
     resolved = resolve(validate(settings, whole_run=False))
     task = Task(fn, reset, check, buffers, stream)
-    card = open_card(canonical_device(device))
+    card = open_card(canonical_device(device), resolved)
     with open_executor(task, card, resolved) as executor:
         executor.run()
     default_name = getattr(fn, "__name__", type(fn).__name__).strip("<>")

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from adaptbench.cuda.ceilings import Ceilings
 from adaptbench.cuda.device import Device, context_id, current_device
 from adaptbench.cuda.driver import check, driver
+from adaptbench.cuda.empty_kernel import EmptyKernel
 from adaptbench.cuda.gate import mapped_words
 from adaptbench.cuda.kernel import Launch, own_launch
 from adaptbench.cuda.monitor import Monitor
@@ -29,11 +30,12 @@ class CudaCard:
         self.energy_joules = monitor.energy_joules
         self.unmonitored = monitor.refusal
         self.learned = Learned(device.rated_mhz, monitor.read().temp_celsius)
-        self.rig = Rig(device, self.clock_mhz)
+        self.rig = Rig(device)
         facts = monitor.facts()
         self._highest_mhz = facts["max_sm_clock_mhz"] or math.inf
         self.ceilings = Ceilings(self.rig, facts["driver_version"], self._reach_best)
         self._answer, self._answer_address = mapped_words(1)
+        self.empty_kernel = EmptyKernel(self.rig, self.clock_mhz)
         self._clock = own_launch("clock", self._answer_address, _CLOCK_WINDOW_NS)
 
     @staticmethod

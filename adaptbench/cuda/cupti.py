@@ -14,8 +14,8 @@ from adaptbench.errors import MeasurementError, NoGpuError
 
 _KERNEL = 10
 _TRANSFERS = {1: "[memcpy]", 2: "[memset]", 22: "[peer memcpy]"}
-# Where every version of these records since CUDA 11 has its times, and a kernel's its name.
-_TIMES_AT, _NAME_AT = 16, 104
+# Where every version of these records since CUDA 11 has its times, its stream and a kernel's name.
+_TIMES_AT, _TRANSFER_STREAM_AT, _KERNEL_STREAM_AT, _NAME_AT = 16, 40, 48, 104
 _MULTIPLE_SUBSCRIBERS = 39
 _FLUSH_FORCED = 1
 _BUFFER_BYTES = 1 << 20
@@ -30,6 +30,7 @@ class Activity(NamedTuple):
     start_ns: int
     end_ns: int
     name: str
+    stream: int = 0
 
 
 def find() -> Any:
@@ -122,7 +123,9 @@ class Tracer:
             if kind == _KERNEL or kind in _TRANSFERS:
                 start, end = (ctypes.c_uint64 * 2).from_address(at + _TIMES_AT)
                 name = _TRANSFERS.get(kind) or _readable(ctypes.c_char_p.from_address(at + _NAME_AT).value)
-                self._activities.append(Activity(start, end, name))
+                stream_at = _KERNEL_STREAM_AT if kind == _KERNEL else _TRANSFER_STREAM_AT
+                stream = ctypes.c_uint32.from_address(at + stream_at).value
+                self._activities.append(Activity(start, end, name, stream))
         if address in self._lent:
             self._spare.append(self._lent.pop(address))
 

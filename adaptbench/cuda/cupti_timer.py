@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 
+from adaptbench.cuda.card import CudaCard
 from adaptbench.cuda.cupti import Activity, tracer
 from adaptbench.cuda.device import synchronize
 from adaptbench.cuda.event_timer import EventTimer
 from adaptbench.cuda.kernel import own_launch
-from adaptbench.cuda.rig import FINEST_TICK_SECS, Rig
+from adaptbench.cuda.rig import FINEST_TICK_SECS
 from adaptbench.engine.protocols import Batch
 from adaptbench.engine.workload import Workload
 from adaptbench.errors import MeasurementError
@@ -21,12 +22,14 @@ _EMPTIES = 2
 class CuptiTimer(EventTimer):
     """A sample is the span from a call's first kernel's start to its last one's end."""
 
-    def __init__(self, rig: Rig, workload: Workload, settings: Settings, stream: int) -> None:
-        super().__init__(rig, workload, settings, stream)
+    def __init__(self, card: CudaCard, workload: Workload, settings: Settings, stream: int) -> None:
+        rig = card.rig
+        super().__init__(card, workload, settings, stream)
         self.method.corrected = False
-        self.method.all_streams = self._sequence.all_streams = rig.has_context_events
+        # A fixed number of launches has none to spare for finding out.
+        self._gate_all_streams(settings.launches is not None and rig.has_context_events)
         self._sequence.depth = 1
-        self._sequence.always_launch_gate = True
+        self._sequence.traced = True
         self._mark = own_launch("mark")
         self._returned: object = None
 
@@ -37,13 +40,22 @@ class CuptiTimer(EventTimer):
     def _probe(self) -> None:
         """Nothing on this GPU can escape, and a stall shows in the first batch as well as here."""
 
-    def _batch(self, spans: int, span: int) -> Batch:
+    def _batch(self, spans: int, span: int) -> Batch | None:
         tracer().take()
         for _ in range(spans):
             self._trace(self._launch, span, self._reset)
         for _ in range(_EMPTIES):
             self._trace(self._empty, span, None)
-        calls = list(_between_marks(tracer().take()))
+        activities = tracer().take()
+        if not self._sequence.all_streams and len({activity.stream for activity in activities}) > 1:
+            if not self._rig.has_context_events:
+                raise MeasurementError(
+                    "escaped_work: The callable uses another stream, and holding that behind the gate needs "
+                    "a driver for CUDA 12.5 or later. Pass it as stream=."
+                )
+            self._gate_all_streams(True)
+            return None
+        calls = list(_between_marks(activities))
         if len(calls) != spans + _EMPTIES:
             raise MeasurementError(
                 f"CUPTI reported {len(calls)} of {spans + _EMPTIES} launches. Another profiler "
@@ -53,12 +65,17 @@ class CuptiTimer(EventTimer):
         kernels = [_by_name(call, span) for call in calls[:spans]]
         return Batch(times[:spans], span, empties=times[spans:], kernels=kernels)
 
+    def _gate_all_streams(self, wanted: bool) -> None:
+        """Only where needed: it slows the host, and a heavy kernel runs slower after the GPU has idled."""
+        self.method.all_streams = self._sequence.all_streams = wanted
+
     def _trace(self, call: Callable[[], object], span: int, reset: Callable[[], object] | None) -> None:
         self._sequence.time(call, 1, span=span, limit_secs=self._judge.limit_secs(span), reset=reset)
         self._leftovers.look()
         self._wait()
         self._mark.on(self._sequence.stream)
-        synchronize()
+        if reset or not self.method.gated:
+            synchronize()  # or the next work on another stream could come before the mark
 
     def _launch(self) -> None:
         self._returned = None  # first, so that the call can reuse that memory as it would anywhere else
@@ -88,7 +105,7 @@ def _span_secs(call: list[Activity]) -> float:
 
 def _by_name(call: list[Activity], span: int) -> dict[str, tuple[float, float]]:
     totals: dict[str, tuple[float, float]] = {}
-    for start_ns, end_ns, name in call:
+    for start_ns, end_ns, name, _ in call:
         launches, secs = totals.get(name, (0.0, 0.0))
         totals[name] = launches + 1 / span, secs + (end_ns - start_ns) / 1e9 / span
     return totals

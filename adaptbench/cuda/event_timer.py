@@ -7,10 +7,11 @@ from functools import partial
 from time import perf_counter
 
 from adaptbench.cuda import escapes, stalls
+from adaptbench.cuda.card import CudaCard
 from adaptbench.cuda.device import synchronize
 from adaptbench.cuda.driver import check, driver
 from adaptbench.cuda.events import elapsed_secs
-from adaptbench.cuda.rig import QUEUE_DEPTH, Rig
+from adaptbench.cuda.rig import QUEUE_DEPTH
 from adaptbench.cuda.sequence import GateExpired, Sequence
 from adaptbench.cuda.streams import timing
 from adaptbench.engine.protocols import Batch, Caution, Method
@@ -29,12 +30,13 @@ _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 class EventTimer:
     _redirect = False
 
-    def __init__(self, rig: Rig, workload: Workload, settings: Settings, stream: int) -> None:
+    def __init__(self, card: CudaCard, workload: Workload, settings: Settings, stream: int) -> None:
+        rig = card.rig
         self.method = Method(settings.timer, workload.cache, settings.correction, not settings.sync)
         self.method.buffer_sets = workload.buffer_sets
         self.cautions: list[Caution] = list(workload.cautions)
         self.smallest_batch = 1
-        self._reset = workload.reset
+        self._reset, self._empty_kernel = workload.reset, card.empty_kernel
         self._rig, self._workload, self._settings, self._stream = rig, workload, settings, stream
         self._judge = stalls.StallJudge(settings.stream_blocking_timeout_secs, rig.device.has_watchdog)
         self._leftovers = escapes.Leftovers(rig.device.ordinal)
@@ -114,7 +116,7 @@ class EventTimer:
         count = min(max(spans // 4, _FEWEST_EMPTIES), _MOST_EMPTIES)
         singles = time(self._empty, count)
         empties = singles if span == 1 else [secs / span for secs in time(self._empty, count, span=span)]
-        own_secs = self._rig.empty_kernel_secs if self.method.corrected else 0.0
+        own_secs = self._empty_kernel.secs if self.method.corrected else 0.0
         return Batch([secs / span for secs in times], span, [secs - own_secs for secs in singles], empties)
 
     def _probe(self) -> None:

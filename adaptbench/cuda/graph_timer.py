@@ -1,8 +1,8 @@
 """Times replays of a captured callable, for code that is deployed in CUDA graphs."""
 
 from adaptbench.cuda import escapes, graphs
+from adaptbench.cuda.card import CudaCard
 from adaptbench.cuda.event_timer import EventTimer
-from adaptbench.cuda.rig import Rig
 from adaptbench.cuda.streams import DEFAULT_STREAMS, active_torch
 from adaptbench.engine.workload import Workload
 from adaptbench.errors import MeasurementError
@@ -10,10 +10,11 @@ from adaptbench.settings import Settings
 
 
 class GraphTimer(EventTimer):
-    def __init__(self, rig: Rig, workload: Workload, settings: Settings, stream: int) -> None:
+    def __init__(self, card: CudaCard, workload: Workload, settings: Settings, stream: int) -> None:
+        rig = card.rig
         # A default stream cannot be captured, so the frameworks are moved to one of ours.
         self._redirect = stream in DEFAULT_STREAMS or active_torch() is not None
-        super().__init__(rig, workload, settings, rig.own_stream if stream in DEFAULT_STREAMS else stream)
+        super().__init__(card, workload, settings, rig.own_stream if stream in DEFAULT_STREAMS else stream)
 
     def prepare(self) -> None:
         with self._scope():

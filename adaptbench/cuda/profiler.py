@@ -25,7 +25,7 @@ def launch_for_profiler(
     if (nvtx := load_nvtx()) is None:
         raise NoGpuError("--profile needs the NVTX library. Install adaptbench with its extra cu13 or cu12.")
     cu, handle = driver(), timed_stream(stream)
-    warm_up(EventTimer(card.rig, workload, settings, int(handle)), settings, WallClock(), lambda: None)
+    warm_up(EventTimer(card, workload, settings, int(handle)), settings, WallClock(), lambda: None)
     with timing(handle):
         if workload.reset:
             workload.reset()

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from adaptbench.cuda import disk_cache
 from adaptbench.cuda.device import Device, current_context, synchronize
 from adaptbench.cuda.driver import check, driver, driver_version
 from adaptbench.cuda.events import elapsed_secs, new_event
 from adaptbench.cuda.gate import Gate
-from adaptbench.cuda.graphs import Graph
 from adaptbench.cuda.kernel import Launch, own_launch
 from adaptbench.cuda.memory import DeviceArray, empty
 from adaptbench.engine.workload import address_of
@@ -22,14 +20,11 @@ BLOCK = 256
 FINEST_TICK_SECS = 32e-9
 _COARSE_TICKS_SECS = (1024e-9, 1000e-9, 512e-9, 500e-9)
 _PRIMBENCH_CLEAR_BYTES = 256 << 20
-_GRAPH_NODES = 256
-_CLOCK_CLASS_MHZ = 60
 
 
 class Rig:
-    def __init__(self, device: Device, clock_mhz: Callable[[], float]) -> None:
+    def __init__(self, device: Device) -> None:
         self.device = device
-        self.clock_mhz = clock_mhz
         self.context = current_context()
         self.lock = threading.RLock()  # threads take turns, since they share the gate and the events
         self.has_context_events = driver_version() >= (12, 5) and hasattr(driver(), "cuCtxRecordEvent")
@@ -96,29 +91,6 @@ class Rig:
                 self.empty.on(0)
 
         return coarsest_tick([self.time_once(partial(empties, count)) for count in range(1, 13)])
-
-    @cached_property
-    def empty_kernel_secs(self) -> float:
-        """An empty kernel's own time, which is no part of the events' cost: its pace inside a graph."""
-        stream = self.own_stream
-
-        def queue_many() -> None:
-            for _ in range(_GRAPH_NODES):
-                self.empty.on(stream)
-
-        # The pace can be some 0.2 µs slower once a process has replayed graphs for a while, and nothing
-        # makes it faster. So these replays are few, and the least that any process has seen is kept.
-        first_ticket, graph = self.gate.ticket + 1, Graph(queue_many, stream)
-        replay_secs = min(self.time_once(graph, stream) for _ in range(4))
-        events_secs = min(self.time_once(lambda: None, stream) for _ in range(3))
-        secs = max(replay_secs - events_secs, 0.0) / _GRAPH_NODES
-        key = (self.device.uuid, driver_version(), round(self.clock_mhz() / _CLOCK_CLASS_MHZ))
-        stored = disk_cache.read("empty-kernel", key)
-        if stored and float(stored) <= secs:
-            return float(stored)
-        if self.gate.last_expired < first_ticket:
-            disk_cache.write("empty-kernel", key, repr(secs).encode())
-        return secs
 
 
 def coarsest_tick(times: list[float]) -> float:

@@ -1,5 +1,6 @@
 """The order of the driver calls around a launch. Everything about a figure's truth rests on it."""
 
+import random
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from adaptbench.cuda.device import synchronize
 from adaptbench.cuda.driver import check, driver
 from adaptbench.cuda.events import elapsed_secs
 from adaptbench.cuda.rig import Rig
+
+_places = random.Random(0)
 
 
 class GateExpired(Exception):
@@ -29,7 +32,7 @@ class Sequence:
     gated: bool
     depth: int  # spans in flight; with 1, nothing is queued behind a span to disturb it
     all_streams: bool = False
-    always_launch_gate: bool = False  # as a mark in a trace, where it does not block
+    traced: bool = False  # by CUPTI, for which the gate marks a call's start even where it does not block
 
     def time(
         self,
@@ -50,10 +53,8 @@ class Sequence:
             # an idle GPU; a card without such lines refuses it.
             if self.clear and not in_flight:
                 driver().cuCtxResetPersistingL2Cache()
-            # With a cold cache every fourth launch on a GPU costs about 1 µs more. One spare launch in two
-            # spans walks each kernel of a call through all four places, whatever their number.
-            if self.clear and index % 2:
-                self.rig.empty.on(self.stream)
+            if self.clear:
+                self._shift_place(index)
             if reset:
                 reset()
                 if self.all_streams:
@@ -70,6 +71,15 @@ class Sequence:
             raise GateExpired(times[gate.last_expired - first_ticket])
         return times
 
+    def _shift_place(self, index: int) -> None:
+        """With a cold cache, every fourth launch on a GPU costs about 1 µs more.
+
+        From a random start, one spare launch in two spans walks each kernel of a call through all four
+        places in eight spans, whatever their number.
+        """
+        for _ in range(index % 2 if index else _places.randrange(4)):
+            self.rig.empty.on(self.stream)
+
     def _enqueue(
         self, call: Callable[[], object], span: int, limit_secs: float, start: Any, stop: Any
     ) -> None:
@@ -81,7 +91,7 @@ class Sequence:
                 rig.gate.close(stream, limit_secs)
                 if rig.gate.last_expired == rig.gate.ticket:
                     raise GateExpired(None)
-            elif self.always_launch_gate:
+            elif self.traced:
                 rig.gate.pass_open(stream)
             check(cu.cuEventRecord(start, stream))
             if self.all_streams:

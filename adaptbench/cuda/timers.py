@@ -19,6 +19,6 @@ _TIMERS = {"events": EventTimer, "graph": GraphTimer, "cupti": CuptiTimer}
 def open_timer(
     card: CudaCard, workload: Workload, settings: Settings, stream: object
 ) -> Iterator[EventTimer]:
-    timer = _TIMERS[settings.timer](card.rig, workload, settings, int(timed_stream(stream)))
+    timer = _TIMERS[settings.timer](card, workload, settings, int(timed_stream(stream)))
     with closing(timer), tracer().tracing() if settings.timer == "cupti" else nullcontext():
         yield timer

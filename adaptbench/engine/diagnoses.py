@@ -15,7 +15,7 @@ from adaptbench.results import statistics as stats
 
 # The least shares of the median that count as drift and as two modes. A host's clock and neighbours, and
 # a GPU's power controller, move healthy timings by more than a rested GPU does.
-_LEAST_CHANGE = {"gpu": (0.02, 0.05), "sustained": (0.05, 0.15), "host": (0.15, 0.3)}
+_LEAST_CHANGE = {"gpu": (0.03, 0.05), "sustained": (0.05, 0.15), "host": (0.15, 0.3)}
 _THROTTLED_SHARE = 0.1
 # What an empty kernel of the user's may take beyond ours: little, unless its code must come from memory.
 _EMPTY_HOT_SECS, _EMPTY_COLD_SECS = 0.13e-6, 0.25e-6

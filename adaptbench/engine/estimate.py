@@ -8,6 +8,7 @@ import numpy as np
 from adaptbench.engine.protocols import Batch
 from adaptbench.results import statistics as stats
 from adaptbench.results.statistics import Floats
+from adaptbench.results.uncertainty import UNKNOWN_NOISE
 
 # A GPU repeats a pattern of costs every eight launches. A block that cut it would take it for noise.
 _CYCLE = 8
@@ -51,9 +52,11 @@ def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -
     each = [np.maximum(r - overhead / batch.span, 0.0) for r, batch in zip(raw, batches, strict=True)]
     samples = np.concatenate(each)
     q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75], tick)
-    # A lone batch has nothing to be compared with, so all that it read is within the interval.
+    # A lone batch has nothing to be compared with, so it is taken to be noisy.
     sampling = (
-        stats.half_width(stats.blocks(each, tick, _CYCLE)) if len(batches) > 1 else float(np.ptp(samples))
+        stats.half_width(stats.blocks(each, tick, _CYCLE))
+        if len(batches) > 1
+        else max(float(np.ptp(samples)), stats.Z95 * UNKNOWN_NOISE * median)
     )
     return Estimate(
         raw_median=stats.median(np.concatenate(raw), tick),

@@ -14,6 +14,7 @@ from adaptbench.results.uncertainty import gpu_spread
 
 MOST_BATCHES = 2000
 MOST_SAMPLES = 20_000
+_MOST_LISTED_LAUNCHES = 200_000
 
 
 def describe(executor: Executor) -> dict[str, Any]:
@@ -60,12 +61,14 @@ def describe(executor: Executor) -> dict[str, Any]:
         "repeats": None,
     } | _series(executor, figure.subtracted)
     if executor.settings.output_batches:
+        # A quick host call is timed thousands at a time, and listing each would take hundreds of megabytes.
+        each = launches <= _MOST_LISTED_LAUNCHES
         body["batches"] = [
             {
-                "batch_ms": 1e3 * b.total_secs,
-                "iterations_ms": [1e3 * s for s in b.samples for _ in range(b.span)],
+                "batch_ms": 1e3 * batch.total_secs,
+                "iterations_ms": [1e3 * s for s in batch.samples for _ in range(batch.span if each else 1)],
             }
-            for b in batches
+            for batch in batches
         ]
     return body
 

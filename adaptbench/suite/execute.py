@@ -31,12 +31,14 @@ def execute(
     listener: Listener = ignore,
 ) -> Outcome:
     """Call a benchmark with a fresh State. Its exceptions and the engine's pass through."""
-    open_card(device)  # before the set-up, which may warm the card, so that it is first seen at rest
+    open_card(
+        device, settings
+    )  # before the set-up, which may warm the card, so that it is first seen at rest
     counts = Counts()
     finished: list[Callable[[], Outcome]] = []
 
     def run(task: Task) -> None:
-        card = open_card(device)  # again, since the set-up may have chosen another GPU
+        card = open_card(device, settings)  # again, since the set-up may have chosen another GPU
         if settings.profile:
             profile(task, card, settings, name)
             finished.append(Outcome)

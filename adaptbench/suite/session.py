@@ -22,12 +22,16 @@ if TYPE_CHECKING:
     from adaptbench.cuda.card import CudaCard
 
 
-def open_card(device: str) -> "CudaCard | None":
+def open_card(device: str, settings: Settings | None = None) -> "CudaCard | None":
+    """The current GPU, or None for the host. Give the settings as early as they are known."""
     if device == "cpu":
         return None
     from adaptbench.cuda.card import CudaCard
 
-    return CudaCard.current()
+    card = CudaCard.current()
+    if settings and settings.correction and settings.timer != "cupti" and not settings.profile:
+        card.empty_kernel.measure_early()
+    return card
 
 
 @contextmanager

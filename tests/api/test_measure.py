@@ -174,3 +174,10 @@ def test_do_bench_drops_gradients_and_is_not_silent_about_no_work(fake_gpu):
         ab.do_bench(lambda: None, grad_to_none=[tensor])
 
     assert tensor.grad is None
+
+
+@pytest.mark.parametrize(("launches", "listed_each"), [(1280, True), (655_360, False)])
+def test_output_batches_lists_each_launch_up_to_a_limit(launches, listed_each):
+    batches = ab.measure(int, device="cpu", launches=launches, output_batches=True).record["batches"]
+
+    assert (sum(len(batch["iterations_ms"]) for batch in batches) == launches) == listed_each

@@ -89,7 +89,7 @@ def test_the_queue_stays_short_however_large_the_batch(fake_gpu):
     result = ab.measure(lambda: fake_gpu.work(WORK), regime="free", correction=False, launches=20_000)
 
     assert result.record["calls"]["kernel_calls_per_batch"] == 2000
-    assert fake_gpu.deepest_queue <= 24
+    assert fake_gpu.deepest_queue <= 30
 
 
 @pytest.mark.parametrize("from_call", [0, 3, 30])

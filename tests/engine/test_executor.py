@@ -176,3 +176,9 @@ def test_a_slow_reset_does_not_grow_the_batch_into_a_noise_timeout():
 
     assert bench.measure(after_a_slow_reset())["warnings"] == []
     assert bench.clock.now() < 1
+
+
+def test_a_single_launch_gets_a_wide_interval():
+    times = Bench().measure("copy_512M", launches=1)["time_secs"]
+
+    assert times["ci95"][1] > 1.09 * times["median"]

@@ -1,0 +1,57 @@
+"""An empty kernel's own time, which the events read too but which is no part of their cost."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+from adaptbench.cuda import disk_cache
+from adaptbench.cuda.device import synchronize
+from adaptbench.cuda.driver import driver_version
+from adaptbench.cuda.graphs import Graph
+from adaptbench.cuda.rig import Rig
+
+_NODES = 256
+_CLOCK_CLASS_MHZ = 60
+
+
+class EmptyKernel:
+    """The time is its pace when replayed back to back in a graph.
+
+    That pace becomes some 0.2 µs slower, for good, soon after a process has mixed the default stream with
+    another. So it is taken as early as can be, again once the clock is up, and the least that any process
+    has seen at this clock is kept.
+    """
+
+    def __init__(self, rig: Rig, clock_mhz: Callable[[], float]) -> None:
+        self._rig, self._clock_mhz = rig, clock_mhz
+        self._early_secs = math.inf
+
+    def measure_early(self) -> None:
+        if self._early_secs == math.inf:
+            self._early_secs = self._measure()
+
+    @cached_property
+    def secs(self) -> float:
+        return min(self._early_secs, self._measure())
+
+    def _measure(self) -> float:
+        rig, stream = self._rig, self._rig.own_stream
+
+        def queue_many() -> None:
+            for _ in range(_NODES):
+                rig.empty.on(stream)
+
+        with rig.lock:
+            synchronize()
+            first_ticket, graph = rig.gate.ticket + 1, Graph(queue_many, stream)
+            replay_secs = min(rig.time_once(graph, stream) for _ in range(3))
+            events_secs = min(rig.time_once(lambda: None, stream) for _ in range(3))
+            gated = rig.gate.last_expired < first_ticket
+        secs = max(replay_secs - events_secs, 0.0) / _NODES
+        key = (rig.device.uuid, driver_version(), round(self._clock_mhz() / _CLOCK_CLASS_MHZ))
+        stored = disk_cache.read("empty-kernel", key)
+        if stored and float(stored) <= secs:
+            return float(stored)
+        if gated:
+            disk_cache.write("empty-kernel", key, repr(secs).encode())
+        return secs
