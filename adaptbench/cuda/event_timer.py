@@ -122,6 +122,7 @@ class EventTimer:
     def _probe(self) -> None:
         """Launch behind the gate for the first time, and see whether the context ends with the stream."""
         overrun_secs = []
+        self._judge.probing = True
         least_secs = max(_ESCAPE_SECS, _ESCAPE_SHARE * (self._judge.whole_secs - self._judge.host_secs))
         for _ in range(_PROBES):
             try:
@@ -134,6 +135,7 @@ class EventTimer:
             # One clean launch settles it, but the ranks of a collective must all make the same calls.
             if self._settings.launches is None and overrun_secs[-1] < least_secs:
                 break
+        self._judge.probing = False
         if len(overrun_secs) > 1 and min(overrun_secs) >= least_secs:
             self._escaped(min(overrun_secs))
 

@@ -3,18 +3,22 @@
 from adaptbench.cuda import escapes, graphs
 from adaptbench.cuda.card import CudaCard
 from adaptbench.cuda.event_timer import EventTimer
+from adaptbench.cuda.rig import Rig
 from adaptbench.cuda.streams import DEFAULT_STREAMS, active_torch
 from adaptbench.engine.workload import Workload
 from adaptbench.errors import MeasurementError
 from adaptbench.settings import Settings
 
 
+def capturable(rig: Rig, stream: int) -> int:
+    """A default stream cannot be captured, so the work is moved to one of ours."""
+    return rig.own_stream if stream in DEFAULT_STREAMS else stream
+
+
 class GraphTimer(EventTimer):
     def __init__(self, card: CudaCard, workload: Workload, settings: Settings, stream: int) -> None:
-        rig = card.rig
-        # A default stream cannot be captured, so the frameworks are moved to one of ours.
-        self._redirect = stream in DEFAULT_STREAMS or active_torch() is not None
-        super().__init__(card, workload, settings, rig.own_stream if stream in DEFAULT_STREAMS else stream)
+        super().__init__(card, workload, settings, capturable(card.rig, stream))
+        self._redirect = self._stream != stream or active_torch() is not None
 
     def prepare(self) -> None:
         with self._scope():

@@ -5,7 +5,9 @@ import os
 from adaptbench.engine.protocols import Caution
 from adaptbench.reports.units import format_time
 
-_PATIENCE_SECS = 0.5
+# Short while probing, where a callable that always waits is found. Later it is as long as a second allows,
+# so that a late compilation still ends, and stalls, inside it.
+_PROBING_PATIENCE_SECS, _PATIENCE_SECS = 0.3, 0.85
 _WATCHDOG_SECS = 1.5  # a display's watchdog ends kernels at about 2 s
 _MODULE_LOAD_SECS = 0.05
 _CONSEQUENCE = "It was measured with the gate off, so the figure may include host time."
@@ -15,6 +17,7 @@ class StallJudge:
     """Tells a callable that waits for the blocked GPU from one that is only slow on the host."""
 
     def __init__(self, timeout_secs: float, has_watchdog: bool) -> None:
+        self.probing = False
         self.host_secs = 0.0  # of one call with the stream open
         self.whole_secs = 0.0  # of that call and its work
         self._longest_secs = min(timeout_secs, _WATCHDOG_SECS) if has_watchdog else timeout_secs
@@ -22,7 +25,8 @@ class StallJudge:
 
     def limit_secs(self, span: int) -> float:
         expected = max(1.5 * self.host_secs * span, 2 * self._slowest_host_secs)
-        return min(_PATIENCE_SECS + expected, self._longest_secs)
+        patience = _PROBING_PATIENCE_SECS if self.probing else _PATIENCE_SECS
+        return min(patience + expected, self._longest_secs)
 
     def judge(self, span: int, overrun_secs: float) -> Caution | None:
         """After a gate gave up, and the callable returned `overrun_secs` later. None means try again.

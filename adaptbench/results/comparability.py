@@ -16,6 +16,7 @@ TOOLS = {
 _CLOCKS = {"gpu": "GPU time", "cpu": "host time", None: "a manual timer"}
 # Settings that change the work itself.
 _INPUTS = ("size", "seed")
+_METHOD_SETTINGS = ("cache", "timer", "regime", "correction")
 # The settings that choose the conditions, each with its name in messages.
 _CHOICES = {
     "cache": "cache",
@@ -68,7 +69,13 @@ def notes(base: Run, new: Run, pairs: Sequence[tuple[Result, Result]]) -> list[s
 def _conditions(run: Run, result: Result) -> dict[str, Any]:
     method = result.record["method"]
     if result.device != "gpu":
-        return {"CPU": run.context["environment"]["cpu"], "cache": method["cache"]}
+        conditions = {"CPU": run.context["environment"]["cpu"], "cache": method["cache"]}
+        if run.source != "adaptbench":
+            return conditions
+        # The host timer has no use for these, but a benchmark may read them, and runs meant to differ in
+        # method are no test of the code.
+        settings = run.context["settings"] | result.record["settings"]
+        return conditions | {f"--{name}": settings.get(name) for name in _METHOD_SETTINGS}
     lock = run.context["clock_lock"]
     unlocked = "none" if run.source == "adaptbench" else None
     return {

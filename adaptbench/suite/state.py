@@ -61,9 +61,9 @@ class State:
         """The handle of the stream that `run` times by default, with `__cuda_stream__`; else None."""
         if self._device == "cpu":
             return None
-        from adaptbench.cuda.streams import timed_stream
+        from adaptbench.cuda.timers import default_stream
 
-        return timed_stream(None)
+        return default_stream(self._settings)
 
     def set_items(self, count: int) -> None:
         """Declare how many items one call processes."""

@@ -10,6 +10,8 @@ import pytest
 import adaptbench as ab
 from adaptbench import cuda
 from adaptbench.cuda.rig import coarsest_tick
+from adaptbench.settings import resolve
+from adaptbench.suite.execute import execute
 from tests.support.fake_cuda import L2_BYTES
 from tests.support.results import codes
 
@@ -129,7 +131,7 @@ def test_blocking_launches_turn_the_gate_off(fake_gpu, monkeypatch, announced):
 def test_one_slow_call_on_the_host_is_retaken_behind_the_gate(fake_gpu):
     def launch():
         if fake_gpu.log.count("work") == 20:
-            time.sleep(0.8)
+            time.sleep(1.1)
         fake_gpu.work(WORK)
 
     result = ab.measure(launch)
@@ -272,6 +274,16 @@ def test_the_graph_timer_replays_what_it_captured(fake_gpu):
 
     assert fake_gpu.log.count("work") < fake_gpu.log.count("graph")
     assert (result.seconds, codes(result)) == (pytest.approx(1e-3), [])
+
+
+def test_under_the_graph_timer_the_states_stream_can_be_captured(fake_gpu):
+    def benchmark(state):
+        stream = state.stream
+        state.run(lambda: fake_gpu.work(WORK, stream=stream))
+
+    body = execute(benchmark, name="b", device="gpu", settings=resolve({"timer": "graph"})).body
+
+    assert body["time_secs"]["median"] == pytest.approx(WORK)
 
 
 def test_the_graph_timer_explains_a_callable_that_cannot_be_captured(fake_gpu):

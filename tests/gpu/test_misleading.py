@@ -39,7 +39,7 @@ def test_other_waits_turn_the_gate_off(spin, kind):
         "many launches": lambda: [launch() for _ in range(3000)],
     }[kind]
 
-    result = ab.measure(lambda: (launch(), stall()), noise_timeout_secs=0.8)
+    result = ab.measure(lambda: (launch(), stall()), noise_timeout_secs=1.2)
 
     assert "sync_fallback" in codes(result)
     assert result.record["method"]["gated"] is False

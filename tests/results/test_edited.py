@@ -51,9 +51,9 @@ def test_other_conditions_in_the_context_alone_get_no_verdict(base, compare, con
     assert compare(base, new, force=True).comparable
 
 
-def test_an_unedited_file_is_judged_by_how_it_was_measured(base, compare):
+def test_an_unedited_file_is_judged_by_how_it_was_measured_but_host_code_by_its_settings(base, compare):
     new = records.sealed(records.patched(copy.deepcopy(base), {"context": {"settings": {"cache": "write"}}}))
-    assert compare(base, new).comparable
+    assert compare(base, new).comparable == (base["specializations"][0]["device"] == "gpu")
 
 
 def test_another_driver_in_the_context_is_a_note(compare):
