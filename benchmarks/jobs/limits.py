@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
-from adaptbench.suite.execute import execute
 
 import adaptbench as ab
 from adaptbench.settings import resolve
+from adaptbench.suite.execute import execute
 from benchmarks.fresh import Row
 from benchmarks.launching import bind, l2_bytes, machine
 from benchmarks.peers import workloads
