@@ -1,6 +1,6 @@
 """Does a run's cost grow linearly? Times 1,000 and 10,000 trivial host specializations. Needs Linux, no GPU.
 
-python benchmarks/scaling.py [flags for adaptbench run]
+python -m benchmarks.scaling [flags for adaptbench run]
 """
 
 import json
