@@ -25,6 +25,8 @@ from adaptbench.runner.recorder import Recorder, identity
 from adaptbench.runner.store import Store
 from adaptbench.runner.supervised import Supervised
 
+_WAKE_SECS = 0.1
+
 
 class Supervisor:
     def __init__(self, request: Request, outputs: Outputs) -> None:
@@ -129,9 +131,12 @@ class Supervisor:
                     return
                 with ThreadPoolExecutor(len(measurers)) as threads:
                     try:
-                        lanes = [threads.submit(work, slot) for slot in range(len(measurers))]
-                        for lane in wait(lanes, return_when=FIRST_EXCEPTION).done:
-                            lane.result()
+                        lanes = {threads.submit(work, slot) for slot in range(len(measurers))}
+                        while lanes:
+                            # A signal may land on any thread, and is handled only once this one wakes.
+                            done, lanes = wait(lanes, _WAKE_SECS, FIRST_EXCEPTION)
+                            for lane in done:
+                                lane.result()
                     finally:
                         self._stop.set()
             finally:

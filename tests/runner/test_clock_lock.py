@@ -1,5 +1,6 @@
 """--lock-clocks, against a fake NVML only."""
 
+import ctypes
 import os
 import signal
 
@@ -64,3 +65,16 @@ def test_a_refusal_comes_before_measuring_and_undoes_the_other_locks(fake_gpus):
     assert "No permission" in fake_gpus.run(".", "--lock-clocks", "max", "--devices", "all", expect=2).stderr
     assert calls(fake_gpus) == ["lock GPU-a 1980 1980", "reset GPU-a"]
     assert fake_gpus.files() == ["bench_it.py", "nvml.log"]
+
+
+def test_a_signal_that_reaches_another_thread_still_stops_the_run(fake_gpus):
+    fake_gpus.write(KERNELS)
+    process = fake_gpus.start(".", "--lock-clocks", "max", "--stall", "--devices", "2,1")
+    try:
+        until(fake_gpus.log)
+        thread = max(map(int, set(os.listdir(f"/proc/{process.pid}/task")) - {str(process.pid)}))
+        assert ctypes.CDLL(None).tgkill(process.pid, thread, signal.SIGTERM) == 0
+        process.communicate(timeout=20)
+    finally:
+        process.kill()
+    assert (process.returncode, calls(fake_gpus)[2:]) == (130, ["reset GPU-c", "reset GPU-b"])
