@@ -41,8 +41,8 @@ class EventTimer:
         self._judge = stalls.StallJudge(settings.stream_blocking_timeout_secs, rig.device.has_watchdog)
         self._leftovers = escapes.Leftovers(rig.device.ordinal)
         # A lone span reads the same to a tick, but steady load needs the next one queued behind it.
-        back_to_back = workload.cache == "rotate" and not self._reset
-        lone = settings.regime == "burst" and not back_to_back
+        self._back_to_back = workload.cache == "rotate" and not self._reset
+        lone = settings.regime == "burst" and not self._back_to_back
         # A reset leaves the very buffers that come next in the cache, so rotation alone would not do.
         clearing = "read" if workload.cache == "rotate" and self._reset else workload.cache
         self._sequence = Sequence(
@@ -101,7 +101,7 @@ class EventTimer:
                 return None
 
     def _choose_span(self) -> None:
-        if self.method.cache == "rotate" and not self._reset:
+        if self._back_to_back:
             judge = self._judge
             room = min(_LONGEST_SPAN, _SPAN_HOST_SECS / judge.host_secs, _SPAN_SECS / judge.whole_secs)
             self.smallest_batch = 1 << (max(int(room), 1).bit_length() - 1)

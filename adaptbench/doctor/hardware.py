@@ -8,7 +8,7 @@ from adaptbench.cuda.card import CudaCard
 from adaptbench.cuda.ceilings import DTYPES
 from adaptbench.doctor.finding import Finding
 from adaptbench.engine.protocols import WallClock
-from adaptbench.engine.regime import SLOWDOWNS, THROTTLED_BELOW, Boost
+from adaptbench.engine.regime import HOLDING_DOWN, THROTTLED_BELOW, Boost
 from adaptbench.errors import AdaptbenchError
 from adaptbench.reports.units import format_rate, format_time
 
@@ -57,7 +57,7 @@ def _throttling(card: CudaCard) -> Finding:
     finding = partial(Finding, "throttle reasons", values=values)
     named = "Unknown" if reasons is None else ", ".join(reasons) or "None"
     message = f"{named}. The SM clock is {clock_mhz:.0f} MHz, rated {rated_mhz:.0f} MHz."
-    if {"sw_power_cap", *SLOWDOWNS}.intersection(reasons or ()):
+    if HOLDING_DOWN.intersection(reasons or ()):
         return finding("warn", message, "Check the cooling, the power limit, and what else is running.")
     if clock_mhz < THROTTLED_BELOW * rated_mhz:
         return finding("note", message, "The clock seems locked. Figures will be for that clock.")

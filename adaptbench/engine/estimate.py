@@ -8,6 +8,7 @@ import numpy as np
 from adaptbench.engine.protocols import Batch
 from adaptbench.results import statistics as stats
 from adaptbench.results.statistics import Floats
+from adaptbench.results.student import Z95
 from adaptbench.results.uncertainty import UNKNOWN_NOISE
 
 # A GPU repeats a pattern of costs every eight launches. A block that cut it would take it for noise.
@@ -31,7 +32,7 @@ class Estimate:
 
     def as_record(self, process_spread: float) -> dict[str, float | list[float]]:
         """The interval also allows for `process_spread`, which one process cannot see."""
-        half_width = math.hypot(self.half_width, stats.Z95 * process_spread)
+        half_width = math.hypot(self.half_width, Z95 * process_spread)
         return {
             "median": self.median,
             "mean": float(self.samples.mean()),
@@ -56,7 +57,7 @@ def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -
     sampling = (
         stats.half_width(stats.blocks(each, tick, _CYCLE))
         if len(batches) > 1
-        else max(float(np.ptp(samples)), stats.Z95 * UNKNOWN_NOISE * median)
+        else max(float(np.ptp(samples)), Z95 * UNKNOWN_NOISE * median)
     )
     return Estimate(
         raw_median=stats.median(np.concatenate(raw), tick),
@@ -78,6 +79,6 @@ def _overhead(batches: list[Batch], resolution_secs: float) -> tuple[float, floa
     block_medians = stats.blocks(overheads, resolution_secs)
     # The cost wanders, and a launch need not meet the same cost as the empty kernel beside it. So the
     # wander itself counts, not only the error of its median.
-    wander = stats.Z95 * stats.robust_sigma(block_medians)
+    wander = Z95 * stats.robust_sigma(block_medians)
     uncertainty = math.hypot(stats.half_width(block_medians), wander, resolution_secs / 2)
     return max(stats.median(np.concatenate(overheads), resolution_secs), 0.0), uncertainty

@@ -11,6 +11,7 @@ from adaptbench.engine.estimate import estimate
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Clock
 from adaptbench.results import statistics as stats
+from adaptbench.results.student import Z95
 
 # The ranking is looked at again and again, and each look may end the race. So a look needs far more
 # confidence than 95%, and looks grow rarer.
@@ -77,7 +78,7 @@ class Race:
             verdict = "slower" if change > 0 else "faster"
         else:
             verdict = "same" if -least <= low and high <= least else "inconclusive"
-        low, high = stats.median_interval(changes, stats.Z95)
+        low, high = stats.median_interval(changes, Z95)
         return Duel(max(1 + change, 0.0), (max(1 + low, 0.0), max(1 + high, 0.0)), verdict)
 
     def _look(self, rounds: int) -> None:

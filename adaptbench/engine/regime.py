@@ -22,6 +22,7 @@ _LONGEST_SETTLING_SECS = 20.0
 _SETTLED_WITHIN = 0.03
 
 SLOWDOWNS = frozenset({"hw_slowdown", "sw_thermal_slowdown", "hw_thermal_slowdown", "hw_power_brake"})
+HOLDING_DOWN = SLOWDOWNS | {"sw_power_cap"}
 
 
 class Boost:
@@ -50,7 +51,7 @@ class Boost:
         highest = self._ramp()
         if self.is_throttled(highest):
             highest = max(highest, self._recover())
-        held_down = {"sw_power_cap", *SLOWDOWNS}.intersection(self._card.read().throttle_reasons or ())
+        held_down = HOLDING_DOWN.intersection(self._card.read().throttle_reasons or ())
         if self.is_throttled(highest) and not held_down:
             learned.boost_mhz = highest  # locked or capped clocks: this is as high as it goes
 

@@ -10,11 +10,10 @@ import numpy as np
 
 from adaptbench.results.entry import rates
 from adaptbench.results.statistics import t95
+from adaptbench.results.student import MEDIAN_FACTOR
 
 Body = dict[str, Any]
 
-# The standard error of a median over that of a mean, for normal data.
-_MEDIAN_ERROR = math.sqrt(math.pi / 2)
 _SUMMED_TELEMETRY = (
     "throttled_batches",
     "retaken_batches",
@@ -96,7 +95,7 @@ def _interval(times: Sequence[Body], median: float) -> list[float]:
     between = 0.0
     if count > 1:
         between = (
-            t95(count - 1) * _MEDIAN_ERROR * statistics.stdev(_known(times, "median")) / math.sqrt(count)
+            t95(count - 1) * MEDIAN_FACTOR * statistics.stdev(_known(times, "median")) / math.sqrt(count)
         )
     below = math.hypot(between, max(t["median"] - t["ci95"][0] for t in times))
     above = math.hypot(between, max(t["ci95"][1] - t["median"] for t in times))

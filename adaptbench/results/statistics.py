@@ -13,7 +13,6 @@ from adaptbench.results import student
 Floats = NDArray[np.float64]
 Samples = Sequence[float] | Floats
 
-Z95 = NormalDist().inv_cdf(0.975)
 _MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)
 _RESAMPLES = 400
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 24

@@ -34,3 +34,8 @@ def _quantile(chance: float, dof: int) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if tail(middle, dof) > chance else (low, middle)
     return high
+
+
+Z95 = quantile(0.05, math.inf)
+# The standard error of a median over that of a mean, for normal samples.
+MEDIAN_FACTOR = math.sqrt(math.pi / 2)

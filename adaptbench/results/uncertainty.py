@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from adaptbench.results.result import Result
-from adaptbench.results.student import quantile
+from adaptbench.results.student import MEDIAN_FACTOR, Z95, quantile
 
 Statistic = Literal["median", "mean"]
 
@@ -37,10 +37,6 @@ MOST_INDEPENDENT_SAMPLES = 30
 # Repeats run within moments of each other, and miss what changes between runs. However well they agree,
 # this share of the assumed spread stays.
 SHARE_LEFT_AFTER_REPEATS = 0.25
-
-Z95 = quantile(0.05, math.inf)
-# The standard error of a median over that of a mean, for normal samples.
-_MEDIAN_FACTOR = math.sqrt(math.pi / 2)
 
 
 @dataclass(frozen=True)
@@ -100,7 +96,7 @@ def _own_errors(result: Result, secs: float, statistic: Statistic) -> tuple[floa
     else:
         samples = min(calls["batches"] or calls["kernel_calls"] or 1, MOST_INDEPENDENT_SAMPLES)
         error = secs * result.noise_percent / 100 / math.sqrt(samples)
-        error *= _MEDIAN_FACTOR if statistic == "median" else 1
+        error *= MEDIAN_FACTOR if statistic == "median" else 1
     return error, error
 
 
@@ -108,7 +104,7 @@ def _from_repeats(secs: float, half_width: float, medians: list[float], assumed:
     """The interval holds the spread between the processes already, by Student's t."""
     dof = len(medians) - 1
     spread = statistics.stdev(medians)
-    averaging = _MEDIAN_FACTOR / math.sqrt(len(medians))
+    averaging = MEDIAN_FACTOR / math.sqrt(len(medians))
     between = spread * averaging
     within = math.sqrt(max(0.0, half_width**2 - (quantile(0.05, dof) * between) ** 2)) / Z95
     known = math.hypot(within, SHARE_LEFT_AFTER_REPEATS * assumed)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from adaptbench.results.student import quantile, tail
-from adaptbench.results.uncertainty import Z95, Estimate
+from adaptbench.results.student import Z95, quantile, tail
+from adaptbench.results.uncertainty import Estimate
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 
