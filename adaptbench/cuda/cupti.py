@@ -13,7 +13,7 @@ from adaptbench.cuda.driver import driver_version
 from adaptbench.errors import MeasurementError, NoGpuError
 
 _KERNEL = 10
-_TRANSFERS = {1: "[memcpy]", 2: "[memset]", 22: "[peer memcpy]"}
+TRANSFERS = {1: "[memcpy]", 2: "[memset]", 22: "[peer memcpy]"}
 # Where every version of these records since CUDA 11 has its times, its stream and a kernel's name.
 _TIMES_AT, _TRANSFER_STREAM_AT, _KERNEL_STREAM_AT, _NAME_AT = 16, 40, 48, 104
 _MULTIPLE_SUBSCRIBERS = 39
@@ -84,14 +84,14 @@ class Tracer:
         self._check(code)
         try:
             self._check(self._cupti.cuptiActivityRegisterCallbacks(*self._callbacks))
-            for kind in (_KERNEL, *_TRANSFERS):
+            for kind in (_KERNEL, *TRANSFERS):
                 self._check(self._cupti.cuptiActivityEnable(kind))
         except BaseException:
             self._detach()
             raise
 
     def _detach(self) -> None:
-        for kind in (_KERNEL, *_TRANSFERS):
+        for kind in (_KERNEL, *TRANSFERS):
             self._cupti.cuptiActivityDisable(kind)
         self._cupti.cuptiActivityFlushAll(_FLUSH_FORCED)
         self._cupti.cuptiUnsubscribe(self._subscriber)
@@ -120,9 +120,9 @@ class Tracer:
         arguments = ctypes.c_void_p(address), ctypes.c_size_t(filled), ctypes.byref(record)
         while self._cupti.cuptiActivityGetNextRecord(*arguments) == 0 and (at := record.value):
             kind = ctypes.c_uint32.from_address(at).value
-            if kind == _KERNEL or kind in _TRANSFERS:
+            if kind == _KERNEL or kind in TRANSFERS:
                 start, end = (ctypes.c_uint64 * 2).from_address(at + _TIMES_AT)
-                name = _TRANSFERS.get(kind) or _readable(ctypes.c_char_p.from_address(at + _NAME_AT).value)
+                name = TRANSFERS.get(kind) or _readable(ctypes.c_char_p.from_address(at + _NAME_AT).value)
                 stream_at = _KERNEL_STREAM_AT if kind == _KERNEL else _TRANSFER_STREAM_AT
                 stream = ctypes.c_uint32.from_address(at + stream_at).value
                 self._activities.append(Activity(start, end, name, stream))

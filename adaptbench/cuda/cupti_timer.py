@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 from adaptbench.cuda.card import CudaCard
-from adaptbench.cuda.cupti import Activity, tracer
+from adaptbench.cuda.cupti import TRANSFERS, Activity, tracer
 from adaptbench.cuda.device import synchronize
 from adaptbench.cuda.event_timer import EventTimer
 from adaptbench.cuda.kernel import own_launch
@@ -63,7 +63,8 @@ class CuptiTimer(EventTimer):
             )
         times = [_span_secs(call) / span for call in calls]
         kernels = [_by_name(call, span) for call in calls[:spans]]
-        return Batch(times[:spans], span, empties=times[spans:], kernels=kernels)
+        count = sum(activity.name not in TRANSFERS.values() for activity in calls[0]) / span
+        return Batch(times[:spans], span, empties=times[spans:], kernels=kernels, kernels_per_call=count)
 
     def _gate_all_streams(self, wanted: bool) -> None:
         """Only where needed: it slows the host, and a heavy kernel runs slower after the GPU has idled."""

@@ -113,11 +113,18 @@ class EventTimer:
         if (late_secs := self._leftovers.look()) and not self.method.all_streams:
             self._escaped(late_secs)
             return None
+        kernels = self._rig.gate.kernels_since(self._sequence.stream) if self.method.gated else None
         count = min(max(spans // 4, _FEWEST_EMPTIES), _MOST_EMPTIES)
         singles = time(self._empty, count)
         empties = singles if span == 1 else [secs / span for secs in time(self._empty, count, span=span)]
         own_secs = self._empty_kernel.secs if self.method.corrected else 0.0
-        return Batch([secs / span for secs in times], span, [secs - own_secs for secs in singles], empties)
+        return Batch(
+            [secs / span for secs in times],
+            span,
+            [secs - own_secs for secs in singles],
+            empties,
+            kernels_per_call=None if kernels is None else kernels / span,
+        )
 
     def _probe(self) -> None:
         """Launch behind the gate for the first time, and see whether the context ends with the stream."""

@@ -6,7 +6,8 @@ from typing import Any
 from adaptbench.cuda.driver import check, driver
 from adaptbench.cuda.kernel import own_launch
 
-_RELEASED, _EXPIRED = 0, 1
+_RELEASED, _EXPIRED, _LAUNCH_NUMBER = 0, 1, 2
+_MOST_QUEUED = 2048  # more than a driver lets wait behind a gate
 
 
 def mapped_words(count: int) -> tuple[Any, int]:
@@ -20,7 +21,7 @@ def mapped_words(count: int) -> tuple[Any, int]:
 class Gate:
     def __init__(self) -> None:
         self.ticket = 0
-        self._flags, address = mapped_words(2)
+        self._flags, address = mapped_words(3)
         self._launch = own_launch("gate", address, 0, 0)
         self._ticket_slot, self._limit_slot = map(ctypes.c_uint64.from_buffer, self._launch.slots[1:])
 
@@ -37,6 +38,17 @@ class Gate:
 
     def release(self) -> None:
         self._flags[_RELEASED] = self.ticket
+
+    def kernels_since(self, stream: Any) -> int | None:
+        """How many kernels were launched after the last gate, which must have ended.
+
+        The context numbers its launches, on every stream, so this needs no profiler. A graph's are left out.
+        """
+        last = int(self._flags[_LAUNCH_NUMBER])
+        self.pass_open(stream)
+        check(driver().cuStreamSynchronize(stream))
+        count = int(self._flags[_LAUNCH_NUMBER]) - last - 1
+        return count if 0 <= count <= _MOST_QUEUED else None
 
     @property
     def last_expired(self) -> int:

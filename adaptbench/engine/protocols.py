@@ -36,6 +36,7 @@ class Batch:
     overheads: list[float] = field(default_factory=list)  # the timer's own cost in one span, measured beside
     empties: list[float] = field(default_factory=list)  # samples of an empty kernel in the callable's place
     kernels: list[dict[str, tuple[float, float]]] = field(default_factory=list)  # name: launches, secs
+    kernels_per_call: float | None = None
 
     @property
     def launches(self) -> int:

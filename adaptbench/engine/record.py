@@ -27,9 +27,16 @@ def describe(executor: Executor) -> dict[str, Any]:
         "uncertainty_secs": figure.subtracted_uncertainty,
         "raw_median_secs": figure.raw_median,
     }
+    counted = [batch.kernels_per_call for batch in batches if batch.kernels_per_call is not None]
+    kernels_per_call = float(np.median(counted)) if counted else None
+    how = asdict(method) | {
+        "regime": executor.settings.regime if supervision else None,
+        "launches_per_sample": batches[-1].span,
+    }
+    process_spread = gpu_spread(how, kernels_per_call).at(figure.median) if supervision else 0.0
     body = {
         "device": "gpu" if supervision else "cpu",
-        "time_secs": figure.as_record(gpu_spread(asdict(method)).at(figure.median) if supervision else 0.0),
+        "time_secs": figure.as_record(process_spread),
         "noise_timeout": executor.rule.timed_out,
         "noise_percent": executor.noise_percent,
         "warnings": [asdict(caution) for caution in diagnose(executor, figure)],
@@ -48,12 +55,9 @@ def describe(executor: Executor) -> dict[str, Any]:
             "batches": len(batches),
             "kernel_calls": launches,
             "warmup_calls": executor.warmup_calls,
+            "kernels_per_call": kernels_per_call,
         },
-        "method": asdict(method)
-        | {
-            "regime": executor.settings.regime if supervision else None,
-            "launches_per_sample": batches[-1].span,
-        },
+        "method": how,
         "correction": correction if method.corrected else None,
         "telemetry": supervision.telemetry(executor.conditions) if supervision else None,
         "energy": executor.energy,

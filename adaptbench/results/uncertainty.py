@@ -28,6 +28,8 @@ class Spread:
 GPU_SPREAD = Spread(0.07e-6, 0.002)
 # Event times with their own cost left in: that cost differs from process to process.
 UNCORRECTED_GPU_SPREAD = Spread(0.1e-6, 0.0025)
+# The gap between two kernels. It is longer or shorter for a whole process, so a call's gaps add up.
+GAP_SPREAD_SECS = 0.1e-6
 # Memory layout, hash seeds, the core and its clock all change with the process.
 HOST_SPREAD = Spread(1e-9, 0.06)
 # The noise of a figure that comes with none: one launch, or one row of Google Benchmark.
@@ -68,12 +70,15 @@ def estimate(result: Result, statistic: Statistic) -> Estimate:
 def _spread(result: Result) -> Spread:
     if result.device != "gpu":
         return HOST_SPREAD
-    return gpu_spread(result.record["method"])
+    return gpu_spread(result.record["method"], result.record["calls"].get("kernels_per_call"))
 
 
-def gpu_spread(method: Mapping[str, Any]) -> Spread:
+def gpu_spread(method: Mapping[str, Any], kernels_per_call: float | None) -> Spread:
     exact = method["corrected"] or method["timer"] in ("graph", "cupti")
-    return GPU_SPREAD if exact else UNCORRECTED_GPU_SPREAD
+    spread = GPU_SPREAD if exact else UNCORRECTED_GPU_SPREAD
+    # Every kernel follows a gap, but for the first of a sample.
+    gaps = max((kernels_per_call or 0) - 1 / (method["launches_per_sample"] or 1), 0)
+    return Spread(spread.secs + gaps * GAP_SPREAD_SECS, spread.fraction)
 
 
 def _measured_margins(result: Result, secs: float) -> tuple[float, float]:

@@ -64,6 +64,28 @@ def test_the_events_own_cost_is_measured_and_subtracted(fake_gpu):
     assert record["raw_samples_secs"][0] == pytest.approx(22.5 * US)
 
 
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [({}, 5), ({"hot": True}, 5), ({"regime": "free"}, 5), ({"sync": True}, None)],
+    ids=str,
+)
+def test_a_calls_kernels_are_counted_and_its_resets_are_not(fake_gpu, settings, expected):
+    result = ab.measure(
+        lambda: [fake_gpu.work(WORK) for _ in range(5)], reset=lambda: fake_gpu.work(WORK), **settings
+    )
+
+    assert result.record["calls"]["kernels_per_call"] == expected
+
+
+def test_the_interval_allows_for_the_gaps_between_a_calls_kernels(fake_gpu):
+    one = ab.measure(lambda: fake_gpu.work(WORK))
+    five = ab.measure(lambda: [fake_gpu.work(WORK / 5) for _ in range(5)])
+
+    assert one.seconds == pytest.approx(five.seconds)
+    assert one.ci95[1] - one.seconds == pytest.approx(0.16 * US, rel=0.05)
+    assert five.ci95[1] - five.seconds == pytest.approx(0.92 * US, rel=0.05)
+
+
 def test_uncorrected_times_are_what_the_events_read(fake_gpu):
     result = ab.measure(lambda: fake_gpu.work(WORK), correction=False)
 
@@ -211,6 +233,7 @@ def test_rotation_launches_back_to_back_over_twice_the_l2(fake_gpu):
     span = method["launches_per_sample"]
     assert (method["cache"], method["buffer_sets"]) == ("rotate", 8)
     assert span > 1
+    assert result.record["calls"]["kernels_per_call"] == 1
     assert around_last(fake_gpu.log, span, 1) == ["event", *["work"] * span, "event"]
     assert all(x is used[index % 8] for index, x in enumerate(used))
     assert result.seconds == pytest.approx(WORK)

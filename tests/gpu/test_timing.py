@@ -27,6 +27,15 @@ def test_a_20_us_kernel_reads_20_us(spin, settings):
     assert codes(result) == []
 
 
+@pytest.mark.parametrize(("timer", "expected"), [("events", 3), ("cupti", 3), ("graph", 0)])
+def test_a_calls_kernels_are_counted(spin, timer, expected):
+    launch = spin(5 * US)
+
+    result = ab.measure(lambda: (launch(), launch(), launch()), reset=launch, timer=timer)
+
+    assert result.record["calls"]["kernels_per_call"] == expected
+
+
 def test_host_time_before_the_launch_is_not_timed(spin):
     launch = spin(20 * US)
 

@@ -79,6 +79,14 @@ def test_the_ratio_is_new_over_base_and_its_interval_holds_the_process_spread():
     assert found.ci95 == pytest.approx((2 - reach, 2 + reach), abs=reach / 20)
 
 
+@pytest.mark.parametrize(
+    ("kernels", "verdict"), [(None, "slower"), (0, "slower"), (1, "slower"), (5, "same")]
+)
+def test_the_gaps_between_a_calls_kernels_differ_by_process(kernels, verdict):
+    base, new = (specialization(seconds=s, calls={"kernels_per_call": kernels}) for s in (19.5e-6, 20.4e-6))
+    assert pair(base, new).verdict == verdict
+
+
 def test_a_significant_change_under_the_threshold_is_the_same():
     assert (
         pair(specialization(seconds=1e-3), specialization(seconds=1.2e-3), threshold_percent=25).verdict
@@ -240,3 +248,4 @@ def test_the_manual_gives_the_assumed_spreads():
     for name in ("GPU_SPREAD", "UNCORRECTED_GPU_SPREAD", "HOST_SPREAD"):
         spread = getattr(uncertainty, name)
         assert f"| {spread.secs * 1e6:g} µs | {spread.fraction * 100:g}% | `{name}` |" in page
+    assert f"{uncertainty.GAP_SPREAD_SECS * 1e6:g} µs (`GAP_SPREAD_SECS`)" in page

@@ -5,6 +5,7 @@ import itertools
 import sys
 import time
 from collections import defaultdict, deque
+from functools import partial
 from types import SimpleNamespace
 
 from cuda.bindings import driver as real
@@ -57,6 +58,7 @@ class FakeDriver:
         self._capture = None
         self._on_other_gpu = False
         self._closed_at = {}
+        self._launches = 0
 
     def __getattr__(self, name):
         if not name.startswith("cu"):
@@ -79,6 +81,7 @@ class FakeDriver:
     # What a test's callable does.
 
     def work(self, secs, stream=0, name="work"):
+        self._launches += not self._capture
         self._enqueue(stream, name, secs)
 
     def gates_are_open(self):
@@ -156,10 +159,12 @@ class FakeDriver:
         return self._enqueue(stream, f"memset {nbytes >> 20} MiB", 1e-4)
 
     def cuLaunchKernel(self, name, gx, gy, gz, bx, by, bz, shared, stream, params, extra):
+        self._launches += not self._capture
         if name == "gate":
             flags, ticket, limit_ns = (_argument(params, index) for index in range(3))
             self._closed_at[flags, ticket] = time.perf_counter()
-            return self._enqueue(stream, name, lambda: self._pass_gate(flags, ticket, limit_ns / 1e9))
+            gate = partial(self._pass_gate, flags, ticket, limit_ns / 1e9, self._launches)
+            return self._enqueue(stream, name, gate)
         if name in ("clock", "listen"):
             answer = self.clock_mhz * 1000 if name == "clock" else self.longest_jump_ns
             _word(_argument(params, 0)).value = answer
@@ -254,7 +259,8 @@ class FakeDriver:
         self._stamps[event] = self._now[stream] + EVENT_SECS
         return EVENT_SECS
 
-    def _pass_gate(self, flags, ticket, limit_secs):
+    def _pass_gate(self, flags, ticket, limit_secs, launch_number):
+        _word(flags + 16).value = launch_number
         overrun = time.perf_counter() - self._closed_at.pop((flags, ticket)) - limit_secs
         if ticket and (_word(flags).value < ticket or overrun > 0):
             _word(flags + 8).value = ticket
