@@ -101,7 +101,8 @@ class Tracer:
         if code == _MULTIPLE_SUBSCRIBERS:
             raise MeasurementError(
                 "Another profiler holds CUPTI, which serves one at a time: torch.profiler, JAX's profiler, "
-                "Nsight Systems or ncu. Run without it, or use --timer events."
+                "Nsight Systems or ncu. Once used, torch.profiler holds it until the process ends. Run "
+                "without it, or use --timer events."
             )
         if code:
             text = ctypes.c_char_p()

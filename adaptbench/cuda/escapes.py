@@ -9,7 +9,10 @@ from adaptbench.engine.protocols import Caution
 from adaptbench.errors import MeasurementError
 from adaptbench.reports.units import format_time
 
-_BUSY_SECS = 5e-5  # waiting for an idle context takes a few microseconds
+_BUSY_SECS = 5e-5
+# Waiting for an idle context takes a few microseconds, more with every stream that exists, and up to this
+# many times as long after the host has slept or done other work.
+_COLD_HOST_FACTOR = 10
 _IN_A_ROW = 2  # once may be a hiccup of the host
 
 
@@ -45,11 +48,21 @@ class Leftovers:
             cu.cuDevicePrimaryCtxRelease(handle)
 
     def _waited(self, ordinal: int) -> float | None:
-        before = perf_counter()
-        synchronize()
-        secs = perf_counter() - before
-        self._streaks[ordinal] = self._streaks.get(ordinal, 0) + 1 if secs > _BUSY_SECS else 0
+        secs = _wait_secs()
+        busy = secs > _BUSY_SECS and secs > _BUSY_SECS + _COLD_HOST_FACTOR * _idle_wait_secs()
+        self._streaks[ordinal] = self._streaks.get(ordinal, 0) + 1 if busy else 0
         return secs if self._streaks[ordinal] >= _IN_A_ROW else None
+
+
+def _wait_secs() -> float:
+    before = perf_counter()
+    synchronize()
+    return perf_counter() - before
+
+
+def _idle_wait_secs() -> float:
+    """Just after a wait. The least of a few, since another thread may still be launching."""
+    return min(_wait_secs() for _ in range(3))
 
 
 def seen(secs: float) -> str:

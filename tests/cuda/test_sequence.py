@@ -205,10 +205,23 @@ def test_an_old_driver_fails_escaped_work(fake_gpu):
 
 
 def test_work_on_another_gpu_fails(fake_gpu):
-    fake_gpu.other_gpu_busy_secs = 350 * US
+    def launch():
+        fake_gpu.work(WORK)
+        fake_gpu.other_gpu_busy_secs = 350 * US
+
+    fake_gpu.other_gpu_busy_secs = 0.0
 
     with pytest.raises(ab.MeasurementError, match="escaped_work: GPU 1"):
-        ab.measure(lambda: fake_gpu.work(WORK))
+        ab.measure(launch)
+
+
+@pytest.mark.parametrize("other_gpu_busy_secs", [None, 0.0])
+def test_a_context_that_is_slow_to_wait_for_is_not_escaped_work(fake_gpu, other_gpu_busy_secs):
+    fake_gpu.idle_wait_secs, fake_gpu.other_gpu_busy_secs = 200 * US, other_gpu_busy_secs
+
+    result = ab.measure(lambda: fake_gpu.work(WORK))
+
+    assert (result.seconds, codes(result)) == (pytest.approx(WORK), [])
 
 
 @pytest.mark.parametrize("secs", [None, 0.8 * US])

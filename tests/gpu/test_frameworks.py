@@ -1,11 +1,16 @@
 """The graph and CUPTI timers, ceilings and do_bench with frameworks' code, on a real GPU."""
 
+import subprocess
+import sys
+import time
+
 import pytest
 
 import adaptbench as ab
 from adaptbench.cuda.card import CudaCard
 from adaptbench.settings import Settings
 from adaptbench.suite.execute import execute
+from benchmarks.fresh import environment
 from tests.support.results import codes
 
 pytestmark = pytest.mark.gpu
@@ -80,8 +85,25 @@ def test_cupti_gives_the_span_by_kernel_on_any_stream(spin, torch):
     assert ab.measure(here).seconds == pytest.approx(before, abs=0.5 * US), "CUPTI leaves no trace"
 
 
-def test_cupti_held_by_another_profiler_is_an_error(spin, torch):
-    profiler = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
+def test_cupti_held_by_another_profiler_is_an_error(torch):
+    """In a process of its own, since PyTorch's profiler never lets go."""
+    code = """
+import adaptbench as ab, torch
+x = torch.ones(1024, device="cuda")
+with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+    ab.measure(x.zero_, timer="cupti")
+"""
+    done = subprocess.run([sys.executable, "-c", code], env=environment(), capture_output=True, text=True)
 
-    with profiler, pytest.raises(ab.MeasurementError, match="Another profiler holds CUPTI"):
-        ab.measure(spin(20 * US), timer="cupti")
+    assert "MeasurementError: Another profiler holds CUPTI" in done.stderr
+
+
+def test_many_idle_streams_and_a_sleepy_host_are_not_escaped_work(spin, torch):
+    for priority in (0, -1, -2, -3):
+        for _ in range(32):
+            spin(US, stream=torch.cuda.Stream(priority=priority))()
+    launch = spin(20 * US)
+
+    results = [ab.measure(lambda: (time.sleep(0.005), launch()), launches=20) for _ in range(3)]
+
+    assert [codes(result) for result in results] == [[]] * 3

@@ -49,6 +49,7 @@ class FakeDriver:
         self.longest_jump_ns = 64
         self.deepest_queue = 0
         self.other_gpu_busy_secs = None
+        self.idle_wait_secs = 0.0
         self._queues = defaultdict(deque)
         self._now = defaultdict(float)
         self._stamps = {}
@@ -204,14 +205,14 @@ class FakeDriver:
 
     def cuCtxSynchronize(self):
         if self._on_other_gpu:
-            waited = self.other_gpu_busy_secs
+            waited, self.other_gpu_busy_secs = self.other_gpu_busy_secs, 0.0
         else:
             waited = sum(op for queue in self._queues.values() for op in queue if not callable(op))
             for stream in list(self._queues):
                 self.cuStreamSynchronize(stream)
             self._now = defaultdict(float, dict.fromkeys(self._now, max(self._now.values(), default=0)))
-        if waited:
-            time.sleep(min(waited, 1e-3))
+        if waited or self.idle_wait_secs:
+            time.sleep(min(waited, 1e-3) + self.idle_wait_secs)
         return (OK,)
 
     def cuStreamBeginCapture(self, stream, mode):
