@@ -1,5 +1,6 @@
 """Finds work that outlasts the timed stream, on this GPU or another."""
 
+import sys
 from time import perf_counter
 from typing import Any
 
@@ -65,6 +66,14 @@ def _idle_wait_secs() -> float:
     return min(_wait_secs() for _ in range(3))
 
 
+def comes_from_jax(returned: object) -> bool:
+    """Whether this is one of its arrays, or a collection that begins with one."""
+    array = getattr(sys.modules.get("jax"), "Array", None)
+    if array is not None and isinstance(returned, tuple | list | dict):
+        returned = next(iter(returned.values() if isinstance(returned, dict) else returned), None)
+    return array is not None and isinstance(returned, array)
+
+
 def seen(secs: float) -> str:
     return f"Work on another stream ran {format_time(secs)} past the end of the timed one."
 
@@ -82,4 +91,12 @@ def cannot_time(secs: float, why: str) -> MeasurementError:
     return MeasurementError(
         f"escaped_work: {seen(secs)} {why} Pass the stream that the callable uses as stream=, or make the "
         "timed stream wait for it."
+    )
+
+
+def launched_later(secs: float) -> MeasurementError:
+    return MeasurementError(
+        f"escaped_work: {seen(secs)} Events cannot time work that another thread launches after the callable "
+        "has returned, as JAX does. For JAX, use --timer cupti and return the result from the callable. "
+        "Otherwise make the callable wait until its thread has launched."
     )

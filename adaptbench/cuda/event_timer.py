@@ -29,6 +29,7 @@ _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 
 class EventTimer:
     _redirect = False
+    _uses_jax = False
 
     def __init__(self, card: CudaCard, workload: Workload, settings: Settings, stream: int) -> None:
         rig = card.rig
@@ -77,7 +78,7 @@ class EventTimer:
                 if self._reset:
                     self._reset()
                 before = perf_counter()
-                self._launch()
+                self._uses_jax = escapes.comes_from_jax(self._launch())
                 host_secs += perf_counter() - before
             queued = perf_counter()
             self._wait()
@@ -110,7 +111,7 @@ class EventTimer:
         time = partial(self._sequence.time, limit_secs=self._judge.limit_secs(span))
         times = time(self._launch, spans, span=span, reset=self._reset)
         # A callable may begin to use another stream at any call, so every batch ends with a look.
-        if (late_secs := self._leftovers.look()) and not self.method.all_streams:
+        if late_secs := self._leftovers.look():
             self._escaped(late_secs)
             return None
         kernels = self._rig.gate.kernels_since(self._sequence.stream) if self.method.gated else None
@@ -176,14 +177,16 @@ class EventTimer:
         self.cautions.append(caution)
 
     def _escaped(self, secs: float) -> None:
+        if self._uses_jax or self.method.all_streams:
+            raise escapes.launched_later(secs)
         if not self._rig.has_context_events:
             raise escapes.cannot_time(secs, "Timing all streams needs a driver for CUDA 12.5 or later.")
         self.method.all_streams = self._sequence.all_streams = True
         self._sequence.depth = 1  # or the next sweep would run beside this launch
         self.cautions.append(escapes.timed_anyway(secs))
 
-    def _launch(self) -> None:
-        self._workload.launch()
+    def _launch(self) -> object:
+        return self._workload.launch()
 
     def _wait(self) -> None:
         synchronize()

@@ -38,5 +38,5 @@ class GraphTimer(EventTimer):
 
     def _escaped(self, secs: float) -> None:
         raise escapes.cannot_time(
-            secs, "It cannot be captured into a graph; for Numba or JAX, use --timer events or cupti."
+            secs, "It cannot be captured into a graph; use --timer events for Numba, and cupti for JAX."
         )

@@ -1,8 +1,10 @@
 """The order of the driver calls, and what the timers make of it, against a fake driver."""
 
 import gc
+import sys
 import time
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -185,6 +187,31 @@ def test_work_on_another_stream_is_timed_and_reported(fake_gpu, from_call):
 
     assert codes(result) == ["escaped_work"]
     assert result.seconds == pytest.approx(350 * US)
+
+
+def test_work_that_is_launched_after_the_call_has_returned_fails(fake_gpu, monkeypatch):
+    synchronize, owed = fake_gpu.cuCtxSynchronize, []
+
+    def synchronize_after_the_thread():
+        while owed:
+            fake_gpu.work(owed.pop(), stream=7)
+        return synchronize()
+
+    monkeypatch.setattr(fake_gpu, "cuCtxSynchronize", synchronize_after_the_thread)
+
+    with pytest.raises(ab.MeasurementError, match=r"escaped_work.*another thread"):
+        ab.measure(lambda: owed.append(350 * US))
+
+
+def test_jax_is_sent_to_the_cupti_timer_and_other_code_beside_it_is_not(fake_gpu, monkeypatch):
+    class Array:
+        pass
+
+    monkeypatch.setitem(sys.modules, "jax", SimpleNamespace(Array=Array))
+
+    with pytest.raises(ab.MeasurementError, match=r"escaped_work.*JAX, use --timer cupti"):
+        ab.measure(lambda: [Array(), fake_gpu.work(350 * US, stream=7)])
+    assert codes(ab.measure(lambda: [fake_gpu.work(350 * US, stream=7)])) == ["escaped_work"]
 
 
 def test_a_named_stream_is_the_one_timed(fake_gpu):

@@ -107,3 +107,12 @@ def test_many_idle_streams_and_a_sleepy_host_are_not_escaped_work(spin, torch):
     results = [ab.measure(lambda: (time.sleep(0.005), launch()), launches=20) for _ in range(3)]
 
     assert [codes(result) for result in results] == [[]] * 3
+
+
+def test_events_refuse_jax(monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax = pytest.importorskip("jax")
+    double, x = jax.jit(lambda x: 2 * x), jax.numpy.ones(1 << 27)
+
+    with pytest.raises(ab.MeasurementError, match="For JAX, use --timer cupti"):
+        ab.measure(lambda: double(x))
