@@ -30,6 +30,9 @@ GPU_SPREAD = Spread(0.07e-6, 0.002)
 UNCORRECTED_GPU_SPREAD = Spread(0.1e-6, 0.0025)
 # The gap between two kernels. It is longer or shorter for a whole process, so a call's gaps add up.
 GAP_SPREAD_SECS = 0.1e-6
+# With a cold cache, where its buffers happen to lie adds up to this much to the events around a short call,
+# in about one process in ten. That is too rare for a standard deviation and too large to ignore.
+PLACEMENT_SECS, PLACEMENT_BELOW_SECS = 0.7e-6, 10e-6
 # Memory layout, hash seeds, the core and its clock all change with the process.
 HOST_SPREAD = Spread(1e-9, 0.06)
 # The noise of a figure that comes with none: one launch, or one row of Google Benchmark.
@@ -50,27 +53,33 @@ class Estimate:
     above: float
     dof: float
     own_error: float  # the part that the run's own noise gives
-    assumed_spread: float  # between single processes
+    least_spread: float  # between single processes, for one kernel
+    placement_secs: float = 0.0  # a change within this may be chance, however significant
 
 
 def estimate(result: Result, statistic: Statistic) -> Estimate:
     entry = result.record
     secs = float(entry["time_secs"][statistic])
-    assumed = _spread(result).at(secs)
+    assumed, least = (
+        _spread(result, count).at(secs) for count in (entry["calls"].get("kernels_per_call"), 1)
+    )
     medians = (entry["repeats"] or {}).get("medians_secs", ())
     if len(medians) > 1 and result.ci95:
-        return _from_repeats(secs, sum(_measured_margins(result, secs)) / 2, medians, assumed)
+        return _from_repeats(secs, sum(_measured_margins(result, secs)) / 2, medians, assumed, least)
     below, above = _own_errors(result, secs, statistic)
     own_error = (below + above) / 2
-    return Estimate(
-        secs, math.hypot(below, assumed), math.hypot(above, assumed), math.inf, own_error, assumed
-    )
+    below, above = math.hypot(below, assumed), math.hypot(above, assumed)
+    return Estimate(secs, below, above, math.inf, own_error, least, _placement_secs(result, secs))
 
 
-def _spread(result: Result) -> Spread:
-    if result.device != "gpu":
-        return HOST_SPREAD
-    return gpu_spread(result.record["method"], result.record["calls"].get("kernels_per_call"))
+def _placement_secs(result: Result, secs: float) -> float:
+    method = result.record["method"]
+    exposed = result.device == "gpu" and method["timer"] != "cupti" and method["cache"] in ("read", "write")
+    return PLACEMENT_SECS if exposed and secs < PLACEMENT_BELOW_SECS else 0.0
+
+
+def _spread(result: Result, kernels_per_call: float | None) -> Spread:
+    return gpu_spread(result.record["method"], kernels_per_call) if result.device == "gpu" else HOST_SPREAD
 
 
 def gpu_spread(method: Mapping[str, Any], kernels_per_call: float | None) -> Spread:
@@ -105,7 +114,9 @@ def _own_errors(result: Result, secs: float, statistic: Statistic) -> tuple[floa
     return error, error
 
 
-def _from_repeats(secs: float, half_width: float, medians: list[float], assumed: float) -> Estimate:
+def _from_repeats(
+    secs: float, half_width: float, medians: list[float], assumed: float, least: float
+) -> Estimate:
     """The interval holds the spread between the processes already, by Student's t."""
     dof = len(medians) - 1
     spread = statistics.stdev(medians)
@@ -125,5 +136,5 @@ def _from_repeats(secs: float, half_width: float, medians: list[float], assumed:
     if spread <= assumed and by_assumption * quantile(far_tail, math.inf) < measured * quantile(
         far_tail, measured_dof
     ):
-        return Estimate(secs, by_assumption, by_assumption, math.inf, own_error, assumed)
-    return Estimate(secs, measured, measured, measured_dof, own_error, assumed)
+        return Estimate(secs, by_assumption, by_assumption, math.inf, own_error, least)
+    return Estimate(secs, measured, measured, measured_dof, own_error, least)

@@ -51,10 +51,12 @@ def verdicts(pairs: Sequence[tuple[Estimate, Estimate]], threshold_percent: floa
 
 def _verdict(base: Estimate, new: Estimate, significant: bool, threshold: float) -> Verdict:
     change, allowed = abs(new.secs - base.secs), threshold * base.secs
-    if significant and change > allowed:
+    # Placement only ever adds time, so it is the slower side's that counts.
+    placement_secs = max(base, new, key=lambda side: side.secs).placement_secs
+    if significant and change > max(allowed, placement_secs):
         return "slower" if new.secs > base.secs else "faster"
     # No pair of runs can resolve less than processes differ by, so `same` asks for no more than that.
-    floor = Z95 * math.hypot(base.assumed_spread, new.assumed_spread)
+    floor = Z95 * math.hypot(base.least_spread, new.least_spread)
     small = change <= max(allowed, min(floor, LARGEST_SAME * base.secs))
     quiet = Z95 * math.hypot(base.own_error, new.own_error) <= max(allowed, floor)
     return "same" if small and quiet else "inconclusive"

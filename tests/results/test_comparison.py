@@ -80,11 +80,29 @@ def test_the_ratio_is_new_over_base_and_its_interval_holds_the_process_spread():
 
 
 @pytest.mark.parametrize(
-    ("kernels", "verdict"), [(None, "slower"), (0, "slower"), (1, "slower"), (5, "same")]
+    ("kernels", "verdict"), [(None, "slower"), (0, "slower"), (1, "slower"), (5, "inconclusive")]
 )
 def test_the_gaps_between_a_calls_kernels_differ_by_process(kernels, verdict):
     base, new = (specialization(seconds=s, calls={"kernels_per_call": kernels}) for s in (19.5e-6, 20.4e-6))
     assert pair(base, new).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "method", "verdict"),
+    [
+        (2.2e-6, 2.8e-6, {}, "inconclusive"),
+        (2.8e-6, 2.2e-6, {"cache": "write"}, "inconclusive"),
+        (2.2e-6, 3.0e-6, {}, "slower"),
+        (2.2e-6, 2.8e-6, {"cache": "hot"}, "slower"),
+        (2.2e-6, 2.8e-6, {"timer": "cupti"}, "slower"),
+    ],
+)
+def test_one_process_cannot_tell_a_short_cold_calls_change_from_its_placement(base, new, method, verdict):
+    assert pair(*(specialization(seconds=secs, method=method) for secs in (base, new))).verdict == verdict
+
+
+def test_repeats_tell_a_short_cold_calls_change_from_its_placement():
+    assert pair(repeated(2.2e-6, 2.21e-6, 2.22e-6), repeated(2.8e-6, 2.81e-6, 2.82e-6)).verdict == "slower"
 
 
 def test_a_significant_change_under_the_threshold_is_the_same():
@@ -249,3 +267,4 @@ def test_the_manual_gives_the_assumed_spreads():
         spread = getattr(uncertainty, name)
         assert f"| {spread.secs * 1e6:g} µs | {spread.fraction * 100:g}% | `{name}` |" in page
     assert f"{uncertainty.GAP_SPREAD_SECS * 1e6:g} µs (`GAP_SPREAD_SECS`)" in page
+    assert f"{uncertainty.PLACEMENT_SECS * 1e6:g} µs (`PLACEMENT_SECS`)" in page
