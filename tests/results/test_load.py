@@ -9,6 +9,7 @@ import pytest
 
 import adaptbench as ab
 from adaptbench.results import decode, parse
+from adaptbench.results.comparison import compare_runs
 from adaptbench.results.encode import dumps
 from tests.support import foreign, records
 
@@ -184,3 +185,11 @@ def test_the_first_release_s_file_still_opens():
     assert [result.name for result in run] == ["total, n: 100", "total, n: 1000"]
     assert (len(run.failures), len(run.skipped), run.complete) == (1, 1, True)
     assert run[0].ci95[0] <= run[0].seconds <= run[0].ci95[1] < run[1].seconds
+
+
+def test_the_first_release_s_file_from_a_gpu_opens_and_compares():
+    """Never regenerate this one either. It has no count of kernels."""
+    run = ab.load(records.DATA / "format_1_h100.json.gz")
+    assert run.warnings == []
+    assert [round(result.seconds * 1e6, 1) for result in run] == [1.5, 1.5, 84.5, 172.3]
+    assert [pair.verdict for pair in compare_runs(run, run).pairs] == ["same"] * 4
