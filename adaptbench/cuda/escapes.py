@@ -24,16 +24,28 @@ class Leftovers:
         self._ordinal = ordinal
         self._others = [other for other in range(device_count()) if other != ordinal]
         self._streaks: dict[int, int] = {}
+        self._slow_waits: list[float] = []
 
-    def look(self) -> float | None:
+    @property
+    def doubtful_secs(self) -> float:
+        """How long waits for this GPU keep taking, whether for work or for a slow host."""
+        return min(self._slow_waits) if len(self._slow_waits) >= _IN_A_ROW else 0.0
+
+    def forget(self) -> None:
+        self._slow_waits.clear()
+        self._streaks.pop(self._ordinal, None)
+
+    def look(self, *, patient: bool = False) -> float | None:
         """The time by which other streams of this GPU keep running over. Another GPU's is an error."""
-        here = self._waited(self._ordinal)
+        secs = _wait_secs()
+        self._slow_waits = [*self._slow_waits[-1:], secs] if secs > _BUSY_SECS else []
+        here = self._judge(self._ordinal, secs, _IN_A_ROW * (2 if patient else 1))
         cu = driver()
         for other in self._others:
             handle = check(cu.cuDeviceGet(other))
-            if check(cu.cuDevicePrimaryCtxGetState(handle))[1] and (secs := self._waited_on(other, handle)):
+            if check(cu.cuDevicePrimaryCtxGetState(handle))[1] and (late := self._waited_on(other, handle)):
                 raise MeasurementError(
-                    f"escaped_work: GPU {other} was still working {format_time(secs)} after the timed stream "
+                    f"escaped_work: GPU {other} was still working {format_time(late)} after the timed stream "
                     f"on GPU {self._ordinal} had ended. Make GPU {other} the current device (--devices, or "
                     "torch.cuda.set_device), or make the timed stream wait for that work."
                 )
@@ -43,16 +55,15 @@ class Leftovers:
         cu = driver()
         check(cu.cuCtxPushCurrent(check(cu.cuDevicePrimaryCtxRetain(handle))))
         try:
-            return self._waited(ordinal)
+            return self._judge(ordinal, _wait_secs(), _IN_A_ROW)
         finally:
             cu.cuCtxPopCurrent()
             cu.cuDevicePrimaryCtxRelease(handle)
 
-    def _waited(self, ordinal: int) -> float | None:
-        secs = _wait_secs()
+    def _judge(self, ordinal: int, secs: float, in_a_row: int) -> float | None:
         busy = secs > _BUSY_SECS and secs > _BUSY_SECS + _COLD_HOST_FACTOR * _idle_wait_secs()
         self._streaks[ordinal] = self._streaks.get(ordinal, 0) + 1 if busy else 0
-        return secs if self._streaks[ordinal] >= _IN_A_ROW else None
+        return secs if self._streaks[ordinal] >= in_a_row else None
 
 
 def _wait_secs() -> float:

@@ -111,10 +111,12 @@ class EventTimer:
         time = partial(self._sequence.time, limit_secs=self._judge.limit_secs(span))
         times = time(self._launch, spans, span=span, reset=self._reset)
         # A callable may begin to use another stream at any call, so every batch ends with a look.
-        if late_secs := self._leftovers.look():
+        if late_secs := self._leftovers.look(patient=self.method.all_streams):
             self._escaped(late_secs)
             return None
         kernels = self._rig.gate.kernels_since(self._sequence.stream) if self.method.gated else None
+        if self._changed_on_a_closer_look():
+            return None
         count = min(max(spans // 4, _FEWEST_EMPTIES), _MOST_EMPTIES)
         singles = time(self._empty, count)
         empties = singles if span == 1 else [secs / span for secs in time(self._empty, count, span=span)]
@@ -127,11 +129,25 @@ class EventTimer:
             kernels_per_call=None if kernels is None else kernels / span,
         )
 
+    def _changed_on_a_closer_look(self) -> bool:
+        """Where the host's clock cannot tell work from a slow wait, a probe can, at the cost of a call."""
+        may_probe = self._settings.launches is None and not self.method.all_streams
+        if not may_probe or self._leftovers.doubtful_secs < self._least_escape_secs:
+            return False
+        before = replace(self.method)
+        self._probe()
+        self._leftovers.forget()
+        return self.method != before
+
+    @property
+    def _least_escape_secs(self) -> float:
+        return max(_ESCAPE_SECS, _ESCAPE_SHARE * (self._judge.whole_secs - self._judge.host_secs))
+
     def _probe(self) -> None:
-        """Launch behind the gate for the first time, and see whether the context ends with the stream."""
+        """Launch behind the gate, and see whether the context ends with the stream."""
         overrun_secs = []
         self._judge.probing = True
-        least_secs = max(_ESCAPE_SECS, _ESCAPE_SHARE * (self._judge.whole_secs - self._judge.host_secs))
+        least_secs = self._least_escape_secs
         for _ in range(_PROBES):
             try:
                 overrun_secs.append(self._overrun(self._launch, self._reset))
@@ -183,6 +199,7 @@ class EventTimer:
             raise escapes.cannot_time(secs, "Timing all streams needs a driver for CUDA 12.5 or later.")
         self.method.all_streams = self._sequence.all_streams = True
         self._sequence.depth = 1  # or the next sweep would run beside this launch
+        self._leftovers.forget()
         self.cautions.append(escapes.timed_anyway(secs))
 
     def _launch(self) -> object:
