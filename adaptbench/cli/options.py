@@ -85,7 +85,7 @@ def split_words(words: Sequence[str] | None) -> tuple[list[Path], list[str]]:
             options.append(word)
         else:
             paths.append(Path(word))
-        value_may_follow = word.startswith("--") and "=" not in word
+        value_may_follow = word == "-o" or (word.startswith("--") and "=" not in word)
     return paths, options
 
 

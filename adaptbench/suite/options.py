@@ -23,6 +23,7 @@ _TRUTH = {
 }
 _WANTED = {bool: "true or false", int: "a whole number of up to 64 bits", float: "a finite number"}
 _SWITCHES = [f"no_{name}" for name, declared in DECLARATIONS.items() if not declared.metavar]
+_OUTPUT_FLAGS = ("-o", "--out", "--output")  # as the other commands spell it
 _TAKEN = {*DECLARATIONS, *_SWITCHES, "help"}
 
 
@@ -102,6 +103,8 @@ def _read_flags(words: Sequence[str], defaults: Options) -> dict[str, str]:
             flags[negated] = "false"
         elif name not in defaults:
             near = did_you_mean(flag, map(_flag, [*DECLARATIONS, *_SWITCHES, *defaults]))
+            if flag in _OUTPUT_FLAGS:
+                near = " Did you mean --json-out?"
             raise UsageError(f"Unknown option {flag}.{near or ' See --help.'}")
         elif equals:
             flags[name] = value

@@ -44,6 +44,7 @@ def test_benchmarks_that_differ_in_an_option_are_each_recorded(project):
     [
         ("--alpah 3", {}, "Unknown option --alpah. Did you mean --alpha?"),
         ("--noise-tolerance=3", {}, "Did you mean --noise-tolerance-percent?"),
+        ("-o new.json", {}, "Unknown option -o. Did you mean --json-out?"),
         ("-z", {}, "Unknown option -z"),
         ("--alpha", {}, "--alpha needs a value"),
         ("--alpha --fused", {}, "--alpha needs a value"),
