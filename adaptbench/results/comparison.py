@@ -125,8 +125,8 @@ def _held(result: Result, statistic: Statistic) -> Statistic:
 
 def _judged(pairs: list[Pair], threshold_percent: float, force: bool) -> list[Pair]:
     def estimates(pair: Pair) -> tuple[Estimate, Estimate]:
-        base, new = (estimate(side, _held(side, pair.statistic)) for side in (pair.base, pair.new))
-        return base, new
+        base, new, statistic = pair.base, pair.new, pair.statistic
+        return estimate(base, _held(base, statistic), new), estimate(new, _held(new, statistic), base)
 
     judged = {pair.name: estimates(pair) for pair in pairs if force or not pair.differences}
     found = dict(zip(judged, verdicts(list(judged.values()), threshold_percent), strict=True))

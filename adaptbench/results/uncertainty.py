@@ -53,16 +53,17 @@ class Estimate:
     above: float
     dof: float
     own_error: float  # the part that the run's own noise gives
-    least_spread: float  # between single processes, for one kernel
+    least_spread: float  # between single processes, with no gaps between kernels
     placement_secs: float = 0.0  # a change within this may be chance, however significant
 
 
-def estimate(result: Result, statistic: Statistic) -> Estimate:
+def estimate(result: Result, statistic: Statistic, other: Result | None = None) -> Estimate:
+    """A result that did not count its kernels is taken to have as many as the `other` that it faces."""
     entry = result.record
     secs = float(entry["time_secs"][statistic])
-    assumed, least = (
-        _spread(result, count).at(secs) for count in (entry["calls"].get("kernels_per_call"), 1)
-    )
+    counts = (side.record["calls"].get("kernels_per_call") for side in (result, other or result))
+    kernels_per_call = next((count for count in counts if count is not None), None)
+    assumed, least = _spread(result, kernels_per_call).at(secs), _spread(result, 0).at(secs)
     medians = (entry["repeats"] or {}).get("medians_secs", ())
     if len(medians) > 1 and result.ci95:
         return _from_repeats(secs, sum(_measured_margins(result, secs)) / 2, medians, assumed, least)
@@ -75,7 +76,7 @@ def estimate(result: Result, statistic: Statistic) -> Estimate:
 def _placement_secs(result: Result, secs: float) -> float:
     method = result.record["method"]
     exposed = result.device == "gpu" and method["timer"] != "cupti" and method["cache"] in ("read", "write")
-    return PLACEMENT_SECS if exposed and secs < PLACEMENT_BELOW_SECS else 0.0
+    return PLACEMENT_SECS if exposed and secs - PLACEMENT_SECS < PLACEMENT_BELOW_SECS else 0.0
 
 
 def _spread(result: Result, kernels_per_call: float | None) -> Spread:
@@ -86,7 +87,8 @@ def gpu_spread(method: Mapping[str, Any], kernels_per_call: float | None) -> Spr
     exact = method["corrected"] or method["timer"] in ("graph", "cupti")
     spread = GPU_SPREAD if exact else UNCORRECTED_GPU_SPREAD
     # Every kernel follows a gap, but for the first of a sample.
-    gaps = max((kernels_per_call or 0) - 1 / (method["launches_per_sample"] or 1), 0)
+    kernels = 1 if kernels_per_call is None else kernels_per_call
+    gaps = max(kernels - 1 / (method["launches_per_sample"] or 1), 0)
     return Spread(spread.secs + gaps * GAP_SPREAD_SECS, spread.fraction)
 
 

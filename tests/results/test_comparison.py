@@ -92,6 +92,7 @@ def test_the_gaps_between_a_calls_kernels_differ_by_process(kernels, verdict):
     [
         (2.2e-6, 2.8e-6, {}, "inconclusive"),
         (2.8e-6, 2.2e-6, {"cache": "write"}, "inconclusive"),
+        (9.5e-6, 10.1e-6, {}, "inconclusive"),
         (2.2e-6, 3.0e-6, {}, "slower"),
         (2.2e-6, 2.8e-6, {"cache": "hot"}, "slower"),
         (2.2e-6, 2.8e-6, {"timer": "cupti"}, "slower"),
@@ -99,6 +100,23 @@ def test_the_gaps_between_a_calls_kernels_differ_by_process(kernels, verdict):
 )
 def test_one_process_cannot_tell_a_short_cold_calls_change_from_its_placement(base, new, method, verdict):
     assert pair(*(specialization(seconds=secs, method=method) for secs in (base, new))).verdict == verdict
+
+
+def test_a_result_with_no_count_of_kernels_borrows_the_other_sides():
+    uncounted, counted = (
+        specialization(seconds=20e-6),
+        specialization(seconds=21.5e-6, calls={"kernels_per_call": 5}),
+    )
+    assert pair(uncounted, counted).verdict == pair(counted, uncounted).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("kernels", [None, 1])
+@pytest.mark.parametrize(
+    ("new", "verdict"), [(20.1e-6, "same"), (20.4e-6, "inconclusive"), (21e-6, "slower")]
+)
+def test_rotation_has_a_gap_before_every_kernel(kernels, new, verdict):
+    how = {"method": {"cache": "rotate", "launches_per_sample": 32}, "calls": {"kernels_per_call": kernels}}
+    assert pair(specialization(seconds=20e-6, **how), specialization(seconds=new, **how)).verdict == verdict
 
 
 def test_repeats_tell_a_short_cold_calls_change_from_its_placement():
