@@ -10,6 +10,9 @@ from adaptbench.settings import Settings
 # Doubling ends at this wall time even if the batch holds too little, as with a slow reset or no launch at
 # all. A minimum that the user chose gets more patience.
 _LONGEST_SIZING_SECS, _LONGEST_ASKED_SIZING_SECS = 0.025, 1.0
+# A heavy kernel runs up to 2% slower just after the GPU has idled between batches, so a batch has enough
+# launches to outvote its first, where that costs little.
+_OUTVOTING_LAUNCHES, _OUTVOTING_SECS = 4, 0.5e-3
 
 
 class Rule(Protocol):
@@ -76,6 +79,7 @@ class AdaptiveRule:
         patience = (
             _LONGEST_ASKED_SIZING_SECS if "min_gpu_ms_per_batch" in settings.given else _LONGEST_SIZING_SECS
         )
+        self._outvoting_secs = 0.0 if "min_gpu_ms_per_batch" in settings.given else _OUTVOTING_SECS
         self._most_wall_secs = max(patience, least_wall_secs, 20 * least_timed_secs)
         self._window: deque[float] = deque(maxlen=settings.batch_window_size)
         self._noisy_windows = 0
@@ -110,9 +114,10 @@ class AdaptiveRule:
         if len(self.kept) > 1 or wall_secs >= self._most_wall_secs:
             return False
         margin = 0.8 if self.kept else 1.0
-        return (
-            batch.total_secs < margin * self._least_timed_secs or wall_secs < margin * self._least_wall_secs
+        least_secs = max(
+            self._least_timed_secs, self._outvoting_secs * (batch.launches < _OUTVOTING_LAUNCHES)
         )
+        return batch.total_secs < margin * least_secs or wall_secs < margin * self._least_wall_secs
 
     def _longer_would_help(self, batch: Batch) -> bool:
         # One outlier or one step spoils a window's worth of windows. More than that is steady scatter,

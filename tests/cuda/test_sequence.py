@@ -220,7 +220,7 @@ def test_rotation_with_a_reset_sweeps_and_frees_its_buffers_at_once(fake_gpu):
 
 
 def test_a_hot_comparison_warms_the_cache_again_before_each_turn(fake_gpu):
-    ab.compare({name: partial(fake_gpu.work, 200 * US, name=name) for name in ("work", "rival")}, hot=True)
+    ab.compare({name: partial(fake_gpu.work, 600 * US, name=name) for name in ("work", "rival")}, hot=True)
 
     turns = [name for name in fake_gpu.log if name in ("work", "rival")][-20:]
     assert turns[::2] == turns[1::2]

@@ -30,13 +30,13 @@ def test_burst_waits_for_a_card_that_starts_throttled():
 
 def test_a_throttled_batch_is_retaken():
     bench = Bench()
-    bench.card.clock_mhz = lambda: 1500 if bench.timer.batch_sizes == [1] * 4 and next(once, 0) else BOOST_MHZ
+    bench.card.clock_mhz = lambda: 1500 if len(bench.timer.batch_sizes) == 4 and next(once, 0) else BOOST_MHZ
     once = iter([1])
 
     body = bench.measure("copy_512M")
 
     assert (body["telemetry"]["retaken_batches"], body["telemetry"]["throttled_batches"]) == (1, 0)
-    assert len(bench.timer.batch_sizes) == body["calls"]["batches"] + 1
+    assert bench.timer.batch_sizes == [1] + [2] * (body["calls"]["batches"] + 1)
 
 
 def test_retakes_are_bounded_and_then_the_result_is_flagged():
