@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from adaptbench.engine.estimate import Estimate
+from adaptbench.engine.estimate import Estimate, steady_median
 from adaptbench.engine.executor import Executor, was_interrupted
 from adaptbench.engine.protocols import Caution
 from adaptbench.engine.regime import SLOWDOWNS
@@ -56,10 +56,13 @@ def above_peak(bytes_per_second: float, moved: int, peak: float, l2_bytes: int, 
 
 
 def _no_work(executor: Executor, figure: Estimate) -> Iterator[Caution]:
-    empties = [batch.empties for batch in executor.rule.kept]
-    empty = stats.median(np.concatenate(empties), figure.tick)
+    kept = executor.rule.kept
+    call, empty = (
+        steady_median(np.concatenate(times) * kept[-1].span, executor.timer.resolution_secs) / kept[-1].span
+        for times in ([batch.samples for batch in kept], [batch.empties for batch in kept])
+    )
     swept = executor.timer.method.cache in ("read", "write")
-    if figure.raw_median <= empty + (_EMPTY_COLD_SECS if swept else _EMPTY_HOT_SECS):
+    if call <= empty + (_EMPTY_COLD_SECS if swept else _EMPTY_HOT_SECS):
         yield Caution(
             "no_work",
             f"A call took {format_time(figure.median)}, no more than an empty kernel's "

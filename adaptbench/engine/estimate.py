@@ -13,6 +13,8 @@ from adaptbench.results.uncertainty import UNKNOWN_NOISE
 
 # A GPU repeats a pattern of costs every eight launches. A block that cut it would take it for noise.
 _CYCLE = 8
+# Event times fall in clusters up to about this far apart, however fine their clock is.
+_CLUSTER_STEP_SECS = 0.25e-6
 
 
 @dataclass(frozen=True)
@@ -81,4 +83,13 @@ def _overhead(batches: list[Batch], resolution_secs: float) -> tuple[float, floa
     # wander itself counts, not only the error of its median.
     wander = Z95 * stats.robust_sigma(block_medians)
     uncertainty = math.hypot(stats.half_width(block_medians), wander, resolution_secs / 2)
-    return max(stats.median(np.concatenate(overheads), resolution_secs), 0.0), uncertainty
+    # A median sits on one cluster or the next by chance. That rounding is the events' doing, so it comes off
+    # with their cost.
+    spans = np.concatenate([np.multiply(batch.samples, batch.span) for batch in batches])
+    rounding = stats.median(spans, resolution_secs) - steady_median(spans, resolution_secs)
+    return max(steady_median(np.concatenate(overheads), resolution_secs) + rounding, 0.0), uncertainty
+
+
+def steady_median(span_secs: Floats, resolution_secs: float) -> float:
+    """A median of event times that does not jump from one cluster to the next."""
+    return stats.smoothed_median(span_secs, max(_CLUSTER_STEP_SECS, resolution_secs) / 2)

@@ -43,6 +43,21 @@ def median(samples: ArrayLike, tick: float = 0.0) -> float:
     return quantiles(samples, [0.5], tick)[0]
 
 
+def smoothed_median(samples: Floats, reach: float) -> float:
+    """The median that the samples would have if each were spread evenly over ± `reach`.
+
+    This is Huber's estimate. It stays within `reach` of the median and minds outliers no more, but moves
+    smoothly as samples pass from one cluster to the next.
+    """
+    middle = float(np.median(samples))
+    offsets, counts = np.unique(np.clip((samples - middle) / reach, -2, 2).round(2), return_counts=True)
+    shifts = np.linspace(-1, 1, 41)
+    # The slight slope settles a tie, as between two distant halves, for the median itself.
+    balance = np.clip(shifts[:, None] - offsets, -1, 1) @ counts + 1e-6 * shifts
+    shift = float(np.interp(0, balance, shifts))
+    return middle + reach * round(shift, 6)
+
+
 def robust_sigma(values: Floats) -> float:
     """A standard deviation that outliers do not move."""
     return _MAD_TO_SIGMA * float(np.median(np.abs(values - np.median(values))))

@@ -40,6 +40,28 @@ def test_batches_double_from_one_until_they_hold_the_minimum():
     assert (body["calls"]["batches"], body["calls"]["kernel_calls"]) == (10, 320)
 
 
+@pytest.mark.parametrize(
+    ("us", "settings", "launches"),
+    [(60, {}, 4), (170, {}, 4), (350, {}, 2), (600, {}, 1), (170, {"min_gpu_ms_per_batch": 0.1}, 1)],
+)
+def test_by_default_a_batch_outvotes_its_first_launch_where_that_is_cheap(us, settings, launches):
+    body = Bench().measure(itertools.repeat(us * US), **settings)
+
+    assert body["calls"]["kernel_calls_per_batch"] == launches
+
+
+def test_the_figure_does_not_jump_with_the_cluster_that_holds_the_median():
+    low, high = (
+        Bench().measure(itertools.cycle([10.0 * US] * count + [10.2 * US] * (16 - count))) for count in (9, 7)
+    )
+
+    assert high["correction"]["raw_median_secs"] - low["correction"]["raw_median_secs"] > 0.15 * US
+    assert high["time_secs"]["median"] == pytest.approx(low["time_secs"]["median"], abs=0.03 * US)
+    assert low["time_secs"]["median"] == pytest.approx(
+        low["correction"]["raw_median_secs"] - low["correction"]["subtracted_secs"]
+    )
+
+
 def test_a_hiccup_in_the_first_batch_does_not_end_the_doubling():
     times = itertools.chain([10 * US] * 3, [500 * US], itertools.repeat(10 * US))
 

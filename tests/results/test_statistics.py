@@ -37,6 +37,26 @@ def test_an_outlier_beside_equal_samples_moves_no_quartile(samples):
     assert stats.quantiles(samples, [0.5, 0.75], 0.032) == pytest.approx([10, 10], abs=0.0161)
 
 
+@pytest.mark.parametrize(
+    ("samples", "expected"),
+    [
+        ([3.0] * 49 + [3.2] * 51, 3.1),
+        ([3.0] * 51 + [3.2] * 49, 3.1),
+        ([3.0] * 9, 3.0),
+        ([3.0] * 75 + [3000.0] * 25, 3.04),
+        ([3.0, 5.0], 4.0),
+    ],
+)
+def test_the_smoothed_median_does_not_jump_between_clusters(samples, expected):
+    assert stats.smoothed_median(np.array(samples), 0.125) == pytest.approx(expected, abs=0.01)
+
+
+@seeded
+@given(times)
+def test_the_smoothed_median_stays_within_reach(samples):
+    assert stats.smoothed_median(np.array(samples), 0.5) == pytest.approx(np.median(samples), abs=0.5001)
+
+
 @pytest.mark.parametrize("count", [5, 10, 20])
 def test_the_bootstrap_interval_holds_the_truth_about_19_times_in_20(count):
     draws = np.random.default_rng(1).normal(size=(400, count))
