@@ -17,9 +17,9 @@ _CLOCK_CLASS_MHZ = 60
 class EmptyKernel:
     """The time is its pace when replayed back to back in a graph.
 
-    That pace becomes some 0.2 µs slower, for good, soon after a process has mixed the default stream with
-    another. So it is taken as early as can be, again once the clock is up, and the least that any process
-    has seen at this clock is kept.
+    That pace becomes some 0.2 µs slower, for good, once a process has done other work on the GPU, such as
+    a few thousand launches. So it is taken as early as can be, again once the clock is up, and the least
+    that any process has seen at this clock is kept.
     """
 
     def __init__(self, rig: Rig, clock_mhz: Callable[[], float]) -> None:
