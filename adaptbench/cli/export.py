@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from adaptbench.errors import UsageError, did_you_mean
+from adaptbench import parsers
+from adaptbench.errors import UsageError
 from adaptbench.reports.exporters import FORMATS
 
 
@@ -27,9 +28,7 @@ def command(
     from adaptbench.reports.text import counted
     from adaptbench.results.load import load
 
-    if format not in FORMATS:
-        choices = ", ".join(FORMATS)
-        raise UsageError(f"--format must be one of {choices}, not {format!r}.{did_you_mean(format, FORMATS)}")
+    parsers.parse("--format", parsers.choice(*FORMATS), format)
     if repetitions and format != "gbench":
         raise UsageError("--repetitions goes with --format gbench only.")
     destination = open_output(output, inputs=[file])

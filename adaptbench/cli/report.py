@@ -32,10 +32,7 @@ def command(
     from adaptbench.results.result import Notice
     from adaptbench.results.run import Run
 
-    try:
-        parsers.number(0)(threshold_percent)
-    except ValueError as error:
-        raise UsageError(f"--threshold-percent must be {error}, not {threshold_percent}.") from None
+    parsers.parse("--threshold-percent", parsers.number(0), threshold_percent)
     destination = open_output(output, inputs=files)
     if output.lower().endswith((".json", ".json.gz")):
         raise UsageError(f"-o names the HTML page to write, but {output} looks like a results file.")

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from adaptbench import parsers
-from adaptbench.errors import UsageError
 from adaptbench.results import comparability
 from adaptbench.results.checksum import KINDS
 from adaptbench.results.result import Result
@@ -63,10 +62,7 @@ def compare_runs(
     base: Run, new: Run, *, threshold_percent: float = DEFAULT_THRESHOLD_PERCENT, force: bool = False
 ) -> Comparison:
     """Pair the specializations by name. `force` gives verdicts to those that are not comparable, too."""
-    try:
-        threshold_percent = parsers.number(0)(threshold_percent)
-    except ValueError as error:
-        raise UsageError(f"--threshold-percent must be {error}, not {threshold_percent}.") from None
+    threshold_percent = parsers.parse("--threshold-percent", parsers.number(0), threshold_percent)
     common = [(base[result.name], result) for result in new if result.name in base]
     pairs = _judged([_pair(base, old, new, current) for old, current in common], threshold_percent, force)
     if base.context == new.context or _run_ids(base) & _run_ids(new):

@@ -54,8 +54,9 @@ def _load(path: str, label: str) -> Run:
     if not value["summary"]["complete"] and path != "-":
         from adaptbench.results.journal import recover
 
-        value = recover(Path(path), value)
-        native.check(value)
+        if (recovered := recover(Path(path), value)) is not value:
+            native.check(recovered)
+            value = recovered
     return Run(value, notices)
 
 

@@ -57,11 +57,11 @@ class Estimate:
     placement_secs: float = 0.0  # a change within this may be chance, however significant
 
 
-def estimate(result: Result, statistic: Statistic, other: Result | None = None) -> Estimate:
+def estimate(result: Result, statistic: Statistic, other: Result) -> Estimate:
     """A result that did not count its kernels is taken to have as many as the `other` that it faces."""
     entry = result.record
     secs = float(entry["time_secs"][statistic])
-    counts = (side.record["calls"].get("kernels_per_call") for side in (result, other or result))
+    counts = (side.record["calls"].get("kernels_per_call") for side in (result, other))
     kernels_per_call = next((count for count in counts if count is not None), None)
     assumed, least = _spread(result, kernels_per_call).at(secs), _spread(result, 0).at(secs)
     medians = (entry["repeats"] or {}).get("medians_secs", ())

@@ -3,15 +3,13 @@
 import re
 import signal
 import traceback
-from pathlib import Path
 
-import adaptbench
+from adaptbench.suite.tracebacks import is_ours
 
 # Makes a worker write out its stack. Users' programs leave the real-time signals alone.
 DUMP_SIGNAL = signal.SIGRTMAX - 3 if hasattr(signal, "SIGRTMAX") else signal.SIGUSR2
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
-_PACKAGE = Path(adaptbench.__file__).parent
 
 
 def describe_exit(status: int | None) -> str:
@@ -37,15 +35,11 @@ def user_stack(dump: str) -> str | None:
         frames = [
             traceback.FrameSummary(_unescape(file), int(line), _unescape(function))
             for file, line, function in reversed(_FRAME.findall(thread))
-            if not file.startswith("<") and not _is_ours(Path(_unescape(file)))
+            if not file.startswith("<") and not is_ours(_unescape(file))
         ]
         if frames:
             return "".join(["Traceback (most recent call last):\n", *traceback.format_list(frames)])
     return None
-
-
-def _is_ours(file: Path) -> bool:
-    return file.is_relative_to(_PACKAGE) and not file.is_relative_to(_PACKAGE / "suite" / "builtin")
 
 
 def _unescape(text: str) -> str:

@@ -39,7 +39,7 @@ class InProcess:
         self._undo.enter_context(chdir(os.getcwd()))
         self._undo.enter_context(_prints_diverted(for_good=self._stdout_taken))
         self._workload = Workload(self._request)
-        return Inventory.decode(self._workload.describe(), self._request.settings)
+        return Inventory.decode(self._workload.describe())
 
     def survey(self) -> list[Gpu]:
         return self._workload.survey()

@@ -43,20 +43,19 @@ class Item:
 class Inventory:
     """A plan without its functions."""
 
-    settings: Settings
     custom_settings: dict[str, Any]
     specializations: list[Item]
     packages: dict[str, str]
     note: str | None  # why the built-in suite is the host's
 
     @classmethod
-    def decode(cls, described: Mapping[str, Any], settings: Settings) -> "Inventory":
+    def decode(cls, described: Mapping[str, Any]) -> "Inventory":
         """The inverse of `Workload.describe`."""
         distinct = [
             Settings(**validate(values), given=frozenset(given)) for values, given in described["settings"]
         ]
         items = [Item(**item | {"settings": distinct[item["settings"]]}) for item in described["items"]]
-        return cls(settings, described["custom_settings"], items, described["packages"], described["note"])
+        return cls(described["custom_settings"], items, described["packages"], described["note"])
 
 
 @dataclass(frozen=True)

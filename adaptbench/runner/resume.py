@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from adaptbench.errors import UsageError
+from adaptbench.results.comparability import is_edited
 from adaptbench.results.encode import dumps
 from adaptbench.results.load import load
 from adaptbench.runner.messages import Inventory
@@ -43,7 +44,7 @@ def take_over(
 
     if earlier.source != "adaptbench":
         raise UsageError(f"Cannot resume {path}: it was written by {earlier.source}, not adaptbench.")
-    if any(warning.code == "edited" for warning in earlier.warnings):
+    if is_edited(earlier):
         raise refusal("it was edited after it was written")
     if cause := _unlike(earlier.context, _as_saved(context)):
         raise refusal(cause)

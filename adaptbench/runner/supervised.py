@@ -31,7 +31,7 @@ class Supervised:
         self._prepared: set[str] = set()  # the devices that the present worker is ready for
 
     def load(self) -> Inventory:
-        return Inventory.decode(self._start()[1], self._request.settings)
+        return Inventory.decode(self._start()[1])
 
     def survey(self) -> list[Gpu]:
         return list(self._require("survey", "Cannot ask the driver for its GPUs.")["gpus"])

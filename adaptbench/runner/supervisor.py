@@ -24,6 +24,7 @@ from adaptbench.runner.outputs import Outputs
 from adaptbench.runner.recorder import Recorder, identity
 from adaptbench.runner.store import Store
 from adaptbench.runner.supervised import Supervised
+from adaptbench.settings import Settings
 
 _WAKE_SECS = 0.1
 
@@ -64,7 +65,7 @@ class Supervisor:
         self.total = len(items)
         visible = measurers[0].survey()
         gpus = chosen or visible[:1]
-        context = _context(planned, gpus, self._request.paths)
+        context = _context(settings, planned, gpus, self._request.paths)
 
         earlier_secs = 0.0
         if settings.resume:
@@ -150,11 +151,11 @@ class Supervisor:
             relay(text)
 
 
-def _context(planned: Inventory, gpus: list[Gpu], paths: list[Path]) -> dict[str, Any]:
+def _context(settings: Settings, planned: Inventory, gpus: list[Gpu], paths: list[Path]) -> dict[str, Any]:
     """The repository that is recorded is the first path's; for the built-in suite, the current folder's."""
     folder = None if not paths else paths[0] if os.path.isdir(paths[0]) else paths[0].parent
     return build_context(
-        planned.settings,
+        settings,
         custom_settings=planned.custom_settings,
         gpus=gpus,
         algorithms=(item.meta["algo"] for item in planned.specializations),

@@ -6,7 +6,7 @@ from traceback import StackSummary, TracebackException
 from types import TracebackType
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_HIDDEN = (_PACKAGE, os.path.dirname(importlib.__file__) + os.sep, "<frozen importlib")
+_IMPORTLIB = (os.path.dirname(importlib.__file__) + os.sep, "<frozen importlib")
 # The built-in benchmarks stand where a user's would.
 _BUILT_IN = os.path.join(_PACKAGE, "suite", "builtin") + os.sep
 
@@ -36,5 +36,9 @@ def without_our_frames(frames: TracebackType | None) -> TracebackType | None:
     return frames
 
 
+def is_ours(file: str) -> bool:
+    return file.startswith(_PACKAGE) and not file.startswith(_BUILT_IN)
+
+
 def _is_users(file: str) -> bool:
-    return not file.startswith(_HIDDEN) or file.startswith(_BUILT_IN)
+    return not is_ours(file) and not file.startswith(_IMPORTLIB)

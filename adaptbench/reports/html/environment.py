@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from adaptbench.reports.html.values import as_text
+from adaptbench.results.comparability import TOOLS
 from adaptbench.results.run import Run
 
-_TOOLS = {"primbench": "Primbench", "nvbench": "NVBench", "gbench": "Google Benchmark"}
 _INCOMPLETE = (
     "This run is incomplete: it was cut short, or shards are missing. These results are what it has."
 )
@@ -26,10 +26,9 @@ def identity(label: str, run: Run) -> dict[str, Any]:
         "tick": commit + ("*" if dirty else "")
         if commit
         else label.removesuffix(".gz").removesuffix(".json"),
-        "tool": None if run.source == "adaptbench" else f"written by {_TOOLS.get(run.source, run.source)}",
+        "tool": None if run.source == "adaptbench" else f"written by {TOOLS[run.source]}",
         "complete": run.complete,
-        "notices": ([] if run.complete else [_INCOMPLETE])
-        + [warning.message for warning in run.warnings if warning.code != "incomplete"],
+        "notices": ([] if run.complete else [_INCOMPLETE]) + [warning.message for warning in run.warnings],
     }
 
 

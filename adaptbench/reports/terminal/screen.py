@@ -61,9 +61,8 @@ def _stand_ins(encoding: str) -> dict[int, str]:
     return {ord(sign): text for sign, text in _ASCII.items() if not sign.encode(encoding, "ignore")}
 
 
-def padded(text: str, width: int, *, right: bool = False) -> str:
-    room = " " * (width - cell_len(text))
-    return room + text if right else text + room
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
 
 
 def as_text(lines: Iterable[Line]) -> list[str]:

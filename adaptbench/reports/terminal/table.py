@@ -8,9 +8,8 @@ from adaptbench.reports.terminal import describe, notes
 from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
 from adaptbench.reports.terminal.grid import Grid
 from adaptbench.reports.terminal.screen import Line, Screen, print_lines
+from adaptbench.results.comparability import TOOLS
 from adaptbench.results.run import Run
-
-_TOOLS = {"primbench": "Primbench", "nvbench": "NVBench", "gbench": "Google Benchmark"}
 
 
 def print_run(run: Run, console: Console) -> None:
@@ -21,8 +20,8 @@ def print_run(run: Run, console: Console) -> None:
 def run_lines(run: Run, screen: Screen, most_rows: int | None = None) -> Iterator[Line]:
     shown = run[:most_rows]
     gpus = gpu_numbers(run)
-    if run.source in _TOOLS:
-        yield from screen.paragraph(f"Read from {_TOOLS[run.source]}'s JSON.", "dim")
+    if run.source != "adaptbench":
+        yield from screen.paragraph(f"Read from {TOOLS[run.source]}'s JSON.", "dim")
     for place, (heading, results) in enumerate(sections(run, shown).items()):
         if place:
             yield []

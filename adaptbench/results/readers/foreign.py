@@ -8,6 +8,7 @@ from adaptbench.results.checksum import KINDS
 from adaptbench.results.decode import Unreadable
 from adaptbench.results.shape import Schema, record_schema, resolved
 from adaptbench.results.unique import unique
+from adaptbench.suite.naming import specialization_name
 
 Entry = dict[str, Any]
 
@@ -25,8 +26,7 @@ def identity(algo: str, axes: Mapping[str, Any]) -> Entry:
         )
         for axis, value in axes.items()
     }
-    name = ", ".join([algo, *(f"{axis}: {flat[axis]}" for axis in sorted(flat))])
-    return {"name": name, "meta": {"algo": algo, **flat}}
+    return {"name": specialization_name(algo, flat), "meta": {"algo": algo, **flat}}
 
 
 def check_version(tool: str, version: str, majors: tuple[int, ...]) -> None:
