@@ -13,11 +13,12 @@ import adaptbench as ab
 from adaptbench.results.comparison import DEFAULT_THRESHOLD_PERCENT, compare_runs
 from benchmarks import output
 from benchmarks.fresh import ADAPTBENCH, Job, Row, environment, failure, run_jobs
+from benchmarks.jobs.decisions import LONG_US
 from benchmarks.output import Target
 
 SUITE = Path(__file__).resolve().parent / "jobs" / "decisions.py"
 EXTRA_PERCENT = {"same": 0, "slowed": 3}  # the second in every other round
-LONG_US, ENOUGH_UNCHANGED = 20, 200
+ENOUGH_UNCHANGED = 200
 
 
 def run_rounds(rounds: int, folder: Path) -> None:

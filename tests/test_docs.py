@@ -11,19 +11,18 @@ results.json, base.json and new.json are in the folder, for blocks that load a r
 
 import ast
 import importlib.util
-import os
 import re
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
 
+from benchmarks.fresh import environment
 from tests.support.records import specialization, write
+from tests.support.running import ROOT
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- snippet: (.*?) -->\s*)?^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 FENCED = re.compile(r"^ *```.*?^ *```", re.MULTILINE | re.DOTALL)
@@ -71,8 +70,7 @@ def test_a_snippet_runs(kind, source, tmp_path):
         words = ["-m", "adaptbench", "run", *words]
     elif re.search(r"^def test_", source, re.MULTILINE):
         words = ["-m", "pytest", "-p", "adaptbench.pytest_plugin", *words]
-    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    env = os.environ | {"PYTHONPATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    env = environment(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     done = subprocess.run([sys.executable, *words], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -4,13 +4,11 @@ import os
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
 import adaptbench as ab
-
-ROOT = Path(__file__).parent.parent
+from tests.support.running import ROOT
 
 
 @pytest.mark.parametrize("code", ["import adaptbench", "import adaptbench.cuda", "import adaptbench.cli.app"])

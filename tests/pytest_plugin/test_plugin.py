@@ -3,15 +3,14 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import adaptbench as ab
 from adaptbench.pytest_plugin.workers import sharing
 from tests.support.records import validate
+from tests.support.running import ROOT
 
-ROOT = Path(__file__).parents[2]
 QUICK = "[tool.adaptbench]\nlaunches = 20\nfilter = 'for the command line alone'\n"
 XDIST = ("-p", "xdist.plugin", "-n", "2")
 
@@ -20,16 +19,14 @@ FAKE_GPU = """
 import os
 from adaptbench.pytest_plugin import fixture
 from adaptbench.suite.execute import Outcome
-from tests.support.records import GPU, specialization
+from tests.support.records import GPU, body
 
 if os.environ.get("PINS") and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
     os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["PINS"][int(worker[2:])]
 uuid = "GPU-" + os.environ.get("CUDA_VISIBLE_DEVICES", "0")
-identity = ("index", "name", "meta", "tags", "baseline", "settings")
-body = {key: value for key, value in specialization(gpu={"uuid": uuid}).items() if key not in identity}
 fixture._gpus = lambda: {uuid: GPU | {"uuid": uuid}}
 fixture._synchronize = lambda: None
-fixture.execute = lambda *args, **kwargs: Outcome(body)
+fixture.execute = lambda *args, **kwargs: Outcome(body(gpu={"uuid": uuid}))
 """
 
 

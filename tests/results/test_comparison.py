@@ -1,7 +1,6 @@
 import math
 import random
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -12,6 +11,7 @@ from adaptbench.results.repeats import pool
 from adaptbench.results.run import Run
 from tests.support import foreign, records
 from tests.support.records import failure, run, skip, specialization
+from tests.support.running import ROOT
 
 CONTEXT = records.document(specialization())["context"]
 ENTRIES = {device: specialization(seconds=1.0, device=device) for device in ("gpu", "cpu")}
@@ -280,7 +280,7 @@ def test_primbench_s_history_pairs_with_our_preset_by_means(tmp_path):
 
 
 def test_the_manual_gives_the_assumed_spreads():
-    page = (Path(__file__).parents[2] / "docs" / "comparing.md").read_text()
+    page = (ROOT / "docs" / "comparing.md").read_text()
     for name in ("GPU_SPREAD", "UNCORRECTED_GPU_SPREAD", "HOST_SPREAD"):
         spread = getattr(uncertainty, name)
         assert f"| {spread.secs * 1e6:g} µs | {spread.fraction * 100:g}% | `{name}` |" in page

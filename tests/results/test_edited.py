@@ -9,6 +9,7 @@ from adaptbench.results.comparison import compare_runs
 from adaptbench.results.merge import merge
 from adaptbench.results.run import Run
 from tests.support import foreign, records
+from tests.support.results import codes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was edited")
 
@@ -97,4 +98,4 @@ def test_a_failure_needs_only_its_name_meta_and_error(base, compare):
 def test_a_file_without_its_checksum_counts_as_edited(base, tmp_path):
     del base["context"]["adaptbench"]["checksum"]
     run = ab.load(foreign.save(tmp_path / "run.json", base))
-    assert (len(run), [warning.code for warning in run.warnings]) == (2, ["edited"])
+    assert (len(run), codes(run)) == (2, ["edited"])

@@ -12,6 +12,7 @@ from adaptbench.results import decode, parse
 from adaptbench.results.comparison import compare_runs
 from adaptbench.results.encode import dumps
 from tests.support import foreign, records
+from tests.support.results import codes
 
 DOCUMENT = records.document(
     records.specialization(axes={"type": 'größe "[{" \\', "p": 1.0}, items=1 << 40, samples=10),
@@ -129,7 +130,7 @@ def test_a_pipe_is_read(tmp_path):
 def test_an_edited_file_opens_with_a_warning(load, change):
     with pytest.warns(UserWarning, match="run.json was edited"):
         run = load(edited(change))
-    assert [warning.code for warning in run.warnings] == ["edited"]
+    assert codes(run) == ["edited"]
 
 
 @pytest.mark.parametrize("cause", REFUSED)

@@ -6,6 +6,7 @@ from adaptbench.results.merge import merge
 from adaptbench.results.result import Notice
 from adaptbench.results.run import Run
 from tests.support import records
+from tests.support.results import codes
 
 
 def shard(number, count=2, *, names=None, context=None, **options):
@@ -102,4 +103,4 @@ def test_another_commit_is_said():
 def test_an_edit_outlives_the_new_checksum(tmp_path):
     found = merged(shard(1), Run(shard(2).record, [Notice("edited", "")]))
     with pytest.warns(UserWarning, match="merged from a file that was edited"):
-        assert [warning.code for warning in reopened(found.run, tmp_path).warnings] == ["edited"]
+        assert codes(reopened(found.run, tmp_path)) == ["edited"]

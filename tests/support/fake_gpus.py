@@ -26,10 +26,7 @@ def _execute(function, *, name, device, settings, options, listener):
     listener(Progress("measuring"))
     changes = function(settings) or {}
     gpu = {"uuid": _visible_gpus()[0]["uuid"]} if device == "gpu" else None
-    entry = records.specialization(device=device, **{"gpu": gpu} | changes)
-    body = {
-        k: v for k, v in entry.items() if k not in ("index", "name", "meta", "tags", "baseline", "settings")
-    }
+    body = records.body(device=device, **{"gpu": gpu} | changes)
     return SimpleNamespace(body=body, skip_reason=None)
 
 

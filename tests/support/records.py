@@ -229,6 +229,12 @@ def write(path, *specializations, **options):
     return path
 
 
+def body(**changes):
+    """A specialization as `execute` gives it, before it has an identity."""
+    identity = ("index", "name", "meta", "tags", "baseline", "settings")
+    return {key: value for key, value in specialization(**changes).items() if key not in identity}
+
+
 def validate(record):
     """Raise unless the record meets the published schema."""
     import jsonschema

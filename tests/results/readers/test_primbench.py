@@ -1,11 +1,12 @@
 import json
-from pathlib import Path
 
 import pytest
 
 import adaptbench as ab
 from adaptbench.settings import DECLARATIONS, PRESETS
 from tests.support import foreign, records
+from tests.support.results import codes
+from tests.support.running import ROOT
 
 
 @pytest.mark.parametrize("version", ["4.0.0", "5.0.0"])
@@ -39,7 +40,7 @@ def test_batches_timeouts_nested_meta_and_undeclared_rates(tmp_path):
     assert (result.bytes_per_second, result.noise_percent) == (None, None)
     assert result.record["raw_samples_secs"] == [1e-3, 2e-3]
     assert result.record["method"]["cache"] == "hot"
-    assert [warning.code for warning in result.warnings] == ["noise_timeout"]
+    assert codes(result) == ["noise_timeout"]
 
 
 def test_a_dry_run_has_no_times_and_a_short_one_is_incomplete(tmp_path):
@@ -56,7 +57,7 @@ def test_other_versions_are_refused(tmp_path, version, cause):
 
 
 def test_the_migration_page_gives_both_tools_defaults():
-    page = (Path(__file__).parents[3] / "docs" / "migrating.md").read_text()
+    page = (ROOT / "docs" / "migrating.md").read_text()
     for name in ("min_gpu_ms_per_batch", "min_secs", "noise_tolerance_percent"):
         ours = DECLARATIONS[name]
         row = f"| `{ours.flag}` | {PRESETS['primbench'][name]:g} | {ours.default:g}"
