@@ -4,19 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
+from adaptbench.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from adaptbench.api.compare import compare
-    from adaptbench.api.do_bench import do_bench
-    from adaptbench.api.measure import measure
-    from adaptbench.results.load import load
+    from adaptbench.measuring.compare import compare
+    from adaptbench.measuring.do_bench import do_bench
+    from adaptbench.measuring.measure import measure
+    from adaptbench.measuring.state import State
+    from adaptbench.record.io.load import load
+    from adaptbench.record.result import Result
+    from adaptbench.record.run import Run
     from adaptbench.results.ranking import Ranking
-    from adaptbench.results.result import Result
-    from adaptbench.results.run import Run
     from adaptbench.suite.decorator import benchmark
-    from adaptbench.suite.state import State
-
-__version__ = "0.1.0"
 
 __all__ = [
     "AdaptbenchError",
@@ -37,14 +36,14 @@ __all__ = [
 # Names load on first use, so that `--help` and a pytest run that measures nothing pay for no NumPy.
 _HOMES = {
     "Ranking": "results.ranking",
-    "Result": "results.result",
-    "Run": "results.run",
-    "State": "suite.state",
+    "Result": "record.result",
+    "Run": "record.run",
+    "State": "measuring.state",
     "benchmark": "suite.decorator",
-    "compare": "api.compare",
-    "do_bench": "api.do_bench",
-    "load": "results.load",
-    "measure": "api.measure",
+    "compare": "measuring.compare",
+    "do_bench": "measuring.do_bench",
+    "load": "record.io.load",
+    "measure": "measuring.measure",
 }
 
 

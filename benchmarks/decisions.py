@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import adaptbench as ab
-from adaptbench.results.comparison import DEFAULT_THRESHOLD_PERCENT, compare_runs
+from adaptbench.comparing.comparison import DEFAULT_THRESHOLD_PERCENT, compare_runs
 from benchmarks import output
 from benchmarks.fresh import ADAPTBENCH, Job, Row, environment, failure, run_jobs
 from benchmarks.jobs.decisions import LONG_US

@@ -9,7 +9,7 @@ def pytest_collection_modifyitems(items):
     needing = [item for item in items if item.get_closest_marker("gpu")]
     if not needing:
         return
-    from adaptbench.cuda.info import visible_gpus
+    from adaptbench.backends.cuda.info import visible_gpus
 
     try:
         visible_gpus()

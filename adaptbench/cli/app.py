@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
-from adaptbench import __version__
 from adaptbench.cli import compare, doctor, export, merge, report, run, show
 from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
 from adaptbench.errors import AdaptbenchError, MeasurementError
+from adaptbench.version import __version__
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.command,
@@ -60,7 +60,7 @@ def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(*args, **kwargs)
         except AdaptbenchError as error:
-            from adaptbench.reports.text import plain
+            from adaptbench.text import plain
 
             with suppress(OSError):
                 print("Error:", "\n".join(map(plain, str(error).split("\n"))), file=sys.stderr)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.errors import UsageError
-from adaptbench.results.verdict import DEFAULT_THRESHOLD_PERCENT
 
 
 def command(
@@ -29,11 +29,11 @@ def command(
     Exits 1 on a regression or a new failure, and 2 if the runs are not comparable.
     """
     from adaptbench.cli.files import open_output
+    from adaptbench.comparing.comparison import compare_runs
+    from adaptbench.record.io.load import load
     from adaptbench.reports.comparison import json, markdown, terminal
     from adaptbench.reports.terminal import console
     from adaptbench.reports.terminal.screen import Screen, print_lines
-    from adaptbench.results.comparison import compare_runs
-    from adaptbench.results.load import load
 
     wanted = ((json.export, json_out), (markdown.export, markdown_out))
     outputs = [(export, open_output(path, inputs=[base, new])) for export, path in wanted if path is not None]

@@ -13,11 +13,11 @@ def command(
 ) -> None:
     """Say whether this machine is fit to measure on, and what to do if not."""
     from adaptbench.doctor.examination import examine
+    from adaptbench.record.io.encode import dumps
+    from adaptbench.record.io.output import Output
     from adaptbench.reports.terminal import console
     from adaptbench.reports.terminal.doctor import doctor_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
-    from adaptbench.results.encode import dumps
-    from adaptbench.results.output import Output
 
     output = None if json_out is None else Output(json_out)
     examination = examine()

@@ -25,8 +25,8 @@ def command(
 ) -> None:
     """Write a saved run in a dashboard's format."""
     from adaptbench.cli.files import open_output, warn
-    from adaptbench.reports.text import counted
-    from adaptbench.results.load import load
+    from adaptbench.record.io.load import load
+    from adaptbench.text import counted
 
     parsers.parse("--format", parsers.choice(*FORMATS), format)
     if repetitions and format != "gbench":

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from adaptbench.errors import UsageError
-from adaptbench.reports.text import plain
-from adaptbench.results.output import Output
+from adaptbench.record.io.output import Output
+from adaptbench.text import plain
 
 
 def open_output(path: str, *, inputs: Iterable[str]) -> Output:

@@ -17,9 +17,9 @@ def command(
     ] = None,
 ) -> None:
     """Print the specializations' names, one a line, without running them."""
-    from adaptbench.reports.text import plain
-    from adaptbench.results.output import Output
+    from adaptbench.record.io.output import Output
     from adaptbench.runner.inventory import take
+    from adaptbench.text import plain
 
     paths, option_args = split_words(words)
     names = (plain(item.name) for item in take(paths, flags, option_args).specializations)

@@ -17,11 +17,11 @@ def command(
     With shards missing it says which, and marks the run incomplete.
     """
     from adaptbench.cli.files import open_output, warn
-    from adaptbench.reports.text import counted, plain
-    from adaptbench.results.encode import dumps
-    from adaptbench.results.load import load
-    from adaptbench.results.merge import merge
+    from adaptbench.record.io.encode import dumps
+    from adaptbench.record.io.load import load
+    from adaptbench.record.io.merge import merge
     from adaptbench.settings import DECLARATIONS
+    from adaptbench.text import counted, plain
 
     # The output may be an input: it keeps all that the inputs hold.
     destination = open_output(output, inputs=[])

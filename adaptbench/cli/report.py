@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from adaptbench import parsers
+from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.errors import UsageError
-from adaptbench.results.verdict import DEFAULT_THRESHOLD_PERCENT
 
 
 def command(
@@ -26,11 +26,11 @@ def command(
 ) -> None:
     """Write one HTML page with tables and charts, which works offline."""
     from adaptbench.cli.files import open_output, warn
+    from adaptbench.record.io.load import load
+    from adaptbench.record.run import Run
+    from adaptbench.record.warning import ResultWarning
     from adaptbench.reports.html.page import render
-    from adaptbench.reports.text import plain
-    from adaptbench.results.load import load
-    from adaptbench.results.result import Notice
-    from adaptbench.results.run import Run
+    from adaptbench.text import plain
 
     parsers.parse("--threshold-percent", parsers.number(0), threshold_percent)
     destination = open_output(output, inputs=files)
@@ -43,7 +43,7 @@ def command(
         for warning in run.warnings:
             warn(warning.message)
         # A warning starts with the file's whole path, which stays out of the page.
-        notices = (Notice(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
+        notices = (ResultWarning(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
         runs.append((label, run if file == "-" else Run(run.record, notices)))
     page = render(runs, threshold_percent=threshold_percent)
     destination.write(page)

@@ -12,11 +12,11 @@ def command(
     ] = False,
 ) -> None:
     """Print a saved run as a table."""
+    from adaptbench.record.io.load import load
     from adaptbench.reports.terminal import console
     from adaptbench.reports.terminal.checklist import checklist_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
     from adaptbench.reports.terminal.table import print_run
-    from adaptbench.results.load import load
 
     run = load(file)
     out = console()

@@ -11,19 +11,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from adaptbench.cuda.kernel import Kernel, compile
-    from adaptbench.cuda.memory import DeviceArray, empty, to_device
+    from adaptbench.backends.cuda.compile.kernel import Kernel, compile
+    from adaptbench.backends.cuda.driver.memory import DeviceArray, empty, to_device
     from adaptbench.errors import CompileError
 
 __all__ = ["CompileError", "DeviceArray", "Kernel", "compile", "empty", "to_device"]
 
 _HOMES = {
     "CompileError": "errors",
-    "DeviceArray": "cuda.memory",
-    "Kernel": "cuda.kernel",
-    "compile": "cuda.kernel",
-    "empty": "cuda.memory",
-    "to_device": "cuda.memory",
+    "DeviceArray": "backends.cuda.driver.memory",
+    "Kernel": "backends.cuda.compile.kernel",
+    "compile": "backends.cuda.compile.kernel",
+    "empty": "backends.cuda.driver.memory",
+    "to_device": "backends.cuda.driver.memory",
 }
 
 

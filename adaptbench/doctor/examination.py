@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from adaptbench import __version__
 from adaptbench.doctor import hardware, software
+from adaptbench.version import __version__
 
 
 def examine() -> dict[str, Any]:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 import adaptbench as ab
-from adaptbench.cuda.card import CudaCard
-from adaptbench.cuda.ceilings import DTYPES
+from adaptbench.backends.cuda.ceilings.rates import DTYPES
+from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.doctor.finding import Finding
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.regime import HOLDING_DOWN, THROTTLED_BELOW, Boost
 from adaptbench.errors import AdaptbenchError
-from adaptbench.reports.units import format_rate, format_time
+from adaptbench.units import format_rate, format_time
 
 _WARM_AT_REST_CELSIUS = 65
 _UNSTEADY_SECS = 0.5e-6
@@ -65,16 +65,16 @@ def _throttling(card: CudaCard) -> Finding:
 
 
 def _timer(card: CudaCard) -> Finding:
-    result = ab.measure(lambda: card.rig.empty.on(0), noise_timeout_secs=1)
+    result = ab.measure(lambda: card.resources.empty.on(0), noise_timeout_secs=1)
     times, overhead = result.record["time_secs"], result.record["correction"]["subtracted_secs"]
     spread = times["q3"] - times["q1"]
     values = {"overhead_secs": overhead, "empty_kernel_secs": result.seconds, "iqr_secs": spread}
-    values["tick_secs"] = card.rig.tick_secs
+    values["tick_secs"] = card.resources.tick_secs
     finding = partial(Finding, "timer", values=values | {"noise_percent": result.noise_percent})
     message = (
-        f"Events tick every {1e9 * card.rig.tick_secs:.0f} ns, and a pair costs {format_time(overhead)}, "
-        f"which is subtracted. The floor, an empty kernel, is {format_time(result.seconds)}, with "
-        f"{result.noise_percent or 0:.2g}% noise."
+        f"Events tick every {1e9 * card.resources.tick_secs:.0f} ns, and a pair costs "
+        f"{format_time(overhead)}, which is subtracted. The floor, an empty kernel, is "
+        f"{format_time(result.seconds)}, with {result.noise_percent or 0:.2g}% noise."
     )
     if trouble := [warning for warning in result.warnings if warning.code == "sync_fallback"]:
         return finding("warn", message, trouble[0].message)

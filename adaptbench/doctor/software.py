@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 import adaptbench as ab
-from adaptbench.cuda import cupti, info, nvrtc
-from adaptbench.cuda.driver import driver_version
-from adaptbench.cuda.monitor import start_nvml
-from adaptbench.cuda.profiler import load_nvtx
+from adaptbench.backends.cuda import info
+from adaptbench.backends.cuda.compile import nvrtc
+from adaptbench.backends.cuda.driver.api import driver_version
+from adaptbench.backends.cuda.monitor.nvml import start_nvml
+from adaptbench.backends.cuda.timing import cupti
+from adaptbench.backends.cuda.timing.profiler import load_nvtx
 from adaptbench.doctor.finding import Finding
 from adaptbench.errors import AdaptbenchError, NoGpuError
-from adaptbench.reports.units import format_time
+from adaptbench.units import format_time
 
 
 def examine() -> Iterator[Finding]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from adaptbench.engine.estimate import Estimate, steady_median
+from adaptbench.engine.conditioner import GpuConditioner
+from adaptbench.engine.estimate import TimingSummary, steady_median
 from adaptbench.engine.executor import Executor, was_interrupted
-from adaptbench.engine.protocols import Caution
 from adaptbench.engine.regime import SLOWDOWNS
-from adaptbench.engine.supervision import Supervision
-from adaptbench.reports.units import format_rate, format_time
-from adaptbench.results import statistics as stats
+from adaptbench.record.warning import ResultWarning
+from adaptbench.stats import samples as stats
+from adaptbench.units import format_rate, format_time
 
 # The least shares of the median that count as drift and as two modes. A host's clock and neighbours, and
 # a GPU's power controller, move healthy timings by more than a rested GPU does.
@@ -22,20 +22,20 @@ _EMPTY_HOT_SECS, _EMPTY_COLD_SECS = 0.13e-6, 0.25e-6
 _GPU_JITTER_SECS = 0.5e-6
 
 
-def diagnose(executor: Executor, figure: Estimate) -> list[Caution]:
-    found = [*executor.timer.cautions, *executor.cautions]
-    if supervision := executor.supervision:
-        found += supervision.thermal.cautions
+def diagnose(executor: Executor, figure: TimingSummary) -> list[ResultWarning]:
+    found = [*executor.timer.warnings, *executor.warnings]
+    if conditioner := executor.conditioner:
+        found += conditioner.thermal.warnings
         found += _no_work(executor, figure)
-        found += _throttled(executor, supervision)
-        found += _shared_gpu(executor, supervision)
-        found += _no_monitoring(supervision)
+        found += _throttled(executor, conditioner)
+        found += _shared_gpu(executor, conditioner)
+        found += _no_monitoring(conditioner)
     if not any(caution.code == "no_work" for caution in found):
         found += _shape(executor, figure)
     return [*found, *_noise_timeout(executor)]
 
 
-def above_peak(bytes_per_second: float, moved: int, peak: float, l2_bytes: int, cache: str) -> Caution:
+def above_peak(bytes_per_second: float, moved: int, peak: float, l2_bytes: int, cache: str) -> ResultWarning:
     """For a throughput above the memory's theoretical peak."""
     steady = "Pass buffers= to rotate over cold buffers, which gives the steady rate."
     if cache == "hot" and moved <= 2 * l2_bytes:
@@ -48,14 +48,14 @@ def above_peak(bytes_per_second: float, moved: int, peak: float, l2_bytes: int, 
         cause = f"The kernel's writes probably ended in the L2, not in memory. {steady}"
     else:
         cause = "Check add_reads and add_writes, and that the kernel touches all the bytes that they count."
-    return Caution(
+    return ResultWarning(
         "above_peak",
         f"{format_rate(bytes_per_second, 'B')} is above the {format_rate(peak, 'B')} that this card's "
         f"memory can do. {cause}",
     )
 
 
-def _no_work(executor: Executor, figure: Estimate) -> Iterator[Caution]:
+def _no_work(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]:
     kept = executor.rule.kept
     call, empty = (
         steady_median(np.concatenate(times) * kept[-1].span, executor.timer.resolution_secs) / kept[-1].span
@@ -63,7 +63,7 @@ def _no_work(executor: Executor, figure: Estimate) -> Iterator[Caution]:
     )
     swept = executor.timer.method.cache in ("read", "write")
     if call <= empty + (_EMPTY_COLD_SECS if swept else _EMPTY_HOT_SECS):
-        yield Caution(
+        yield ResultWarning(
             "no_work",
             f"A call took {format_time(figure.median)}, no more than an empty kernel's "
             f"{format_time(max(empty - figure.subtracted, 0))}. It launched nothing, returned a cached "
@@ -72,9 +72,9 @@ def _no_work(executor: Executor, figure: Estimate) -> Iterator[Caution]:
         )
 
 
-def _throttled(executor: Executor, supervision: Supervision) -> Iterator[Caution]:
+def _throttled(executor: Executor, conditioner: GpuConditioner) -> Iterator[ResultWarning]:
     conditions = executor.conditions
-    count = supervision.throttled_batches(conditions)
+    count = conditioner.throttled_batches(conditions)
     readings = [*(c.reading for c in conditions), executor.last_reading]
     reasons = {reason for reading in readings for reason in reading.throttle_reasons or ()}
     if count < _THROTTLED_SHARE * len(conditions):
@@ -89,30 +89,30 @@ def _throttled(executor: Executor, supervision: Supervision) -> Iterator[Caution
         )
     lowest = min(c.clock_mhz for c in conditions if c.clock_mhz is not None)
     why = f" ({', '.join(sorted(reasons))})" if reasons else ""
-    yield Caution(
+    yield ResultWarning(
         "throttled",
-        f"The clock fell from {supervision.card.learned.boost_mhz:.0f} MHz to as low as {lowest:.0f} MHz in "
-        f"{count} of {len(conditions)} batches{why}, after {supervision.boost.retaken} retakes. {advice}",
+        f"The clock fell from {conditioner.card.learned.boost_mhz:.0f} MHz to as low as {lowest:.0f} MHz in "
+        f"{count} of {len(conditions)} batches{why}, after {conditioner.boost.retaken} retakes. {advice}",
     )
 
 
-def _shared_gpu(executor: Executor, supervision: Supervision) -> Iterator[Caution]:
-    others = supervision.others
-    if not supervision.contended and not (others and was_interrupted(executor.rule.kept)):
+def _shared_gpu(executor: Executor, conditioner: GpuConditioner) -> Iterator[ResultWarning]:
+    others = conditioner.others
+    if not conditioner.contended and not (others and was_interrupted(executor.rule.kept)):
         return
     ids = sorted(pid for pid in others or () if pid)
     who = f"Process {', '.join(map(str, ids))}" if ids else "Another process"
     slowest = max(max(batch.samples) for batch in executor.rule.kept)
-    yield Caution(
+    yield ResultWarning(
         "shared_gpu",
         f"{who} also used the GPU; the slowest launch took {format_time(slowest)}. Its turns on the GPU can "
         "count as this kernel's time. Stop it or choose another GPU with --devices, and run again.",
     )
 
 
-def _no_monitoring(supervision: Supervision) -> Iterator[Caution]:
-    if cause := supervision.card.unmonitored:
-        yield Caution(
+def _no_monitoring(conditioner: GpuConditioner) -> Iterator[ResultWarning]:
+    if cause := conditioner.card.unmonitored:
+        yield ResultWarning(
             "no_monitoring",
             f"There are no sensor readings ({cause}), as is usual under MIG, WSL and some containers. "
             "Timing went on, but no band was held and temperature and power are null. "
@@ -120,9 +120,9 @@ def _no_monitoring(supervision: Supervision) -> Iterator[Caution]:
         )
 
 
-def _shape(executor: Executor, figure: Estimate) -> Iterator[Caution]:
+def _shape(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]:
     s = executor.settings
-    on_gpu = executor.supervision is not None
+    on_gpu = executor.conditioner is not None
     drift_share, modes_share = _LEAST_CHANGE[
         "host" if not on_gpu else "sustained" if s.regime == "sustained" else "gpu"
     ]
@@ -132,14 +132,14 @@ def _shape(executor: Executor, figure: Estimate) -> Iterator[Caution]:
     floor = max(2 * (high - low), figure.tick, _GPU_JITTER_SECS * on_gpu)
     if drift := stats.find_drift(figure.block_medians, max(drift_share * figure.median, floor)):
         cause = "the clock or temperature moved" if on_gpu else "the machine's load changed"
-        yield Caution(
+        yield ResultWarning(
             "drift",
             f"Timings moved from {format_time(drift[0])} to {format_time(drift[1])} during the measurement. "
             f"Either the callable's state changes from call to call, which reset= can undo, or {cause}, "
             "which a longer --warmup-secs lets settle.",
         )
     if modes := stats.find_modes(figure.samples, max(modes_share * figure.median, 3 * floor)):
-        yield Caution(
+        yield ResultWarning(
             "multimodal",
             f"Timings split in two: {1 - modes[2]:.0%} near {format_time(modes[0])} and {modes[2]:.0%} near "
             f"{format_time(modes[1])}, so the median describes only one kind. The callable probably takes "
@@ -147,7 +147,7 @@ def _shape(executor: Executor, figure: Estimate) -> Iterator[Caution]:
         )
 
 
-def _noise_timeout(executor: Executor) -> Iterator[Caution]:
+def _noise_timeout(executor: Executor) -> Iterator[ResultWarning]:
     if not executor.rule.timed_out:
         return
     s, noise, batches = executor.settings, executor.noise_percent, len(executor.rule.kept)
@@ -169,7 +169,7 @@ def _noise_timeout(executor: Executor) -> Iterator[Caution]:
             "Either the work varies from call to call or the machine is busy. Quieten it and run again, or "
             f"accept this level with --noise-tolerance-percent {_passing(noise):g}."
         )
-    yield Caution("noise_timeout", message)
+    yield ResultWarning("noise_timeout", message)
 
 
 def _passing(noise: float) -> float:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from adaptbench.comparing.uncertainty import UNKNOWN_NOISE
 from adaptbench.engine.protocols import Batch
-from adaptbench.results import statistics as stats
-from adaptbench.results.statistics import Floats
-from adaptbench.results.student import Z95
-from adaptbench.results.uncertainty import UNKNOWN_NOISE
+from adaptbench.stats import samples as stats
+from adaptbench.stats.samples import Floats
+from adaptbench.stats.student import Z95
 
 # A GPU repeats a pattern of costs every eight launches. A block that cut it would take it for noise.
 _CYCLE = 8
@@ -18,7 +18,7 @@ _CLUSTER_STEP_SECS = 0.25e-6
 
 
 @dataclass(frozen=True)
-class Estimate:
+class TimingSummary:
     """Seconds a call. All but the first two have had the timer's own cost taken off."""
 
     raw_median: float
@@ -47,7 +47,7 @@ class Estimate:
         }
 
 
-def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -> Estimate:
+def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -> TimingSummary:
     overhead, uncertainty = _overhead(batches, resolution_secs) if corrected else (0.0, 0.0)
     span = batches[-1].span
     tick = resolution_secs / span
@@ -61,7 +61,7 @@ def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -
         if len(batches) > 1
         else max(float(np.ptp(samples)), Z95 * UNKNOWN_NOISE * median)
     )
-    return Estimate(
+    return TimingSummary(
         raw_median=stats.median(np.concatenate(raw), tick),
         tick=tick,
         samples=samples,

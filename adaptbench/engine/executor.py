@@ -4,14 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from adaptbench.engine.checking import run_check
+from adaptbench.engine.conditioner import Conditions, GpuConditioner
 from adaptbench.engine.energy import measure_energy
 from adaptbench.engine.progress import Listener, Progress, ignore
-from adaptbench.engine.protocols import Batch, Card, Caution, Clock, Reading, Timer
+from adaptbench.engine.protocols import Batch, Card, Clock, Reading, Timer
 from adaptbench.engine.regime import settle
 from adaptbench.engine.stopping import AdaptiveRule, FixedRule, Rule, window_noise
-from adaptbench.engine.supervision import Conditions, Supervision
 from adaptbench.engine.warmup import warm_up
 from adaptbench.errors import MeasurementError
+from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
 # The power controller hunts with a period of about a tenth of a second, which a batch must average over.
@@ -36,10 +37,10 @@ class Executor:
         check: Callable[[], object] | None = None,
     ) -> None:
         self.timer, self.settings = timer, settings
-        self.supervision = Supervision(card, settings, clock, listener) if card else None
+        self.conditioner = GpuConditioner(card, settings, clock, listener) if card else None
         self.rule: Rule
         self.conditions: list[Conditions] = []  # of `rule.kept`
-        self.cautions: list[Caution] = []
+        self.warnings: list[ResultWarning] = []
         self.checked = check is not None
         self.warmup_calls = 0
         self.wall_secs = 0.0
@@ -61,13 +62,13 @@ class Executor:
             self.timer, self.settings, self._clock, lambda: run_check(self._check, "after the first launch")
         )
         self.timer.prepare()
-        if self.supervision:
+        if self.conditioner:
             if not self.settings.warmup_secs or self.settings.regime != "sustained":
-                self.supervision.begin()
+                self.conditioner.begin()
             # Settling takes a number of launches that the ranks of a collective would not agree on.
             counted = self.settings.launches is not None and self.settings.warmup_launches is not None
             if self.settings.regime == "sustained" and not counted:
-                self._settle(self.supervision)
+                self._settle(self.conditioner)
         self.warmup_calls = self.timer.calls
         self.rule = self._choose_rule()
         self.restart_clock()
@@ -78,15 +79,15 @@ class Executor:
 
     def step(self) -> bool:
         """Take one batch, and return whether it was kept."""
-        reading = self.supervision.before_batch() if self.supervision else Reading()
+        reading = self.conditioner.before_batch() if self.conditioner else Reading()
         method, calls, before = replace(self.timer.method), self.timer.calls, self._clock.now()
         batch = self.timer.batch(self.rule.next_launches())
         wall_secs = self._clock.now() - before
         clock_mhz = None
-        if batch and self.supervision:
-            clock_mhz = self.supervision.card.clock_mhz()
+        if batch and self.conditioner:
+            clock_mhz = self.conditioner.card.clock_mhz()
             in_time = before - self._started_at < self.settings.noise_timeout_secs
-            if in_time and self.supervision.should_retake(batch, clock_mhz, wall_secs):
+            if in_time and self.conditioner.should_retake(batch, clock_mhz, wall_secs):
                 batch = None
         self.measuring_secs = self._clock.now() - self._started_at
         if batch is None:
@@ -104,21 +105,21 @@ class Executor:
                 f"All {self.settings.launches} launches were spent on finding out how to time the callable. "
                 "Raise --launches, or use --sync."
             )
-        if self.supervision:
-            self.last_reading = self.supervision.card.read()
+        if self.conditioner:
+            self.last_reading = self.conditioner.card.read()
             # A launch longer than a time slice loses the same share every time, and so looks steady.
             last = self.rule.kept[-1]
-            unseen = self.supervision.others is None and last.mean_secs * last.span > _TIME_SLICE_SECS
-            self.supervision.look_for_others(suspicious=unseen or was_interrupted(self.rule.kept))
+            unseen = self.conditioner.others is None and last.mean_secs * last.span > _TIME_SLICE_SECS
+            self.conditioner.look_for_others(suspicious=unseen or was_interrupted(self.rule.kept))
         run_check(
             self._check,
             "after the timed launches, though it passed after the first",
             "The kernel may spoil its own input, which reset= can restore, or it has a race.",
         )
-        if self.supervision and self.settings.energy:
-            self._measure_energy(self.supervision.card)
+        if self.conditioner and self.settings.energy:
+            self._measure_energy(self.conditioner.card)
         self.wall_secs = self._clock.now() - self._created_at
-        if self.supervision and self.settings.cooldown_secs:
+        if self.conditioner and self.settings.cooldown_secs:
             temp = self.last_reading.temp_celsius
             self._listener(Progress("cooling", temp, secs_left=self.settings.cooldown_secs))
             self._clock.sleep(self.settings.cooldown_secs)
@@ -132,12 +133,12 @@ class Executor:
         if s.launches is not None:
             return FixedRule(s.launches, s.batch_window_size)
         least_secs = s.min_gpu_ms_per_batch / 1e3
-        if not self.supervision and "min_gpu_ms_per_batch" not in s.given:
+        if not self.conditioner and "min_gpu_ms_per_batch" not in s.given:
             least_secs = _HOST_BATCH_SECS
-        sustained = self.supervision is not None and s.regime == "sustained"
+        sustained = self.conditioner is not None and s.regime == "sustained"
         return AdaptiveRule(s, self.timer.smallest_batch, least_secs, _SUSTAINED_BATCH_SECS * sustained)
 
-    def _settle(self, supervision: Supervision) -> None:
+    def _settle(self, conditioner: GpuConditioner) -> None:
         launches = self.timer.smallest_batch
 
         def work() -> None:
@@ -148,9 +149,9 @@ class Executor:
                 launches *= 2
 
         started = self._clock.now()
-        if caution := settle(supervision.card, self._clock, self._listener, work):
-            self.cautions.append(caution)
-        supervision.settling_secs = self._clock.now() - started
+        if caution := settle(conditioner.card, self._clock, self._listener, work):
+            self.warnings.append(caution)
+        conditioner.settling_secs = self._clock.now() - started
 
     def _measure_energy(self, card: Card) -> None:
         self._listener(Progress("energy"))
@@ -160,7 +161,7 @@ class Executor:
                 "NVML gives no energy counter for this GPU, so energy is null. "
                 "It needs a Volta or later card outside MIG."
             )
-            self.cautions.append(Caution("no_monitoring", message))
+            self.warnings.append(ResultWarning("no_monitoring", message))
 
     def _report(self, reading: Reading) -> None:
         if self._clock.now() - self._reported_at < _PROGRESS_SECS:

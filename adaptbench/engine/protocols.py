@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from adaptbench.record.warning import ResultWarning
+
 
 class Clock(Protocol):
     def now(self) -> float: ...
@@ -17,14 +19,6 @@ class WallClock:
 
     def sleep(self, secs: float) -> None:
         time.sleep(secs)
-
-
-@dataclass(frozen=True)
-class Caution:
-    """A warning about a figure: a stable code, and what was seen, the likely cause and what to do."""
-
-    code: str
-    message: str
 
 
 @dataclass
@@ -67,7 +61,7 @@ class Timer(Protocol):
     """Times one callable."""
 
     method: Method
-    cautions: list[Caution]
+    warnings: list[ResultWarning]
     smallest_batch: int
 
     @property

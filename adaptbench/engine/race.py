@@ -10,8 +10,8 @@ import numpy as np
 from adaptbench.engine.estimate import estimate
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Clock
-from adaptbench.results import statistics as stats
-from adaptbench.results.student import Z95
+from adaptbench.stats import samples as stats
+from adaptbench.stats.student import Z95
 
 # The ranking is looked at again and again, and each look may end the race. So a look needs far more
 # confidence than 95%, and looks grow rarer.
@@ -22,7 +22,7 @@ _LEAST_SECS = 32e-9  # a smaller difference is the same on a GPU, however small 
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairwiseResult:
     """One callable's time over another's."""
 
     ratio: float
@@ -65,7 +65,7 @@ class Race:
             executor.rule.timed_out = False  # the race has its own stopping rule, and says so by `decided`
             executor.finish()
 
-    def duel(self, base: int, other: int) -> Duel:
+    def duel(self, base: int, other: int) -> PairwiseResult:
         scale = max(stats.median(self._times[base]), self._executors[base].timer.resolution_secs)
         changes = (self._times[other] - self._times[base]) / scale
         tick = self._executors[base].timer.resolution_secs
@@ -79,7 +79,7 @@ class Race:
         else:
             verdict = "same" if -least <= low and high <= least else "inconclusive"
         low, high = stats.median_interval(changes, Z95)
-        return Duel(max(1 + change, 0.0), (max(1 + low, 0.0), max(1 + high, 0.0)), verdict)
+        return PairwiseResult(max(1 + change, 0.0), (max(1 + low, 0.0), max(1 + high, 0.0)), verdict)
 
     def _look(self, rounds: int) -> None:
         subtracted: dict[str, float] = {}
@@ -103,7 +103,7 @@ class Race:
 
 def _take_batch(executor: Executor) -> None:
     fixed = executor.settings.launches is not None
-    if executor.supervision and executor.timer.method.cache == "hot" and not fixed:
+    if executor.conditioner and executor.timer.method.cache == "hot" and not fixed:
         executor.timer.run_untimed(1)  # a rival has had the cache since
     while not (fixed and executor.rule.finished) and not executor.step():
         pass

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from adaptbench.comparing.uncertainty import gpu_spread
 from adaptbench.engine.diagnoses import diagnose
 from adaptbench.engine.estimate import estimate
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Batch
-from adaptbench.results.statistics import median
-from adaptbench.results.uncertainty import gpu_spread
+from adaptbench.stats.samples import median
 
 MOST_BATCHES = 2000
 MOST_SAMPLES = 20_000
@@ -19,7 +19,7 @@ _MOST_LISTED_LAUNCHES = 200_000
 
 def describe(executor: Executor) -> dict[str, Any]:
     """All of a specialization's entry that does not depend on its name or on what it declared."""
-    batches, method, supervision = executor.rule.kept, executor.timer.method, executor.supervision
+    batches, method, conditioner = executor.rule.kept, executor.timer.method, executor.conditioner
     figure = estimate(batches, corrected=method.corrected, resolution_secs=executor.timer.resolution_secs)
     launches = sum(batch.launches for batch in batches)
     correction = {
@@ -30,12 +30,12 @@ def describe(executor: Executor) -> dict[str, Any]:
     counted = [batch.kernels_per_call for batch in batches if batch.kernels_per_call is not None]
     kernels_per_call = float(np.median(counted)) if counted else None
     how = asdict(method) | {
-        "regime": executor.settings.regime if supervision else None,
+        "regime": executor.settings.regime if conditioner else None,
         "launches_per_sample": batches[-1].span,
     }
-    process_spread = gpu_spread(how, kernels_per_call).at(figure.median) if supervision else 0.0
+    process_spread = gpu_spread(how, kernels_per_call).at(figure.median) if conditioner else 0.0
     body = {
-        "device": "gpu" if supervision else "cpu",
+        "device": "gpu" if conditioner else "cpu",
         "time_secs": figure.as_record(process_spread),
         "noise_timeout": executor.rule.timed_out,
         "noise_percent": executor.noise_percent,
@@ -43,7 +43,7 @@ def describe(executor: Executor) -> dict[str, Any]:
         "checked": executor.checked,
         "elapsed_secs": {
             "host": executor.wall_secs,
-            "gpu": float(figure.samples.mean()) * launches if supervision else None,
+            "gpu": float(figure.samples.mean()) * launches if conditioner else None,
         },
         "gpu_temp_celsius": {
             "start": executor.conditions[0].reading.temp_celsius,
@@ -59,7 +59,7 @@ def describe(executor: Executor) -> dict[str, Any]:
         },
         "method": how,
         "correction": correction if method.corrected else None,
-        "telemetry": supervision.telemetry(executor.conditions) if supervision else None,
+        "telemetry": conditioner.telemetry(executor.conditions) if conditioner else None,
         "energy": executor.energy,
         "kernels": _kernels(batches) if method.timer == "cupti" else None,
         "repeats": None,

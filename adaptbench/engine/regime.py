@@ -4,7 +4,8 @@ from collections.abc import Callable
 from statistics import fmean
 
 from adaptbench.engine.progress import Listener, Progress
-from adaptbench.engine.protocols import Card, Caution, Clock
+from adaptbench.engine.protocols import Card, Clock
+from adaptbench.record.warning import ResultWarning
 
 THROTTLED_BELOW = 0.98  # of the boost clock
 _RECOVERED_ABOVE = 0.995
@@ -103,7 +104,7 @@ class Boost:
         self.resting_secs += self._clock.now() - before
 
 
-def settle(card: Card, clock: Clock, listener: Listener, work: Callable[[], None]) -> Caution | None:
+def settle(card: Card, clock: Clock, listener: Listener, work: Callable[[], None]) -> ResultWarning | None:
     """Call `work` until the mean clock and power of three steps in a row agree."""
     deadline = clock.now() + _LONGEST_SETTLING_SECS
     steps: list[tuple[float, float]] = []
@@ -121,7 +122,7 @@ def settle(card: Card, clock: Clock, listener: Listener, work: Callable[[], None
             return None
     if len(steps) < 3:  # a launch takes many seconds, and settles the card by itself
         return None
-    return Caution(
+    return ResultWarning(
         "drift",
         f"After {_LONGEST_SETTLING_SECS:g} s of load the clock still moved between {min(series[0]):.0f} and "
         f"{max(series[0]):.0f} MHz, and power between {min(series[1]):.0f} and {max(series[1]):.0f} W. "

@@ -4,15 +4,15 @@ from collections import deque
 from typing import Protocol
 
 from adaptbench.engine.protocols import Batch
-from adaptbench.results.statistics import noise_percent
 from adaptbench.settings import Settings
+from adaptbench.stats.samples import noise_percent
 
 # Doubling ends at this wall time even if the batch holds too little, as with a slow reset or no launch at
 # all. A minimum that the user chose gets more patience.
 _LONGEST_SIZING_SECS, _LONGEST_ASKED_SIZING_SECS = 0.025, 1.0
 # A heavy kernel runs up to 2% slower just after the GPU has idled between batches, so a batch has enough
 # launches to outvote its first, where that costs little.
-_OUTVOTING_LAUNCHES, _OUTVOTING_SECS = 4, 0.5e-3
+MIN_LAUNCHES_PER_BATCH, _OUTVOTING_SECS = 4, 0.5e-3
 
 
 class Rule(Protocol):
@@ -115,7 +115,7 @@ class AdaptiveRule:
             return False
         margin = 0.8 if self.kept else 1.0
         least_secs = max(
-            self._least_timed_secs, self._outvoting_secs * (batch.launches < _OUTVOTING_LAUNCHES)
+            self._least_timed_secs, self._outvoting_secs * (batch.launches < MIN_LAUNCHES_PER_BATCH)
         )
         return batch.total_secs < margin * least_secs or wall_secs < margin * self._least_wall_secs
 

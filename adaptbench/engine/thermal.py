@@ -3,8 +3,9 @@
 import math
 
 from adaptbench.engine.progress import Listener, Progress
-from adaptbench.engine.protocols import Card, Caution, Clock, Reading
+from adaptbench.engine.protocols import Card, Clock, Reading
 from adaptbench.errors import BandError
+from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
 _STEP_SECS = 0.01
@@ -18,7 +19,7 @@ class ThermalController:
     def __init__(self, card: Card, settings: Settings, clock: Clock, listener: Listener) -> None:
         self.warming_secs = 0.0
         self.cooling_secs = 0.0
-        self.cautions: list[Caution] = []
+        self.warnings: list[ResultWarning] = []
         self._card, self._settings, self._clock, self._listener = card, settings, clock, listener
         self._is_set = settings.min_gpu_temp is not None or settings.max_gpu_temp is not None
 
@@ -73,7 +74,7 @@ class ThermalController:
                 lowest, fell_at = temp, self.cooling_secs
             if self.cooling_secs >= min(until, fell_at + _PATIENCE_SECS):
                 self._card.learned.resting_celsius = temp
-                self.cautions = [_stayed_warm(temp, target)]
+                self.warnings = [_stayed_warm(temp, target)]
                 break
             self._cool(temp, target, until - self.cooling_secs)
         return reading
@@ -116,8 +117,8 @@ def _too_hot(temp: float, s: Settings) -> str:
     )
 
 
-def _stayed_warm(temp: float, target: float) -> Caution:
-    return Caution(
+def _stayed_warm(temp: float, target: float) -> ResultWarning:
+    return ResultWarning(
         "temperature",
         f"The GPU stayed at {temp:g} °C at rest, above the {target:g} °C that it was cooled to before. "
         "Earlier work or a neighbour has warmed it, so earlier results ran cooler. "

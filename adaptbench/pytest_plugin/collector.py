@@ -8,7 +8,7 @@ import pytest
 from adaptbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from adaptbench.results.run import Run
+    from adaptbench.record.run import Run
 
 
 class Collector:
@@ -21,7 +21,7 @@ class Collector:
         self._problem: str | None = None
         self._output = None
         if (path := config.getoption("adaptbench_json")) is not None:
-            from adaptbench.results.output import Output
+            from adaptbench.record.io.output import Output
 
             try:
                 self._output = Output(path)
@@ -40,7 +40,7 @@ class Collector:
         if not self._parcels and not (self._output and all_well):
             return
         from adaptbench.pytest_plugin.document import build_run
-        from adaptbench.results.encode import dumps
+        from adaptbench.record.io.encode import dumps
 
         finished = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         try:

@@ -9,12 +9,12 @@ import pytest
 
 from adaptbench.pytest_plugin.configuration import configured
 from adaptbench.pytest_plugin.workers import SHARED, sharing
+from adaptbench.record.context import build_context
+from adaptbench.record.io.checksum import KINDS, checksum
+from adaptbench.record.run import Run
+from adaptbench.record.summary import summarize
 from adaptbench.reports.terminal.screen import Screen, as_text
 from adaptbench.reports.terminal.table import run_lines
-from adaptbench.results.checksum import KINDS, checksum
-from adaptbench.results.context import build_context
-from adaptbench.results.run import Run
-from adaptbench.results.summary import summarize
 from adaptbench.settings import resolve
 
 

@@ -8,19 +8,19 @@ from typing import Any, cast
 import pytest
 
 from adaptbench.engine.checking import run_check
-from adaptbench.engine.workload import Task, Workload
+from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
+from adaptbench.measuring.execute import execute
+from adaptbench.measuring.state import State
 from adaptbench.pytest_plugin.configuration import configured
 from adaptbench.pytest_plugin.identity import identify, position
 from adaptbench.pytest_plugin.workers import SHARED, NoFigure, inherits_its_gpu
-from adaptbench.results.context import imported_packages
-from adaptbench.results.encode import dumps
-from adaptbench.results.entry import entry
-from adaptbench.results.result import Result
+from adaptbench.record.context import imported_packages
+from adaptbench.record.entry import entry
+from adaptbench.record.io.encode import dumps
+from adaptbench.record.result import Result
 from adaptbench.settings import resolve, validate
 from adaptbench.suite.benchmark import canonical_device
-from adaptbench.suite.execute import execute
-from adaptbench.suite.state import State
 from adaptbench.suite.tracebacks import without_our_frames
 
 _TEST_FAILED = {
@@ -117,7 +117,7 @@ class Fixture:
 def _run_once(task: Task) -> None:
     """Launch and check, and time nothing."""
     _gpus()  # a missing GPU is an error here too
-    workload = Workload(task, resolve({"hot": True}), cache_bytes=lambda: 0)
+    workload = BoundCallable(task, resolve({"hot": True}), cache_bytes=lambda: 0)
     if workload.reset:
         workload.reset()
     workload.launch()
@@ -126,7 +126,7 @@ def _run_once(task: Task) -> None:
 
 
 def _synchronize() -> None:
-    from adaptbench.cuda import info
+    from adaptbench.backends.cuda import info
 
     if not info.context_is_usable():  # it finds out by waiting for the GPU
         raise MeasurementError("A kernel's error, such as an illegal access, ended the CUDA context.")
@@ -134,6 +134,6 @@ def _synchronize() -> None:
 
 @cache
 def _gpus() -> dict[str, dict[str, Any]]:
-    from adaptbench.cuda import info
+    from adaptbench.backends.cuda import info
 
     return {gpu["uuid"]: gpu for gpu in info.visible_gpus()}

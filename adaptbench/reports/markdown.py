@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from adaptbench.reports.text import plain
+from adaptbench.text import plain
 
 # An underscore between letters or digits is not emphasis. The last two stop links and emoji.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.", re.IGNORECASE)

@@ -1,1 +1,1 @@
-"""The record: statistics, JSON, readers of other tools' files, and comparison."""
+"""Results as users hold them, and the published schema."""

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from adaptbench.reports.text import plain
-from adaptbench.reports.units import format_time
-from adaptbench.results.result import Result
+from adaptbench.record.result import Result
+from adaptbench.text import plain
+from adaptbench.units import format_time
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from adaptbench.runner.messages import Item
+from adaptbench.runner.worker.messages import Item
 
 
 class Backlog:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from adaptbench.cuda.clock_lock import ClockLock
+    from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
 
 # About two of the clock's steps: the driver rounds, and the figure from the GPU is itself a measurement.
 _TOLERANCE = 0.02

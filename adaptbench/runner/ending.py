@@ -1,13 +1,13 @@
 """What a run says last, and its exit code."""
 
 from adaptbench.errors import AdaptbenchError
+from adaptbench.record.run import Run
 from adaptbench.reports.terminal import console
 from adaptbench.reports.terminal.table import print_run
-from adaptbench.reports.text import counted
-from adaptbench.results.run import Run
 from adaptbench.runner.notes import note
 from adaptbench.runner.outputs import Outputs
 from adaptbench.settings import Settings
+from adaptbench.text import counted
 
 
 def conclude(

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from adaptbench.errors import UsageError
-from adaptbench.runner.messages import Inventory, Measurer, Request
 from adaptbench.runner.notes import note, relay
-from adaptbench.runner.supervised import Supervised
+from adaptbench.runner.worker.client import WorkerClient
+from adaptbench.runner.worker.messages import Inventory, Measurer, Request
 from adaptbench.suite.config import read_config
 
 
 def take(paths: Sequence[Path], flags: Mapping[str, Any], option_args: Sequence[str]) -> Inventory:
     """The specializations that `run` would measure. Users' files are imported in a worker, not here."""
-    with closing(Supervised(make_request(paths, flags, option_args), relay)) as worker:
+    with closing(WorkerClient(make_request(paths, flags, option_args), relay)) as worker:
         return load(worker)
 
 

@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from adaptbench.reports.text import plain
+from adaptbench.text import plain
 
 
 def note(*lines: str) -> None:

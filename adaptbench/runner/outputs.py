@@ -1,7 +1,7 @@
 """A run's two destinations, checked before anything is imported or measured."""
 
 from adaptbench.errors import UsageError
-from adaptbench.results.output import Output
+from adaptbench.record.io.output import Output
 from adaptbench.settings import Settings
 
 

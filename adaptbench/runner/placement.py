@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from adaptbench.errors import NoGpuError, UsageError
-from adaptbench.runner.messages import Gpu
+from adaptbench.runner.worker.messages import Gpu
 from adaptbench.settings import Settings
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ def confine_this_process(devices: str) -> None:
 
 def builtin_suite() -> tuple[Path, str | None]:
     """The GPU's suite, or else the host's and the reason."""
-    from adaptbench.cuda import info
-    from adaptbench.suite.builtin import GPU_SUITE, HOST_SUITE
+    from adaptbench.backends.cuda import info
+    from adaptbench.builtin import GPU_SUITE, HOST_SUITE
 
     try:
         info.visible_gpus()
@@ -78,7 +78,7 @@ def survey(plan: "Plan") -> list[Gpu]:
     if not on_gpu:
         return _visible("--lock-clocks") if plan.settings.lock_clocks else []
 
-    from adaptbench.cuda import info
+    from adaptbench.backends.cuda import info
 
     gpus = _visible(f"The benchmark {on_gpu[0].meta['algo']}", ' To time host code, give it device="cpu".')
     for distinct in dict.fromkeys(s.settings for s in on_gpu):
@@ -87,7 +87,7 @@ def survey(plan: "Plan") -> list[Gpu]:
 
 
 def _visible(who: str, advice: str = "") -> list[Gpu]:
-    from adaptbench.cuda import info
+    from adaptbench.backends.cuda import info
 
     try:
         return info.visible_gpus()

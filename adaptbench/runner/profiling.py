@@ -3,12 +3,12 @@
 from contextlib import ExitStack, closing
 
 from adaptbench.engine.progress import ignore
-from adaptbench.reports.text import counted, plain_lines
 from adaptbench.runner import inventory, placement
-from adaptbench.runner.in_process import InProcess
-from adaptbench.runner.interrupts import Interrupts
-from adaptbench.runner.messages import Request
 from adaptbench.runner.notes import note
+from adaptbench.runner.worker.in_process import InProcess
+from adaptbench.runner.worker.interrupts import Interrupts
+from adaptbench.runner.worker.messages import Request
+from adaptbench.text import counted, plain_lines
 
 
 def profile(request: Request) -> bool:
@@ -25,7 +25,7 @@ def profile(request: Request) -> bool:
             note(*(f"Would launch {item.name}" for item in items))
             return True
         if settings.lock_clocks is not None:
-            from adaptbench.cuda.clock_lock import ClockLock
+            from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
 
             resources.enter_context(ClockLock([gpu["uuid"] for gpu in gpus], settings.lock_clocks))
         for item in items:

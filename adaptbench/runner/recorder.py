@@ -4,12 +4,12 @@ import threading
 from typing import Any
 
 from adaptbench.engine.progress import Listener, Progress
+from adaptbench.record.entry import entry
 from adaptbench.reports.terminal.progress import ProgressDisplay
-from adaptbench.results.entry import entry
 from adaptbench.runner.clock_watch import ClockWatch
-from adaptbench.runner.interrupts import Interrupts
-from adaptbench.runner.messages import Attempt, Gpu, Item
 from adaptbench.runner.store import Store
+from adaptbench.runner.worker.interrupts import Interrupts
+from adaptbench.runner.worker.messages import Attempt, Gpu, Item
 from adaptbench.settings import Settings
 
 

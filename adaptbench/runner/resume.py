@@ -6,12 +6,12 @@ from typing import Any
 
 import orjson
 
+from adaptbench.comparing.comparability import is_edited
 from adaptbench.errors import UsageError
-from adaptbench.results.comparability import is_edited
-from adaptbench.results.encode import dumps
-from adaptbench.results.load import load
-from adaptbench.runner.messages import Inventory
+from adaptbench.record.io.encode import dumps
+from adaptbench.record.io.load import load
 from adaptbench.runner.store import Store
+from adaptbench.runner.worker.messages import Inventory
 
 # These change no figure, and a retry often needs another value of one.
 MAY_CHANGE = frozenset(

@@ -8,11 +8,11 @@ from typing import Any
 
 import orjson
 
-from adaptbench.results.checksum import KINDS, combine, digest
-from adaptbench.results.encode import dumps
-from adaptbench.results.journal import Journal
-from adaptbench.results.run import Run
-from adaptbench.results.summary import summarize
+from adaptbench.record.io.checksum import KINDS, combine, digest
+from adaptbench.record.io.encode import dumps
+from adaptbench.record.io.journal import Journal
+from adaptbench.record.run import Run
+from adaptbench.record.summary import summarize
 from adaptbench.runner.outputs import Outputs
 
 # A small run's files are rewritten after every specialization. A larger one's are rewritten whenever that

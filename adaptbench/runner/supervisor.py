@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from adaptbench.errors import AdaptbenchError
+from adaptbench.record.context import build_context
+from adaptbench.record.run import Run
 from adaptbench.reports.terminal import console
 from adaptbench.reports.terminal.progress import ProgressDisplay
-from adaptbench.results.context import build_context
-from adaptbench.results.run import Run
 from adaptbench.runner import inventory, placement, resume
 from adaptbench.runner.backlog import Backlog
 from adaptbench.runner.clock_watch import ClockWatch
-from adaptbench.runner.in_process import InProcess
-from adaptbench.runner.interrupts import Interrupts
-from adaptbench.runner.lane import Lane
-from adaptbench.runner.messages import Gpu, Inventory, Item, Measurer, Request
 from adaptbench.runner.notes import note, relay
 from adaptbench.runner.outputs import Outputs
 from adaptbench.runner.recorder import Recorder, identity
+from adaptbench.runner.scheduler import DeviceScheduler
 from adaptbench.runner.store import Store
-from adaptbench.runner.supervised import Supervised
+from adaptbench.runner.worker.client import WorkerClient
+from adaptbench.runner.worker.in_process import InProcess
+from adaptbench.runner.worker.interrupts import Interrupts
+from adaptbench.runner.worker.messages import Gpu, Inventory, Item, Measurer, Request
 from adaptbench.settings import Settings
 
 _WAKE_SECS = 0.1
@@ -76,7 +76,7 @@ class Supervisor:
             items = []
         watch = None
         if settings.lock_clocks is not None and items:
-            from adaptbench.cuda.clock_lock import ClockLock
+            from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
 
             lock = ClockLock([gpu["uuid"] for gpu in gpus], settings.lock_clocks)
             watch = ClockWatch(resources.enter_context(lock), context)
@@ -95,7 +95,9 @@ class Supervisor:
             return [], [InProcess(request, self._interrupts, stdout_taken=self._outputs.take_stdout)]
         chosen = placement.chosen_gpus(settings)
         environments = [placement.variables_for(gpu) for gpu in chosen] or [{}]
-        return chosen, [Supervised(request, self._relay, variables, self._stop) for variables in environments]
+        return chosen, [
+            WorkerClient(request, self._relay, variables, self._stop) for variables in environments
+        ]
 
     def _resume(self, planned: Inventory, context: dict[str, Any], store: Store) -> tuple[list[Item], float]:
         """What is left to measure, and the time spent so far."""
@@ -124,7 +126,9 @@ class Supervisor:
             self._recorder = recorder
 
             def work(slot: int) -> None:
-                Lane(slot, measurers[slot], recorder, self._settings.repeat).work(backlog.for_lane(slot))
+                DeviceScheduler(slot, measurers[slot], recorder, self._settings.repeat).work(
+                    backlog.for_lane(slot)
+                )
 
             try:
                 if len(measurers) == 1:

@@ -9,9 +9,7 @@ from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
-import adaptbench
-
-_PACKAGE = Path(adaptbench.__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 class Importer:

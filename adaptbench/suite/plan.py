@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
 from adaptbench.settings import Settings, resolve
@@ -14,9 +14,6 @@ from adaptbench.suite.benchmark import Benchmark
 from adaptbench.suite.naming import Scalar, specialization_name
 from adaptbench.suite.options import Options, custom_settings, resolve_options
 from adaptbench.suite.overrides import override, parse_overrides
-
-if TYPE_CHECKING:
-    from adaptbench.suite.state import State
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +29,7 @@ class Specialization:
     benchmark: Benchmark
     arguments: dict[str, Any]
 
-    def call(self, state: "State") -> object:
+    def call(self, state: object) -> object:
         """Run the user's function."""
         self.benchmark.enter()
         options = {name: self.options[name] for name in self.benchmark.option_parameters}

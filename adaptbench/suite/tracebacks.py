@@ -8,7 +8,7 @@ from types import TracebackType
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _IMPORTLIB = (os.path.dirname(importlib.__file__) + os.sep, "<frozen importlib")
 # The built-in benchmarks stand where a user's would.
-_BUILT_IN = os.path.join(_PACKAGE, "suite", "builtin") + os.sep
+_BUILT_IN = os.path.join(_PACKAGE, "builtin") + os.sep
 
 
 def user_traceback(error: BaseException) -> str | None:

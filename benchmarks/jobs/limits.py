@@ -7,8 +7,8 @@ from functools import partial
 import torch
 
 import adaptbench as ab
+from adaptbench.measuring.execute import execute
 from adaptbench.settings import resolve
-from adaptbench.suite.execute import execute
 from benchmarks.fresh import Row
 from benchmarks.launching import bind, l2_bytes, machine
 from benchmarks.peers import workloads

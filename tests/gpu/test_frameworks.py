@@ -7,9 +7,9 @@ import time
 import pytest
 
 import adaptbench as ab
-from adaptbench.cuda.card import CudaCard
+from adaptbench.backends.cuda.monitor.card import CudaCard
+from adaptbench.measuring.execute import execute
 from adaptbench.settings import Settings
-from adaptbench.suite.execute import execute
 from benchmarks.fresh import environment
 from tests.support.results import codes
 

@@ -102,7 +102,7 @@ def test_a_kernel_that_spoils_its_input_fails_the_last_check(torch):
 
 NEIGHBOUR = """
 import sys
-from adaptbench.cuda.card import CudaCard
+from adaptbench.backends.cuda.monitor.card import CudaCard
 card = CudaCard.current()
 card.heat(0.001)
 print(flush=True)

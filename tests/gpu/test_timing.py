@@ -7,8 +7,8 @@ import pytest
 
 import adaptbench as ab
 from adaptbench import cuda
-from adaptbench.cuda.card import CudaCard
-from adaptbench.cuda.kernel import KERNELS
+from adaptbench.backends.cuda.compile.kernel import KERNELS
+from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.errors import BandError
 from tests.support.results import codes
 
@@ -64,11 +64,11 @@ def test_a_huge_batch_does_not_stall(spin):
 
 
 def test_the_gate_ends_by_itself_in_real_time():
-    rig = CudaCard.current().rig
+    resources = CudaCard.current().resources
 
-    waited = rig.time_once(lambda: cuda.empty(1).to_numpy())
+    waited = resources.time_once(lambda: cuda.empty(1).to_numpy())
 
-    assert rig.gate.last_expired == rig.gate.ticket
+    assert resources.gate.last_expired == resources.gate.ticket
     assert waited >= 0
 
 

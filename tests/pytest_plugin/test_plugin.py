@@ -18,7 +18,7 @@ XDIST = ("-p", "xdist.plugin", "-n", "2")
 FAKE_GPU = """
 import os
 from adaptbench.pytest_plugin import fixture
-from adaptbench.suite.execute import Outcome
+from adaptbench.measuring.execute import Outcome
 from tests.support.records import GPU, body
 
 if os.environ.get("PINS") and (worker := os.environ.get("PYTEST_XDIST_WORKER")):

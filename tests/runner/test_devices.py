@@ -4,8 +4,8 @@ import os
 import signal
 from types import SimpleNamespace
 
-from adaptbench.runner import lane
-from adaptbench.runner.messages import Attempt, Item
+from adaptbench.runner import scheduler as lane
+from adaptbench.runner.worker.messages import Attempt, Item
 from adaptbench.settings import Settings
 from tests.support.records import specialization, validate
 from tests.support.running import is_alive, names, until
@@ -90,7 +90,7 @@ def test_a_long_repeated_run_finishes_results_as_it_goes(monkeypatch):
         start=lambda slot, name: None, finish=lambda slot, item, attempt: events.append(item.name.upper())
     )
     items = (Item(index, name, {}, [], "cpu", None, Settings()) for index, name in enumerate("abc"))
-    lane.Lane(0, measurer, recorder, 2).work(items)
+    lane.DeviceScheduler(0, measurer, recorder, 2).work(items)
     assert "".join(events) == "ab|aAbB|c|cC|"
 
 

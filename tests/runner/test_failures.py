@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from adaptbench.runner.limits import measuring_limit
+from adaptbench.runner.worker.limits import measuring_limit
 from adaptbench.settings import Settings, resolve
 from tests.support.records import validate
 from tests.support.running import is_alive, names

@@ -24,7 +24,7 @@ def test_the_supervisor_loads_nothing_slow(fake_gpus, paths):
 
 def test_a_driver_that_crashes_gets_a_message_and_touches_no_file(project):
     project.write("""
-        from adaptbench.cuda import info
+        from adaptbench.backends.cuda import info
 
         info.visible_gpus = os.abort
 

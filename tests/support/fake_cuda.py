@@ -307,7 +307,10 @@ class FakeNvml:
 
 def forget_the_gpu():
     """Drop all that adaptbench keeps for the life of a process."""
-    from adaptbench.cuda import card, device, driver, kernel
+    from adaptbench.backends.cuda.compile import kernel
+    from adaptbench.backends.cuda.driver import api as driver
+    from adaptbench.backends.cuda.driver import device
+    from adaptbench.backends.cuda.monitor import card
 
     for cached in (driver.driver, device.device_at, kernel._module, card._card_of):
         cached.cache_clear()

@@ -31,8 +31,8 @@ def _execute(function, *, name, device, settings, options, listener):
 
 
 def install():
-    from adaptbench.cuda import info
-    from adaptbench.suite import execute, session
+    from adaptbench.backends.cuda import info
+    from adaptbench.measuring import execute, session
 
     info.visible_gpus = _visible_gpus
     info.preflight = lambda settings: None

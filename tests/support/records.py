@@ -7,10 +7,10 @@ from pathlib import Path
 from statistics import NormalDist
 
 import adaptbench
-from adaptbench.results.checksum import checksum
-from adaptbench.results.encode import dumps
-from adaptbench.results.run import Run
-from adaptbench.results.summary import summarize
+from adaptbench.record.io.checksum import checksum
+from adaptbench.record.io.encode import dumps
+from adaptbench.record.run import Run
+from adaptbench.record.summary import summarize
 from adaptbench.settings import Settings
 
 DATA = Path(__file__).parent.parent / "data"

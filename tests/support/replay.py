@@ -53,7 +53,7 @@ class ReplayTimer:
 
     def __init__(self, times, clock, corrected=True):
         self.method = Method("events", "read", corrected=corrected, gated=True)
-        self.cautions = []
+        self.warnings = []
         self.calls = 0
         self.batch_sizes = []
         self._times, self._clock, self._empties = iter(times), clock, launches_of("empty")

@@ -1,7 +1,7 @@
 """A comparison for a program."""
 
-from adaptbench.results.comparison import Comparison
-from adaptbench.results.encode import dumps
+from adaptbench.comparing.comparison import Comparison
+from adaptbench.record.io.encode import dumps
 
 
 def export(comparison: Comparison) -> bytes:

@@ -1,8 +1,8 @@
 """A comparison for a pull request: the changes first, and the rest folded away if it is long."""
 
+from adaptbench.comparing.comparison import Comparison, Pair
 from adaptbench.reports import markdown
 from adaptbench.reports.comparison import words
-from adaptbench.results.comparison import Comparison, Pair
 
 _CHANGES = ("slower", "faster")
 

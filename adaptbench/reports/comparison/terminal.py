@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from adaptbench.comparing.comparison import Comparison, Pair
+from adaptbench.record.result import Result
 from adaptbench.reports.comparison import words
 from adaptbench.reports.terminal.grid import Grid
 from adaptbench.reports.terminal.screen import Line, Screen
-from adaptbench.results.comparison import Comparison, Pair
-from adaptbench.results.result import Result
 
 _STYLES = {"slower": "bold red", "faster": "bold green", "inconclusive": "yellow", words.NO_VERDICT: "dim"}
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from adaptbench.reports.units import format_time
-from adaptbench.results.comparison import Comparison, Pair
+from adaptbench.comparing.comparison import Comparison, Pair
+from adaptbench.units import format_time
 
 FIGURES = ("base", "new", "ratio", "95% CI")
 NO_VERDICT = "no verdict"

@@ -2,10 +2,10 @@
 
 import hashlib
 
+from adaptbench.record.io.encode import dumps
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
 from adaptbench.reports.exporters.labels import nanoseconds
-from adaptbench.results.encode import dumps
-from adaptbench.results.result import Result
-from adaptbench.results.run import Run
 
 _LONGEST_NAME_BYTES = 1024
 

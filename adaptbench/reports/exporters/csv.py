@@ -5,9 +5,9 @@ import io
 import re
 from typing import Any
 
-from adaptbench.reports.text import plain
-from adaptbench.results.rows import FIXED_COLUMNS, axis_text
-from adaptbench.results.run import Run
+from adaptbench.record.rows import FIXED_COLUMNS, axis_text
+from adaptbench.record.run import Run
+from adaptbench.text import plain
 
 _PRIMBENCH_COLUMNS = (
     "index",

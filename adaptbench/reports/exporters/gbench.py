@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
+from adaptbench.comparing.comparability import is_edited
+from adaptbench.record.io.encode import dumps
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
 from adaptbench.reports.exporters.labels import label, nanoseconds
-from adaptbench.results.comparability import is_edited
-from adaptbench.results.encode import dumps
-from adaptbench.results.result import Result
-from adaptbench.results.run import Run
 
 
 def export(run: Run, *, repetitions: bool = False) -> bytes:

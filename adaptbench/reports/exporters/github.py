@@ -3,10 +3,10 @@
 from typing import Any
 
 from adaptbench.errors import UsageError
+from adaptbench.record.io.encode import dumps
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
 from adaptbench.reports.exporters.labels import label, nanoseconds
-from adaptbench.results.encode import dumps
-from adaptbench.results.result import Result
-from adaptbench.results.run import Run
 
 
 def export(run: Run) -> bytes:

@@ -1,6 +1,6 @@
 """What a figure is, in the words that every exporter uses."""
 
-from adaptbench.results.result import Result
+from adaptbench.record.result import Result
 
 _CLOCKS = {"gpu": "GPU time", "cpu": "host time", None: "manual time"}
 

@@ -1,10 +1,10 @@
 """A run as a Markdown table, with its warnings and failures."""
 
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
 from adaptbench.reports import markdown
 from adaptbench.reports.terminal import describe
-from adaptbench.reports.units import format_percent, format_ratio, format_time
-from adaptbench.results.result import Result
-from adaptbench.results.run import Run
+from adaptbench.units import format_percent, format_ratio, format_time
 
 _FIGURES = ("time", "95% CI", "noise", "bandwidth", "FLOPs", "items", "ceiling", "speed-up")
 

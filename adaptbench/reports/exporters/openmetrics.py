@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from adaptbench.reports.text import plain
-from adaptbench.results.result import Result
-from adaptbench.results.rows import axis_text
-from adaptbench.results.run import Run
-from adaptbench.results.unique import unique
+from adaptbench.record.result import Result
+from adaptbench.record.rows import axis_text
+from adaptbench.record.run import Run
+from adaptbench.record.unique import unique
+from adaptbench.text import plain
 
 _GAUGES: dict[str, tuple[str, Callable[[Result], float | None]]] = {
     "time_seconds": ("Time of one call; the statistic label says which.", lambda r: r.seconds),

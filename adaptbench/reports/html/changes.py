@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from adaptbench.reports.text import counted
-from adaptbench.results.comparison import Comparison, Pair, compare_runs
-from adaptbench.results.run import Run
+from adaptbench.comparing.comparison import Comparison, Pair, compare_runs
+from adaptbench.record.run import Run
+from adaptbench.text import counted
 
 _VERDICT_ORDER = ("slower", "faster", "inconclusive", None, "same")
 # How far back a step looks, past runs that lack the specialization or are not comparable.

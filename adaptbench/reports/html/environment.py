@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from adaptbench.comparing.comparability import TOOLS
+from adaptbench.record.run import Run
 from adaptbench.reports.html.values import as_text
-from adaptbench.results.comparability import TOOLS
-from adaptbench.results.run import Run
 
 _INCOMPLETE = (
     "This run is incomplete: it was cut short, or shards are missing. These results are what it has."

@@ -9,11 +9,11 @@ from string import Template
 
 import orjson
 
-from adaptbench import __version__
+from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.record.run import Run
 from adaptbench.reports.html.library import plotly_script
 from adaptbench.reports.html.payload import payload
-from adaptbench.results.run import Run
-from adaptbench.results.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.version import __version__
 
 _HERE = Path(__file__).parent
 # The scripts share one scope. Others use format.js as they load, and main.js starts the page.

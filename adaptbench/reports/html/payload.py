@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
 from adaptbench.reports.html.changes import comparison, history
 from adaptbench.reports.html.environment import environment, gpu_label, identity, settings
 from adaptbench.reports.html.histogram import histogram
@@ -12,8 +14,6 @@ from adaptbench.reports.html.roofline import rooflines
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.timeline import timeline
 from adaptbench.reports.html.values import as_text, compact
-from adaptbench.results.result import Result
-from adaptbench.results.run import Run
 
 # Older runs past this many results appear in the history alone. The last two are always whole.
 MOST_RESULTS = 4000

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from adaptbench.record.run import Run
 from adaptbench.reports.html.environment import gpu_label
-from adaptbench.results.run import Run
 
 
 def rooflines(run: Run) -> list[dict[str, Any]]:

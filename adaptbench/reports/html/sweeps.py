@@ -4,8 +4,8 @@ import sys
 from collections import defaultdict
 from typing import Any
 
+from adaptbench.record.run import Run
 from adaptbench.reports.html.values import as_text
-from adaptbench.results.run import Run
 
 _Members = dict[int, dict[str, Any]]  # position in the run → axis values
 

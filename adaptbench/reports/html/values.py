@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from adaptbench.reports.text import plain, plain_lines
+from adaptbench.text import plain, plain_lines
 
 _PROSE = frozenset({"error", "message", "reason", "traceback"})
 _EXACT_INTEGERS = 2**53  # in JavaScript

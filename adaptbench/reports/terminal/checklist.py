@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
 from adaptbench.reports.terminal.describe import lookup
 from adaptbench.reports.terminal.screen import Line, Screen
-from adaptbench.results.result import Result
-from adaptbench.results.run import Run
 
 Status = Literal["pass", "fail", "unknown", "n/a"]
 Finding = tuple[Status, str]  # with its evidence

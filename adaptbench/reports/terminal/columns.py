@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
 from adaptbench.reports.terminal import describe
-from adaptbench.reports.units import format_energy, format_ratio, format_time
-from adaptbench.results.result import Result
-from adaptbench.results.run import Run
+from adaptbench.units import format_energy, format_ratio, format_time
 
 Column = tuple[str, list[str]]  # a heading, and a cell for each result
 

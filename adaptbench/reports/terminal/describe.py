@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from adaptbench.reports.units import format_energy, format_percent, format_rate, format_time
-from adaptbench.results.result import Result
+from adaptbench.record.result import Result
+from adaptbench.units import format_energy, format_percent, format_rate, format_time
 
 RATES = {"bytes_per_second": "B", "flops_per_second": "FLOP", "items_per_second": "item"}
 

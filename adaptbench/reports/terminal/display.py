@@ -5,14 +5,14 @@ import sys
 from collections.abc import Iterator
 from html import escape
 
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
 from adaptbench.reports.terminal import describe, notes
 from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
 from adaptbench.reports.terminal.screen import Screen, as_text
 from adaptbench.reports.terminal.table import run_lines
-from adaptbench.reports.text import plain
-from adaptbench.reports.units import format_percent, format_time
-from adaptbench.results.result import Result
-from adaptbench.results.run import Run
+from adaptbench.text import plain
+from adaptbench.units import format_percent, format_time
 
 _MOST_ROWS = 60
 _MOST_LINES = 200

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
 from adaptbench.reports.terminal.describe import lookup
 from adaptbench.reports.terminal.screen import Line, Screen
-from adaptbench.reports.text import counted, plain_lines
-from adaptbench.reports.units import format_duration
-from adaptbench.results.result import Result
-from adaptbench.results.run import Run
+from adaptbench.text import counted, plain_lines
+from adaptbench.units import format_duration
 
 Key = TypeVar("Key", bound=Hashable)
 

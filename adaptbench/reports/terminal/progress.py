@@ -13,7 +13,7 @@ from rich.text import Text
 
 from adaptbench.engine.progress import Progress
 from adaptbench.reports.terminal.screen import Screen
-from adaptbench.reports.units import format_duration, format_percent, format_time
+from adaptbench.units import format_duration, format_percent, format_time
 
 _REFRESHES_PER_SECOND = 5
 _FIRST_REMARK_SECS = 2.0  # in a log, a specialization that is quicker than this gets only its last line

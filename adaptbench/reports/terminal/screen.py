@@ -14,7 +14,7 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from adaptbench.errors import UsageError
-from adaptbench.reports.text import plain
+from adaptbench.text import plain
 
 Line = list[tuple[str, str]]  # text and its style
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
+from adaptbench.comparing.comparability import TOOLS
+from adaptbench.record.run import Run
 from adaptbench.reports.terminal import describe, notes
 from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
 from adaptbench.reports.terminal.grid import Grid
 from adaptbench.reports.terminal.screen import Line, Screen, print_lines
-from adaptbench.results.comparability import TOOLS
-from adaptbench.results.run import Run
 
 
 def print_run(run: Run, console: Console) -> None:

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 import adaptbench as ab
 from adaptbench.reports.exporters import bencher, csv, gbench, github, markdown, openmetrics
-from adaptbench.reports.text import plain
+from adaptbench.text import plain
 from tests.support import foreign, records
 from tests.support.records import specialization
 

@@ -1,1 +1,0 @@
-"""The one-line entry points: measure, compare and do_bench."""

@@ -1,0 +1,1 @@
+"""The CUDA back end: the only code that imports the bindings or NVML."""

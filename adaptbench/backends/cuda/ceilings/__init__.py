@@ -1,0 +1,1 @@
+"""The most that a card can move and compute."""

@@ -1,0 +1,1 @@
+"""From CUDA C++ to a kernel that can be launched."""

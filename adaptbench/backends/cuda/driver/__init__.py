@@ -1,0 +1,1 @@
+"""Thin wrappers of the driver: devices, memory, streams, events and graphs."""

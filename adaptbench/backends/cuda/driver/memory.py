@@ -1,0 +1,57 @@
+"""Arrays in device memory."""
+
+import math
+import operator
+import weakref
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from adaptbench.backends.cuda.driver.api import check, driver
+from adaptbench.backends.cuda.driver.device import current_context, synchronize
+from adaptbench.errors import UsageError
+
+
+class DeviceArray:
+    """A contiguous array on the GPU, freed with its last reference. Make one with `empty` or `to_device`."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        if dtype.hasobject or min(shape, default=0) < 0:
+            raise UsageError(f"An array of shape {shape} and dtype {dtype} cannot be put on the GPU.")
+        self.shape = shape
+        self.dtype = dtype
+        self.size = math.prod(shape)
+        self.nbytes = self.size * dtype.itemsize
+        current_context()
+        self._address = int(check(driver().cuMemAlloc(max(self.nbytes, 1))))
+        weakref.finalize(self, driver().cuMemFree, self._address).atexit = False
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "data": (self._address, False)}
+
+    def to_numpy(self) -> NDArray[Any]:
+        """Wait for the GPU's work, and copy the array to the host."""
+        host = np.empty(self.shape, self.dtype)
+        synchronize()
+        check(driver().cuMemcpyDtoH(host.ctypes.data, self._address, self.nbytes))
+        return host
+
+    def __repr__(self) -> str:
+        return f"DeviceArray(shape={self.shape}, dtype={self.dtype})"
+
+
+def empty(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> DeviceArray:
+    """An uninitialised array on the GPU."""
+    extents = shape if isinstance(shape, tuple | list) else (shape,)
+    return DeviceArray(tuple(operator.index(extent) for extent in extents), np.dtype(dtype))
+
+
+def to_device(array: ArrayLike) -> DeviceArray:
+    """A copy of a NumPy array on the GPU."""
+    host = np.asarray(array, order="C")
+    copy = DeviceArray(host.shape, host.dtype)
+    check(driver().cuMemcpyHtoD(copy._address, host.ctypes.data, host.nbytes))
+    synchronize()  # the copy may still be in flight, and a non-blocking stream would not wait for it
+    return copy

@@ -1,0 +1,1 @@
+"""Is it faster? Comparability, uncertainty and the one verdict rule."""

@@ -1,0 +1,135 @@
+"""What is launched: the user's callable, bound to each set of buffers that it is rotated over."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from adaptbench.errors import UsageError
+from adaptbench.record.warning import ResultWarning
+from adaptbench.settings import Settings
+
+MOST_BUFFER_SETS = 16_384
+
+
+@dataclass(frozen=True)
+class Task:
+    """The arguments of `State.run`."""
+
+    fn: Callable[..., object]
+    reset: Callable[..., object] | None = None
+    check: Callable[..., object] | None = None
+    buffers: Callable[[], object] | None = None
+    stream: object = None
+
+    def __post_init__(self) -> None:
+        for name in ("fn", "reset", "check", "buffers"):
+            value = getattr(self, name)
+            if not callable(value) and (value is not None or name == "fn"):
+                raise UsageError(
+                    f"{name} must be a callable, not {type(value).__name__}. "
+                    "Pass `lambda: work()`, not `work()`."
+                )
+            if inspect.iscoroutinefunction(value) or inspect.isgeneratorfunction(value):
+                raise UsageError(
+                    f"{name} is an async or generator function, so calling it would run nothing."
+                )
+
+
+class BoundCallable:
+    def __init__(self, task: Task, settings: Settings, cache_bytes: Callable[[], int]) -> None:
+        self.warnings: list[ResultWarning] = []
+        self.cache = settings.cache
+        if task.buffers and "cache" not in settings.given:
+            self.cache = "rotate"
+        self._sets: list[tuple[Any, ...]] = [()]
+        if task.buffers and self.cache == "rotate":
+            self._sets = self._enough_sets(task.buffers, 2 * cache_bytes())
+        elif task.buffers:
+            self._sets = [_arguments(task.buffers())]
+        elif self.cache == "rotate":
+            self.cache = "read"
+            message = (
+                "Rotation was asked for, but there are no buffers to rotate, so launches were timed one by "
+                "one. Pass buffers=, a function that returns a fresh tuple of the callable's arguments."
+            )
+            self.warnings.append(ResultWarning("no_rotation", message))
+        self.calls = [partial(task.fn, *arguments) if arguments else task.fn for arguments in self._sets]
+        self.buffer_sets = len(self._sets) if task.buffers else None
+        self.turn = 0  # the number of calls so far, which picks the next set
+        self._task = task
+
+    # Not attributes: those would make a cycle, and the buffers would wait for the garbage collector.
+    @property
+    def reset(self) -> Callable[[], object] | None:
+        return self._with_buffers(self._task.reset, offset=0)
+
+    @property
+    def check(self) -> Callable[[], object] | None:
+        return self._with_buffers(self._task.check, offset=-1)
+
+    def launch(self) -> object:
+        call = self.calls[self.turn % len(self.calls)]
+        self.turn += 1
+        return call()
+
+    def _with_buffers(self, hook: Callable[..., object] | None, offset: int) -> Callable[[], object] | None:
+        """A hook that asks for arguments gets the set that is next (reset) or was last used (check)."""
+        if hook is None or self.buffer_sets is None or not _needs_arguments(hook):
+            return hook
+        return lambda: hook(*self._sets[(self.turn + offset) % len(self._sets)])
+
+    def _enough_sets(self, factory: Callable[[], object], wanted_bytes: int) -> list[tuple[Any, ...]]:
+        sets = [_arguments(factory()), _arguments(factory())]
+        first, second = (dict(_arrays(arguments)) for arguments in sets)
+        # An array that every set shares, such as a weight, stays in the cache and does not count.
+        set_bytes = sum(size for address, size in second.items() if address not in first)
+        if not set_bytes:
+            raise UsageError(
+                "buffers= must return new arrays on every call, but it returned "
+                f"{'the same ones twice' if first else 'none'}. Allocate them inside the function."
+            )
+        needed = math.ceil(wanted_bytes / set_bytes)
+        if needed > MOST_BUFFER_SETS:
+            message = (
+                f"A set of buffers holds {set_bytes} bytes, so the limit of {MOST_BUFFER_SETS} sets is under "
+                f"twice the cache ({wanted_bytes} bytes) and they may stay in it. Use --cache read."
+            )
+            self.warnings.append(ResultWarning("no_rotation", message))
+        return sets + [_arguments(factory()) for _ in range(min(needed, MOST_BUFFER_SETS) - 2)]
+
+
+def _arguments(made: object) -> tuple[Any, ...]:
+    return tuple(made) if isinstance(made, tuple | list) else (made,)
+
+
+def _arrays(value: Any) -> Iterator[tuple[int, int]]:
+    """The address and size of each array in nested arguments."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, tuple | list):
+        for item in value:
+            yield from _arrays(item)
+    elif isinstance(value, bytes | bytearray):
+        yield id(value), len(value)
+    elif hasattr(value, "nbytes") and getattr(value, "ndim", None) != 0:
+        yield address_of(value) or id(value), int(value.nbytes)
+
+
+def address_of(array: Any) -> int | None:
+    if hasattr(array, "data_ptr"):  # PyTorch, whose array interface refuses some dtypes
+        return int(array.data_ptr())
+    interface = getattr(array, "__cuda_array_interface__", None) or getattr(
+        array, "__array_interface__", None
+    )
+    return int(interface["data"][0]) if interface else None
+
+
+def _needs_arguments(hook: Callable[..., object]) -> bool:
+    try:
+        parameters = inspect.signature(hook).parameters.values()
+    except (TypeError, ValueError):
+        return False
+    return any(p.default is p.empty and p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD) for p in parameters)

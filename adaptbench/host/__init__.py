@@ -1,1 +1,0 @@
-"""Timing of host code by the host's clock."""

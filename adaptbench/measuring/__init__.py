@@ -1,0 +1,1 @@
+"""A task in, a record out: `measure`, `compare`, `do_bench` and `State`."""

@@ -1,0 +1,109 @@
+"""What a benchmark function is handed."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from adaptbench.engine.task import Task
+from adaptbench.errors import MeasurementError
+from adaptbench.measuring.counts import Counts, amount, dtype_name, whole
+from adaptbench.settings import Settings
+
+
+class Skipped(BaseException):
+    """Raised by `State.skip`. It is no Exception, so that a benchmark's own handlers let it through."""
+
+
+class State:
+    """One specialization's link to the engine. adaptbench makes it; a benchmark calls `run` on it once."""
+
+    def __init__(
+        self,
+        device: str,
+        settings: Settings,
+        options: Mapping[str, Any],
+        counts: Counts,
+        runner: Callable[[Task], None],
+    ) -> None:
+        self._device, self._settings, self._counts, self._runner = device, settings, counts, runner
+        self._options = MappingProxyType(dict(options))
+        self._has_run = False
+
+    @property
+    def size(self) -> int:
+        """The input size in bytes that the user asked for with --size."""
+        return self._settings.size
+
+    @property
+    def seed(self) -> int:
+        return self._settings.seed
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """A NumPy generator seeded by --seed, the same for every specialization."""
+        return np.random.default_rng(self.seed)
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """The benchmark's own options."""
+        return self._options
+
+    @property
+    def settings(self) -> Settings:
+        """This specialization's settings, as read-only attributes under their usual names."""
+        return self._settings
+
+    @property
+    def stream(self) -> int | None:
+        """The handle of the stream that `run` times by default, with `__cuda_stream__`; else None."""
+        if self._device == "cpu":
+            return None
+        from adaptbench.backends.cuda.timing.timers import default_stream
+
+        return default_stream(self._settings)
+
+    def set_items(self, count: int) -> None:
+        """Declare how many items one call processes."""
+        self._counts.items = whole(count, "set_items")
+
+    def add_reads(self, nbytes: int) -> None:
+        """Declare bytes that one call reads."""
+        self._counts.bytes_read = (self._counts.bytes_read or 0) + whole(nbytes, "add_reads")
+
+    def add_writes(self, nbytes: int) -> None:
+        """Declare bytes that one call writes."""
+        self._counts.bytes_written = (self._counts.bytes_written or 0) + whole(nbytes, "add_writes")
+
+    def add_flops(self, count: float, dtype: object = "float32") -> None:
+        """Declare floating-point operations of one call. The dtype picks the ceiling; "tf32" is one."""
+        name, flops = dtype_name(dtype), self._counts.flops
+        flops[name] = flops.get(name, 0.0) + amount(count, "add_flops")
+
+    def skip(self, reason: str) -> NoReturn:
+        """Leave the benchmark, and list this specialization as skipped."""
+        raise Skipped(str(reason))
+
+    def run(
+        self,
+        fn: Callable[..., object],
+        *,
+        reset: Callable[..., object] | None = None,
+        check: Callable[..., object] | None = None,
+        buffers: Callable[[], object] | None = None,
+        stream: object = None,
+    ) -> None:
+        """Measure `fn`.
+
+        `reset` runs untimed before every launch. `check` runs untimed after the first launch and after the
+        last; it fails the specialization by raising, or by returning a false value other than None.
+        `buffers` returns a fresh tuple of arguments for `fn`, which is rotated over enough of them to keep
+        the cache cold; a `reset` or `check` that takes arguments is given them too. `stream` is a handle or
+        a `__cuda_stream__` object, for work that is not launched on the current stream.
+        """
+        if self._has_run:
+            raise MeasurementError("state.run was called twice. Make each callable a value of an axis.")
+        self._has_run = True
+        self._runner(Task(fn, reset, check, buffers, stream))

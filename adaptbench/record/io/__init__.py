@@ -1,0 +1,1 @@
+"""Loads, writes and merges results files, and reads other tools'."""

@@ -1,0 +1,113 @@
+"""The file beside a running run's results that holds what they lack so far.
+
+Rewriting a large results file after every specialization would cost quadratic time, while appending a line
+here costs the same every time. A line is a CRC, a space and a JSON object, so a torn one is known as such.
+"""
+
+import fcntl
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from adaptbench.errors import UsageError
+from adaptbench.record.io.checksum import KINDS, checksum
+from adaptbench.record.io.encode import dumps
+from adaptbench.record.summary import summarize
+
+_LONGEST_STEM_BYTES = 240
+
+
+def journal_path(results: str | os.PathLike[str]) -> Path:
+    file = Path(os.path.realpath(results))
+    return file.with_name(os.fsdecode(os.fsencode(file.name)[:_LONGEST_STEM_BYTES]) + ".journal")
+
+
+class Journal:
+    """The writer's end. It also keeps a second run from writing the same results."""
+
+    def __init__(self, results: Path) -> None:
+        self.path = journal_path(results)
+        try:
+            self._descriptor = os.open(
+                self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o666
+            )
+        except OSError as error:
+            raise self._refusal(error) from None
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._descriptor)
+            raise UsageError(f"Another run is writing {results}. Give this one its own --json-out.") from None
+        except OSError:
+            pass  # Some cluster file systems have no locks.
+
+    def append(
+        self, run_id: str, kind: str, entry: dict[str, Any], host_secs: float, context: dict[str, Any] | None
+    ) -> None:
+        """Add one finished specialization, and the run's context if that has changed."""
+        text = dumps(
+            {"run_id": run_id, "kind": kind, "entry": entry, "host_secs": host_secs, "context": context}
+        )
+        line = memoryview(b"%08x %s\n" % (zlib.crc32(text), text))
+        try:
+            while line:
+                line = line[os.write(self._descriptor, line) :]
+        except OSError as error:
+            raise self._refusal(error) from None
+
+    def clear(self) -> None:
+        """Call this once the results file holds everything."""
+        try:
+            os.ftruncate(self._descriptor, 0)
+        except OSError as error:
+            raise self._refusal(error) from None
+
+    def close(self) -> None:
+        """Remove the journal, unless it holds something."""
+        with suppress(OSError):
+            if os.fstat(self._descriptor).st_size == 0:
+                self.path.unlink()
+        with suppress(OSError):
+            os.close(self._descriptor)
+
+    def _refusal(self, error: OSError) -> UsageError:
+        return UsageError(f"Cannot write {self.path}: {error.strerror}.")
+
+
+def recover(path: str | os.PathLike[str], document: dict[str, Any]) -> dict[str, Any]:
+    """The unfinished run in `path`, with what its journal adds. An edited file's checksum stays wrong."""
+    run_id = document["context"]["adaptbench"]["run_id"]
+    records = [record for record in _read(journal_path(path)) if record["run_id"] == run_id]
+    if not records:
+        return document
+    stated = document["context"]["adaptbench"]["checksum"]
+    intact = checksum(document) == stated
+
+    context = document["context"]
+    by_name = {entry["name"]: (kind, entry) for kind in KINDS for entry in document[kind]}
+    for record in records:
+        by_name[record["entry"]["name"]] = record["kind"], record["entry"]
+        context = record["context"] or context
+    recovered = {**document, "context": {**context, "adaptbench": {**context["adaptbench"]}}}
+    for kind in KINDS:
+        entries = (entry for its_kind, entry in by_name.values() if its_kind == kind)
+        recovered[kind] = sorted(entries, key=lambda entry: entry["index"])
+    host_secs = records[-1]["host_secs"]
+    recovered["summary"] = summarize(recovered["specializations"], complete=False, host_secs=host_secs)
+    recovered["context"]["adaptbench"]["checksum"] = checksum(recovered) if intact else stated
+    return recovered
+
+
+def _read(journal: Path) -> Iterator[dict[str, Any]]:
+    if not os.path.isfile(journal):
+        return
+    with suppress(OSError), open(journal, "rb") as lines:
+        for line in lines:
+            crc, _, text = line.rstrip(b"\n").partition(b" ")
+            if text and crc == b"%08x" % zlib.crc32(text):
+                yield orjson.loads(text)

@@ -1,0 +1,125 @@
+"""Shards into one run."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from adaptbench.comparing.comparability import TOOLS, is_edited
+from adaptbench.errors import UsageError
+from adaptbench.record.context import algorithm_name, describe_hardware
+from adaptbench.record.io.checksum import checksum
+from adaptbench.record.io.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
+from adaptbench.record.run import Run
+from adaptbench.record.summary import summarize
+from adaptbench.version import __version__
+
+
+@dataclass(frozen=True)
+class Merged:
+    run: Run
+    warnings: list[str]
+
+
+def merge(inputs: Inputs, command: Sequence[str]) -> Merged:
+    """Raise UsageError unless the runs are distinct parts of one whole. An input may be a merge itself."""
+    for path, run in inputs:
+        if run.source != "adaptbench":
+            raise UsageError(f"{path} is {TOOLS[run.source]}'s, and only adaptbench's runs can be merged.")
+    check_settings(inputs)
+    parts = [(path, part) for path, run in inputs for part in _parts(run)]
+    shards = shard_numbers(parts)
+    kinds = joined_entries(inputs, sharded=bool(shards))
+
+    gaps = [f"{path} is incomplete: {_why_incomplete(part)}." for path, part in parts if not part["complete"]]
+    if missing := missing_shards(shards):
+        gaps.append(f"Missing shards: {missing}.")
+    runs = [run for _, run in inputs]
+    host_secs = sum(run.record["summary"]["elapsed_secs"]["host"] for run in runs)
+    document: dict[str, Any] = {
+        "context": _context(runs, kinds, [part for _, part in parts], command),
+        **kinds,
+        "summary": summarize(kinds["specializations"], complete=not gaps, host_secs=host_secs),
+    }
+    document["context"]["adaptbench"]["checksum"] = checksum(document)
+    return Merged(Run(document), gaps + list(_unlike_machines(inputs)))
+
+
+def _parts(run: Run) -> list[dict[str, Any]]:
+    """What the merged file keeps of each original run. An edit stays known under the new checksum."""
+    ours, general = run.context["adaptbench"], run.context["general"]
+    parts = ours.get("merged_from") or [
+        {
+            "run_id": ours["run_id"],
+            "shard": run.context["settings"].get("shard"),
+            "host_name": general["host_name"],
+            "date": general["date"],
+            "complete": run.complete,
+            "edited": False,
+        }
+    ]
+    return [part | {"edited": is_edited(run) or part["edited"]} for part in parts]
+
+
+def _why_incomplete(part: Mapping[str, Any]) -> str:
+    return f"shard {part['shard']} was cut short" if part["shard"] else "its run was cut short"
+
+
+def _context(
+    runs: Sequence[Run],
+    kinds: Mapping[str, Sequence[Mapping[str, Any]]],
+    parts: list[dict[str, Any]],
+    command: Sequence[str],
+) -> dict[str, Any]:
+    contexts = [run.context for run in runs]
+    first = contexts[0]
+    gpus = list({gpu["uuid"]: gpu for context in contexts for gpu in context["gpus"]}.values())
+    locks = [context["clock_lock"] for context in contexts if context["clock_lock"]]
+    held = min((lock["held"] for lock in locks), key=(False, None, True).index, default=None)
+    environments = [context["environment"] for context in reversed(contexts)]
+    return first | {
+        "adaptbench": first["adaptbench"]
+        | {
+            "version": __version__,
+            "run_id": str(uuid.uuid4()),
+            "command": list(command),
+            "merged_from": parts,
+        },
+        "general": first["general"]
+        | describe_hardware(gpus)
+        | {
+            "algorithm": algorithm_name(e["meta"]["algo"] for entries in kinds.values() for e in entries),
+            "specialization_count": sum(context["general"]["specialization_count"] for context in contexts),
+        },
+        "settings": first["settings"] | {"shard": None},
+        "gpus": gpus,
+        "clock_lock": locks[0] | {"held": held} if locks else None,
+        "environment": first["environment"]
+        | {
+            "packages": {name: version for e in environments for name, version in e["packages"].items()},
+            "git_dirty": any(e["git_dirty"] for e in environments) or first["environment"]["git_dirty"],
+        },
+    }
+
+
+def _unlike_machines(inputs: Inputs) -> Iterator[str]:
+    """The merged context can name only one of each of these."""
+    seen: dict[str, dict[str, str]] = {}
+    for path, run in inputs:
+        context, environment = run.context, run.context["environment"]
+        facts = [
+            ("commit", context["general"]["commit_hash"]),
+            ("CPU", environment["cpu"] if any(result.device == "cpu" for result in run) else None),
+            ("adaptbench", context["adaptbench"]["version"]),
+            ("Python", environment["python"]),
+            *environment["packages"].items(),
+            *(("GPU model", gpu["name"]) for gpu in context["gpus"]),
+            *(("driver", gpu["driver_version"]) for gpu in context["gpus"]),
+        ]
+        for fact, value in facts:
+            if value is not None:
+                seen.setdefault(fact, {}).setdefault(value, path)
+    for fact, paths in seen.items():
+        if len(paths) > 1:
+            told = "; ".join(f"{value} in {path}" for value, path in paths.items())
+            yield f"The runs differ in {fact}: {told}."

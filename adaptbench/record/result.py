@@ -1,0 +1,92 @@
+"""One measured specialization, as users hold it."""
+
+from typing import Any, Literal
+
+from adaptbench.record.warning import ResultWarning
+
+
+class Result:
+    """One specialization's figures. What was not measured is None, and `record` holds all the rest."""
+
+    __slots__ = ("_entry",)
+
+    def __init__(self, entry: dict[str, Any]) -> None:
+        self._entry = entry
+
+    @property
+    def name(self) -> str:
+        return str(self._entry["name"])
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        """The benchmark's name as `algo`, and its axis values."""
+        return dict(self._entry["meta"])
+
+    @property
+    def device(self) -> str | None:
+        """`gpu`, or `cpu` for a time by the host's clock. None where another tool's file does not say."""
+        device: str | None = self._entry["device"]
+        return device
+
+    @property
+    def seconds(self) -> float:
+        """The time of one call: the median, or the mean where another tool's file has no median."""
+        return float(self._entry["time_secs"][self.statistic])
+
+    @property
+    def statistic(self) -> Literal["median", "mean"]:
+        """Which of the two `seconds` is."""
+        return "mean" if self._entry["time_secs"]["median"] is None else "median"
+
+    @property
+    def ci95(self) -> tuple[float, float] | None:
+        """The 95% interval of `seconds`. Other tools' files have none, nor has a time edited out of it."""
+        interval = self._entry["time_secs"]["ci95"]
+        if interval is None or not interval[0] <= self.seconds <= interval[1]:
+            return None
+        return float(interval[0]), float(interval[1])
+
+    @property
+    def noise_percent(self) -> float | None:
+        return self._number("noise_percent")
+
+    @property
+    def bytes_per_second(self) -> float | None:
+        return self._number("bytes_per_second")
+
+    @property
+    def items_per_second(self) -> float | None:
+        return self._number("items_per_second")
+
+    @property
+    def flops_per_second(self) -> float | None:
+        return self._number("flops_per_second")
+
+    @property
+    def warnings(self) -> list[ResultWarning]:
+        return [ResultWarning(warning["code"], warning["message"]) for warning in self._entry["warnings"]]
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The whole specialization as JSON values, laid out as in a results file."""
+        return self._entry
+
+    def _number(self, key: str) -> float | None:
+        value = self._entry[key]
+        return None if value is None else float(value)
+
+    def __eq__(self, other: object) -> bool:
+        return self._entry == other._entry if isinstance(other, Result) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        from adaptbench.reports.terminal.display import result_text
+
+        return result_text(self)
+
+    def _repr_html_(self) -> str:
+        from adaptbench.reports.terminal.display import result_html
+
+        return result_html(self)

@@ -1,0 +1,1 @@
+"""The processes that run users' code, and their messages."""

@@ -1,0 +1,55 @@
+"""The worker's parent: a small process that sees to it that nothing outlives the supervisor.
+
+A supervisor that is killed can clean up nothing, and a worker stuck in C code notices nothing. The keeper
+only waits. Once the worker ends, or the supervisor's end of the lifeline closes, it kills the worker and
+all that the worker started, and sends the worker's exit status down the lifeline.
+"""
+
+import os
+import signal
+from contextlib import suppress
+from multiprocessing.connection import wait
+
+from adaptbench.runner.worker import descendants
+
+
+def main(lifeline: str, channel: str, dump: str) -> None:
+    descendants.adopt_orphans()
+    worker = os.fork()
+    if worker == 0:
+        descendants.die_with_parent()
+        os.setpgid(0, 0)
+        os.close(int(lifeline))
+        from adaptbench.runner.worker.serve import serve
+
+        serve(int(channel), int(dump))
+        return
+    os.close(int(channel))
+    status = _wait(worker, int(lifeline))
+    with suppress(OSError):
+        os.killpg(worker, signal.SIGKILL)
+    if status is None:
+        os.kill(worker, signal.SIGKILL)
+        status = os.waitpid(worker, 0)[1]
+    descendants.kill_children()
+    with suppress(OSError):
+        os.write(int(lifeline), b"%d" % os.waitstatus_to_exitcode(status))
+    os._exit(0)
+
+
+def _wait(worker: int, lifeline: int) -> int | None:
+    """The worker's wait status, or None if the lifeline closed first."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # Schedulers signal every process of a job.
+        signal.signal(number, signal.SIG_IGN)
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda number, frame: None)
+    while True:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == worker:
+            return status
+        if pid == 0:
+            if lifeline in wait([lifeline, woken]):
+                return None
+            os.read(woken, 4096)

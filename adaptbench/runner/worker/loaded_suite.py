@@ -1,0 +1,147 @@
+"""The benchmarks, imported: the one place in a run that calls users' code."""
+
+import gc
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+from adaptbench.engine.progress import Listener
+from adaptbench.errors import AdaptbenchError, BandError
+from adaptbench.record.context import imported_packages
+from adaptbench.runner import placement
+from adaptbench.runner.worker.interrupts import Interrupted
+from adaptbench.runner.worker.messages import Attempt, Gpu, Request
+from adaptbench.settings import Settings
+from adaptbench.suite.discovery import discover
+from adaptbench.suite.plan import plan
+from adaptbench.suite.tracebacks import user_traceback
+
+_OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
+_LONGEST_TEXT = 20_000
+
+
+class LoadedSuite:
+    def __init__(self, request: Request) -> None:
+        self._paths, self._note = request.paths, None
+        if not request.paths:
+            suite, self._note = placement.builtin_suite()
+            self._paths = [suite]
+        self._plan = plan(
+            discover(self._paths),
+            request.config,
+            request.flags,
+            request.config_options,
+            request.option_args,
+        )
+        self._folder = os.getcwd()
+        self._by_name = {s.name: s for s in self._plan.specializations}
+        self._uses_gpu = any(s.device == "gpu" for s in self._plan.specializations)
+
+    def describe(self) -> dict[str, Any]:
+        """The plan as JSON values. A sweep's specializations share their settings, so each is sent once."""
+        distinct: dict[tuple[Settings, frozenset[str]], int] = {}
+        items = [
+            {
+                "index": s.index,
+                "name": s.name,
+                "meta": dict(s.meta),
+                "tags": list(s.tags),
+                "device": s.device,
+                "baseline": s.baseline,
+                "settings": distinct.setdefault((s.settings, s.settings.given), len(distinct)),
+            }
+            for s in self._plan.specializations
+        ]
+        return {
+            "items": items,
+            "settings": [(settings.as_record(), sorted(given)) for settings, given in distinct],
+            "custom_settings": self._plan.custom_settings,
+            "packages": imported_packages(),
+            "paths": list(map(str, self._paths)),
+            "note": self._note,
+        }
+
+    def survey(self) -> list[Gpu]:
+        return placement.survey(self._plan)
+
+    def prepare(self, device: str) -> None:
+        """Do what a process does once, so that it does not count against one specialization's timeout."""
+        with suppress(Exception):  # The attempt will meet the same error, and report it.
+            from adaptbench.measuring.session import open_card
+
+            open_card(device)
+
+    def attempt(self, name: str, listener: Listener) -> Attempt:
+        with _surroundings_kept(self._folder):
+            attempt = self._execute(name, listener)
+        if attempt.error is not None:
+            gc.collect()  # The traceback's frames held the benchmark's arrays.
+        if self._uses_gpu or "cuda" in (attempt.error or "").lower():  # Host code can launch kernels too.
+            from adaptbench.backends.cuda import info
+
+            if not info.context_is_usable():
+                error = (
+                    attempt.error or "A kernel's error, such as an illegal access, ended the CUDA context."
+                )
+                attempt = Attempt(error=error, traceback=attempt.traceback, needs_restart=True)
+        return replace(attempt, packages=imported_packages())
+
+    def _execute(self, name: str, listener: Listener) -> Attempt:
+        from adaptbench.measuring.execute import execute
+
+        found = self._by_name.get(name)
+        if found is None:
+            return Attempt(
+                error="A new worker did not find this specialization. Its file has changed, or its axis "
+                "values differ from one process to the next."
+            )
+        try:
+            outcome = execute(
+                found.call,
+                name=name,
+                device=found.device,
+                settings=found.settings,
+                options=found.options,
+                listener=listener,
+            )
+        except Interrupted:
+            raise
+        except BaseException as error:
+            cause = _cause(error)
+            stack = user_traceback(error)
+            return Attempt(
+                error=_shorten(cause),
+                traceback=stack and _shorten(stack),
+                band_failed=isinstance(error, BandError),
+                # Frameworks' allocators keep what they got, and the next benchmark would go short.
+                needs_restart=_OUT_OF_MEMORY.search(cause) is not None,
+            )
+        return Attempt(body=outcome.body, skip_reason=outcome.skip_reason)
+
+
+@contextmanager
+def _surroundings_kept(folder: str) -> Iterator[None]:
+    """Otherwise a benchmark would pass or fail by what ran before it in the same process."""
+    streams = sys.stdout, sys.stderr
+    try:
+        yield
+    finally:
+        sys.stdout, sys.stderr = streams
+        with suppress(OSError):
+            os.chdir(folder)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, AdaptbenchError):
+        return str(error)
+    return "".join(traceback.format_exception_only(error)).strip()
+
+
+def _shorten(text: str) -> str:
+    half = _LONGEST_TEXT // 2
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]} [...] {text[-half:]}"

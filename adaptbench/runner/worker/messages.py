@@ -1,0 +1,85 @@
+"""What passes between the supervisor and whoever measures: plain data, with none of users' objects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from adaptbench.engine.progress import Listener
+from adaptbench.settings import Settings, resolve, validate
+
+Gpu = dict[str, Any]  # as the record describes one
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that it takes to arrive at the same plan in any process."""
+
+    paths: list[Path]  # with none, the built-in suite
+    config: Mapping[str, Any]
+    flags: Mapping[str, Any]
+    config_options: Mapping[str, Any]
+    option_args: list[str]
+
+    @property
+    def settings(self) -> Settings:
+        return resolve(self.config, self.flags)
+
+
+@dataclass(frozen=True)
+class Item:
+    """A specialization without its function."""
+
+    index: int
+    name: str
+    meta: dict[str, Any]
+    tags: list[str]
+    device: str
+    baseline: str | None
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """A plan without its functions."""
+
+    custom_settings: dict[str, Any]
+    specializations: list[Item]
+    packages: dict[str, str]
+    note: str | None  # why the built-in suite is the host's
+
+    @classmethod
+    def decode(cls, described: Mapping[str, Any]) -> "Inventory":
+        """The inverse of `LoadedSuite.describe`."""
+        distinct = [
+            Settings(**validate(values), given=frozenset(given)) for values, given in described["settings"]
+        ]
+        items = [Item(**item | {"settings": distinct[item["settings"]]}) for item in described["items"]]
+        return cls(described["custom_settings"], items, described["packages"], described["note"])
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How one specialization went in one process. With no body, reason or error, it was profiled."""
+
+    body: dict[str, Any] | None = None
+    skip_reason: str | None = None
+    error: str | None = None
+    traceback: str | None = None
+    band_failed: bool = False
+    needs_restart: bool = False  # the process should measure no more
+    packages: dict[str, str] = field(default_factory=dict)
+
+
+class Measurer(Protocol):
+    """A worker process, or this process."""
+
+    start_secs: float  # what a fresh process costs
+
+    def load(self) -> Inventory: ...
+    def survey(self) -> list[Gpu]:
+        """After `load`: the GPUs that it sees, if the run needs one. Raises if they cannot serve it."""
+
+    def attempt(self, item: Item, listener: Listener) -> Attempt: ...
+    def close(self) -> None:
+        """End the process and all that it started. Another attempt starts a fresh one."""

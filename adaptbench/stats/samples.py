@@ -1,0 +1,148 @@
+"""Pure mathematics on timings: quantiles, intervals, drift and modes."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from adaptbench.stats import student
+
+Floats = NDArray[np.float64]
+Samples = Sequence[float] | Floats
+
+_MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)
+_RESAMPLES = 400
+_FEWEST_BLOCKS, _MOST_BLOCKS = 5, 24
+
+
+def t95(dof: float) -> float:
+    """Student's t for a two-sided 95% interval."""
+    return student.quantile(0.05, dof)
+
+
+def quantiles(samples: ArrayLike, shares: Sequence[float], tick: float = 0.0) -> list[float]:
+    """Quantiles that see between a timer's ticks.
+
+    A timer that ticks in steps gives many equal samples, and their plain median jumps a whole tick at a
+    time. Here each distinct value stands at the middle of its share of the samples, and a quantile is
+    interpolated between those, but never further than half a tick from the plain one.
+    """
+    ordered = np.sort(np.asarray(samples, dtype=np.float64))
+    middles = (np.arange(len(ordered)) + 0.5) / len(ordered)
+    plain = np.interp(shares, middles, ordered)
+    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+    ends = np.append(starts[1:], len(ordered))
+    smooth = np.interp(shares, (middles[starts] + middles[ends - 1]) / 2, ordered[starts])
+    return [float(value) for value in np.minimum(np.maximum(smooth, plain - tick / 2), plain + tick / 2)]
+
+
+def median(samples: ArrayLike, tick: float = 0.0) -> float:
+    return quantiles(samples, [0.5], tick)[0]
+
+
+def smoothed_median(samples: Floats, reach: float) -> float:
+    """The median that the samples would have if each were spread evenly over ± `reach`.
+
+    This is Huber's estimate. It stays within `reach` of the median and minds outliers no more, but moves
+    smoothly as samples pass from one cluster to the next.
+    """
+    middle = float(np.median(samples))
+    offsets, counts = np.unique(np.clip((samples - middle) / reach, -2, 2).round(2), return_counts=True)
+    shifts = np.linspace(-1, 1, 41)
+    # The slight slope settles a tie, as between two distant halves, for the median itself.
+    balance = np.clip(shifts[:, None] - offsets, -1, 1) @ counts + 1e-6 * shifts
+    shift = float(np.interp(0, balance, shifts))
+    return middle + reach * round(shift, 6)
+
+
+def robust_sigma(values: Floats) -> float:
+    """A standard deviation that outliers do not move."""
+    return _MAD_TO_SIGMA * float(np.median(np.abs(values - np.median(values))))
+
+
+def noise_percent(values: Sequence[float]) -> float | None:
+    """The standard deviation over the mean, or None for a single value."""
+    if len(values) < 2:
+        return None
+    mean = math.fsum(values) / len(values)
+    variance = math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+    return 100 * math.sqrt(variance) / mean if mean > 0 else 0.0
+
+
+def blocks(batches: Sequence[Samples], tick: float = 0.0, wanted_samples: int = 1) -> Floats:
+    """The medians of runs of neighbouring batches, with `wanted_samples` each if that leaves enough runs.
+
+    Samples in a batch share a clock and a temperature, and neighbouring batches nearly do. Blocks are the
+    units that can be taken as independent.
+    """
+    size = 1
+    while len(batches) > _MOST_BLOCKS * size or (
+        size * len(batches[0]) < wanted_samples and len(batches) >= 2 * size * _FEWEST_BLOCKS
+    ):
+        size *= 2
+    starts = range(0, len(batches) - size + 1, size)
+    ends = [*starts[1:], len(batches)]
+    return np.array([median(np.concatenate(batches[a:b]), tick) for a, b in zip(starts, ends, strict=True)])
+
+
+@cache
+def _resamples(count: int) -> NDArray[np.int64]:
+    return np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+
+
+def half_width(block_medians: Floats) -> float:
+    """Half the bootstrap 95% interval of the median, from resampling whole blocks."""
+    count = len(block_medians)
+    if count < 2:
+        return 0.0
+    ordered = np.sort(block_medians[_resamples(count)], axis=1)
+    medians = (ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
+    # The bootstrap knows nothing of how few blocks it was given; Student's t does.
+    return t95(count - 1) * float(medians.std())
+
+
+def median_interval(values: ArrayLike, z: float) -> tuple[float, float]:
+    """The order statistics that hold the median with the confidence of `z`, whatever the distribution."""
+    ordered = np.sort(np.asarray(values, dtype=np.float64))
+    rank = max(math.floor((len(ordered) - z * math.sqrt(len(ordered))) / 2) - 1, 0)
+    return float(ordered[rank]), float(ordered[-1 - rank])
+
+
+def find_drift(block_medians: Floats, least: float) -> tuple[float, float] | None:
+    """The first and last third's medians, if they differ by more than `least` and more than chance."""
+    third = len(block_medians) // 3
+    if third < 2:
+        return None
+    first, last = float(np.median(block_medians[:third])), float(np.median(block_medians[-third:]))
+    # Differences between neighbours measure the scatter without the trend or step that we are looking for.
+    scatter = robust_sigma(np.diff(block_medians)) / math.sqrt(2)
+    early, late = block_medians[:third], block_medians[-third:]
+    apart = early.max() < late.min() or late.max() < early.min()
+    return (first, last) if apart and abs(last - first) > max(least, 4 * scatter) else None
+
+
+def find_modes(samples: Floats, least: float) -> tuple[float, float, float] | None:
+    """The low mode, the high mode and the high one's share, if the samples keep switching between two.
+
+    Each mode needs a tenth of the samples, and they must lie `least` apart with a real gap between them.
+    """
+    count = len(samples)
+    fewest = max(count // 10, 4)
+    if count < 2 * fewest:
+        return None
+    # Otsu's split, on samples clipped so that a few wild ones cannot claim a class for themselves.
+    ordered = np.sort(samples)
+    clipped = np.clip(ordered, ordered[fewest - 1], ordered[-fewest])
+    sizes = np.arange(fewest, count - fewest + 1)
+    below = np.cumsum(clipped)[sizes - 1]
+    distance = (clipped.sum() - below) / (count - sizes) - below / sizes
+    split = int(sizes[np.argmax(sizes * (count - sizes) * distance**2)])
+    low, high = float(np.median(ordered[:split])), float(np.median(ordered[split:]))
+    spread = max(robust_sigma(ordered[:split]), robust_sigma(ordered[split:]))
+    if high - low <= max(least, 6 * spread):
+        return None
+    switches = np.count_nonzero(np.diff(samples >= ordered[split]))
+    return (low, high, 1 - split / count) if switches >= 4 else None  # fewer is a step, which is drift
