@@ -98,7 +98,7 @@ class Settings:
         "events",
         p.choice("events", "graph", "cupti"),
         "TIMER",
-        "events, graph (captured replays) or cupti (the hardware's span, by kernel).",
+        "events, graph (captured replays) or cupti (CUPTI's timestamps, by kernel).",
     )
     regime: str = _method(
         "burst",
@@ -155,9 +155,13 @@ class Settings:
     strict: bool = _output(False, p.boolean, "", "Exit 1 if there is any warning.")
 
     dry: bool = _running(False, p.boolean, "", "Write the files, but run nothing.")
-    repeat: int = _running(
-        1, p.integer(1, 1000), "N", "Measure in N fresh processes, and widen the interval by their spread."
+    repeat: int | None = _running(
+        None,
+        p.integer(1, 1000),
+        "N",
+        "Measure in N fresh processes. By default, as many short rounds as are cheap; 1 is a single round.",
     )
+    isolate: bool = _running(False, p.boolean, "", "Give each specialization a fresh process.")
     resume: bool = _running(False, p.boolean, "", "Go on from the unfinished run in --json-out.")
     devices: str | None = _running(None, p.devices, "LIST", "Spread the run over GPUs: 0,1 or all.")
     lock_clocks: str | int | None = _running(
@@ -228,8 +232,9 @@ def _check_together(s: Settings) -> None:
             f"The band is upside down: --min-gpu-temp {s.min_gpu_temp:g} is above "
             f"--max-gpu-temp {s.max_gpu_temp:g}."
         )
-    if s.in_process and s.repeat > 1:
-        raise UsageError("--repeat needs fresh processes, so it cannot go with --in-process.")
+    if s.in_process and (s.isolate or (s.repeat or 1) > 1):
+        flag = "--isolate" if s.isolate else "--repeat"
+        raise UsageError(f"{flag} needs fresh processes, so it cannot go with --in-process.")
     if s.in_process and s.devices is not None and not s.devices.isdigit():
         raise UsageError("Several GPUs need a worker each, so --devices cannot go with --in-process.")
     if s.resume and (s.dry or s.profile):

@@ -112,7 +112,8 @@ def build_context(
             "branch_name": branch,
             "commit_hash": commit,
         },
-        "settings": settings.as_record(),
+        # The first readers of format 1 refuse a null here.
+        "settings": settings.as_record() | {"repeat": settings.repeat or 1},
         "custom_settings": dict(custom_settings),
         "gpus": [dict(gpu) for gpu in gpus],
         "clock_lock": None,

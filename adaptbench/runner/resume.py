@@ -59,7 +59,7 @@ def take_over(
             entry["index"] = item.index
             if kind == "specializations":
                 was = earlier.context["settings"] | entry["settings"] | {"device": entry["device"]}
-                now = _as_saved(item.settings.as_record() | {"device": item.device})
+                now = _as_saved(item.settings.as_record() | {"device": item.device, "repeat": was["repeat"]})
                 if cause := _changes(was, now, MAY_CHANGE):
                     raise refusal(f"for {entry['name']}, {cause}")
                 entry["baseline"] = item.baseline

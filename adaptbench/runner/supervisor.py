@@ -126,7 +126,7 @@ class Supervisor:
             self._recorder = recorder
 
             def work(slot: int) -> None:
-                DeviceScheduler(slot, measurers[slot], recorder, self._settings.repeat).work(
+                DeviceScheduler(slot, measurers[slot], recorder, self._settings.repeat or 1).work(
                     backlog.for_lane(slot)
                 )
 

@@ -195,7 +195,7 @@ def document(*specializations, failures=(), skipped=(), complete=True, context=N
             "branch_name": "main",
             "commit_hash": "0123456789abcdef0123456789abcdef01234567",
         },
-        "settings": Settings().as_record(),
+        "settings": Settings(repeat=1).as_record(),
         "custom_settings": {},
         "gpus": [dict(GPU)] if on_gpu else [],
         "clock_lock": None,
