@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from adaptbench.calibration import PROFILE
 from adaptbench.record.result import Result
 from adaptbench.stats.student import MEDIAN_FACTOR, Z95, quantile
 
@@ -23,16 +24,8 @@ class Spread:
         return math.hypot(self.secs, self.fraction * time_secs)
 
 
-# The spread of one process's figure about the mean of many processes, where --repeat has not measured it.
-# docs/comparing.md lists these, and a test keeps it in step.
-GPU_SPREAD = Spread(0.07e-6, 0.002)
-# Event times with their own cost left in: that cost differs from process to process.
-UNCORRECTED_GPU_SPREAD = Spread(0.1e-6, 0.0025)
-# The gap between two kernels. It is longer or shorter for a whole process, so a call's gaps add up.
-GAP_SPREAD_SECS = 0.1e-6
-# With a cold cache, where its buffers happen to lie adds up to this much to the events around a short call,
-# in about one process in ten. That is too rare for a standard deviation and too large to ignore.
-PLACEMENT_SECS, PLACEMENT_BELOW_SECS = 0.7e-6, 10e-6
+GPU_SPREAD = Spread(PROFILE.spread_secs, PROFILE.spread_share)
+UNCORRECTED_GPU_SPREAD = Spread(PROFILE.uncorrected_spread_secs, PROFILE.uncorrected_spread_share)
 # Memory layout, hash seeds, the core and its clock all change with the process.
 HOST_SPREAD = Spread(1e-9, 0.06)
 # The noise of a figure that comes with none: one launch, or one row of Google Benchmark.
@@ -76,7 +69,8 @@ def estimate(result: Result, statistic: Statistic, other: Result) -> StandardErr
 def _placement_secs(result: Result, secs: float) -> float:
     method = result.record["method"]
     exposed = result.device == "gpu" and method["timer"] != "cupti" and method["cache"] in ("read", "write")
-    return PLACEMENT_SECS if exposed and secs - PLACEMENT_SECS < PLACEMENT_BELOW_SECS else 0.0
+    short = secs - PROFILE.placement_secs < PROFILE.placement_below_secs
+    return PROFILE.placement_secs if exposed and short else 0.0
 
 
 def _spread(result: Result, kernels_per_call: float | None) -> Spread:
@@ -89,7 +83,7 @@ def gpu_spread(method: Mapping[str, Any], kernels_per_call: float | None) -> Spr
     # Every kernel follows a gap, but for the first of a sample.
     kernels = 1 if kernels_per_call is None else kernels_per_call
     gaps = max(kernels - 1 / (method["launches_per_sample"] or 1), 0)
-    return Spread(spread.secs + gaps * GAP_SPREAD_SECS, spread.fraction)
+    return Spread(spread.secs + gaps * PROFILE.gap_spread_secs, spread.fraction)
 
 
 def _measured_margins(result: Result, secs: float) -> tuple[float, float]:

@@ -8,14 +8,35 @@ from adaptbench.comparing.uncertainty import StandardError
 from adaptbench.stats.student import Z95, quantile, tail
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
+Interval = tuple[float, float]
 
 DEFAULT_THRESHOLD_PERCENT = 1.0
 # The chance of any false verdict among all the comparisons of two runs of unchanged code.
 SIGNIFICANCE = 0.01
 # A difference within the spread between processes is `same` only up to this fraction.
 LARGEST_SAME = 0.05
+# A GPU's timer cannot vouch for a smaller difference, however small the threshold.
+LEAST_GPU_SECS = 0.05e-6
 # A time below this counts as none, and is not divided by.
 _LEAST_SECS = 1e-15
+
+
+def allowed_change(threshold_percent: float, base_secs: float, device: str | None) -> float:
+    """The largest change that still counts as none, as a share of the base time."""
+    least = LEAST_GPU_SECS / max(base_secs, _LEAST_SECS) if device == "gpu" else 0.0
+    return max(threshold_percent / 100, least)
+
+
+def judge(change: float, sure: Interval, allowed: float, likely: Interval | None = None) -> Verdict:
+    """The one rule: a change must be both certain and large enough, and `same` must rule such a change out.
+
+    `sure` is the change's interval at the confidence that the caller's many pairs or many looks demand.
+    `likely` is its 95% interval, where that is narrower and still valid.
+    """
+    if abs(change) > allowed and (sure[0] > 0 or sure[1] < 0):
+        return "slower" if change > 0 else "faster"
+    low, high = likely or sure
+    return "same" if -allowed <= low and high <= allowed else "inconclusive"
 
 
 def ratio(base_secs: float, new_secs: float) -> float | None:

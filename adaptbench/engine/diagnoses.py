@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from adaptbench.calibration import PROFILE
 from adaptbench.engine.conditioner import GpuConditioner
 from adaptbench.engine.estimate import TimingSummary, steady_median
 from adaptbench.engine.executor import Executor, was_interrupted
@@ -17,9 +18,6 @@ from adaptbench.units import format_rate, format_time
 # a GPU's power controller, move healthy timings by more than a rested GPU does.
 _LEAST_CHANGE = {"gpu": (0.03, 0.05), "sustained": (0.05, 0.15), "host": (0.15, 0.3)}
 _THROTTLED_SHARE = 0.1
-# What an empty kernel of the user's may take beyond ours: little, unless its code must come from memory.
-_EMPTY_HOT_SECS, _EMPTY_COLD_SECS = 0.13e-6, 0.25e-6
-_GPU_JITTER_SECS = 0.5e-6
 
 
 def diagnose(executor: Executor, figure: TimingSummary) -> list[ResultWarning]:
@@ -62,7 +60,7 @@ def _no_work(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarnin
         for times in ([batch.samples for batch in kept], [batch.empties for batch in kept])
     )
     swept = executor.timer.method.cache in ("read", "write")
-    if call <= empty + (_EMPTY_COLD_SECS if swept else _EMPTY_HOT_SECS):
+    if call <= empty + (PROFILE.no_work_cold_secs if swept else PROFILE.no_work_hot_secs):
         yield ResultWarning(
             "no_work",
             f"A call took {format_time(figure.median)}, no more than an empty kernel's "
@@ -129,7 +127,7 @@ def _shape(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]
     # Whatever the timer does to an empty kernel is not the callable's doing.
     empties = np.concatenate([batch.empties for batch in executor.rule.kept]) if on_gpu else np.zeros(1)
     low, high = stats.quantiles(empties, [0.05, 0.95])
-    floor = max(2 * (high - low), figure.tick, _GPU_JITTER_SECS * on_gpu)
+    floor = max(2 * (high - low), figure.tick, PROFILE.jitter_secs * on_gpu)
     if drift := stats.find_drift(figure.block_medians, max(drift_share * figure.median, floor)):
         cause = "the clock or temperature moved" if on_gpu else "the machine's load changed"
         yield ResultWarning(

@@ -5,16 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from adaptbench.calibration import PROFILE
 from adaptbench.comparing.uncertainty import UNKNOWN_NOISE
 from adaptbench.engine.protocols import Batch
 from adaptbench.stats import samples as stats
 from adaptbench.stats.samples import Floats
 from adaptbench.stats.student import Z95
-
-# A GPU repeats a pattern of costs every eight launches. A block that cut it would take it for noise.
-_CYCLE = 8
-# Event times fall in clusters up to about this far apart, however fine their clock is.
-_CLUSTER_STEP_SECS = 0.25e-6
 
 
 @dataclass(frozen=True)
@@ -55,9 +51,10 @@ def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -
     each = [np.maximum(r - overhead / batch.span, 0.0) for r, batch in zip(raw, batches, strict=True)]
     samples = np.concatenate(each)
     q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75], tick)
+    # A block that cut the launch cycle would take it for noise.
     # A lone batch has nothing to be compared with, so it is taken to be noisy.
     sampling = (
-        stats.half_width(stats.blocks(each, tick, _CYCLE))
+        stats.half_width(stats.blocks(each, tick, PROFILE.launch_cycle))
         if len(batches) > 1
         else max(float(np.ptp(samples)), Z95 * UNKNOWN_NOISE * median)
     )
@@ -92,4 +89,4 @@ def _overhead(batches: list[Batch], resolution_secs: float) -> tuple[float, floa
 
 def steady_median(span_secs: Floats, resolution_secs: float) -> float:
     """A median of event times that does not jump from one cluster to the next."""
-    return stats.smoothed_median(span_secs, max(_CLUSTER_STEP_SECS, resolution_secs) / 2)
+    return stats.smoothed_median(span_secs, max(PROFILE.cluster_step_secs, resolution_secs) / 2)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from statistics import fmean
 
+from adaptbench.calibration import PROFILE
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.engine.protocols import Card, Clock
 from adaptbench.record.warning import ResultWarning
 
-THROTTLED_BELOW = 0.98  # of the boost clock
+THROTTLED_BELOW = PROFILE.throttled_below
 _RECOVERED_ABOVE = 0.995
 _POLL_SECS = 0.005
 _LONGEST_RECOVERY_SECS = 0.6

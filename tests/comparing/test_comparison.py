@@ -11,7 +11,6 @@ from adaptbench.record.pooling import pool
 from adaptbench.record.run import Run
 from tests.support import foreign, records
 from tests.support.records import failure, run, skip, specialization
-from tests.support.running import ROOT
 
 CONTEXT = records.document(specialization())["context"]
 ENTRIES = {device: specialization(seconds=1.0, device=device) for device in ("gpu", "cpu")}
@@ -277,12 +276,3 @@ def test_primbench_s_history_pairs_with_our_preset_by_means(tmp_path):
     (found,) = compare_runs(history, run(ours)).pairs
     assert (found.statistic, found.ratio, found.verdict) == ("mean", pytest.approx(1.1), "slower")
     assert not compare_runs(history, run(specialization(axes={"type": "half"}))).comparable
-
-
-def test_the_manual_gives_the_assumed_spreads():
-    page = (ROOT / "docs" / "comparing.md").read_text()
-    for name in ("GPU_SPREAD", "UNCORRECTED_GPU_SPREAD", "HOST_SPREAD"):
-        spread = getattr(uncertainty, name)
-        assert f"| {spread.secs * 1e6:g} µs | {spread.fraction * 100:g}% | `{name}` |" in page
-    assert f"{uncertainty.GAP_SPREAD_SECS * 1e6:g} µs (`GAP_SPREAD_SECS`)" in page
-    assert f"{uncertainty.PLACEMENT_SECS * 1e6:g} µs (`PLACEMENT_SECS`)" in page

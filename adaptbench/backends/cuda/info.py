@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from adaptbench import calibration
 from adaptbench.backends.cuda.compile import nvrtc
 from adaptbench.backends.cuda.driver.api import check, driver, driver_version
 from adaptbench.backends.cuda.driver.device import current_device, device_at, device_count
@@ -30,6 +31,7 @@ def visible_gpus() -> list[dict[str, Any]]:
             "memory_bytes": device.memory_bytes,
             "cuda_version": "{}.{}".format(*driver_version()),
             "nvrtc_version": nvrtc_version,
+            "calibration": calibration.as_record(f"sm_{device.capability}"),
         }
         | Monitor(device).facts()
         for device in map(device_at, range(device_count()))

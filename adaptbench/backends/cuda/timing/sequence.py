@@ -10,6 +10,7 @@ from adaptbench.backends.cuda.driver.api import check, driver
 from adaptbench.backends.cuda.driver.device import synchronize
 from adaptbench.backends.cuda.driver.events import elapsed_secs
 from adaptbench.backends.cuda.timing.resources import TimingResources
+from adaptbench.calibration import PROFILE
 
 _places = random.Random(0)
 
@@ -77,7 +78,7 @@ class Sequence:
         From a random start, one spare launch in two spans walks each kernel of a call through all four
         places in eight spans, whatever their number.
         """
-        for _ in range(index % 2 if index else _places.randrange(4)):
+        for _ in range(index % 2 if index else _places.randrange(PROFILE.slow_launch_period)):
             self.resources.empty.on(self.stream)
 
     def _enqueue(
