@@ -34,7 +34,28 @@ def test_the_lock_is_set_recorded_and_reset_after_a_dead_worker(fake_gpus, reque
     validate(record)
     assert record["context"]["clock_lock"] == {"requested": requested, "sm_clock_mhz": mhz, "held": True}
     assert record["specializations"][0]["warnings"] == [] and fake_gpus.log() == [["True"]] * 2
-    assert calls(fake_gpus) == [f"lock GPU-a {mhz} {mhz}", "reset GPU-a"]
+    by_name = ["lock GPU-a base base"] if requested == "base" else []
+    assert calls(fake_gpus) == [*by_name, f"lock GPU-a {mhz} {mhz}", "reset GPU-a"]
+
+
+def test_several_gpus_all_get_the_lowest_base_clock(fake_gpus):
+    fake_gpus.write(KERNELS)
+    fake_gpus.run(".", "--lock-clocks", "base", "--devices", "0,1", "--mhz", 1095, "--axis", "n=1")
+    assert fake_gpus.record()["context"]["clock_lock"]["sm_clock_mhz"] == 1095
+    assert calls(fake_gpus)[2:] == [
+        "lock GPU-a 1095 1095",
+        "lock GPU-b 1095 1095",
+        "reset GPU-a",
+        "reset GPU-b",
+    ]
+
+
+@pytest.mark.parametrize("fault", [{"FAKE_GPU_WITHOUT_BASE": "GPU-b"}, {"FAKE_CLOCK_MHZ": "345"}])
+def test_a_base_clock_that_cannot_be_found_is_refused_and_leaves_no_lock(fake_gpus, fault):
+    fake_gpus.write(KERNELS)
+    fake_gpus.env |= fault
+    assert "in MHz" in fake_gpus.run(".", "--lock-clocks", "base", "--devices", "0,1", expect=2).stderr
+    assert fake_gpus.files() == ["bench_it.py", "nvml.log"]
 
 
 @pytest.mark.parametrize(("by_nvml", "on_gpu"), [("1500", "1980"), ("1980", "1500")])

@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
-NVML_CLOCK_GRAPHICS, NVML_CLOCK_SM = 0, 1
+NVML_CLOCK_SM = 1
+NVML_CLOCK_LIMIT_ID_TDP = 0xFFFFFF01
 NVML_ERROR_NOT_SUPPORTED, NVML_ERROR_NO_PERMISSION = 3, 4
+_BASE_MHZ = {"GPU-a": 1410, "GPU-b": 1095, "GPU-c": 1500}
 
 
 class NVMLError(Exception):
@@ -23,10 +25,6 @@ def nvmlInit():
 
 def nvmlDeviceGetHandleByUUID(uuid):
     return uuid
-
-
-def nvmlDeviceGetDefaultApplicationsClock(handle, kind):
-    return 1410
 
 
 def nvmlDeviceGetMaxClockInfo(handle, kind):
@@ -48,7 +46,11 @@ def nvmlDeviceGetClockInfo(handle, kind):
 def nvmlDeviceSetGpuLockedClocks(handle, low, high):
     if handle == os.environ.get("FAKE_FORBIDDEN_GPU"):
         raise NVMLError(NVML_ERROR_NO_PERMISSION)
-    Path(f"{handle}.locked").write_text(str(high))
+    if low == high == NVML_CLOCK_LIMIT_ID_TDP:
+        if handle == os.environ.get("FAKE_GPU_WITHOUT_BASE"):
+            raise NVMLError(NVML_ERROR_NOT_SUPPORTED)
+        low = high = "base"
+    Path(f"{handle}.locked").write_text(str(_BASE_MHZ[handle] if high == "base" else high))
     _log("lock", handle, low, high)
 
 
