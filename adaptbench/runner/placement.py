@@ -39,20 +39,26 @@ def chosen_gpus(settings: Settings) -> list[Gpu]:
 
 def variables_for(gpu: Gpu) -> dict[str, str]:
     """The environment in which this GPU is device 0."""
-    return {_VISIBLE: gpu["uuid"]}
+    uuids = [visible["uuid"] for visible in _visible("--devices")]
+    return {_VISIBLE: _entry(uuids.index(gpu["uuid"]))}
 
 
 def confine_this_process(devices: str) -> None:
     """Make the one GPU in `devices` device 0 here. CUDA reads the variable once, so this must come first."""
     if not devices.isdigit():
         raise UsageError(f"One process measures on one GPU, so --devices must be one number, not {devices}.")
+    os.environ[_VISIBLE] = _entry(int(devices))
+
+
+def _entry(ordinal: int) -> str:
+    """The user's own name for a GPU. Its UUID would not do: a MIG slice's needs another prefix."""
     listed = os.environ.get(_VISIBLE)
     if listed is None:
-        os.environ[_VISIBLE] = devices
-    elif int(devices) < len(listed.split(",")):
-        os.environ[_VISIBLE] = listed.split(",")[int(devices)]
-    else:
-        raise UsageError(f"--devices: there is no GPU {devices} in {_VISIBLE}={listed}.")
+        return str(ordinal)
+    entries = listed.split(",")
+    if ordinal >= len(entries):
+        raise UsageError(f"--devices: there is no GPU {ordinal} in {_VISIBLE}={listed}.")
+    return entries[ordinal].strip()
 
 
 def builtin_suite() -> tuple[Path, str | None]:

@@ -15,7 +15,7 @@ def test_a_sweep_is_spread_with_rivals_and_repeats_on_one_gpu(fake_gpus):
     fake_gpus.write("""
         @ab.benchmark(axes={"impl": ["a", "b"], "n": range(4)}, baseline={"impl": "a"})
         def kernel(state, impl, n):
-            log(n, os.environ["CUDA_VISIBLE_DEVICES"])
+            log(n, "GPU-" + "abc"[int(os.environ["CUDA_VISIBLE_DEVICES"])])
             while len({line.split()[1] for line in open("log")}) < 2:  # until both GPUs are at work
                 time.sleep(0.01)
     """)

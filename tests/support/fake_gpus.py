@@ -17,6 +17,8 @@ GPUS = [records.GPU | {"uuid": f"GPU-{letter}"} for letter in "abc"]
 def _visible_gpus():
     listed = os.environ.get("CUDA_VISIBLE_DEVICES", "0,1,2").split(",")
     by_name = {name: gpu for ordinal, gpu in enumerate(GPUS) for name in (str(ordinal), gpu["uuid"])}
+    if os.environ.get("FAKE_MIG"):  # a slice answers to its MIG- name, and not to GPU-
+        by_name = {name.replace("GPU-", "MIG-"): gpu for name, gpu in by_name.items()}
     return [by_name[name] for name in listed]
 
 
