@@ -1,4 +1,9 @@
-"""The pytest plugin. Every pytest run loads this file, so the rest is imported only once it is needed."""
+"""The pytest plugin. Every pytest run loads this file, so the rest is imported only once it is needed.
+
+It must also load under a pytest that is too old for the fixture, and stay out of that one's way.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Generator
@@ -9,7 +14,10 @@ import pytest
 if TYPE_CHECKING:
     from adaptbench.pytest_plugin.fixture import Fixture
 
-_FIXTURE = pytest.StashKey["Fixture"]()
+_IS_SUPPORTED = hasattr(pytest, "StashKey")
+_TOO_OLD = f"needs pytest 7 or later, and this is {pytest.__version__}. Run pip install --upgrade pytest."
+if _IS_SUPPORTED:
+    _FIXTURE = pytest.StashKey["Fixture"]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,6 +27,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if not _IS_SUPPORTED:
+        if config.getoption("adaptbench_json") is not None:
+            raise pytest.UsageError(f"--adaptbench-json {_TOO_OLD}")
+        return
     from adaptbench.pytest_plugin.collector import Collector
 
     if not hasattr(config, "workerinput"):
@@ -40,13 +52,15 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
             item.config.workerinput["workerid"],
             os.environ.get("CUDA_VISIBLE_DEVICES"),
         ]
-    if _FIXTURE in item.stash:
+    if _IS_SUPPORTED and _FIXTURE in item.stash:
         report.adaptbench = item.stash[_FIXTURE].hand_over(test_failed=report.failed)
 
 
 @pytest.fixture(name="adaptbench")
-def adaptbench_fixture(request: pytest.FixtureRequest) -> "Fixture":
+def adaptbench_fixture(request: pytest.FixtureRequest) -> Fixture:
     """adaptbench(fn, check=...) measures as adaptbench.measure does, and adds to the summary."""
+    if not _IS_SUPPORTED:
+        pytest.fail(f"The adaptbench fixture {_TOO_OLD}", pytrace=False)
     from adaptbench.pytest_plugin.fixture import Fixture
 
     fixture = request.node.stash[_FIXTURE] = Fixture(request.node)
