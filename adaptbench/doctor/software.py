@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import adaptbench as ab
+from adaptbench import calibration
 from adaptbench.backends.cuda import info
 from adaptbench.backends.cuda.compile import nvrtc
-from adaptbench.backends.cuda.driver.api import driver_version
+from adaptbench.backends.cuda.driver.api import InstallError, driver_version
 from adaptbench.backends.cuda.monitor.nvml import start_nvml
 from adaptbench.backends.cuda.timing import cupti
 from adaptbench.backends.cuda.timing.profiler import load_nvtx
@@ -17,6 +18,8 @@ from adaptbench.units import format_time
 def examine() -> Iterator[Finding]:
     driver = _driver()
     yield driver
+    if driver.status == "pass":
+        yield _calibration(driver.values["gpus"][0]["arch"])
     yield _compiler(has_driver=driver.status == "pass")
     yield _nvml()
     yield _optional("CUPTI", cupti.find() is not None, "--timer cupti", "cupti-cu13 or cupti-cu12")
@@ -37,6 +40,9 @@ def host_timer() -> Finding:
 def _driver() -> Finding:
     try:
         gpus = info.visible_gpus()
+    except InstallError as error:
+        cause, _, cure = str(error).rpartition(". ")
+        return Finding("driver", "fail", f"{cause}.", cure)
     except AdaptbenchError as error:
         advice = (
             "Check that nvidia-smi works; a container needs --gpus all. "
@@ -51,6 +57,20 @@ def _driver() -> Finding:
     if driver_version() < (12, 5):
         message += " Work that leaves its stream fails, where a driver for CUDA 12.5 would time it."
     return Finding("driver", "pass", message, values={"gpus": gpus})
+
+
+def _calibration(arch: str) -> Finding:
+    calibrated, card = calibration.is_calibrated(arch), calibration.PROFILE.card
+    values = {"arch": arch, "calibrated": calibrated, "learned_on": card}
+    message = f"The timer's constants were learned on the {card}"
+    if calibrated:
+        return Finding("calibration", "pass", f"{message}, which has this architecture.", values=values)
+    advice = (
+        "Times and the timer's overhead are still measured on this GPU. The spread assumed between processes "
+        "and the margins of the warnings no_work and throttled may not fit it. Measure that spread with "
+        "--repeat 5, and check kernels of a few microseconds with --timer cupti."
+    )
+    return Finding("calibration", "note", f"{message}, and are uncalibrated on {arch}.", advice, values)
 
 
 def _compiler(*, has_driver: bool) -> Finding:

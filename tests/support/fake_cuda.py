@@ -45,6 +45,7 @@ class FakeDriver:
         self.allocated = {}
         self.launch_blocking = False
         self.version = 13000
+        self.CUDA_VERSION = 12080  # that of the bindings; these suit every driver
         self.clock_mhz = 1980
         self.longest_jump_ns = 64
         self.deepest_queue = 0

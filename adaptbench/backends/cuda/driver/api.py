@@ -1,6 +1,7 @@
 """The edge of the CUDA driver's bindings: loading them, and turning their codes into errors."""
 
 import os
+import sys
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -14,10 +15,19 @@ _ADVICE = {
     "CUDA_ERROR_LAUNCH_TIMEOUT": "The display's watchdog ended a kernel.",
     "CUDA_ERROR_INVALID_IMAGE": "NVRTC may be too new for the driver: see `adaptbench doctor`.",
 }
+# An old cuda-python owns the same files as cuda-bindings, so it must go first.
+_REINSTALL = (
+    'Run pip uninstall cuda-python, and then pip install --force-reinstall "cuda-bindings>=12.8", '
+    "or the version that your PyTorch asks for."
+)
 
 
 class CudaError(MeasurementError):
     """A driver call failed."""
+
+
+class InstallError(NoGpuError):
+    """What is installed cannot work together. The last sentence is the cure."""
 
 
 def check(returned: tuple[Any, ...]) -> Any:
@@ -34,7 +44,9 @@ def driver() -> Any:
     try:
         cu = import_module("cuda.bindings.driver")
     except ImportError as error:
-        raise NoGpuError(f"No GPU can be used: cuda-python cannot be imported ({error}).") from None
+        if sys.platform == "darwin":
+            raise NoGpuError("No GPU can be used: there is no CUDA for macOS.") from None
+        raise InstallError(f"cuda-bindings cannot be imported ({error}). {_REINSTALL}") from None
     try:
         (code,) = cu.cuInit(0)
     except (RuntimeError, OSError):  # this, and no code, is how the bindings say that libcuda is missing
@@ -43,10 +55,29 @@ def driver() -> Any:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         hidden = "" if visible is None else f", and CUDA_VISIBLE_DEVICES is {visible!r}"
         raise NoGpuError(f"No GPU was found: the driver answers {code.name}{hidden}.")
+    _check_versions(_split(cu.CUDA_VERSION), _split(check(cu.cuDriverGetVersion())))
     return cu
 
 
 def driver_version() -> tuple[int, int]:
     """The newest CUDA version that the driver supports."""
-    version = int(check(driver().cuDriverGetVersion()))
+    return _split(check(driver().cuDriverGetVersion()))
+
+
+def _split(version: int) -> tuple[int, int]:
     return version // 1000, version % 1000 // 10
+
+
+def _check_versions(bindings: tuple[int, int], served: tuple[int, int]) -> None:
+    """Refuse now what would otherwise fail in the middle of a measurement, with a function not found."""
+    ours, theirs = "{}.{}".format(*bindings), "{}.{}".format(*served)
+    if served < (12, 0):
+        raise InstallError(f"This driver, for CUDA {theirs}, is too old. Update it to 525 or later.")
+    if bindings < (12, 8):
+        raise InstallError(f"The CUDA bindings are version {ours}, and 12.8 or later is needed. {_REINSTALL}")
+    # From 13 on, the bindings read events through a function that came with CUDA 12.8.
+    if bindings >= (13, 0) and served < (12, 8):
+        raise InstallError(
+            f"cuda-bindings {ours} cannot time on this driver, for CUDA {theirs}. Install adaptbench with "
+            'its extra cu12, or run pip install "cuda-bindings>=12.8,<13", or update the driver to 570.'
+        )
