@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
+from packaging.requirements import Requirement
 
 import adaptbench as ab
 from tests.support.running import ROOT
@@ -52,3 +54,14 @@ main()
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines()[0] == str(site / "adaptbench" / "kernels")
     assert len(ab.load(tmp_path / "results.json")) == 3
+
+
+@pytest.mark.parametrize(
+    ("extra", "pinned"), [("", "12.9.4"), ("", "13.0.3"), ("cu12", "12.9.4"), ("cu13", "13.0.3")]
+)
+def test_the_bindings_that_pytorch_pins_are_left_alone(extra, pinned):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    required = [*map(Requirement, project["dependencies"] + project["optional-dependencies"].get(extra, []))]
+
+    assert "cuda-python" not in {one.name for one in required}  # it would bring bindings of its own choice
+    assert {pinned in one.specifier for one in required if one.name == "cuda-bindings"} == {True}

@@ -85,3 +85,16 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(cache, monkeypatch):
     monkeypatch.setenv("ADAPTBENCH_CACHE_DIR", str(stored))
     assert nvrtc.build("__global__ void k() {}", "k", 90).image == image
     assert len(cache) == 3
+
+
+def test_the_toolkit_is_looked_for_only_when_one_of_its_headers_is_named(tmp_path, monkeypatch):
+    searches, real = [], nvrtc.libraries.toolkit_includes
+    monkeypatch.setattr(nvrtc.libraries, "toolkit_includes", lambda: searches.append(1) or real())
+    source = '#include "own.h"\n__global__ void k(Number x) {}'
+    for header, size, searched in [
+        ("using Number = int;", 4, []),
+        ('#include "cuda_fp16.h"\nusing Number = __half;', 2, [1]),
+    ]:
+        (tmp_path / "own.h").write_text(header)
+        assert nvrtc.build(source, "k", 90, file=tmp_path / "k.cu").parameters[0].size == size
+        assert searches == searched

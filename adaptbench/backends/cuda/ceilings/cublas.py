@@ -30,7 +30,7 @@ _TRANSPOSED, _PLAIN, _ANY_ALGORITHM = 1, 0, -1
 @contextmanager
 def product(form: Format, n: int, a: int, b: int, c: int) -> Iterator[Callable[[], bool] | None]:
     """A callable that queues C = AᵀB on the default stream and says if it could; None with no cuBLAS."""
-    cublas = libraries.load(*libraries.versions_of("libcublas"))
+    cublas = libraries.load_toolkit("cublas")
     handle = ctypes.c_void_p()
     if cublas is None or cublas.cublasCreate_v2(ctypes.byref(handle)):
         yield None

@@ -45,6 +45,8 @@ class Compiled:
 
 @cache
 def _bindings() -> Any:
+    # The bindings take the copy that is already loaded. Left alone, they may take one too new for the driver.
+    libraries.load_toolkit("nvrtc")
     try:
         nvrtc = import_module("cuda.bindings.nvrtc")
         nvrtc.nvrtcVersion()
@@ -68,8 +70,10 @@ def build(
     options = [*options, *([f"-I{file.parent}"] if file else [])]
     if not any(option.startswith(_ARCH_OPTIONS) for option in options):
         options.append(f"-arch={_target(capability)}")
-    toolkit = [f"-I{folder}" for folder in libraries.toolkit_includes()] if "#" in source else []
     headers = _own_headers(source, options)
+    # Looking for the toolkit can start a process, which our own kernels should not wait for.
+    needs_toolkit = headers is None or _includes_others(source, headers)
+    toolkit = [f"-I{folder}" for folder in libraries.toolkit_includes()] if needs_toolkit else []
     key = (_SIGNATURE_SOURCE, version(), source, name, options, toolkit, headers)
     stored = None if headers is None else disk_cache.read("kernels", key)
     if stored is None:
@@ -112,6 +116,12 @@ def _own_headers(source: str, options: Sequence[str]) -> dict[str, str] | None:
                     headers[str(path)] = path.read_text("latin-1")
                     pending.append((headers[str(path)], path.parent))
     return headers
+
+
+def _includes_others(source: str, headers: dict[str, str]) -> bool:
+    """Whether any header that is named is not among the user's own."""
+    named = {name for text in (source, *headers.values()) for name, _ in _INCLUDE.findall(text)}
+    return not all(any(path.endswith(f"/{name}") for path in headers) for name in named)
 
 
 def _compile(source: str, name: str, options: Sequence[str], filename: str) -> tuple[bytes, bytes, bytes]:

@@ -1,23 +1,16 @@
-"""Finds NVIDIA's libraries and headers: in this process, in their wheels, or in a toolkit."""
+"""Finds NVIDIA's libraries and headers, through cuda-pathfinder where it knows them."""
 
 import ctypes
 import os
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from adaptbench.backends.cuda.driver.api import driver_version
 from adaptbench.errors import NoGpuError
 
-
-def roots() -> Iterator[Path]:
-    """Folders that may hold `lib` and `include`."""
-    for entry in sys.path:
-        yield from sorted(Path(entry, "nvidia").glob("*/"), reverse=True)
-    for toolkit in (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), sys.prefix, "/usr/local/cuda"):
-        if toolkit:
-            yield from (Path(toolkit), Path(toolkit, "extras", "CUPTI"), *Path(toolkit).glob("targets/*/"))
+_NEWEST_CUDA = 13
 
 
 def versions_of(stem: str) -> list[str]:
@@ -25,17 +18,28 @@ def versions_of(stem: str) -> list[str]:
     try:
         newest = driver_version()[0]
     except NoGpuError:
-        newest = 13
+        newest = _NEWEST_CUDA
     return [f"{stem}.so.{major}" for major in range(newest, 11, -1)]
 
 
+def load_toolkit(name: str) -> ctypes.CDLL | None:
+    """`cupti`, `cublas` or `nvrtc`, in a version that the driver can serve."""
+    files = versions_of(f"lib{name}")
+    # pathfinder takes the newest wheel whatever the driver, so for an older driver we look first.
+    if f"lib{name}.so.{_NEWEST_CUDA}" not in files and (found := load(*files)):
+        return found
+    # It keeps to a copy that is already in the process, such as PyTorch's.
+    with suppress(ImportError, RuntimeError, OSError):
+        import_module("cuda.pathfinder").load_nvidia_dynamic_lib(name)
+    return load(*files)
+
+
 def load(*names: str) -> ctypes.CDLL | None:
-    """The first of these shared libraries that loads. A copy that is already in the process comes first."""
+    """The first of these files that loads: from the process itself, else a wheel, a toolkit or the system."""
     attempts = [(name, os.RTLD_NOLOAD | os.RTLD_NOW) for name in names]
     for name in names:
-        paths = (root / lib / name for root in roots() for lib in ("lib", "lib64"))
-        attempts += [(str(path), ctypes.DEFAULT_MODE) for path in paths if path.exists()]
-        attempts.append((name, ctypes.DEFAULT_MODE))
+        paths = [path for entry in sys.path for path in Path(entry).glob(f"nvidia/*/lib/{name}")]
+        attempts += [(str(path), ctypes.DEFAULT_MODE) for path in (*paths, _toolkit() / "lib64" / name, name)]
     for target, mode in attempts:
         with suppress(OSError):
             return ctypes.CDLL(target, mode)
@@ -44,13 +48,11 @@ def load(*names: str) -> ctypes.CDLL | None:
 
 def toolkit_includes() -> list[Path]:
     """Where `cuda_fp16.h` and the like are, which NVRTC does not find by itself."""
-    folders = [root / "include" for root in roots()]
-    found = []
-    for header, below in (
-        ("cuda_fp16.h", ""),
-        ("crt/host_defines.h", ""),
-        ("cuda/std", "cccl"),
-        ("cuda/std", ""),
-    ):
-        found += [folder / below for folder in folders if (folder / below / header).exists()][:1]
-    return list(dict.fromkeys(found))
+    found = map(import_module("cuda.pathfinder").find_nvidia_header_directory, ("cudart", "nvcc", "cccl"))
+    folders = [*map(Path, filter(None, found)), _toolkit() / "include", _toolkit() / "include" / "cccl"]
+    return [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+
+
+def _toolkit() -> Path:
+    """pathfinder misses a toolkit in the usual place unless the system's loader knows of it."""
+    return Path(os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda")

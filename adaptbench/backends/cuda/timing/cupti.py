@@ -34,7 +34,7 @@ class Activity(NamedTuple):
 
 
 def find() -> Any:
-    return libraries.load(*libraries.versions_of("libcupti"))
+    return libraries.load_toolkit("cupti")
 
 
 def library() -> Any:
