@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
+from adaptbench.record import display as _display
 from adaptbench.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -54,6 +55,15 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'adaptbench' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"adaptbench.{_HOMES[name]}"), name)
     return value
+
+
+def _render(value: Any, form: _display.Form) -> str:
+    from adaptbench.reports.terminal.display import render
+
+    return render(value, form)
+
+
+_display.Displayed.render = _render
 
 
 def __dir__() -> list[str]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
 from adaptbench import parsers as p
 from adaptbench.errors import UsageError, did_you_mean
+
+# What another value of a setting changes: the figures, which specializations run, or neither.
+Effect = Literal["figures", "selection", "none"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Declaration:
     group: str
     help: str
     whole_run: bool  # it makes no sense for one benchmark or for `measure`
+    effect: Effect
+    adapts: bool  # unless it is given, its default gives way to what suits each benchmark
 
     @property
     def flag(self) -> str:
@@ -29,19 +34,22 @@ class Declaration:
 class _Group:
     title: str
     whole_run: bool = False
+    effect: Effect = "figures"
 
-    def __call__(self, default: Any, parse: p.Parser, metavar: str, help: str) -> Any:
-        declared = {"parse": parse, "metavar": metavar, "help": help}
-        return field(default=default, metadata=declared | {"group": self.title, "whole_run": self.whole_run})
+    def __call__(self, default: Any, parse: p.Parser, metavar: str, help: str, **unusual: Any) -> Any:
+        usual = {"group": self.title, "whole_run": self.whole_run, "effect": self.effect, "adapts": False}
+        return field(
+            default=default, metadata=usual | {"parse": parse, "metavar": metavar, "help": help} | unusual
+        )
 
 
-_selection = _Group("Selection", whole_run=True)
+_selection = _Group("Selection", whole_run=True, effect="selection")
 _data = _Group("Data")
 _method = _Group("Method")
 _stopping = _Group("Stopping")
 _thermal = _Group("Temperature")
 _detail = _Group("Detail")
-_output = _Group("Output", whole_run=True)
+_output = _Group("Output", whole_run=True, effect="none")
 _running = _Group("Running", whole_run=True)
 
 _positive = p.number(0, inclusive=False)
@@ -92,6 +100,7 @@ class Settings:
         "MODE",
         "Before each launch: read (a clean sweep of the L2), write (256 MiB), hot (nothing) or rotate "
         "(the default with buffers=).",
+        adapts=True,
     )
     hot: bool = _method(False, p.boolean, "", "Leave the cache warm: the same as --cache hot.")
     timer: str = _method(
@@ -123,7 +132,11 @@ class Settings:
         10, p.integer(2, 100_000), "N", "The number of latest batches that noise is taken over."
     )
     min_gpu_ms_per_batch: float = _stopping(
-        0.1, _positive, "MS", "Double the launches in a batch until it holds this much timed work."
+        0.1,
+        _positive,
+        "MS",
+        "Double the launches in a batch until it holds this much timed work.",
+        adapts=True,
     )
     max_gpu_ms_per_batch: float = _stopping(
         10.0, _positive, "MS", "While noise stays high, go on doubling the batch up to this."
@@ -137,13 +150,21 @@ class Settings:
         None, p.integer(1, 10_000_000), "N", "Time exactly this many launches, as collectives need."
     )
     timeout_secs: float = _stopping(
-        600.0, _positive, "SECS", "Fail a specialization that takes longer than this, set-up included."
+        600.0,
+        _positive,
+        "SECS",
+        "Fail a specialization that takes longer than this, set-up included.",
+        effect="none",
     )
 
     min_gpu_temp: float | None = _thermal(None, _celsius, "CELSIUS", "Warm the GPU to this before a batch.")
     max_gpu_temp: float | None = _thermal(None, _celsius, "CELSIUS", "Let it cool to this before a batch.")
-    max_warming_secs: float = _thermal(60.0, _positive, "SECS", "Give up warming after this long.")
-    max_cooling_secs: float = _thermal(60.0, _positive, "SECS", "Give up cooling after this long.")
+    max_warming_secs: float = _thermal(
+        60.0, _positive, "SECS", "Give up warming after this long.", effect="none"
+    )
+    max_cooling_secs: float = _thermal(
+        60.0, _positive, "SECS", "Give up cooling after this long.", effect="none"
+    )
     cooldown_secs: float = _thermal(0.0, p.number(0), "SECS", "Rest this long after each specialization.")
 
     output_batches: bool = _detail(False, p.boolean, "", "Add Primbench's batches array to the record.")
@@ -160,14 +181,19 @@ class Settings:
         p.integer(1, 1000),
         "N",
         "Measure in N fresh processes. By default, as many short rounds as are cheap; 1 is a single round.",
+        adapts=True,
     )
-    isolate: bool = _running(False, p.boolean, "", "Give each specialization a fresh process.")
-    resume: bool = _running(False, p.boolean, "", "Go on from the unfinished run in --json-out.")
-    devices: str | None = _running(None, p.devices, "LIST", "Spread the run over GPUs: 0,1 or all.")
+    isolate: bool = _running(False, p.boolean, "", "Give each specialization a fresh process.", effect="none")
+    resume: bool = _running(
+        False, p.boolean, "", "Go on from the unfinished run in --json-out.", effect="none"
+    )
+    devices: str | None = _running(
+        None, p.devices, "LIST", "Spread the run over GPUs: 0,1 or all.", effect="none"
+    )
     lock_clocks: str | int | None = _running(
         None, p.clock, "MHZ|base|max", "Lock the SM clock for the run. Needs root; untested on hardware."
     )
-    in_process: bool = _running(False, p.boolean, "", "Use no worker process, for debuggers.")
+    in_process: bool = _running(False, p.boolean, "", "Use no worker process, for debuggers.", effect="none")
     profile: bool = _running(
         False, p.boolean, "", "Launch each specialization once for ncu or Nsight Systems, and time nothing."
     )
@@ -180,6 +206,10 @@ class Settings:
         values = {name: getattr(self, name) for name in DECLARATIONS}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
+    def adaptive(self) -> list[str]:
+        """The settings that were left to adapt to each benchmark."""
+        return [name for name, declared in DECLARATIONS.items() if declared.adapts and name not in self.given]
+
     def differences(self, run: "Settings") -> dict[str, Any]:
         """The settings of this benchmark that differ from the run's."""
         theirs = run.as_record()
@@ -187,6 +217,13 @@ class Settings:
 
 
 DECLARATIONS = {f.name: Declaration(f.name, f.default, **f.metadata) for f in fields(Settings) if f.metadata}
+FIGURE_SETTINGS = tuple(name for name, declared in DECLARATIONS.items() if declared.effect == "figures")
+
+
+def deciding(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The recorded settings that all parts of one run must share. A later release's are taken to count."""
+    free = {name for name, declared in DECLARATIONS.items() if declared.effect == "none"}
+    return {name: value for name, value in values.items() if name not in free}
 
 
 def validate(values: Mapping[str, Any], *, flags: bool = False, whole_run: bool = True) -> dict[str, Any]:

@@ -43,8 +43,8 @@ def command(
         for warning in run.warnings:
             warn(warning.message)
         # A warning starts with the file's whole path, which stays out of the page.
-        notices = (ResultWarning(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
-        runs.append((label, run if file == "-" else Run(run.record, notices)))
+        relabelled = (ResultWarning(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
+        runs.append((label, run if file == "-" else Run(run.record, relabelled)))
     page = render(runs, threshold_percent=threshold_percent)
     destination.write(page)
     if destination.file:

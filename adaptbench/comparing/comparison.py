@@ -8,7 +8,7 @@ from adaptbench import parsers
 from adaptbench.comparing import comparability
 from adaptbench.comparing.uncertainty import StandardError, Statistic, estimate
 from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT, Verdict, ratio, ratio_interval, verdicts
-from adaptbench.record.io.checksum import KINDS
+from adaptbench.record.model import KINDS
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
 

@@ -10,9 +10,8 @@ import pytest
 from adaptbench.pytest_plugin.configuration import configured
 from adaptbench.pytest_plugin.workers import SHARED, sharing
 from adaptbench.record.context import build_context
-from adaptbench.record.io.checksum import KINDS, checksum
+from adaptbench.record.io.document import assemble
 from adaptbench.record.run import Run
-from adaptbench.record.summary import summarize
 from adaptbench.reports.terminal.screen import Screen, as_text
 from adaptbench.reports.terminal.table import run_lines
 from adaptbench.settings import resolve
@@ -31,10 +30,7 @@ def build_run(
     items = sorted(latest.values(), key=lambda item: item["position"])
     _withhold_shared(items, devices)
 
-    kinds: dict[str, list[dict[str, Any]]] = {kind: [] for kind in KINDS}
-    for index, item in enumerate(items):
-        kinds[item["kind"]].append(item["entry"] | {"index": index})
-    context = build_context(
+    context: Any = build_context(
         resolve(configured(config)),
         custom_settings={},
         gpus=list({item["gpu"]["uuid"]: item["gpu"] for item in items if item["gpu"]}.values()),
@@ -43,10 +39,8 @@ def build_run(
         packages={name: version for item in items for name, version in item["packages"].items()},
         folder=config.rootpath,
     )
-    totals = summarize(kinds["specializations"], complete=complete, host_secs=host_secs)
-    document: dict[str, Any] = {"context": context, **kinds, "summary": totals}
-    context["adaptbench"]["checksum"] = checksum(document)
-    return Run(document)
+    entries = ((item["kind"], item["entry"] | {"index": index}) for index, item in enumerate(items))
+    return Run(assemble(context, entries, complete=complete, host_secs=host_secs))
 
 
 def summary(run: Run, width: int, *, workers: int) -> list[str]:

@@ -10,12 +10,13 @@ import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
-from adaptbench.settings import Settings
+from adaptbench.record.context_model import ContextRecord, GpuRecord, Hardware, LockFile
+from adaptbench.settings import DECLARATIONS, Settings, deciding
 from adaptbench.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION: Final = 1
 _PRIMBENCH_VERSION = "5.0.0"
 
 # Only variables that change timings and cannot hold a secret.
@@ -79,7 +80,7 @@ def build_context(
     settings: Settings,
     *,
     custom_settings: Mapping[str, Any],
-    gpus: Sequence[Mapping[str, Any]],
+    gpus: Sequence[Any],
     algorithms: Iterable[str],
     count: int,
     packages: Mapping[str, str] | None = None,
@@ -93,7 +94,7 @@ def build_context(
     """
     folder = (folder or Path.cwd()).resolve()
     commit, branch, dirty = _git_state(folder)
-    return {
+    context: ContextRecord = {
         "results_version": _PRIMBENCH_VERSION,
         "adaptbench": {
             "format_version": FORMAT_VERSION,
@@ -114,8 +115,9 @@ def build_context(
         },
         # The first readers of format 1 refuse a null here.
         "settings": settings.as_record() | {"repeat": settings.repeat or 1},
+        "adaptive_settings": settings.adaptive(),
         "custom_settings": dict(custom_settings),
-        "gpus": [dict(gpu) for gpu in gpus],
+        "gpus": [gpu.copy() for gpu in gpus],
         "clock_lock": None,
         "environment": {
             "os": platform.platform(),
@@ -127,14 +129,27 @@ def build_context(
             "variables": {name: os.environ[name] for name in VARIABLES if name in os.environ},
         },
     }
+    return dict(context)
 
 
-def describe_hardware(gpus: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def shared_settings(context: ContextRecord) -> dict[str, Any]:
+    """What a run's shards, and its sittings under --resume, must agree on where both record it.
+
+    Giving a setting its default value counts too: `--cache read` keeps `buffers=` from rotating.
+    """
+    shared = deciding(context["settings"])
+    if (adaptive := context.get("adaptive_settings")) is not None:
+        for name in (name for name, declared in DECLARATIONS.items() if declared.adapts):
+            shared[f"the choice of {name}"] = "automatic" if name in adaptive else "given"
+    return shared
+
+
+def describe_hardware(gpus: Sequence[GpuRecord]) -> Hardware:
     """The keys of `general` in which Primbench describes its one GPU: here the first."""
-    gpu = gpus[0] if gpus else {}
+    gpu: Mapping[str, Any] = gpus[0] if gpus else {}
     nvrtc, nvml = gpu.get("nvrtc_version"), gpu.get("nvml_version")
     return {
-        "gpu": {key: gpu.get(key) for key in ("name", "arch", "pci_bus_id")},
+        "gpu": {"name": gpu.get("name"), "arch": gpu.get("arch"), "pci_bus_id": gpu.get("pci_bus_id")},
         "backend": {
             "name": "cuda" if gpu else "host",
             "runtime_version": gpu.get("cuda_version"),
@@ -202,7 +217,7 @@ def _git_state(folder: Path) -> tuple[str | None, str | None, bool | None]:
     )
 
 
-def _lock_file(folder: Path) -> dict[str, str] | None:
+def _lock_file(folder: Path) -> LockFile | None:
     """The nearest lock file, looking no higher than the repository's root."""
     for parent in (folder, *folder.parents):
         for name in _LOCK_FILES:

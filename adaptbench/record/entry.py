@@ -1,7 +1,9 @@
 """One specialization's entry in the record, and the figures that follow from its median."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, cast
+
+from adaptbench.record.model import KINDS, Entry, Kind, ResultRecord, RunRecord
 
 
 def entry(
@@ -13,10 +15,16 @@ def entry(
     tags: Iterable[str] = (),
     baseline: str | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
+) -> Any:
     """Give a measurement its identity."""
     identity = {"index": index, "name": name, "meta": dict(meta), "tags": list(tags), "baseline": baseline}
-    return identity | {"settings": dict(settings or {})} | dict(body)
+    return cast(ResultRecord, identity | {"settings": dict(settings or {})} | dict(body))
+
+
+def entries_of(run: RunRecord) -> Iterator[tuple[Kind, Entry]]:
+    for kind in KINDS:
+        entries: Iterable[Entry] = run[kind]
+        yield from ((kind, entry) for entry in entries)
 
 
 def rates(entry: dict[str, Any]) -> None:

@@ -1,21 +1,24 @@
 """One measured specialization, as users hold it."""
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Literal, cast
 
+from adaptbench.record.display import Displayed
+from adaptbench.record.model import ResultRecord
 from adaptbench.record.warning import ResultWarning
 
 
-class Result:
+class Result(Displayed):
     """One specialization's figures. What was not measured is None, and `record` holds all the rest."""
 
     __slots__ = ("_entry",)
 
-    def __init__(self, entry: dict[str, Any]) -> None:
-        self._entry = entry
+    def __init__(self, entry: Mapping[str, Any]) -> None:
+        self._entry = cast(ResultRecord, entry)
 
     @property
     def name(self) -> str:
-        return str(self._entry["name"])
+        return self._entry["name"]
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -25,8 +28,7 @@ class Result:
     @property
     def device(self) -> str | None:
         """`gpu`, or `cpu` for a time by the host's clock. None where another tool's file does not say."""
-        device: str | None = self._entry["device"]
-        return device
+        return self._entry["device"]
 
     @property
     def seconds(self) -> float:
@@ -48,19 +50,19 @@ class Result:
 
     @property
     def noise_percent(self) -> float | None:
-        return self._number("noise_percent")
+        return _number(self._entry["noise_percent"])
 
     @property
     def bytes_per_second(self) -> float | None:
-        return self._number("bytes_per_second")
+        return _number(self._entry["bytes_per_second"])
 
     @property
     def items_per_second(self) -> float | None:
-        return self._number("items_per_second")
+        return _number(self._entry["items_per_second"])
 
     @property
     def flops_per_second(self) -> float | None:
-        return self._number("flops_per_second")
+        return _number(self._entry["flops_per_second"])
 
     @property
     def warnings(self) -> list[ResultWarning]:
@@ -69,11 +71,7 @@ class Result:
     @property
     def record(self) -> dict[str, Any]:
         """The whole specialization as JSON values, laid out as in a results file."""
-        return self._entry
-
-    def _number(self, key: str) -> float | None:
-        value = self._entry[key]
-        return None if value is None else float(value)
+        return cast(dict[str, Any], self._entry)
 
     def __eq__(self, other: object) -> bool:
         return self._entry == other._entry if isinstance(other, Result) else NotImplemented
@@ -81,12 +79,6 @@ class Result:
     def __hash__(self) -> int:
         return hash(self.name)
 
-    def __repr__(self) -> str:
-        from adaptbench.reports.terminal.display import result_text
 
-        return result_text(self)
-
-    def _repr_html_(self) -> str:
-        from adaptbench.reports.terminal.display import result_html
-
-        return result_html(self)
+def _number(value: float | None) -> float | None:
+    return None if value is None else float(value)

@@ -4,15 +4,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
 
 from adaptbench.errors import did_you_mean
+from adaptbench.record.display import Displayed
+from adaptbench.record.model import RunRecord
 from adaptbench.record.result import Result
 from adaptbench.record.rows import rows
 from adaptbench.record.warning import ResultWarning
 
+TOOLS = {
+    "adaptbench": "adaptbench",
+    "primbench": "Primbench",
+    "nvbench": "NVBench",
+    "gbench": "Google Benchmark",
+}
 
-class Run(Sequence[Result]):
+
+class Run(Displayed, Sequence[Result]):
     """The measured results of a run, by position or by name."""
 
-    def __init__(self, document: dict[str, Any], warnings: Iterable[ResultWarning] = ()) -> None:
+    def __init__(self, document: RunRecord, warnings: Iterable[ResultWarning] = ()) -> None:
         self._document = document
         self._warnings = list(warnings)
         self._results = [Result(entry) for entry in document["specializations"]]
@@ -36,30 +45,26 @@ class Run(Sequence[Result]):
             return self._results[key]
         if key in self._by_name:
             return self._by_name[key]
-        for state, entries, cause in (
-            ("failed", self.failures, "error"),
-            ("was skipped", self.skipped, "reason"),
-        ):
-            for entry in entries:
-                if entry["name"] == key:
-                    raise KeyError(f"{key} {state}: {entry[cause]}")
+        causes = {entry["name"]: f"failed: {entry['error']}" for entry in self.failures}
+        causes |= {entry["name"]: f"was skipped: {entry['reason']}" for entry in self.skipped}
+        if key in causes:
+            raise KeyError(f"{key} {causes[key]}")
         raise KeyError(f"No result is named {key!r}.{did_you_mean(key, self._by_name)}")
 
     @property
     def failures(self) -> list[dict[str, Any]]:
         """The specializations that failed, each with `name`, `meta`, `error` and `traceback`."""
-        return list(self._document["failures"])
+        return [dict(entry) for entry in self._document["failures"]]
 
     @property
     def skipped(self) -> list[dict[str, Any]]:
         """The specializations that were skipped, each with `name`, `meta` and `reason`."""
-        return list(self._document["skipped"])
+        return [dict(entry) for entry in self._document["skipped"]]
 
     @property
-    def context(self) -> dict[str, Any]:
+    def context(self) -> Any:
         """The settings, the GPUs and the environment."""
-        context: dict[str, Any] = self._document["context"]
-        return context
+        return self._document["context"]
 
     @property
     def complete(self) -> bool:
@@ -69,7 +74,7 @@ class Run(Sequence[Result]):
     @property
     def source(self) -> str:
         """The tool that wrote the file: `adaptbench`, `primbench`, `nvbench` or `gbench`."""
-        return "adaptbench" if self.context["adaptbench"] else str(self.context["source"]["format"])
+        return "adaptbench" if self.context["adaptbench"] else self.context["source"]["format"]
 
     @property
     def warnings(self) -> list[ResultWarning]:
@@ -77,14 +82,19 @@ class Run(Sequence[Result]):
         return list(self._warnings)
 
     @property
-    def record(self) -> dict[str, Any]:
+    def edited(self) -> bool:
+        """Whether the file's values were changed after the run."""
+        return any(warning.code == "edited" for warning in self._warnings)
+
+    @property
+    def record(self) -> RunRecord:
         """The whole run as JSON values, laid out as in a results file."""
         return self._document
 
     def speedup(self, result: Result | str) -> float | None:
         """The time of the result's baseline over its own; None with no measured baseline."""
         result = self[result] if isinstance(result, str) else result
-        baseline = self._by_name.get(result.record["baseline"])
+        baseline = self._by_name.get(name) if (name := result.record["baseline"]) is not None else None
         if baseline is None or baseline.device != result.device or not (baseline.seconds and result.seconds):
             return None
         return baseline.seconds / result.seconds
@@ -95,13 +105,3 @@ class Run(Sequence[Result]):
         Polars takes its types from the first 100 rows: with more, give it `infer_schema_length=None`.
         """
         return rows(self)
-
-    def __repr__(self) -> str:
-        from adaptbench.reports.terminal.display import run_text
-
-        return run_text(self)
-
-    def _repr_html_(self) -> str:
-        from adaptbench.reports.terminal.display import run_html
-
-        return run_html(self)

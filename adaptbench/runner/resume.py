@@ -6,32 +6,19 @@ from typing import Any
 
 import orjson
 
-from adaptbench.comparing.comparability import is_edited
 from adaptbench.errors import UsageError
+from adaptbench.record.context import shared_settings
+from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.load import load
+from adaptbench.record.model import ResultRecord, SkipRecord
 from adaptbench.runner.store import Store
-from adaptbench.runner.worker.messages import Inventory
-
-# These change no figure, and a retry often needs another value of one.
-MAY_CHANGE = frozenset(
-    {
-        "csv_out",
-        "devices",
-        "in_process",
-        "json_out",
-        "max_cooling_secs",
-        "max_warming_secs",
-        "resume",
-        "spaces_per_indent",
-        "strict",
-        "timeout_secs",
-    }
-)
+from adaptbench.runner.worker.messages import Inventory, Item
+from adaptbench.settings import deciding
 
 
 def take_over(
-    path: Path, inventory: Inventory, context: dict[str, Any], store: Store
+    path: Path, inventory: Inventory, context: Any, store: Store
 ) -> tuple[set[int], float, list[str]]:
     """Put the earlier run's results and skips, but no failures, in `store`, and make `context` that run's.
 
@@ -44,34 +31,36 @@ def take_over(
 
     if earlier.source != "adaptbench":
         raise UsageError(f"Cannot resume {path}: it was written by {earlier.source}, not adaptbench.")
-    if is_edited(earlier):
+    if earlier.edited:
         raise refusal("it was edited after it was written")
     if cause := _unlike(earlier.context, _as_saved(context)):
         raise refusal(cause)
 
     items = {_as_saved(item.name): item for item in inventory.specializations}
-    done = set()
-    for kind in ("specializations", "skipped"):
-        for entry in earlier.record[kind]:
-            item = items.get(entry["name"])
-            if item is None:
-                raise refusal(f"it holds {entry['name']}, which is no longer selected")
-            entry["index"] = item.index
-            if kind == "specializations":
-                was = earlier.context["settings"] | entry["settings"] | {"device": entry["device"]}
-                now = _as_saved(item.settings.as_record() | {"device": item.device, "repeat": was["repeat"]})
-                if cause := _changes(was, now, MAY_CHANGE):
-                    raise refusal(f"for {entry['name']}, {cause}")
-                entry["baseline"] = item.baseline
-            store.keep(kind, entry)
-            done.add(item.index)
+    finished: list[ResultRecord | SkipRecord] = [
+        *earlier.record["specializations"],
+        *earlier.record["skipped"],
+    ]
+    for entry in finished:
+        if entry["name"] not in items:
+            raise refusal(f"it holds {entry['name']}, which is no longer selected")
+        entry["index"] = items[entry["name"]].index
+    for result in earlier.record["specializations"]:
+        item = items[result["name"]]
+        if cause := _measured_otherwise(result, earlier.context, item):
+            raise refusal(f"for {result['name']}, {cause}")
+        result["baseline"] = item.baseline
+        store.keep("specializations", result)
+    for skip in earlier.record["skipped"]:
+        store.keep("skipped", skip)
+    done = {entry["index"] for entry in finished}
 
     notes = _notes(earlier.context, context)
     _continue(earlier.context, context)
     return done, earlier.record["summary"]["elapsed_secs"]["host"], notes
 
 
-def _unlike(was: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+def _unlike(was: ContextRecord, now: ContextRecord) -> str | None:
     known = {gpu["uuid"] for gpu in was["gpus"]}
     for gpu in now["gpus"]:
         if known and gpu["uuid"] not in known:
@@ -79,21 +68,32 @@ def _unlike(was: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
             return f"it ran on another GPU, {earlier}, and this is {gpu['name']} ({gpu['uuid']})"
     if not now["gpus"] and was["environment"]["cpu"] != now["environment"]["cpu"]:
         return f"it ran on another CPU, {was['environment']['cpu']}"
-    return _changes(was["settings"], now["settings"], MAY_CHANGE) or _changes(
+    return _changes(shared_settings(was), shared_settings(now)) or _changes(
         was["custom_settings"], now["custom_settings"]
     )
 
 
-def _changes(was: Mapping[str, Any], now: Mapping[str, Any], ignored: frozenset[str] = frozenset()) -> str:
+def _measured_otherwise(result: ResultRecord, context: ContextRecord, item: Item) -> str:
+    """A benchmark's own settings may have changed too."""
+    was = deciding(context["settings"] | result["settings"]) | {"device": result["device"]}
+    now = _as_saved(item.settings.as_record() | {"device": item.device})
+    del now["repeat"]  # It is the whole run's, and is recorded in its own way.
+    if result["method"]["buffer_sets"] is not None:  # With buffers=, they rotate unless a cache is given.
+        was["cache"] = "rotate" if result["method"]["cache"] == "rotate" else was.get("cache")
+        now["cache"] = now["cache"] if "cache" in item.settings.given else "rotate"
+    return _changes(was, now)
+
+
+def _changes(was: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     """A setting that only one side knows, from another version or a new benchmark, is no change."""
-    changed = sorted(name for name in was.keys() & now.keys() - ignored if was[name] != now[name])
+    changed = sorted(name for name in was.keys() & now.keys() if was[name] != now[name])
     return "; ".join(
         f"{name} was {dumps(was[name]).decode()} and is now {dumps(now[name]).decode()}" for name in changed
     )
 
 
-def _notes(was: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    def versions(context: Mapping[str, Any]) -> dict[str, Any]:
+def _notes(was: ContextRecord, now: ContextRecord) -> list[str]:
+    def versions(context: ContextRecord) -> dict[str, Any]:
         return {
             "the commit": context["general"]["commit_hash"],
             "the driver": context["general"]["backend"]["driver_version"],
@@ -105,10 +105,11 @@ def _notes(was: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     return [f"Note: {changes}. The record names only one of each."] if changes else []
 
 
-def _continue(was: dict[str, Any], context: dict[str, Any]) -> None:
+def _continue(was: ContextRecord, context: ContextRecord) -> None:
     """It stays the same run, with the same id and date, but for what this sitting adds."""
-    for key in ("algorithm", "specialization_count"):
-        was["general"][key] = context["general"][key]
+    was["general"]["algorithm"] = context["general"]["algorithm"]
+    was["general"]["specialization_count"] = context["general"]["specialization_count"]
+    was["adaptive_settings"] = context["adaptive_settings"]
     was["settings"] = context["settings"]
     was["custom_settings"] |= context["custom_settings"]
     was["environment"]["packages"] |= context["environment"]["packages"]

@@ -1,4 +1,4 @@
-"""Names for axis values and specializations: readable, and the same in every process."""
+"""Names for axis values: readable, and the same in every process."""
 
 import dataclasses
 import enum
@@ -18,11 +18,6 @@ _JSON_INTEGERS = range(-(1 << 63), 1 << 64)
 _LONGEST_DESCRIPTION = 100
 _DEEPEST = 6
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}", re.IGNORECASE)
-
-
-def specialization_name(benchmark: str, labels: Mapping[str, Scalar]) -> str:
-    """'copy, dtype: float16, n: 1048576'."""
-    return ", ".join([benchmark, *(f"{axis}: {labels[axis]}" for axis in sorted(labels))])
 
 
 def encodable(text: str) -> str:

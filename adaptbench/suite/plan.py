@@ -8,10 +8,11 @@ from itertools import product
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.record.naming import specialization_name
 from adaptbench.settings import Settings, resolve
 from adaptbench.suite.axes import SWEEP_LIMIT, Axes, AxisValue, some
 from adaptbench.suite.benchmark import Benchmark
-from adaptbench.suite.naming import Scalar, specialization_name
+from adaptbench.suite.naming import Scalar
 from adaptbench.suite.options import Options, custom_settings, resolve_options
 from adaptbench.suite.overrides import override, parse_overrides
 

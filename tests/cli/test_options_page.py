@@ -36,6 +36,15 @@ def expected_page():
         if any(name in values for values in PRESETS.values())
     ]
     sections.append("## Presets\n\n" + table(["setting", *PRESETS], rows))
+    free, adaptive = (
+        ", ".join(f"`{d.flag}`" for d in DECLARATIONS.values() if wanted(d))
+        for wanted in (lambda d: d.effect == "none", lambda d: d.adapts)
+    )
+    sections.append(
+        "## What may differ within a run\n\n"
+        f"`--resume` and `merge` refuse a changed setting, but for those that change no figure:\n{free}.\n\n"
+        f"These adapt to each benchmark unless given, so giving the default is a change too:\n{adaptive}.\n"
+    )
     return PAGE.read_text().partition(MARK)[0] + "\n".join([MARK, *sections])
 
 

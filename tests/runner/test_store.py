@@ -6,8 +6,9 @@ from contextlib import closing
 import pytest
 
 import adaptbench as ab
-from adaptbench.record.io.checksum import KINDS, checksum
+from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.journal import journal_path, recover
+from adaptbench.record.model import KINDS
 from adaptbench.runner import store as store_module
 from adaptbench.runner.outputs import Outputs
 from adaptbench.runner.store import Store

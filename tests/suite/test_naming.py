@@ -13,7 +13,8 @@ import numpy as np
 import orjson
 import pytest
 
-from adaptbench.suite.naming import label, specialization_name
+from adaptbench.record.naming import specialization_name
+from adaptbench.suite.naming import label
 
 
 class Layout(enum.IntEnum):

@@ -8,9 +8,9 @@ from statistics import NormalDist
 
 import adaptbench
 from adaptbench.record.io.checksum import checksum
+from adaptbench.record.io.document import assemble
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.run import Run
-from adaptbench.record.summary import summarize
 from adaptbench.settings import Settings
 
 DATA = Path(__file__).parent.parent / "data"
@@ -209,8 +209,8 @@ def document(*specializations, failures=(), skipped=(), complete=True, context=N
             "variables": {},
         },
     }
-    summary = summarize(specializations, complete=complete, host_secs=1.0)
-    return sealed({"context": patched(defaults, context or {}), **kinds, "summary": summary})
+    listed = [(kind, entry) for kind, entries in kinds.items() for entry in entries]
+    return assemble(patched(defaults, context or {}), listed, complete=complete, host_secs=1.0)
 
 
 def sealed(record):

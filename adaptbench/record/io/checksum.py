@@ -13,8 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from adaptbench.record.io.encode import writable
-
-KINDS = ("specializations", "failures", "skipped")
+from adaptbench.record.model import KINDS, Kind
 
 _double = struct.Struct("<cd").pack
 _sized = struct.Struct("<cQ").pack
@@ -27,7 +26,7 @@ def checksum(document: Mapping[str, Any]) -> str:
 
 
 def combine(
-    context: Mapping[str, Any], summary: Mapping[str, Any], digests: Mapping[str, Sequence[bytes]]
+    context: Mapping[str, Any], summary: Mapping[str, Any], digests: Mapping[Kind, Sequence[bytes]]
 ) -> str:
     """The checksum from the entries' digests, in the file's order, for a writer that does not keep them."""
     unsigned = {**context, "adaptbench": {**context["adaptbench"], "checksum": None}}

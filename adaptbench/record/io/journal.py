@@ -15,9 +15,12 @@ from typing import Any
 import orjson
 
 from adaptbench.errors import UsageError
-from adaptbench.record.io.checksum import KINDS, checksum
+from adaptbench.record.context_model import ContextRecord
+from adaptbench.record.entry import entries_of
+from adaptbench.record.io.checksum import checksum
+from adaptbench.record.io.document import assemble
 from adaptbench.record.io.encode import dumps
-from adaptbench.record.summary import summarize
+from adaptbench.record.model import Entry, Kind, RunRecord
 
 _LONGEST_STEM_BYTES = 240
 
@@ -47,7 +50,7 @@ class Journal:
             pass  # Some cluster file systems have no locks.
 
     def append(
-        self, run_id: str, kind: str, entry: dict[str, Any], host_secs: float, context: dict[str, Any] | None
+        self, run_id: str, kind: Kind, entry: Entry, host_secs: float, context: ContextRecord | None
     ) -> None:
         """Add one finished specialization, and the run's context if that has changed."""
         text = dumps(
@@ -79,28 +82,18 @@ class Journal:
         return UsageError(f"Cannot write {self.path}: {error.strerror}.")
 
 
-def recover(path: str | os.PathLike[str], document: dict[str, Any]) -> dict[str, Any]:
+def recover(path: str | os.PathLike[str], document: RunRecord) -> RunRecord:
     """The unfinished run in `path`, with what its journal adds. An edited file's checksum stays wrong."""
     run_id = document["context"]["adaptbench"]["run_id"]
     records = [record for record in _read(journal_path(path)) if record["run_id"] == run_id]
     if not records:
         return document
-    stated = document["context"]["adaptbench"]["checksum"]
-    intact = checksum(document) == stated
-
-    context = document["context"]
-    by_name = {entry["name"]: (kind, entry) for kind in KINDS for entry in document[kind]}
-    for record in records:
-        by_name[record["entry"]["name"]] = record["kind"], record["entry"]
-        context = record["context"] or context
-    recovered = {**document, "context": {**context, "adaptbench": {**context["adaptbench"]}}}
-    for kind in KINDS:
-        entries = (entry for its_kind, entry in by_name.values() if its_kind == kind)
-        recovered[kind] = sorted(entries, key=lambda entry: entry["index"])
-    host_secs = records[-1]["host_secs"]
-    recovered["summary"] = summarize(recovered["specializations"], complete=False, host_secs=host_secs)
-    recovered["context"]["adaptbench"]["checksum"] = checksum(recovered) if intact else stated
-    return recovered
+    context = next((r["context"] for r in reversed(records) if r["context"]), document["context"])
+    entries = [*entries_of(document), *((record["kind"], record["entry"]) for record in records)]
+    recovered = assemble(context, entries, complete=False, host_secs=records[-1]["host_secs"])
+    if checksum(document) != (stated := document["context"]["adaptbench"]["checksum"]):
+        recovered["context"]["adaptbench"]["checksum"] = stated
+    return document | recovered
 
 
 def _read(journal: Path) -> Iterator[dict[str, Any]]:

@@ -9,6 +9,7 @@ from adaptbench.errors import UsageError
 from adaptbench.record.io.decode import Unreadable, read_utf8
 from adaptbench.record.io.parse import is_utf8, parse
 from adaptbench.record.io.readers import gbench, native, nvbench, primbench
+from adaptbench.record.model import RunRecord
 from adaptbench.record.run import Run
 from adaptbench.record.warning import ResultWarning
 
@@ -37,8 +38,8 @@ def load(path: str | os.PathLike[str]) -> Run:
         raise UsageError(f"Cannot read {label}: {cause}.") from None
     except MemoryError:
         raise UsageError(f"Cannot read {label}: it is too large for the free memory.") from None
-    for notice in run.warnings:
-        warnings.warn(notice.message, FileWarning, stacklevel=2)
+    for warning in run.warnings:
+        warnings.warn(warning.message, FileWarning, stacklevel=2)
     return run
 
 
@@ -50,16 +51,16 @@ def _load(path: str, label: str) -> Run:
     if not native.recognizes(value):
         return Run(_foreign(value), [guess] if guessed else [])
     native.check(value)
-    notices = native.integrity_warnings(value, label)
-    if guessed and notices:  # Where the checksum holds, the guess was right.
-        notices.append(guess)
+    found = native.integrity_warnings(value, label)
+    if guessed and found:  # Where the checksum holds, the guess was right.
+        found.append(guess)
     if not value["summary"]["complete"] and path != "-":
         from adaptbench.record.io.journal import recover
 
         if (recovered := recover(Path(path), value)) is not value:
             native.check(recovered)
             value = recovered
-    return Run(value, notices)
+    return Run(value, found)
 
 
 def _read_json(path: str) -> tuple[Any, bool]:
@@ -70,10 +71,10 @@ def _read_json(path: str) -> tuple[Any, bool]:
     return parse(data.decode("cp1252", "replace").encode()), True
 
 
-def _foreign(value: Any) -> dict[str, Any]:
+def _foreign(value: Any) -> RunRecord:
     for reader in (primbench, nvbench, gbench):
         if reader.recognizes(value):
-            document: dict[str, Any] = reader.read(value)
+            document: RunRecord = reader.read(value)
             return document
     seen = "an array"
     if isinstance(value, dict):

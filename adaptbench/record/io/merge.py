@@ -1,17 +1,16 @@
 """Shards into one run."""
 
+import copy
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from adaptbench.comparing.comparability import TOOLS, is_edited
 from adaptbench.errors import UsageError
 from adaptbench.record.context import algorithm_name, describe_hardware
-from adaptbench.record.io.checksum import checksum
+from adaptbench.record.context_model import ContextRecord, MergedPart
+from adaptbench.record.io.document import assemble
 from adaptbench.record.io.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
-from adaptbench.record.run import Run
-from adaptbench.record.summary import summarize
+from adaptbench.record.run import TOOLS, Run
 from adaptbench.version import __version__
 
 
@@ -29,23 +28,20 @@ def merge(inputs: Inputs, command: Sequence[str]) -> Merged:
     check_settings(inputs)
     parts = [(path, part) for path, run in inputs for part in _parts(run)]
     shards = shard_numbers(parts)
-    kinds = joined_entries(inputs, sharded=bool(shards))
+    entries = joined_entries(inputs, sharded=bool(shards))
 
     gaps = [f"{path} is incomplete: {_why_incomplete(part)}." for path, part in parts if not part["complete"]]
     if missing := missing_shards(shards):
         gaps.append(f"Missing shards: {missing}.")
     runs = [run for _, run in inputs]
     host_secs = sum(run.record["summary"]["elapsed_secs"]["host"] for run in runs)
-    document: dict[str, Any] = {
-        "context": _context(runs, kinds, [part for _, part in parts], command),
-        **kinds,
-        "summary": summarize(kinds["specializations"], complete=not gaps, host_secs=host_secs),
-    }
-    document["context"]["adaptbench"]["checksum"] = checksum(document)
+    algorithms = (entry["meta"]["algo"] for _, entry in entries)
+    context = _context([run.context for run in runs], algorithms, [part for _, part in parts], command)
+    document = assemble(context, entries, complete=not gaps, host_secs=host_secs)
     return Merged(Run(document), gaps + list(_unlike_machines(inputs)))
 
 
-def _parts(run: Run) -> list[dict[str, Any]]:
+def _parts(run: Run) -> list[MergedPart]:
     """What the merged file keeps of each original run. An edit stays known under the new checksum."""
     ours, general = run.context["adaptbench"], run.context["general"]
     parts = ours.get("merged_from") or [
@@ -58,48 +54,39 @@ def _parts(run: Run) -> list[dict[str, Any]]:
             "edited": False,
         }
     ]
-    return [part | {"edited": is_edited(run) or part["edited"]} for part in parts]
+    return [part | {"edited": run.edited or part["edited"]} for part in parts]
 
 
-def _why_incomplete(part: Mapping[str, Any]) -> str:
+def _why_incomplete(part: MergedPart) -> str:
     return f"shard {part['shard']} was cut short" if part["shard"] else "its run was cut short"
 
 
 def _context(
-    runs: Sequence[Run],
-    kinds: Mapping[str, Sequence[Mapping[str, Any]]],
-    parts: list[dict[str, Any]],
+    contexts: Sequence[ContextRecord],
+    algorithms: Iterable[str],
+    parts: list[MergedPart],
     command: Sequence[str],
-) -> dict[str, Any]:
-    contexts = [run.context for run in runs]
-    first = contexts[0]
-    gpus = list({gpu["uuid"]: gpu for context in contexts for gpu in context["gpus"]}.values())
-    locks = [context["clock_lock"] for context in contexts if context["clock_lock"]]
-    held = min((lock["held"] for lock in locks), key=(False, None, True).index, default=None)
-    environments = [context["environment"] for context in reversed(contexts)]
-    return first | {
-        "adaptbench": first["adaptbench"]
-        | {
-            "version": __version__,
-            "run_id": str(uuid.uuid4()),
-            "command": list(command),
-            "merged_from": parts,
-        },
-        "general": first["general"]
-        | describe_hardware(gpus)
-        | {
-            "algorithm": algorithm_name(e["meta"]["algo"] for entries in kinds.values() for e in entries),
-            "specialization_count": sum(context["general"]["specialization_count"] for context in contexts),
-        },
-        "settings": first["settings"] | {"shard": None},
-        "gpus": gpus,
-        "clock_lock": locks[0] | {"held": held} if locks else None,
-        "environment": first["environment"]
-        | {
-            "packages": {name: version for e in environments for name, version in e["packages"].items()},
-            "git_dirty": any(e["git_dirty"] for e in environments) or first["environment"]["git_dirty"],
-        },
+) -> ContextRecord:
+    merged = copy.deepcopy(contexts[0])
+    merged["adaptbench"].update(
+        {"version": __version__, "run_id": str(uuid.uuid4()), "command": list(command), "merged_from": parts}
+    )
+    merged["settings"]["shard"] = None
+    merged["gpus"] = list({gpu["uuid"]: gpu for context in contexts for gpu in context["gpus"]}.values())
+    merged["general"] = {
+        **merged["general"],
+        **describe_hardware(merged["gpus"]),
+        "algorithm": algorithm_name(algorithms),
+        "specialization_count": sum(context["general"]["specialization_count"] for context in contexts),
     }
+    if locks := [context["clock_lock"] for context in contexts if context["clock_lock"]]:
+        held = min((lock["held"] for lock in locks), key=(False, None, True).index)
+        merged["clock_lock"] = {**locks[0], "held": held}
+    environment = merged["environment"]
+    for other in (context["environment"] for context in contexts):
+        environment["packages"] = other["packages"] | environment["packages"]
+        environment["git_dirty"] = other["git_dirty"] or environment["git_dirty"]
+    return merged
 
 
 def _unlike_machines(inputs: Inputs) -> Iterator[str]:

@@ -1,42 +1,33 @@
 """Whether some runs are distinct parts of one whole. Each check raises UsageError where they are not."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from adaptbench import parsers
 from adaptbench.errors import UsageError
-from adaptbench.record.io.checksum import KINDS
+from adaptbench.record.context import shared_settings
+from adaptbench.record.context_model import MergedPart
+from adaptbench.record.entry import entries_of
+from adaptbench.record.model import Entry, Kind
 from adaptbench.record.run import Run
-
-# These say where a shard ran and how it was saved, and change no figure.
-_MAY_DIFFER = {"shard", "devices", "json_out", "csv_out", "spaces_per_indent", "resume"}
 
 Inputs = Sequence[tuple[str, Run]]  # each with its path, for messages
 
 
 def check_settings(inputs: Inputs) -> None:
-    def settings(run: Run) -> dict[str, Any]:
-        context = run.context
-        return (
-            {name: value for name, value in context["settings"].items() if name not in _MAY_DIFFER}
-            | {f"the custom setting {name}": value for name, value in context["custom_settings"].items()}
-            # A shard with no GPU work takes no lock.
-            | ({"the locked clock": context["clock_lock"]["sm_clock_mhz"]} if context["clock_lock"] else {})
-        )
-
+    options = dict.fromkeys(name for _, run in inputs for name in run.context["custom_settings"])
     seen: dict[str, tuple[str, Any]] = {}
-    names = dict.fromkeys(name for _, run in inputs for name in settings(run))
     for path, run in inputs:
-        own, unlike = settings(run), []
-        for name in names:
-            if name == "the locked clock" and name not in own:
-                continue
-            first_path, first = seen.setdefault(name, (path, own.get(name)))
-            if own.get(name) != first:
-                unlike.append(
-                    f"{name} is {_shown(first)} in {first_path} and {_shown(own.get(name))} in {path}"
-                )
+        own, unlike = shared_settings(run.context), []
+        own.pop("shard", None)
+        own |= {f"the custom setting {name}": run.context["custom_settings"].get(name) for name in options}
+        if lock := run.context["clock_lock"]:  # A shard with no GPU work takes no lock.
+            own["the locked clock"] = lock["sm_clock_mhz"]
+        for name, value in own.items():
+            first_path, first = seen.setdefault(name, (path, value))
+            if value != first:
+                unlike.append(f"{name} is {_shown(first)} in {first_path} and {_shown(value)} in {path}")
         if unlike:
             raise UsageError(f"The runs have unlike settings: {'; '.join(unlike)}.")
 
@@ -45,7 +36,7 @@ def _shown(value: Any) -> str:
     return "not set" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def shard_numbers(parts: Sequence[tuple[str, Mapping[str, Any]]]) -> list[tuple[int, int]]:
+def shard_numbers(parts: Sequence[tuple[str, MergedPart]]) -> list[tuple[int, int]]:
     """Each part's I and N; none if the runs were not sharded."""
     paths: dict[tuple[int, int] | None, str] = {}
     for path, part in parts:
@@ -82,23 +73,24 @@ def missing_shards(shards: Sequence[tuple[int, int]]) -> str:
     return ", ".join(gaps)
 
 
-def joined_entries(inputs: Inputs, *, sharded: bool) -> dict[str, list[dict[str, Any]]]:
+def joined_entries(inputs: Inputs, *, sharded: bool) -> list[tuple[Kind, Entry]]:
     """Shards are numbered as one selection. Whole runs each count from 0, and follow one another."""
-    kinds: dict[str, list[dict[str, Any]]] = {kind: [] for kind in KINDS}
+    joined = []
     names: dict[str, str] = {}
     places: dict[int, str] = {}
     for path, run in inputs:
         offset = 0 if sharded else max(places, default=-1) + 1
-        for kind in KINDS:
-            for entry in run.record[kind]:
-                name, index = entry["name"], entry["index"] + offset
-                if name in names:
-                    raise UsageError(f"{names[name]} and {path} overlap: both hold {name}.")
-                if index in places:
-                    raise UsageError(
-                        f"The files are shards of different sweeps: specialization {index} is "
-                        f"{places[index]}, but {name} in {path}."
-                    )
-                names[name], places[index] = path, f"{name} in {path}"
-                kinds[kind].append(entry | {"index": index})
-    return {kind: sorted(entries, key=lambda entry: entry["index"]) for kind, entries in kinds.items()}
+        for kind, entry in entries_of(run.record):
+            name, index = entry["name"], entry["index"] + offset
+            if name in names:
+                raise UsageError(f"{names[name]} and {path} overlap: both hold {name}.")
+            if index in places:
+                raise UsageError(
+                    f"The files are shards of different sweeps: specialization {index} is "
+                    f"{places[index]}, but {name} in {path}."
+                )
+            names[name], places[index] = path, f"{name} in {path}"
+            renumbered = entry.copy()
+            renumbered["index"] = index
+            joined.append((kind, renumbered))
+    return joined

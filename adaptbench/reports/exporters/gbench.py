@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
-from adaptbench.comparing.comparability import is_edited
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
@@ -16,11 +15,10 @@ def export(run: Run, *, repetitions: bool = False) -> bytes:
     general = run.context["general"]
     known = {key: general[key] for key in ("date", "host_name", "library_build_type") if general[key]}
     context = known | {"executable": "adaptbench", "caches": [], "json_schema_version": 1}
-    edited = is_edited(run)
     rows = [
         row
         for place, result in enumerate(run)
-        for row in _rows(result, place, _samples(result, edited) if repetitions else [])
+        for row in _rows(result, place, _samples(result, run.edited) if repetitions else [])
     ]
     return dumps({"context": context, "benchmarks": rows}, 2) + b"\n"
 
@@ -57,7 +55,7 @@ def _samples(result: Result, edited: bool) -> list[float]:
     entry = result.record
     times = entry["time_secs"]
     for samples in (
-        (entry["repeats"] or {}).get("medians_secs", []),
+        entry["repeats"]["medians_secs"] if entry["repeats"] else [],
         entry["timeline"]["time_secs"],
         [] if entry["correction"] else entry["raw_samples_secs"],
     ):

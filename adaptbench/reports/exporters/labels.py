@@ -7,7 +7,8 @@ _CLOCKS = {"gpu": "GPU time", "cpu": "host time", None: "manual time"}
 
 def label(result: Result, statistic: str | None = None) -> str:
     """'GPU time, median, NVIDIA H100' or 'host time, mean', then any warnings' codes."""
-    parts = [_CLOCKS[result.device], statistic or result.statistic, (result.record["gpu"] or {}).get("name")]
+    gpu = result.record["gpu"]
+    parts = [_CLOCKS[result.device], statistic or result.statistic, gpu["name"] if gpu else None]
     if result.warnings:
         parts.append("warnings: " + " ".join(warning.code for warning in result.warnings))
     return ", ".join(filter(None, parts))

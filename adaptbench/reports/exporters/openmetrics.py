@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from adaptbench.record.naming import unique
 from adaptbench.record.result import Result
 from adaptbench.record.rows import axis_text
 from adaptbench.record.run import Run
-from adaptbench.record.unique import unique
+from adaptbench.reports.terminal.describe import lookup
 from adaptbench.text import plain
 
 _GAUGES: dict[str, tuple[str, Callable[[Result], float | None]]] = {
@@ -18,7 +19,7 @@ _GAUGES: dict[str, tuple[str, Callable[[Result], float | None]]] = {
     "items_per_second": ("Items a second.", lambda r: r.items_per_second),
     "flops_per_second": ("Floating-point operations a second.", lambda r: r.flops_per_second),
     "noise_ratio": ("Standard deviation over mean.", lambda r: r.noise_percent and r.noise_percent / 100),
-    "energy_joules": ("Energy of one call.", lambda r: (r.record["energy"] or {}).get("joules_per_call")),
+    "energy_joules": ("Energy of one call.", lambda r: lookup(r.record, "energy", "joules_per_call")),
     "warnings": ("Warnings on the result.", lambda r: len(r.warnings)),
 }
 # Ours, then those that mean something to Prometheus.
@@ -60,7 +61,7 @@ def _labels(result: Result, name: str, axes: Mapping[str, str]) -> str:
     values: dict[str, Any] = {
         "algo": meta["algo"],
         "device": result.device,
-        "gpu": (result.record["gpu"] or {}).get("name"),
+        "gpu": lookup(result.record, "gpu", "name"),
         "statistic": result.statistic,
     } | {axes[axis]: meta[axis] for axis in sorted(meta) if axis != "algo"}
     pairs = [f'{label}="{_text(axis_text(value))}"' for label, value in values.items() if value is not None]

@@ -1,11 +1,10 @@
 """Which run this is, and where and how it was made, as text. What a file lacks is left out."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from adaptbench.comparing.comparability import TOOLS
-from adaptbench.record.run import Run
+from adaptbench.record.run import TOOLS, Run
 from adaptbench.reports.html.values import as_text
 
 _INCOMPLETE = (
@@ -41,8 +40,8 @@ def _machine(run: Run) -> str:
     return ", ".join(dict.fromkeys(counted)) or "Benchmark results"
 
 
-def _gpus(run: Run) -> list[dict[str, Any]]:
-    gpus = run.context["gpus"] or [_part(run.context["general"], "gpu")]
+def _gpus(run: Run) -> list[Mapping[str, Any]]:
+    gpus: Sequence[Mapping[str, Any]] = run.context["gpus"] or [_part(run.context["general"], "gpu")]
     return [gpu for gpu in gpus if gpu.get("name")]
 
 

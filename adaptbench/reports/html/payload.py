@@ -67,8 +67,10 @@ def _date(run: Run) -> float | None:
 def _contents(run: Run, points: int) -> dict[str, Any]:
     return {
         "results": [_result(result, run, points) for result in run],
-        "failures": [{key: entry[key] for key in ("name", "error", "traceback")} for entry in run.failures],
-        "skipped": [{key: entry[key] for key in ("name", "reason")} for entry in run.skipped],
+        "failures": [
+            {key: entry.get(key) for key in ("name", "error", "traceback")} for entry in run.failures
+        ],
+        "skipped": [{key: entry.get(key) for key in ("name", "reason")} for entry in run.skipped],
         "sweeps": sweeps(run),
         "rooflines": rooflines(run),
         "environment": environment(run),
@@ -78,7 +80,7 @@ def _contents(run: Run, points: int) -> dict[str, Any]:
 
 def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
     entry = result.record
-    return {key: entry[key] for key in _SHOWN_KEYS} | {
+    return {key: entry.get(key) for key in _SHOWN_KEYS} | {
         "benchmark": entry["meta"]["algo"],
         "seconds": result.seconds,
         "time_secs": entry["time_secs"] | {"ci95": result.ci95},

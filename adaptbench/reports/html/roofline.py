@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from adaptbench.record.model import LimitRecord
 from adaptbench.record.run import Run
 from adaptbench.reports.html.environment import gpu_label
 
@@ -15,10 +16,10 @@ def rooflines(run: Run) -> list[dict[str, Any]]:
         entry = result.record
         label = gpu_label(entry["gpu"], run) or "the GPU"
         gpu = gpus.setdefault(label, {"gpu": label, "memory": None, "compute": {}, "points": []})
-        limits = entry["ceiling"] or {}
-        if limits.get("memory"):
+        limits = entry["ceiling"]
+        if limits and limits["memory"]:
             gpu["memory"] = _roof(limits["memory"])
-        if limits.get("compute"):
+        if limits and limits["compute"]:
             dtype = entry["flops_dtype"] or "compute"
             gpu["compute"][dtype] = _roof(limits["compute"]) | {"dtype": dtype}
         moved = (entry["bytes_read"] or 0) + (entry["bytes_written"] or 0)
@@ -31,5 +32,5 @@ def rooflines(run: Run) -> list[dict[str, Any]]:
     ]
 
 
-def _roof(limit: dict[str, Any]) -> dict[str, Any]:
+def _roof(limit: LimitRecord) -> dict[str, Any]:
     return {"per_second": limit["per_second"], "source": limit["source"]}

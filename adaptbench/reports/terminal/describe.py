@@ -29,14 +29,14 @@ def method(result: Result, gpu_name: str | None = None) -> str:
     """Where and how it was measured, as far as the record says."""
     if result.device == "cpu":
         return "Host code, timed by the CPU's clock: these are not GPU times"
-    used = result.record["method"] or {}
+    used = result.record["method"]
     parts = [
-        _TIMERS.get(used.get("timer", "")),
-        "uncorrected" if used.get("timer") == "events" and used.get("corrected") is False else None,
-        _CACHES.get(used.get("cache", "")),
-        _REGIMES.get(used.get("regime", "")),
-        "gate off" if used.get("timer") == "events" and used.get("gated") is False else None,
-        "all streams" if used.get("all_streams") else None,
+        _TIMERS.get(used["timer"]),
+        "uncorrected" if used["timer"] == "events" and used["corrected"] is False else None,
+        _CACHES.get(used["cache"]),
+        _REGIMES.get(used["regime"] or ""),
+        "gate off" if used["timer"] == "events" and used["gated"] is False else None,
+        "all streams" if used["all_streams"] else None,
     ]
     gpu = lookup(result.record, "gpu", "name") or gpu_name or "GPU not recorded"
     return f"{gpu}: {', '.join(filter(None, parts)) or 'method not recorded'}"
@@ -58,7 +58,8 @@ def noise(result: Result) -> str:
 
 
 def rate(result: Result, key: str) -> str:
-    return "" if result.record[key] is None else format_rate(result.record[key], RATES[key])
+    per_second = getattr(result, key)
+    return "" if per_second is None else format_rate(per_second, RATES[key])
 
 
 def main_rate(result: Result) -> str:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from html import escape
 
+from adaptbench.record.display import Form
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
 from adaptbench.reports.terminal import describe, notes
@@ -16,6 +17,12 @@ from adaptbench.units import format_percent, format_time
 
 _MOST_ROWS = 60
 _MOST_LINES = 200
+
+
+def render(value: Result | Run, form: Form) -> str:
+    if isinstance(value, Run):
+        return run_html(value) if form == "html" else run_text(value)
+    return result_html(value) if form == "html" else result_text(value)
 
 
 def result_text(result: Result) -> str:

@@ -6,11 +6,11 @@ from itertools import groupby
 
 from rich.cells import cell_len
 
+from adaptbench.record.naming import specialization_name
 from adaptbench.record.result import Result
 from adaptbench.reports.terminal import describe
 from adaptbench.reports.terminal.columns import Column
 from adaptbench.reports.terminal.screen import Line, Screen, padded
-from adaptbench.suite.naming import specialization_name
 
 _GAP = "  "
 _MARK = " !"

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
-from adaptbench.comparing.comparability import TOOLS
-from adaptbench.record.run import Run
+from adaptbench.record.run import TOOLS, Run
 from adaptbench.reports.terminal import describe, notes
 from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
 from adaptbench.reports.terminal.grid import Grid
@@ -49,8 +48,8 @@ def run_lines(run: Run, screen: Screen, most_rows: int | None = None) -> Iterato
 
 
 def _gpu_key(run: Run, numbers: dict[str, int]) -> list[str]:
-    gpus = {describe.lookup(result.record, "gpu", "uuid"): result.record["gpu"] for result in run}
+    gpus = {gpu["uuid"]: gpu for result in run if (gpu := result.record["gpu"])}
     return [
-        f"GPU {number}: {gpus[uuid].get('name')}, {gpus[uuid].get('pci_bus_id') or uuid}"
+        f"GPU {number}: {gpus[uuid]['name']}, {gpus[uuid]['pci_bus_id'] or uuid}"
         for uuid, number in numbers.items()
     ]

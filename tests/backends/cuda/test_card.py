@@ -13,8 +13,8 @@ from adaptbench.backends.cuda.ceilings import cublas
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.doctor.examination import examine
 from adaptbench.measuring.execute import execute
+from adaptbench.record import schema
 from adaptbench.record.entry import entry
-from adaptbench.record.io.shape import record_schema
 from adaptbench.settings import resolve
 from tests.support.fake_cuda import PEAK_BYTES_PER_SECOND, forget_the_gpu
 from tests.support.results import codes
@@ -74,7 +74,9 @@ def test_the_nearer_ceiling_binds_and_the_entry_fits_the_schema(fake_gpu, nbytes
     assert (body["ceiling"]["bound"], limit["source"]) == (bound, "measured")
     assert body["ceiling"]["percent"] == pytest.approx(100 * 1e12 / limit["per_second"])
     whole = json.loads(json.dumps(entry(body, index=0, name="b", meta={"algo": "b"})))
-    jsonschema.validate(whole, {"$ref": "#/$defs/specialization", "$defs": record_schema()["$defs"]})
+    jsonschema.validate(
+        whole, {"$ref": "#/$defs/specialization", "$defs": json.loads(schema.PATH.read_text())["$defs"]}
+    )
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float4"])

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adaptbench.record.io.checksum import KINDS, checksum, combine, digest
+from adaptbench.record.io.checksum import checksum, combine, digest
 from adaptbench.record.io.encode import dumps
+from adaptbench.record.model import KINDS
 from tests.support import records
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)

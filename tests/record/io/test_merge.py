@@ -85,6 +85,20 @@ def test_refusals(other, cause):
         merged(shard(1), other())
 
 
+@pytest.mark.parametrize(
+    "settings", [{"timeout_secs": 5.0}, {"strict": True}, {"isolate": True}, {"max_cooling_secs": 1.0}]
+)
+def test_settings_that_change_no_figure_may_differ(settings):
+    assert merged(shard(1), shard(2, context={"settings": settings})).run.complete
+
+
+def test_a_default_that_adapts_is_unlike_the_same_value_given():
+    adapted = shard(1, context={"adaptive_settings": ["cache", "repeat"]})
+    with pytest.raises(ab.UsageError, match=r'choice of cache is "automatic" in a\.json and "given" in b'):
+        merged(adapted, shard(2, context={"adaptive_settings": ["repeat"]}))
+    assert merged(adapted, shard(2)).run.complete  # An older file does not say.
+
+
 def test_a_lock_held_only_if_it_held_everywhere():
     def lock(mhz, held):
         return {"clock_lock": {"requested": "base", "sm_clock_mhz": mhz, "held": held}}

@@ -2,20 +2,32 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast, get_origin, is_typeddict
 
-from adaptbench.record.io.checksum import KINDS
+from adaptbench.record.context_model import ContextRecord
+from adaptbench.record.entry import entry
 from adaptbench.record.io.decode import Unreadable
-from adaptbench.record.io.shape import Schema, record_schema, resolved
-from adaptbench.record.unique import unique
-from adaptbench.suite.naming import specialization_name
+from adaptbench.record.io.validation import alternatives
+from adaptbench.record.model import Identity, MeasurementRecord, RunRecord
+from adaptbench.record.naming import specialization_name, unique
 
-Entry = dict[str, Any]
+Entry = dict[str, Any]  # `name`, `meta`, and an `error`, a `reason` or what is known of a measurement
 
 
-def blank(definition: str, **known: Any) -> Entry:
-    """One of the schema's objects, holding `known` and otherwise nulls and empty arrays."""
-    return _filled(record_schema()["$defs"][definition], known)
+def blank(record_type: Any, known: Mapping[str, Any]) -> Any:
+    """One of the record's objects, holding `known` and otherwise nulls and empty arrays."""
+    filled = dict(known)
+    for key, hint in record_type.__annotations__.items():
+        if key not in record_type.__required_keys__:
+            continue
+        (inner, limits), *or_null = alternatives(hint)
+        value = known.get(key)
+        if is_typeddict(inner) and (value is not None or not or_null):
+            filled[key] = blank(inner, value or {})
+        elif value is None:
+            may_be_empty = get_origin(inner) in (list, dict) and not (or_null or limits.min_length)
+            filled[key] = get_origin(inner)() if may_be_empty else None
+    return filled
 
 
 def identity(algo: str, axes: Mapping[str, Any]) -> Entry:
@@ -39,32 +51,20 @@ def check_version(tool: str, version: str, majors: tuple[int, ...]) -> None:
         )
 
 
-def document(source: str, version: str | None, entries: Iterable[Entry], **context: Any) -> Entry:
-    """A whole run. An entry with an `error` is a failure, and one with a `reason` was skipped."""
+def document(source: str, version: str | None, entries: Iterable[Entry], **context: Any) -> RunRecord:
+    """A whole run, with no checksum."""
+    run: RunRecord = blank(RunRecord, {"context": context})
+    run["context"] |= cast(
+        ContextRecord, {"adaptbench": None, "source": {"format": source, "version": version}}
+    )
     entries = list(entries)
-    kinds: dict[str, list[Entry]] = {kind: [] for kind in KINDS}
-    for index, (entry, name) in enumerate(zip(entries, unique(e["name"] for e in entries), strict=True)):
-        entry |= {"index": index, "name": name}
-        if "error" in entry:
-            kinds["failures"].append(entry | {"traceback": None})
-        elif "reason" in entry:
-            kinds["skipped"].append(entry)
+    for index, (found, name) in enumerate(zip(entries, unique(e["name"] for e in entries), strict=True)):
+        who: Identity = {"index": index, "name": name, "meta": found.pop("meta")}
+        del found["name"]
+        if "error" in found:
+            run["failures"].append({**who, "error": found["error"], "traceback": None})
+        elif "reason" in found:
+            run["skipped"].append({**who, "reason": found["reason"]})
         else:
-            kinds["specializations"].append(blank("specialization", **entry))
-    return {
-        "context": blank("context", **context)
-        | {"adaptbench": None, "source": {"format": source, "version": version}},
-        **kinds,
-        "summary": _filled(record_schema()["properties"]["summary"], {}),
-    }
-
-
-def _filled(schema: Schema, known: Mapping[str, Any]) -> Entry:
-    filled = dict(known)
-    for key in schema.get("required", ()):
-        inner, value = resolved(schema["properties"][key]), known.get(key)
-        if isinstance(value, dict) or (value is None and inner.get("type") == "object"):
-            filled[key] = _filled(inner, value or {})
-        elif value is None:
-            filled[key] = [] if inner.get("type") == "array" and "minItems" not in inner else None
-    return filled
+            run["specializations"].append(entry(blank(MeasurementRecord, found), **who))
+    return run

@@ -3,39 +3,46 @@
 import re
 import statistics
 from collections import defaultdict
-from typing import Any
+from typing import Any, Literal, Required, TypedDict
 
+from adaptbench.record.fields import Count, NonNegative
 from adaptbench.record.io.decode import Unreadable
 from adaptbench.record.io.readers import foreign
-from adaptbench.record.io.shape import array_of, conform, object_of
+from adaptbench.record.io.validation import conform
+from adaptbench.record.model import RunRecord
 
 _UNIT_SECS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 _RATES = ("bytes_per_second", "items_per_second")
-_ROW = object_of(
-    "name",
-    time_unit={"enum": list(_UNIT_SECS)},
-    run_type={"enum": ["iteration", "aggregate"]},
-    real_time="number null",
-    iterations="integer null",
-    **dict.fromkeys(_RATES, "number null"),
-    **dict.fromkeys(("error_occurred", "skipped"), "boolean"),
-    **dict.fromkeys(("name", "aggregate_name"), "string"),
-    **dict.fromkeys(("label", "error_message", "skip_message"), "string null"),
-)
-_FILE = object_of(
-    "benchmarks",
-    benchmarks=array_of(_ROW),
-    context=object_of(
-        json_schema_version="integer",
-        **dict.fromkeys(("date", "host_name", "library_build_type", "executable"), "string null"),
-    ),
-)
 # The parts of a name that say how it was run, and not what.
 _RUN_OPTION = re.compile(r"(min_time|min_warmup_time|iterations|repeats):.*|(real|manual|process)_time")
 # How our own exporter labels a row.
 _OUR_LABEL = re.compile(r"(GPU|host) time, (median|mean|sample)\b")
 
 Row = dict[str, Any]
+
+
+class _Context(TypedDict, total=False):
+    json_schema_version: Count
+    date: str | None
+    host_name: str | None
+    library_build_type: str | None
+    executable: str | None
+
+
+class _Row(TypedDict, total=False):
+    name: Required[str]
+    run_type: Literal["iteration", "aggregate"]
+    aggregate_name: str
+    real_time: NonNegative | None
+    time_unit: Literal["ns", "us", "ms", "s"]
+    iterations: Count | None
+    bytes_per_second: NonNegative | None
+    items_per_second: NonNegative | None
+    label: str | None
+    error_occurred: bool
+    error_message: str | None
+    skipped: bool
+    skip_message: str | None
 
 
 def recognizes(value: Any) -> bool:
@@ -45,12 +52,12 @@ def recognizes(value: Any) -> bool:
     return "context" in value or any(isinstance(row, dict) and "real_time" in row for row in rows)
 
 
-def read(file: dict[str, Any]) -> dict[str, Any]:
-    conform(file.get("context"), _FILE["properties"]["context"], "context")
+def read(file: dict[str, Any]) -> RunRecord:
+    conform(file.get("context"), _Context | None, "context")
     context = file.get("context") or {}
     version = context.get("json_schema_version")
     foreign.check_version("Google Benchmark", str(version or 1), (1,))
-    conform(file, _FILE)
+    conform(file["benchmarks"], list[_Row], "benchmarks")
     groups = defaultdict(list)
     for position, row in enumerate(file["benchmarks"]):
         if row.get("aggregate_name") in ("BigO", "RMS") or "big_o" in row or "rms" in row:

@@ -1,17 +1,36 @@
 """Our own files: their version, their shape and their checksum."""
 
 from collections import Counter
-from functools import cache
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypedDict, get_origin, get_type_hints
 
-from adaptbench.record.io.checksum import KINDS, checksum
+from msgspec import Meta
+
+from adaptbench.record.context import FORMAT_VERSION
+from adaptbench.record.fields import Number, Scalar
+from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.decode import Unreadable
-from adaptbench.record.io.shape import Schema, array_of, conform, object_of, record_schema
+from adaptbench.record.io.validation import conform
+from adaptbench.record.model import KINDS, RunRecord
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import DECLARATIONS, Settings
 
-_VERSION = object_of("format_version", format_version={"type": "integer", "minimum": 1})
-_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
+
+class _Versioned(TypedDict):
+    format_version: Annotated[int, Meta(ge=1)]
+
+
+class _Named(TypedDict):
+    algo: str
+
+
+# The record's types leave settings open, so that more can be added. Those that we know have a type.
+_SETTINGS = {
+    name: list[str]
+    if get_origin(hint) is tuple
+    else {float: Number, float | None: Number | None}.get(hint, hint)
+    for name, hint in get_type_hints(Settings).items()
+    if name in DECLARATIONS
+}
 
 
 def recognizes(value: Any) -> bool:
@@ -22,21 +41,23 @@ def recognizes(value: Any) -> bool:
     )
 
 
-def check(document: dict[str, Any]) -> None:
+def check(document: Any) -> None:
     context = document["context"]
-    conform(context["adaptbench"], _VERSION, "context.adaptbench")
-    version = context["adaptbench"]["format_version"]
-    known = record_schema()["$defs"]["context"]["properties"]["adaptbench"]["properties"]["format_version"]
-    if version > known["const"]:
+    version = conform(context["adaptbench"], _Versioned, "context.adaptbench")["format_version"]
+    if version > FORMAT_VERSION:
         raise Unreadable(
             f"it has format version {version}, which is newer than this adaptbench reads "
-            f"({known['const']}). Upgrade adaptbench"
+            f"({FORMAT_VERSION}). Upgrade adaptbench"
         )
     _fill_bookkeeping(document)
-    conform(document, record_schema())
-    conform(context["settings"], settings_schema(), "context.settings")
+    conform(document, RunRecord)
+    check_settings(context["settings"], "context.settings")
+    for kind in KINDS:
+        for position, entry in enumerate(document[kind]):
+            for hint in (_Named, dict[str, Scalar]):
+                conform(entry["meta"], hint, f"{kind}[{position}].meta")
     for position, entry in enumerate(document["specializations"]):
-        conform(entry["settings"], settings_schema(), f"specializations[{position}].settings")
+        check_settings(entry["settings"], f"specializations[{position}].settings")
         lengths = {len(column) for column in entry["timeline"].values() if isinstance(column, list)}
         if len(lengths) > 1:
             raise Unreadable(f"the arrays of specializations[{position}].timeline differ in length")
@@ -44,6 +65,11 @@ def check(document: dict[str, Any]) -> None:
     for name, count in names.most_common(1):
         if count > 1:
             raise Unreadable(f"the name {name[:200]!r} is in it {count} times, and names must be unique")
+
+
+def check_settings(settings: dict[str, Any], path: str) -> None:
+    for name, value in settings.items():
+        settings[name] = conform(value, _SETTINGS.get(name, Any), f"{path}.{name}")
 
 
 def _fill_bookkeeping(document: dict[str, Any]) -> None:
@@ -61,7 +87,7 @@ def _fill_bookkeeping(document: dict[str, Any]) -> None:
             entry.setdefault("traceback", None)
 
 
-def integrity_warnings(document: dict[str, Any], label: str) -> list[ResultWarning]:
+def integrity_warnings(document: RunRecord, label: str) -> list[ResultWarning]:
     ours = document["context"]["adaptbench"]
     if checksum(document) != ours["checksum"]:
         seen = f"{label} was edited after the run: its checksum does not match its values."
@@ -70,16 +96,3 @@ def integrity_warnings(document: dict[str, Any], label: str) -> list[ResultWarni
     else:
         return []
     return [ResultWarning("edited", f"{seen} The figures may not be the measured ones.")]
-
-
-@cache
-def settings_schema() -> Schema:
-    """Each known setting's type. The published schema leaves settings open, so that more can be added."""
-
-    def schema(hint: Any) -> Schema:
-        if get_origin(hint) is tuple:
-            return array_of("string")
-        return {"type": [_JSON_TYPES[kind] for kind in get_args(hint) or (hint,)]}
-
-    hints = get_type_hints(Settings)
-    return {"type": "object", "properties": {name: schema(hints[name]) for name in DECLARATIONS}}

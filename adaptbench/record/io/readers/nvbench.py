@@ -2,11 +2,14 @@
 
 import math
 from contextlib import suppress
-from typing import Any
+from typing import Any, Required, TypedDict
 
+from adaptbench.record.context_model import GpuRecord
+from adaptbench.record.fields import LARGEST_NUMBER, Count, Scalar
 from adaptbench.record.io.decode import Unreadable
 from adaptbench.record.io.readers import foreign
-from adaptbench.record.io.shape import LARGEST_NUMBER, Schema, array_of, conform, object_of
+from adaptbench.record.io.validation import conform
+from adaptbench.record.model import RunRecord
 
 # Its kinds of measurement, best first: the tags' prefix, the clock, and the method in our words.
 _MEASUREMENTS: tuple[tuple[str, str, dict[str, Any]], ...] = (
@@ -14,43 +17,59 @@ _MEASUREMENTS: tuple[tuple[str, str, dict[str, Any]], ...] = (
     ("nv/batch", "gpu", {"timer": "events", "cache": "hot", "corrected": False}),
     ("nv/cpu_only", "cpu", {"timer": "host"}),
 )
-_SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
-_VALUES = array_of(object_of("name value", name="string", type="string", value=_SCALAR), nullable=True)
-_STATE = object_of(
-    "name",
-    name="string",
-    device={"type": ["integer", "null"]},
-    axis_values=_VALUES,
-    summaries=array_of(object_of("tag", tag="string", data=_VALUES), nullable=True),
-    is_skipped="boolean",
-    skip_reason="string null",
-)
-_DEVICE = object_of(
-    "id name",
-    id="integer",
-    name="string",
-    **dict.fromkeys(("sm_version", "number_of_sms", "l2_cache_size", "global_memory_size"), "integer null"),
-)
-_VERSION = object_of(meta=object_of(version=object_of(json=object_of(major="integer", string="string"))))
-_FILE = object_of(
-    "devices benchmarks",
-    devices=array_of(_DEVICE, nullable=True),
-    benchmarks=array_of(
-        object_of("name", name="string", states=array_of(_STATE, nullable=True)), nullable=True
-    ),
-)
+
+
+class _Version(TypedDict, total=False):
+    major: Count
+    string: str
+
+
+class _Device(TypedDict, total=False):
+    id: Required[Count]
+    name: Required[str]
+    sm_version: Count | None
+    number_of_sms: Count | None
+    l2_cache_size: Count | None
+    global_memory_size: Count | None
+
+
+class _Value(TypedDict, total=False):
+    name: Required[str]
+    value: Required[Scalar]
+    type: str
+
+
+class _Summary(TypedDict, total=False):
+    tag: Required[str]
+    data: list[_Value] | None
+
+
+class _State(TypedDict, total=False):
+    name: Required[str]
+    device: int | None
+    axis_values: list[_Value] | None
+    summaries: list[_Summary] | None
+    is_skipped: bool
+    skip_reason: str | None
+
+
+class _Benchmark(TypedDict, total=False):
+    name: Required[str]
+    states: list[_State] | None
 
 
 def recognizes(value: Any) -> bool:
     return isinstance(value, dict) and "benchmarks" in value and "devices" in value
 
 
-def read(file: dict[str, Any]) -> dict[str, Any]:
-    conform(file, _VERSION)
-    stated = ((file.get("meta") or {}).get("version") or {}).get("json") or {}
+def read(file: dict[str, Any]) -> RunRecord:
+    meta = conform(file.get("meta"), dict[str, Any] | None, "meta") or {}
+    versions = conform(meta.get("version"), dict[str, Any] | None, "meta.version") or {}
+    stated = conform(versions.get("json"), _Version | None, "meta.version.json") or {}
     # The first format had no version in it.
     foreign.check_version("NVBench", str(stated.get("major", 0)), (1,))
-    conform(file, _FILE)
+    conform(file["devices"], list[_Device] | None, "devices")
+    conform(file["benchmarks"], list[_Benchmark] | None, "benchmarks")
     gpus = {device["id"]: _gpu(device) for device in file["devices"] or ()}
     states = [(b["name"], state) for b in file["benchmarks"] or () for state in b.get("states") or ()]
     used = sorted({state.get("device") for _, state in states} & gpus.keys())
@@ -61,15 +80,15 @@ def read(file: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _gpu(device: dict[str, Any]) -> dict[str, Any]:
-    return foreign.blank(
-        "gpu",
-        name=device["name"],
-        arch=f"sm_{device['sm_version'] // 10}" if device.get("sm_version") else None,
-        sm_count=device.get("number_of_sms"),
-        l2_bytes=device.get("l2_cache_size"),
-        memory_bytes=device.get("global_memory_size"),
-    )
+def _gpu(device: _Device) -> Any:
+    known = {
+        "name": device["name"],
+        "arch": f"sm_{version // 10}" if (version := device.get("sm_version")) else None,
+        "sm_count": device.get("number_of_sms"),
+        "l2_bytes": device.get("l2_cache_size"),
+        "memory_bytes": device.get("global_memory_size"),
+    }
+    return foreign.blank(GpuRecord, known)
 
 
 def _entry(algo: str, state: dict[str, Any], gpu: dict[str, Any] | None, several_gpus: bool) -> foreign.Entry:

@@ -1,53 +1,96 @@
 """Primbench's results.json, versions 4 and 5. It holds a mean time and no median."""
 
-from typing import Any
+from typing import Any, Required, TypedDict
 
+from adaptbench.record.context_model import GpuRecord
+from adaptbench.record.fields import Count, NonNegative, Number
 from adaptbench.record.io.readers import foreign
-from adaptbench.record.io.readers.native import settings_schema
-from adaptbench.record.io.shape import Schema, array_of, conform, object_of
+from adaptbench.record.io.readers.native import check_settings
+from adaptbench.record.io.validation import conform
+from adaptbench.record.model import BatchRecord, RunRecord, SummaryRecord
 
-_TEXT, _NUMBER, _COUNT = "string null", "number null", "integer null"
-_TEMPERATURE: Schema = {"type": ["number", "null"]}
-_NAMED = object_of(name=_TEXT, version=_TEXT)
-_ELAPSED = object_of(host=_NUMBER, gpu=_NUMBER)
-_GENERAL = object_of(
-    "algorithm",
-    algorithm="string",
-    specialization_count=_COUNT,
-    gpu=object_of(name=_TEXT, arch=_TEXT, pci_bus_id=_TEXT),
-    backend=object_of(name=_TEXT, runtime_version=_TEXT, driver_version=_TEXT, compiler=_NAMED),
-    monitoring=_NAMED,
-    **dict.fromkeys(("library_build_type", "temperature_type", "host_name", "date"), _TEXT),
-    **dict.fromkeys(("branch_name", "commit_hash"), _TEXT),
-)
-_SPECIALIZATION = object_of(
-    "name elapsed_secs calls",
-    name="string",
-    meta=object_of(algo="string"),
-    items=_COUNT,
-    noise_timeout="boolean null",
-    elapsed_secs=object_of("gpu", host=_NUMBER, gpu=_NUMBER),
-    gpu_temp_celsius=object_of(start=_TEMPERATURE, end=_TEMPERATURE),
-    calls=object_of(
-        "kernel_calls",
-        kernel_calls="integer",
-        kernel_calls_per_batch=_COUNT,
-        ms_per_batch=_NUMBER,
-        batches=_COUNT,
-    ),
-    batches=array_of(
-        object_of("batch_ms iterations_ms", batch_ms="number", iterations_ms=array_of("number"))
-    ),
-    **dict.fromkeys(("bytes_per_second", "items_per_second", "bytes_per_item", "noise_percent"), _NUMBER),
-)
-_FILE = object_of(
-    "context specializations",
-    context=object_of(
-        "general", general=_GENERAL, flags=object_of(sync="boolean"), custom_settings=object_of()
-    ),
-    specializations=array_of(_SPECIALIZATION),
-    summary=object_of(noise_timeouts=_COUNT, elapsed_secs=_ELAPSED),
-)
+
+class _Names(TypedDict, total=False):
+    """Of a GPU, a compiler or a monitoring library."""
+
+    name: str | None
+    version: str | None
+    arch: str | None
+    pci_bus_id: str | None
+
+
+class _Backend(TypedDict, total=False):
+    name: str | None
+    runtime_version: str | None
+    driver_version: str | None
+    compiler: _Names | None
+
+
+class _General(TypedDict, total=False):
+    algorithm: Required[str]
+    specialization_count: Count | None
+    gpu: _Names | None
+    backend: _Backend | None
+    monitoring: _Names | None
+    library_build_type: str | None
+    temperature_type: str | None
+    host_name: str | None
+    date: str | None
+    branch_name: str | None
+    commit_hash: str | None
+
+
+class _Flags(TypedDict, total=False):
+    sync: bool
+
+
+class _Context(TypedDict, total=False):
+    general: Required[_General]
+    flags: _Flags | None
+    settings: dict[str, Any]
+    custom_settings: dict[str, Any] | None
+
+
+class _Meta(TypedDict, total=False):
+    algo: str
+
+
+class _Elapsed(TypedDict, total=False):
+    host: NonNegative | None
+    gpu: Required[NonNegative | None]
+
+
+class _Calls(TypedDict, total=False):
+    kernel_calls: Required[Count]
+    kernel_calls_per_batch: Count | None
+    ms_per_batch: NonNegative | None
+    batches: Count | None
+
+
+class _Specialization(TypedDict, total=False):
+    name: Required[str]
+    meta: _Meta | None
+    elapsed_secs: Required[_Elapsed]
+    calls: Required[_Calls]
+    items: Count | None
+    bytes_per_second: NonNegative | None
+    items_per_second: NonNegative | None
+    bytes_per_item: NonNegative | None
+    noise_percent: NonNegative | None
+    noise_timeout: bool | None
+    gpu_temp_celsius: dict[str, Number | None] | None
+    batches: list[BatchRecord]
+
+
+class _Summary(TypedDict, total=False):
+    noise_timeouts: Count | None
+    elapsed_secs: dict[str, NonNegative | None] | None
+
+
+class _File(TypedDict, total=False):
+    context: Required[_Context]
+    specializations: Required[list[_Specialization]]
+    summary: _Summary | None
 
 
 def recognizes(value: Any) -> bool:
@@ -55,12 +98,12 @@ def recognizes(value: Any) -> bool:
     return isinstance(context, dict) and "results_version" in context
 
 
-def read(file: dict[str, Any]) -> dict[str, Any]:
+def read(file: dict[str, Any]) -> RunRecord:
     context = file["context"]
     version = str(context["results_version"])
     foreign.check_version("Primbench", version, (4, 5))
-    conform(file, _FILE)
-    conform(context.setdefault("settings", {}), settings_schema(), "context.settings")
+    conform(file, _File)
+    check_settings(context.setdefault("settings", {}), "context.settings")
     settings = context["settings"] | _pick(context.get("flags"), "sync")
     general = context["general"]
     gpu = _pick(general.get("gpu"), "name", "arch", "pci_bus_id")
@@ -73,11 +116,11 @@ def read(file: dict[str, Any]) -> dict[str, Any]:
         general=general,
         settings=settings,
         custom_settings=context.get("custom_settings"),
-        gpus=[foreign.blank("gpu", **gpu, **driver)] if gpu.get("name") else [],
+        gpus=[foreign.blank(GpuRecord, gpu | driver)] if gpu.get("name") else [],
     )
-    summary = file.get("summary") or {}
-    document["summary"] |= _pick(summary, "noise_timeouts")
-    document["summary"]["elapsed_secs"] |= _pick(summary.get("elapsed_secs"), "host", "gpu")
+    document["summary"] = foreign.blank(
+        SummaryRecord, _pick(file.get("summary"), "noise_timeouts", "elapsed_secs")
+    )
     if (count := general.get("specialization_count")) is not None:
         document["summary"]["complete"] = len(file["specializations"]) >= count
     return document

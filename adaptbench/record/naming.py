@@ -1,6 +1,11 @@
-"""Names told apart."""
+"""The names of specializations, by which runs pair up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+
+def specialization_name(benchmark: str, labels: Mapping[str, object]) -> str:
+    """'copy, dtype: float16, n: 1048576'."""
+    return ", ".join([benchmark, *(f"{axis}: {labels[axis]}" for axis in sorted(labels))])
 
 
 def unique(names: Iterable[str], pattern: str = "{} ({})") -> list[str]:

@@ -1,0 +1,36 @@
+"""Which settings --resume lets change."""
+
+import pytest
+
+from adaptbench.errors import UsageError
+from adaptbench.settings import resolve
+from tests.support import foreign, records
+
+BUFFERED = """
+@host({})
+def copy(state):
+    state.run(lambda data: bytes(data), buffers=lambda: (__import__("numpy").zeros(1 << 22, "u1"),))
+"""
+
+
+def forget_what_adapted(project):
+    """As in the first files of format 1."""
+    record = project.record()
+    del record["context"]["adaptive_settings"]
+    foreign.save(project.folder / "results.json", records.sealed(record))
+
+
+@pytest.mark.parametrize(("first", "second"), [([], ["--cache", "read"]), (["--cache", "read"], [])])
+def test_a_cache_that_is_given_is_not_mixed_with_rotation(project, first, second):
+    project.write(BUFFERED.format("launches=2"))
+    project.run(".", *first)
+    assert "the choice of cache was" in project.run(".", "--resume", *second, expect=2).stderr
+    forget_what_adapted(project)
+    assert "for copy, cache was" in project.run(".", "--resume", *second, expect=2).stderr
+    resumed = project.run(".", "--resume", *first, "--timeout-secs", "500", "--isolate", "--seed", "42")
+    assert "1 of 1 are finished" in resumed.stderr
+
+
+def test_isolation_needs_worker_processes():
+    with pytest.raises(UsageError, match="--isolate needs fresh processes"):
+        resolve({"isolate": True, "in_process": True})
