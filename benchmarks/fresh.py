@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import subprocess
 import sys
 import time
 import traceback
@@ -66,6 +67,25 @@ def environment(**variables: str) -> dict[str, str]:
     """The environment in which `ADAPTBENCH` is this checkout's, from any folder."""
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     return os.environ | {"PYTHONPATH": path} | variables
+
+
+def run_command(
+    *words: str, folder: Path, checkout: Path = ROOT, codes: Sequence[int] = (0,), timeout_secs: float = 120
+) -> float:
+    """Run that checkout's `adaptbench` in `folder`, and return its wall time."""
+    path = os.pathsep.join(filter(None, [str(checkout), os.environ.get("PYTHONPATH")]))
+    start = time.perf_counter()
+    done = subprocess.run(
+        [*ADAPTBENCH, *words],
+        cwd=folder,
+        env=environment(PYTHONPATH=path),
+        capture_output=True,
+        text=True,
+        timeout=timeout_secs,
+    )
+    if done.returncode not in codes:
+        raise RuntimeError(f"Exit code {done.returncode}: {done.stdout[-600:]}{done.stderr[-600:]}")
+    return time.perf_counter() - start
 
 
 def _collect(pipe: Connection, timeout_secs: float) -> Iterator[Row]:

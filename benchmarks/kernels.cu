@@ -45,6 +45,15 @@ extern "C" __global__ void fma_chains(float* sink, int steps) {
     if (a + b + c + d == -12345.0f) *sink = a;
 }
 
+// Notes when it started and ended. It only stores, so that it never waits for memory.
+extern "C" __global__ void stamped_spin(unsigned long long* stamps, int cycles) {
+    unsigned long long started = now_ns();
+    long long start = clock64();
+    while (clock64() - start < cycles) {}
+    stamps[1] = now_ns();
+    stamps[0] = started;
+}
+
 // The same as read_quads, under a name that tells it from a workload in CUPTI's records.
 extern "C" __global__ void reference_sweep(const float4* in, float* sink, int quads) {
     read_quad(in, sink, quads);

@@ -31,6 +31,15 @@ def at_least(name: str, count: int, total: int, share: float) -> Target:
     return Target(name, f"{count} of {total}", f"≥ {share:.0%}", count / total >= share)
 
 
+def within(name: str, value: float | None, truth: float, share: float, form: str, why: str) -> Target:
+    """A target that wants `value` to lie within `share` of `truth`."""
+    wanted = f"{form.format(truth)} ± {share:.0%} ({why})"
+    if value is None:
+        return Target(name, "-", wanted, None)
+    off = f" ({value / truth - 1:+.1%})" if truth else ""
+    return Target(name, form.format(value) + off, wanted, bool(abs(value - truth) <= share * truth))
+
+
 def shown(value: float | None, form: str) -> str:
     return "-" if value is None else form.format(value)
 
@@ -64,6 +73,13 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def checkout(text: str) -> Path:
+    """An argument's type: the root of another checkout of adaptbench."""
+    if not Path(text, "adaptbench", "__init__.py").is_file():
+        raise argparse.ArgumentTypeError(f"{text!r} holds no package adaptbench")
+    return Path(text).resolve()
 
 
 def save(path: Path, figures: dict[str, Any], targets: Sequence[Target] = ()) -> None:

@@ -86,5 +86,5 @@ def trace(passes: int) -> Iterator[Row]:
     _, calls = _prepare()
     reference = Reference()
     for _ in range(passes):
-        secs = {name: reference.measure(call, cold=True, samples=40)["secs"] for name, call in calls.items()}
+        secs = {name: reference.measure(call, samples=40)["secs"] for name, call in calls.items()}
         yield {"secs": secs, "machine": machine()}

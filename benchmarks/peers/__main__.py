@@ -1,4 +1,4 @@
-"""Time the same workloads with adaptbench and its peers, and hold each to a CUPTI reference."""
+"""Time the same workloads with adaptbench and its peers, and hold each to CUPTI after its own flush."""
 
 import argparse
 import json
@@ -11,13 +11,17 @@ from benchmarks import output
 from benchmarks.fresh import Job, Row, failure, run_jobs
 from benchmarks.peers import tables
 from benchmarks.peers.summary import TARGET_PROCESSES, Readings, targets
-from benchmarks.peers.tools import SET_TITLES, TOOLS
+from benchmarks.peers.tools import CHOICES, OTHERS, REFERENCES, SET_TITLES, TOOLS
 
 
 def arguments() -> argparse.Namespace:
     parser = output.parser("peers", __doc__)
     add, count = parser.add_argument, output.positive
-    add("--tools", type=output.some_of(TOOLS), default=",".join(TOOLS), help="with commas between them")
+    usual = ",".join(tool for tool in CHOICES if tool != "primbench")  # which takes a minute
+    add("--only", "--tools", dest="tools", type=output.some_of(CHOICES), default=usual, help="the tools")
+    add(
+        "--against", type=output.checkout, metavar="DIR", help="another checkout, measured in turns with ours"
+    )
     add("--sets", type=output.some_of(SET_TITLES), default=",".join(SET_TITLES), help="of workloads")
     add("--filter", type=re.compile, default="", metavar="REGEX", help="searched in a workload's name")
     add("--processes", type=count, default=TARGET_PROCESSES, help="for adaptbench, cold and hot")
@@ -33,18 +37,24 @@ def arguments() -> argparse.Namespace:
 
 def plan(args: argparse.Namespace) -> list[list[str]]:
     """The tools of each process. The kinds take turns, so that drift falls on all alike."""
-    counts = {"reference": args.reference_processes, "ours": args.processes, "quick": args.peer_processes}
+    chosen = {*args.tools, *(REFERENCES[TOOLS[tool].flush] for tool in args.tools)}
+    chosen |= {OTHERS[tool] for tool in args.tools if args.against and tool in OTHERS}
+    counts = {"reference": args.reference_processes, "ours": args.processes, "other": args.processes}
+    counts["quick"] = args.peer_processes
     counts |= dict.fromkeys(("cupti", "slow"), args.slow_processes)
     kinds = [kind for turn in range(max(counts.values())) for kind in counts if turn < counts[kind]]
     kinds += ["primbench"] * args.slow_processes  # last, since it leaves the card hot
-    groups = [[tool for tool in TOOLS if tool in args.tools and TOOLS[tool].process == k] for k in kinds]
+    groups = [[tool for tool in TOOLS if tool in chosen and TOOLS[tool].process == k] for k in kinds]
     return [tools for tools in groups if tools]
 
 
 def measure(args: argparse.Namespace) -> Row:
     groups = plan(args)
     shared = {"sets": args.sets, "pattern": args.filter.pattern, "cap_secs": args.cap_secs}
-    jobs = [Job("benchmarks.peers.worker:measure", {"tools": tools, **shared}) for tools in groups]
+    jobs = []
+    for tools in groups:
+        checkout = str(args.against) if TOOLS[tools[0]].process == "other" else None
+        jobs.append(Job("benchmarks.peers.worker:measure", {"tools": tools, "checkout": checkout, **shared}))
     figures: Row = {"command": sys.argv[1:], "cap_secs": args.cap_secs, "machine": {}, "rows": []}
     start = time.monotonic()
     for process, rows in enumerate(run_jobs(jobs, args.timeout_secs)):

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.peers.summary import Readings, Score
-from benchmarks.peers.tools import REFERENCES, SET_TITLES, TOOLS
+from benchmarks.peers.tools import SET_TITLES, TOOLS
 
 OURS, PEER, INK, FAINT = "#1f6feb", "#aab2bd", "#1f2328", "#59636e"
 STYLE = {"font.size": 10, "text.color": INK, "svg.hashsalt": "peers"}
@@ -42,7 +42,7 @@ def draw(readings: Readings, gpu: str, path: Path) -> bool:
             label.set_color(OURS if height in ours else INK)
             label.set_fontweight("bold" if height in headings else "normal")
         panels[0].set_ylim(depth, -0.3)
-        note = f"{gpu}. Error is against the kernels' own timestamps, by CUPTI. Shorter is better."
+        note = f"{gpu}. Error is against CUPTI's timestamps, after each tool's own flush. Shorter is better."
         figure.supxlabel(note, fontsize=9, color=FAINT)
         path.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(path, dpi=160, facecolor="white", metadata={"Date": None})
@@ -57,7 +57,7 @@ def _lines(readings: Readings, homes: list[str]) -> tuple[list[Line], dict[float
         for tool, about in TOOLS.items():
             scores = {home: score for home in homes if (score := readings.score(tool, home))}
             whole = sum(score.complete and score.error is not None for score in scores.values()) == len(homes)
-            if scores and whole and about.cold == cold and tool not in REFERENCES.values():
+            if scores and whole and about.cold == cold and about.process not in ("reference", "other"):
                 group[tool] = scores
         if group:
             headings[height] = heading

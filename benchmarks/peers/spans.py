@@ -12,13 +12,16 @@ Record = tuple[int, int, str]  # start and end in nanoseconds, and the kernel's 
 def spans_ns(records: Iterable[Record]) -> list[int]:
     """For each gate, the time from the first start to the last end of the work behind it.
 
+    A sweep ends the call before it, so a flush of any kind may come between a sweep and the next gate.
     A gate that ran into its limit opened before the whole call was queued, so that call is left out.
     """
     calls: list[tuple[int, list[Record]]] = []
+    in_call = False
     for start, end, name in sorted(records):
-        if name == GATE:
-            calls.append((end - start, []))
-        elif name != SWEEP and calls:
+        if name in (GATE, SWEEP):
+            in_call = name == GATE
+            calls += [(end - start, [])] if in_call else []
+        elif in_call:
             calls[-1][1].append((start, end, name))
     return [
         max(end for _, end, _ in work) - work[0][0] for held, work in calls if work and held < GATE_LIMIT_NS

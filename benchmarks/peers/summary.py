@@ -10,9 +10,10 @@ from statistics import fmean, median
 
 from benchmarks.fresh import Row
 from benchmarks.output import Target, at_least, at_most
-from benchmarks.peers.tools import REFERENCES, SET_TITLES, TOOLS
+from benchmarks.peers.tools import OTHERS, REFERENCES, SET_TITLES, TOOLS
 
 TARGET_PROCESSES = 5
+ERROR_NOISE = 0.003  # allowed between two checkouts, since a mean error is itself a noisy figure
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Readings:
         errors, spreads = [], []
         for name in names:
             # Each process is judged alone: a user gets one reading, and not the median of several.
-            if truth := self.secs(REFERENCES[TOOLS[tool].cold], name):
+            if truth := self.secs(REFERENCES[TOOLS[tool].flush], name):
                 errors.append(fmean(abs(row["secs"] - truth) / truth for row in self.rows(tool, name)))
             width, middle = self.range_secs(tool, name), self.secs(tool, name)
             if width is not None and middle:
@@ -80,12 +81,14 @@ def targets(readings: Readings) -> list[Target]:
         score = readings.score(tool, home)
         return getattr(score, key) if score and score.complete else None
 
-    def against_peers(name: str, home: str | None, key: str, divisor: int, form: str) -> Target:
+    def against_peers(
+        name: str, home: str | None, key: str, divisor: int, form: str, ours: str = "adaptbench"
+    ) -> Target:
         peers = [tool for tool, about in TOOLS.items() if about.peer and about.cold]
         known = [(value, tool) for tool in peers if (value := figure(tool, home, key)) is not None]
         best, tool = min(known, default=(None, "the best peer"))
         limit = None if best is None else best / divisor
-        return at_most(name, figure("adaptbench", home, key), limit, form, f"({tool} / {divisor})")
+        return at_most(name, figure(ours, home, key), limit, form, f"({tool} / {divisor})")
 
     result = [
         at_most("mean error, cold: the ten", figure("adaptbench", "ten", "error"), 0.04, "{:.1%}"),
@@ -97,8 +100,24 @@ def targets(readings: Readings) -> list[Target]:
             at_most(f"mean error, hot: {title}", hot, graph, "{:.1%}", "(do_bench_cudagraph)"),
             at_most(f"mean error, cupti: {title}", figure("adaptbench-cupti", home, "error"), 0.01, "{:.2%}"),
             against_peers(f"wall time: {title}", home, "wall_secs", 2, "{:.3f} s"),
+            against_peers(
+                f"do_bench's wall time: {title}", home, "wall_secs", 4, "{:.3f} s", "adaptbench-do_bench"
+            ),
         ]
-    return [*result, _steadiness(readings), _coverage(readings)]
+        for tool, other in OTHERS.items():
+            if (theirs := figure(other, home, "error")) is not None:
+                name, why = (
+                    f"error of {TOOLS[tool].label}: {title}",
+                    f"(other checkout's {theirs:.1%} + noise)",
+                )
+                result.append(at_most(name, figure(tool, home, "error"), theirs + ERROR_NOISE, "{:.1%}", why))
+    return [*result, _steadiness(readings), _coverage(readings), _quietness(readings)]
+
+
+def _quietness(readings: Readings) -> Target:
+    groups = [readings.rows("adaptbench", name) for name in readings.workloads()]
+    quiet = [not row.get("warnings") for rows in groups for row in rows] if all(groups) else []
+    return at_least("results with no warning", sum(quiet), len(quiet), 1)
 
 
 def _repeated(readings: Readings, home: str | None) -> list[list[Row]]:

@@ -26,7 +26,7 @@ def print_scores(readings: Readings, cap_secs: float) -> None:
     for home, title in SET_TITLES.items():
         rows = [[title, "mean error", "spread", "processes", "wall time"]]
         for tool, about in TOOLS.items():
-            if score := readings.score(tool, home):
+            if about.process != "reference" and (score := readings.score(tool, home)):
                 label = about.label + ("" if score.complete else " (incomplete)")
                 wall = f"{'≥ ' if score.capped else ''}{score.wall_secs:.2f} s"
                 error, spread = shown(score.error, "{:.1%}"), shown(score.spread, "{:.1%}")

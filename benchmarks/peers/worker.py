@@ -9,13 +9,17 @@ import torch
 from benchmarks.fresh import Row, failure
 from benchmarks.launching import machine
 from benchmarks.peers import nvbench
-from benchmarks.peers.timers import timer
+from benchmarks.peers.timers import timer, use_checkout
 from benchmarks.peers.workloads import SETS, Call, throwaway
 
 MOST_FAILURES = 3  # a tool that fails this often will fail on the rest too, and perhaps slowly
 
 
-def measure(tools: Sequence[str], sets: Sequence[str], pattern: str, cap_secs: float) -> Iterator[Row]:
+def measure(
+    tools: Sequence[str], sets: Sequence[str], pattern: str, cap_secs: float, checkout: str | None
+) -> Iterator[Row]:
+    if checkout:
+        use_checkout(checkout)
     yield {"machine": machine()}
     calls, homes = {}, {}
     for home in sets:

@@ -15,7 +15,7 @@ Call = Callable[[], object]
 KIB, MIB = 1 << 10, 1 << 20
 
 
-def _normal(*shape: int, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:
+def normal(*shape: int, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:
     return torch.randn(shape, dtype=dtype, device="cuda")
 
 
@@ -25,26 +25,26 @@ def _copy(nbytes: int) -> Call:
 
 
 def gemm(n: int) -> Call:
-    return partial(torch.mm, _normal(n, n), _normal(n, n), out=_normal(n, n))
+    return partial(torch.mm, normal(n, n), normal(n, n), out=normal(n, n))
 
 
 def _rms_norm() -> Call:
-    x = _normal(64, 4096, dtype=torch.float32)
+    x = normal(64, 4096, dtype=torch.float32)
     return lambda: x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
 
 
 def _attention() -> Call:
-    return partial(functional.scaled_dot_product_attention, *_normal(3, 4, 16, 1024, 64), is_causal=True)
+    return partial(functional.scaled_dot_product_attention, *normal(3, 4, 16, 1024, 64), is_causal=True)
 
 
 def _convolution() -> Call:
-    images = _normal(32, 64, 56, 56).contiguous(memory_format=torch.channels_last)
-    filters = _normal(64, 64, 3, 3).contiguous(memory_format=torch.channels_last)
+    images = normal(32, 64, 56, 56).contiguous(memory_format=torch.channels_last)
+    filters = normal(64, 64, 3, 3).contiguous(memory_format=torch.channels_last)
     return partial(functional.conv2d, images, filters, padding=1)
 
 
 def _embedding() -> Call:
-    return partial(functional.embedding, torch.randint(32768, (2048,), device="cuda"), _normal(32768, 1024))
+    return partial(functional.embedding, torch.randint(32768, (2048,), device="cuda"), normal(32768, 1024))
 
 
 @triton.jit
@@ -55,7 +55,7 @@ def _normalize_rows(in_ptr, out_ptr, WIDTH: tl.constexpr):
 
 
 def _triton_norm() -> Call:
-    x = _normal(512, 2048)
+    x = normal(512, 2048)
     return partial(_normalize_rows[(512,)], x, torch.empty_like(x), WIDTH=2048)
 
 
@@ -73,18 +73,18 @@ SETS: dict[str, dict[str, Callable[[], Call]]] = {
         "eager RMSNorm": _rms_norm,
     },
     "library": {
-        "GELU": lambda: partial(functional.gelu, _normal(256, 1024)),
+        "GELU": lambda: partial(functional.gelu, normal(256, 1024)),
         "Triton row norm": _triton_norm,
         "embedding": _embedding,
-        "softmax": lambda: partial(torch.softmax, _normal(2048, 1024), -1),
-        "layer norm": lambda: partial(functional.layer_norm, _normal(8192, 1024), (1024,), *_normal(2, 1024)),
-        "cumsum": lambda: partial(torch.cumsum, _normal(4 * MIB, dtype=torch.float32), 0),
-        "sum": lambda: _normal(16 * MIB, dtype=torch.float32).sum,
+        "softmax": lambda: partial(torch.softmax, normal(2048, 1024), -1),
+        "layer norm": lambda: partial(functional.layer_norm, normal(8192, 1024), (1024,), *normal(2, 1024)),
+        "cumsum": lambda: partial(torch.cumsum, normal(4 * MIB, dtype=torch.float32), 0),
+        "sum": lambda: normal(16 * MIB, dtype=torch.float32).sum,
         "convolution": _convolution,
-        "GEMV": lambda: partial(torch.mv, _normal(8192, 8192), _normal(8192)),
+        "GEMV": lambda: partial(torch.mv, normal(8192, 8192), normal(8192)),
         "attention": _attention,
-        "sort": lambda: _normal(MIB, dtype=torch.float32).sort,
-        "transpose": lambda: _normal(8192, 4096, dtype=torch.float32).t().contiguous,
+        "sort": lambda: normal(MIB, dtype=torch.float32).sort,
+        "transpose": lambda: normal(8192, 4096, dtype=torch.float32).t().contiguous,
     },
 }
 

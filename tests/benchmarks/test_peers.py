@@ -1,5 +1,8 @@
+from argparse import Namespace
+
 import pytest
 
+from benchmarks.peers.__main__ import plan
 from benchmarks.peers.spans import GATE, GATE_LIMIT_NS, SWEEP, midmean, spans_ns
 from benchmarks.peers.summary import Readings, targets
 
@@ -55,6 +58,9 @@ def test_each_process_is_held_to_the_reference_of_its_cache():
 def test_limits_come_from_the_best_cold_peer():
     readings = [
         *rows("reference", "a", 10, home="library"),
+        *rows("reference-triton", "a", 10, home="library"),
+        *rows("reference-nvbench", "a", 10, home="library"),
+        *rows("adaptbench-do_bench", "a", 10, home="library", wall_secs=0.3),
         *rows("adaptbench", "a", 11.1, home="library", wall_secs=0.4),
         *rows("do_bench", "a", 16, home="library", wall_secs=3),
         *rows("nvbench-entropy", "a", 19, home="library", wall_secs=1),
@@ -63,6 +69,41 @@ def test_limits_come_from_the_best_cold_peer():
     error, wall = target(readings, "mean error, cold: library"), target(readings, "wall time: library")
     assert (error.measured, error.wanted, error.met) == ("11.0%", "≤ 10.0% (do_bench / 6)", False)
     assert (wall.wanted, wall.met) == ("≤ 0.500 s (nvbench-entropy / 2)", True)
+    quick = target(readings, "do_bench's wall time: library")
+    assert (quick.wanted, quick.met) == ("≤ 0.250 s (nvbench-entropy / 4)", False)
+
+
+def test_a_peer_is_held_to_the_reference_after_its_own_flush():
+    readings = rows("reference", "a", 10) + rows("reference-nvbench", "a", 16) + rows("nvbench", "a", 20)
+    assert Readings(readings).score("nvbench").error == pytest.approx(0.25)
+    assert Readings(readings + rows("do_bench", "a", 20)).score("do_bench").error is None
+
+
+def test_a_flush_after_the_mark_belongs_to_no_call():
+    call = [(0, 5, GATE), (6, 9, "kernel")]
+    assert spans_ns([*call, (20, 21, SWEEP), (22, 90, "memory"), (91, 95, GATE), (96, 98, "kernel")]) == [
+        3,
+        2,
+    ]
+
+
+def test_the_plan_adds_the_references_and_takes_turns_with_the_other_checkout():
+    counts = {"processes": 2, "reference_processes": 1, "peer_processes": 1, "slow_processes": 1}
+    assert plan(Namespace(tools=["adaptbench", "do_bench"], against="folder", **counts)) == [
+        ["reference", "reference-triton"],
+        ["adaptbench"],
+        ["other"],
+        ["do_bench"],
+        ["adaptbench"],
+        ["other"],
+    ]
+
+
+def test_the_other_checkouts_error_and_a_warning_are_targets():
+    readings = rows("reference", "a", 10) + rows("other", "a", 10.1) + rows("adaptbench", "a", 10.2, 10.2)
+    readings[-1]["warnings"] = [{"code": "no_work"}]
+    assert target(readings, "error of adaptbench").met is False
+    assert target(readings, "results with no warning").measured == "1 of 2"
 
 
 def test_a_workload_that_failed_cannot_help_to_meet_a_target():
