@@ -1,4 +1,4 @@
-"""The specializations that are still to be measured, shared by the lanes."""
+"""The specializations that are still to be measured, shared by the GPUs."""
 
 import threading
 from collections import deque
@@ -8,26 +8,26 @@ from adaptbench.runner.worker.messages import Item
 
 
 class Backlog:
-    """Each lane takes the next when it is free, with two exceptions.
+    """Each GPU takes the next when it is free, with two exceptions.
 
-    A baseline and its rivals go to one lane, since a speed-up across GPUs means nothing. Host code goes to
-    the first lane only, since two host benchmarks at once would slow each other.
+    A baseline and its rivals go to one GPU, since a speed-up across GPUs means nothing. Host code goes to
+    the first GPU's worker only, since two host benchmarks at once would slow each other.
     """
 
-    def __init__(self, items: Iterable[Item], lanes: int) -> None:
+    def __init__(self, items: Iterable[Item], slots: int) -> None:
         groups: dict[str, list[Item]] = {}
         for item in items:
-            groups.setdefault((lanes > 1 and item.baseline) or item.name, []).append(item)
+            groups.setdefault((slots > 1 and item.baseline) or item.name, []).append(item)
         self._lock = threading.Lock()
         self._shared: deque[list[Item]] = deque()
         self._first_only: list[Item] = []
         for group in groups.values():
-            if lanes > 1 and group[0].device == "cpu":
+            if slots > 1 and group[0].device == "cpu":
                 self._first_only += group
             else:
                 self._shared.append(group)
 
-    def for_lane(self, slot: int) -> Iterator[Item]:
+    def for_slot(self, slot: int) -> Iterator[Item]:
         while True:
             with self._lock:
                 if not self._shared:

@@ -10,7 +10,7 @@ _TOLERANCE = 0.02
 
 
 class ClockWatch:
-    """Keeps `context["clock_lock"]`. A lane's slot is its GPU's position in the lock."""
+    """Keeps `context["clock_lock"]`. A worker's slot is its GPU's position in the lock."""
 
     def __init__(self, lock: "ClockLock", context: dict[str, Any]) -> None:
         self._lock = lock

@@ -1,4 +1,4 @@
-"""Where the lanes' news goes: into the store, onto the terminal, and past the clock watch."""
+"""Where the schedulers' news goes: into the store, onto the terminal, and past the clock watch."""
 
 import threading
 from typing import Any
@@ -11,10 +11,11 @@ from adaptbench.runner.store import Store
 from adaptbench.runner.worker.interrupts import Interrupts
 from adaptbench.runner.worker.messages import Attempt, Gpu, Item
 from adaptbench.settings import Settings
+from adaptbench.text import plain
 
 
 class Recorder:
-    """Its methods may be called from any lane's thread."""
+    """Its methods may be called from any GPU's thread."""
 
     def __init__(
         self,
@@ -28,6 +29,7 @@ class Recorder:
         self._settings, self._store, self._display = settings, store, display
         self._interrupts, self._watch, self._visible = interrupts, watch, visible
         self._lock = threading.Lock()
+        self._noted: set[str] = set()
 
     def start(self, slot: int, name: str) -> Listener:
         with self._lock:
@@ -37,6 +39,14 @@ class Recorder:
     def write(self, text: str) -> None:
         with self._lock:
             self._display.write(text)
+
+    def warn_of(self, item: Item, left_behind: list[str]) -> None:
+        """Say once what a benchmark has left in a process that cannot be replaced."""
+        if new := [what for what in left_behind if what not in self._noted]:
+            self._noted.update(new)
+            cure = "Undo that, or drop --in-process." if self._settings.in_process else "Undo that."
+            words = f"{item.name} left {' and '.join(new)}, which may change later figures. {cure}"
+            self.write(f"{plain(words)}\n")
 
     def finish(self, slot: int, item: Item, attempt: Attempt) -> None:
         kind, finished = self._entry(item, attempt)

@@ -41,9 +41,9 @@ class DeviceScheduler:
             ):
                 break
         while unfinished:
-            self._measurer.close()
+            self._measurer.restart()
             unfinished = [(item, attempts) for item, attempts in unfinished if self._again(item, attempts)]
-        self._measurer.close()
+        self._measurer.restart()
 
     def _again(self, item: Item, attempts: list[Attempt]) -> bool:
         """Measure `item` once more, and say whether it needs yet another process."""
@@ -68,6 +68,8 @@ class DeviceScheduler:
         if item.device == "gpu" and band in self._failed_bands:
             return Attempt(error=self._failed_bands[band])
         attempt = self._measurer.attempt(item, listener)
+        if attempt.left_behind and (s.in_process or not (attempt.needs_restart or s.isolate)):
+            self._recorder.warn_of(item, attempt.left_behind)
         if attempt.band_failed:
             self._failed_bands[band] = f"{attempt.error} Not tried again after {item.name}; --resume will."
         return attempt

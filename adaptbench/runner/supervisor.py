@@ -127,7 +127,7 @@ class Supervisor:
 
             def work(slot: int) -> None:
                 DeviceScheduler(slot, measurers[slot], recorder, self._settings.repeat or 1).work(
-                    backlog.for_lane(slot)
+                    backlog.for_slot(slot)
                 )
 
             try:
@@ -136,12 +136,12 @@ class Supervisor:
                     return
                 with ThreadPoolExecutor(len(measurers)) as threads:
                     try:
-                        lanes = {threads.submit(work, slot) for slot in range(len(measurers))}
-                        while lanes:
+                        running = {threads.submit(work, slot) for slot in range(len(measurers))}
+                        while running:
                             # A signal may land on any thread, and is handled only once this one wakes.
-                            done, lanes = wait(lanes, _WAKE_SECS, FIRST_EXCEPTION)
-                            for lane in done:
-                                lane.result()
+                            done, running = wait(running, _WAKE_SECS, FIRST_EXCEPTION)
+                            for future in done:
+                                future.result()
                     finally:
                         self._stop.set()
             finally:

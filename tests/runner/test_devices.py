@@ -4,7 +4,7 @@ import os
 import signal
 from types import SimpleNamespace
 
-from adaptbench.runner import scheduler as lane
+from adaptbench.runner import scheduler
 from adaptbench.runner.worker.messages import Attempt, Item
 from adaptbench.settings import Settings
 from tests.support.records import specialization, validate
@@ -38,7 +38,7 @@ def test_devices_are_counted_among_the_visible_ones(fake_gpus):
     assert fake_gpus.record()["context"]["gpus"][0]["uuid"] == "GPU-b"
 
 
-def test_an_interrupt_ends_every_lane(fake_gpus):
+def test_an_interrupt_ends_every_worker(fake_gpus):
     fake_gpus.write("""
         @ab.benchmark(axes={"n": range(5)})
         def kernel(state, n):
@@ -78,19 +78,19 @@ def test_repeat_uses_fresh_processes_and_any_of_them_can_fail_a_specialization(p
 
 def test_a_long_repeated_run_finishes_results_as_it_goes(monkeypatch):
     events, clock = [], SimpleNamespace(secs=0.0)
-    monkeypatch.setattr(lane, "time", SimpleNamespace(monotonic=lambda: clock.secs))
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock.secs))
 
     def attempt(item, listener):
         clock.secs += 6
         events.append(item.name)
         return Attempt(body=specialization())
 
-    measurer = SimpleNamespace(start_secs=1.0, attempt=attempt, close=lambda: events.append("|"))
+    measurer = SimpleNamespace(start_secs=1.0, attempt=attempt, restart=lambda: events.append("|"))
     recorder = SimpleNamespace(
         start=lambda slot, name: None, finish=lambda slot, item, attempt: events.append(item.name.upper())
     )
     items = (Item(index, name, {}, [], "cpu", None, Settings()) for index, name in enumerate("abc"))
-    lane.DeviceScheduler(0, measurer, recorder, 2).work(items)
+    scheduler.DeviceScheduler(0, measurer, recorder, 2).work(items)
     assert "".join(events) == "ab|aAbB|c|cC|"
 
 

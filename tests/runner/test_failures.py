@@ -119,6 +119,8 @@ def test_quitting_the_debugger_ends_the_run(project):
 
 def test_a_file_that_breaks_during_the_run_stops_it_with_the_results_kept(project):
     project.write("""
+        held = open(__file__)  # so that no worker is forked, and each imports the file
+
         @host(axes={"n": [1, 2, 3]})
         def sweep(state, n):
             if n == 2:

@@ -21,14 +21,27 @@ def die_with_parent() -> None:
 
 
 def children() -> set[int]:
-    found = set()
-    with suppress(FileNotFoundError):
-        for pid in filter(str.isdigit, os.listdir("/proc")):
-            with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as status:
-                # The name, in brackets, may hold anything. After it come the state and the parent.
-                if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                    found.add(int(pid))
+    return {pid for pid, parent in _parents().items() if parent == os.getpid()}
+
+
+def descendants() -> set[int]:
+    parents, found, generation = _parents(), set(), {os.getpid()}
+    while generation := {pid for pid, parent in parents.items() if parent in generation}:
+        found |= generation
     return found
+
+
+def threads(pid: int) -> list[str]:
+    """The folders in /proc of a process's threads."""
+    try:
+        return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def is_running(thread: str) -> bool:
+    """Whether it is on a CPU or waiting for one."""
+    return _status(thread)[:1] == [b"R"]
 
 
 def kill_children(spared: Collection[int] = ()) -> None:
@@ -43,6 +56,27 @@ def kill_children(spared: Collection[int] = ()) -> None:
         for pid in victims - spared:
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)
+
+
+def _parents() -> dict[int, int]:
+    """Each process's parent. Empty if this one has no child, which spares a walk through all of /proc."""
+    if sys.platform != "linux":
+        return {}
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        pids = filter(str.isdigit, os.listdir("/proc"))
+    except (ChildProcessError, FileNotFoundError):
+        return {}
+    return {int(pid): int(status[1]) for pid in pids if (status := _status(f"/proc/{pid}"))}
+
+
+def _status(folder: str) -> list[bytes]:
+    """The state, the parent and so on; nothing once it has gone."""
+    try:
+        with open(f"{folder}/stat", "rb") as status:
+            return status.read().rpartition(b")")[2].split()  # The name, in brackets, may hold anything.
+    except OSError:
+        return []
 
 
 def _prctl(option: int, value: int) -> None:

@@ -61,6 +61,9 @@ class InProcess:
             self._fatal = None if info.context_is_usable() else item.name
         return attempt
 
+    def restart(self) -> None:
+        """There is no worker to replace."""
+
     def close(self) -> None:
         self._undo.close()
 

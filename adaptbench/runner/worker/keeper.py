@@ -7,6 +7,7 @@ all that the worker started, and sends the worker's exit status down the lifelin
 
 import os
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import wait
 
@@ -14,18 +15,27 @@ from adaptbench.runner.worker import descendants
 
 
 def main(lifeline: str, channel: str, dump: str) -> None:
+    def work() -> None:
+        from adaptbench.runner.worker.serve import serve
+
+        serve(int(channel), int(dump))
+
+    keep(int(lifeline), int(channel), work)
+
+
+def keep(lifeline: int, channel: int, work: Callable[[], None]) -> None:
+    """Fork a worker that calls `work` and returns. This process becomes its keeper, and never does."""
     descendants.adopt_orphans()
     worker = os.fork()
     if worker == 0:
         descendants.die_with_parent()
+        descendants.adopt_orphans()  # so that it sees all that a benchmark leaves running
         os.setpgid(0, 0)
-        os.close(int(lifeline))
-        from adaptbench.runner.worker.serve import serve
-
-        serve(int(channel), int(dump))
+        os.close(lifeline)
+        work()
         return
-    os.close(int(channel))
-    status = _wait(worker, int(lifeline))
+    os.close(channel)
+    status = _wait(worker, lifeline)
     with suppress(OSError):
         os.killpg(worker, signal.SIGKILL)
     if status is None:
@@ -33,7 +43,7 @@ def main(lifeline: str, channel: str, dump: str) -> None:
         status = os.waitpid(worker, 0)[1]
     descendants.kill_children()
     with suppress(OSError):
-        os.write(int(lifeline), b"%d" % os.waitstatus_to_exitcode(status))
+        os.write(lifeline, b"%d" % os.waitstatus_to_exitcode(status))
     os._exit(0)
 
 

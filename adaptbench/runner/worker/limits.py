@@ -29,6 +29,10 @@ class Limit:
         )
 
 
+# A forked worker that takes longer than this to start is taken to hang, and a plain one takes its place.
+FORKED_START_LIMIT = Limit(30.0)
+
+
 def import_limit(settings: Settings) -> Limit:
     return Limit(max(settings.timeout_secs, _LEAST_IMPORT_SECS))
 

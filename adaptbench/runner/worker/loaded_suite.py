@@ -16,6 +16,7 @@ from adaptbench.record.context import imported_packages
 from adaptbench.runner import placement
 from adaptbench.runner.worker.interrupts import Interrupted
 from adaptbench.runner.worker.messages import Attempt, Gpu, Request
+from adaptbench.runner.worker.side_effects import SideEffects
 from adaptbench.settings import Settings
 from adaptbench.suite.discovery import discover
 from adaptbench.suite.plan import plan
@@ -39,8 +40,9 @@ class LoadedSuite:
             request.option_args,
         )
         self._folder = os.getcwd()
+        self._side_effects = SideEffects()
         self._by_name = {s.name: s for s in self._plan.specializations}
-        self._uses_gpu = any(s.device == "gpu" for s in self._plan.specializations)
+        self.uses_gpu = any(s.device == "gpu" for s in self._plan.specializations)
 
     def describe(self) -> dict[str, Any]:
         """The plan as JSON values. A sweep's specializations share their settings, so each is sent once."""
@@ -69,19 +71,28 @@ class LoadedSuite:
     def survey(self) -> list[Gpu]:
         return placement.survey(self._plan)
 
-    def prepare(self, device: str) -> None:
-        """Do what a process does once, so that it does not count against one specialization's timeout."""
-        with suppress(Exception):  # The attempt will meet the same error, and report it.
+    def prepare(self, device: str) -> str | None:
+        """Do what a process does once, so that it does not count against one specialization's timeout.
+
+        Returns the error, if any, which an attempt would meet too.
+        """
+        try:
             from adaptbench.measuring.session import open_card
 
             open_card(device)
+        except Exception as error:
+            return _cause(error)
+        return None
 
     def attempt(self, name: str, listener: Listener) -> Attempt:
-        with _surroundings_kept(self._folder):
+        with self._side_effects.watch() as left_behind, _surroundings_kept(self._folder):
             attempt = self._execute(name, listener)
+        # The other ranks of a collective would wait for a worker that has gone.
+        if left_behind and not _in_process_group():
+            attempt = replace(attempt, needs_restart=True)
         if attempt.error is not None:
             gc.collect()  # The traceback's frames held the benchmark's arrays.
-        if self._uses_gpu or "cuda" in (attempt.error or "").lower():  # Host code can launch kernels too.
+        if self.uses_gpu or "cuda" in (attempt.error or "").lower():  # Host code can launch kernels too.
             from adaptbench.backends.cuda import info
 
             if not info.context_is_usable():
@@ -89,7 +100,7 @@ class LoadedSuite:
                     attempt.error or "A kernel's error, such as an illegal access, ended the CUDA context."
                 )
                 attempt = Attempt(error=error, traceback=attempt.traceback, needs_restart=True)
-        return replace(attempt, packages=imported_packages())
+        return replace(attempt, packages=imported_packages(), left_behind=left_behind)
 
     def _execute(self, name: str, listener: Listener) -> Attempt:
         from adaptbench.measuring.execute import execute
@@ -134,6 +145,10 @@ def _surroundings_kept(folder: str) -> Iterator[None]:
         sys.stdout, sys.stderr = streams
         with suppress(OSError):
             os.chdir(folder)
+
+
+def _in_process_group() -> bool:
+    return bool(getattr(sys.modules.get("torch.distributed"), "is_initialized", bool)())
 
 
 def _cause(error: BaseException) -> str:

@@ -68,6 +68,7 @@ class Attempt:
     traceback: str | None = None
     band_failed: bool = False
     needs_restart: bool = False  # the process should measure no more
+    left_behind: list[str] = field(default_factory=list)  # in words, what could change the next figure
     packages: dict[str, str] = field(default_factory=dict)
 
 
@@ -81,5 +82,8 @@ class Measurer(Protocol):
         """After `load`: the GPUs that it sees, if the run needs one. Raises if they cannot serve it."""
 
     def attempt(self, item: Item, listener: Listener) -> Attempt: ...
+    def restart(self) -> None:
+        """End the worker and all that it started. The next attempt gets a fresh one, forked if it can be."""
+
     def close(self) -> None:
-        """End the process and all that it started. Another attempt starts a fresh one."""
+        """End the template too. Another attempt would import the benchmarks again."""

@@ -3,20 +3,22 @@
 import codecs
 import json
 import os
+import signal
 import socket
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Pipe, wait
+from pathlib import Path
 from typing import Any
 
 from adaptbench.engine.progress import Listener, Progress, ignore
 from adaptbench.runner.worker import crashes
 from adaptbench.runner.worker.interrupts import Interrupted
-from adaptbench.runner.worker.limits import Limit
+from adaptbench.runner.worker.limits import FORKED_START_LIMIT, Limit
 from adaptbench.spawn import spawn
 
 _POLL_SECS = 0.1
@@ -37,21 +39,28 @@ class WorkerLostError(Exception):
 class Process:
     """A keeper and its worker. All that they print goes to `write`; setting `stop` ends a wait at once."""
 
-    def __init__(
-        self, variables: Mapping[str, str], write: Callable[[str], None], stop: threading.Event
-    ) -> None:
+    def __init__(self, write: Callable[[str], None], stop: threading.Event) -> None:
         self._write, self._stop = write, stop
         self._decode = codecs.getincrementaldecoder("utf-8")("backslashreplace").decode
         self._partial_line = ""
         self._pid: int | None = None
         self._busy = False
-        self._channel, their_channel = Pipe()
-        self._lifeline, their_lifeline = socket.socketpair()
+        self._keeper: subprocess.Popen[bytes] | None = None
+        self._forked_keeper: int | None = None  # the template's child, not ours
+        self._channel, channel = Pipe()
+        self._lifeline, lifeline = socket.socketpair()
         self._dump = tempfile.TemporaryFile()  # noqa: SIM115
-        self._prints, their_prints = os.pipe()
+        self._prints, prints = os.pipe()
         os.set_blocking(self._prints, False)
-        with their_channel, their_lifeline, open(their_prints, "wb") as prints:
-            descriptors = (their_lifeline.fileno(), their_channel.fileno(), self._dump.fileno())
+        self._their_descriptors = (lifeline.fileno(), channel.fileno(), self._dump.fileno(), prints)
+        self._their_ends = ExitStack()
+        for close in (lifeline.close, channel.close, lambda: os.close(prints)):
+            self._their_ends.callback(close)
+
+    def spawn(self, variables: Mapping[str, str], cwd: Path | None) -> None:
+        """Start it as a new Python, whose first order is the request."""
+        *descriptors, prints = self._their_descriptors
+        with self._their_ends:
             self._keeper = spawn(
                 "adaptbench.runner.worker.keeper",
                 *descriptors,
@@ -59,14 +68,26 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=prints,
                 stderr=prints,
+                cwd=cwd,
                 env={**os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace", **variables},
             )
 
-    def ask(self, order: object, limit: Limit, listener: Listener = ignore) -> dict[str, Any]:
+    def fork(self, template: "Process") -> None:
+        """Start it as a copy of `template`."""
+        with self._their_ends:
+            answer = template.ask("fork", FORKED_START_LIMIT, descriptors=self._their_descriptors)
+        self._forked_keeper = answer["keeper"]
+
+    def ask(
+        self, order: object, limit: Limit, listener: Listener = ignore, descriptors: Sequence[int] = ()
+    ) -> dict[str, Any]:
         """Send an order and wait for its answer. After WorkerLostError, only `close` is of use."""
         self._busy = True
         with suppress(ConnectionError):  # The death is seen, with its cause, below.
             self._channel.send(order)
+            if descriptors:
+                with socket.socket(fileno=os.dup(self._channel.fileno())) as channel:
+                    socket.send_fds(channel, [b"."], descriptors)
         deadline = time.monotonic() + limit.secs
         while not self._stop.is_set():
             ready = wait([self._channel, self._lifeline, self._prints], _POLL_SECS)
@@ -95,6 +116,7 @@ class Process:
     def close(self) -> None:
         """Let an idle worker exit by itself, and kill any other. Its descendants go with it."""
         try:
+            self._their_ends.close()
             self._channel.close()
             self._end(0 if self._busy else _EXIT_SECS)
         finally:
@@ -122,13 +144,17 @@ class Process:
     def _end(self, grace_secs: float) -> int | None:
         """Have the keeper kill the worker unless it ends in time, and return the worker's exit status."""
         status = b""
-        self._await_keeper(grace_secs)
+        if not self._await_keeper(grace_secs) and self._pid is None and self._forked_keeper is not None:
+            # It may hang in a library's fork handler, and so never look at the lifeline.
+            with suppress(OSError):
+                os.kill(self._forked_keeper, signal.SIGKILL)
         with suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
         if self._await_keeper(_KILL_SECS):
             with suppress(OSError):
                 status = self._lifeline.recv(64)
-            self._keeper.wait()
+            if self._keeper is not None:
+                self._keeper.wait()
         self._relay(flush=True)
         return int(status) if status else None
 

@@ -7,53 +7,94 @@ import faulthandler
 import json
 import math
 import os
+import socket
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.record.io.encode import writable
 from adaptbench.runner.worker.crashes import DUMP_SIGNAL
 from adaptbench.runner.worker.loaded_suite import LoadedSuite
+from adaptbench.runner.worker.template import Template
 
 _PROGRESS_INTERVAL_SECS = 0.1
 
 
 def serve(channel: int, dump: int) -> None:
-    pid = os.getpid()
-    for descriptor in (channel, dump):
-        os.set_inheritable(descriptor, False)
+    """In a new Python: import the benchmarks, then take orders, as the template or as a worker."""
     sys.argv = ["adaptbench"]
     if not os.environ.get("PYTHONBREAKPOINT"):  # It may name a remote debugger, which needs no terminal.
         sys.breakpointhook = _refuse_breakpoint
-    _dump_stack_on_death(dump, pid)
-    connection = Connection(channel)
+    with _Supervisor(channel, dump) as supervisor:
+        request = supervisor.connection.recv()
+        template = Template()
+        suite = LoadedSuite(request)
+        supervisor.send(answer=suite.describe())
+        _take_orders(supervisor, suite, template)
 
-    def send(**message: Any) -> None:
-        if os.getpid() != pid:
+
+def _take_orders(supervisor: "_Supervisor", suite: LoadedSuite, template: Template) -> None:
+    def serve_forked(channel: int, dump: int) -> None:
+        supervisor.connection.close()
+        with _Supervisor(channel, dump) as own:
+            _take_orders(own, suite, template)
+
+    while True:
+        answer: dict[str, Any] = {}
+        match supervisor.connection.recv():
+            case "be a template":
+                answer = {"obstacle": template.prepare(uses_gpu=suite.uses_gpu)}
+            case "fork":
+                answer = {"keeper": template.fork(supervisor.receive_descriptors(), serve_forked)}
+            case "survey":
+                answer = {"gpus": suite.survey()}
+            case "prepare", device:
+                answer = {"refusal": error} if (error := suite.prepare(device)) else {}
+            case "attempt", name:
+                answer = vars(suite.attempt(name, _throttled(supervisor.send)))
+        supervisor.send(answer=answer)
+
+
+class _Supervisor:
+    """This process's line to the supervisor. The block ends quietly when that hangs up."""
+
+    def __init__(self, channel: int, dump: int) -> None:
+        self._pid = os.getpid()
+        for descriptor in (channel, dump):
+            os.set_inheritable(descriptor, False)
+        _dump_stack_on_death(dump, self._pid)
+        self.connection = Connection(channel)
+
+    def __enter__(self) -> Self:
+        with suppress(ConnectionError):
+            self.send(pid=self._pid)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, frames: object) -> bool:
+        if isinstance(
+            error, AdaptbenchError
+        ):  # from importing or the survey; an attempt answers with its own
+            with suppress(ConnectionError):
+                self.send(answer={"refusal": str(error)})
+        return isinstance(error, AdaptbenchError | EOFError | ConnectionError)
+
+    def send(self, **message: Any) -> None:
+        if os.getpid() != self._pid:
             os._exit(0)  # A child that the user's code forked has returned into ours.
-        connection.send_bytes(json.dumps(message, default=writable).encode())
+        self.connection.send_bytes(json.dumps(message, default=writable).encode())
 
-    with suppress(EOFError, ConnectionError):
-        send(pid=pid)
-        try:
-            workload = LoadedSuite(connection.recv())
-            send(answer=workload.describe())
-            while True:
-                match connection.recv():
-                    case "survey":
-                        send(answer={"gpus": workload.survey()})
-                    case "prepare", device:
-                        workload.prepare(device)
-                        send(answer={})
-                    case "attempt", name:
-                        send(answer=vars(workload.attempt(name, _throttled(send))))
-        except AdaptbenchError as error:  # from importing or the survey; an attempt answers with its own
-            send(answer={"refusal": str(error)})
+    def receive_descriptors(self) -> list[int]:
+        with socket.socket(fileno=os.dup(self.connection.fileno())) as channel:
+            channel.setblocking(True)  # whatever default timeout the imports have set
+            descriptors = socket.recv_fds(channel, 1, 16)[1]
+        if not descriptors:
+            raise EOFError
+        return descriptors
 
 
 def _refuse_breakpoint(*args: object, **kwargs: object) -> NoReturn:

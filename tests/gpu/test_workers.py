@@ -1,0 +1,79 @@
+"""Forked workers, and the replacing of changed ones, with the real driver."""
+
+import pytest
+
+from adaptbench.engine.progress import ignore
+from adaptbench.runner.worker.client import WorkerClient
+from adaptbench.runner.worker.messages import Request
+from tests.support.running import Project
+
+pytestmark = pytest.mark.gpu
+
+
+def measure(folder, source):
+    """Each benchmark's attempt by its name, and why the last worker was not forked."""
+    project = Project(folder)
+    project.write(source)
+    worker = WorkerClient(Request([folder], {}, {}, {}, []), print, project.env, cwd=folder)
+    try:
+        items = worker.load().specializations
+        assert worker.survey()
+        attempts = {item.name: worker.attempt(item, ignore) for item in items}
+    finally:
+        worker.close()
+    assert {name: attempt.error for name, attempt in attempts.items() if attempt.body is None} == {}
+    return attempts, worker.why_not_forked
+
+
+def test_pytorch_is_forked_and_replaced_only_for_what_a_benchmark_changed(tmp_path, torch):
+    attempts, why_not_forked = measure(
+        tmp_path,
+        """
+        import torch
+        log("import")
+
+        def gemm(state):
+            x = torch.ones(256, 256, device="cuda", requires_grad=True)
+            (x @ x).sum().backward()
+            state.run(lambda: x @ x)
+
+        @ab.benchmark
+        def tidy(state):
+            gemm(state)
+
+        @ab.benchmark
+        def tf32(state):
+            torch.set_float32_matmul_precision("high")
+            gemm(state)
+
+        @ab.benchmark
+        def stream(state):
+            torch.cuda.set_stream(torch.cuda.Stream())
+            gemm(state)
+
+        @ab.benchmark
+        def compiled(state):
+            x, function = torch.ones(256, device="cuda"), torch.compile(lambda x: x.sin() + 1)
+            state.run(lambda: function(x))
+        """,
+    )
+    assert why_not_forked is None and Project(tmp_path).log() == [["import"]]
+    left = {name: attempt.left_behind for name, attempt in attempts.items()}
+    assert [name for name in left if left[name]] == ["tf32", "stream"], left
+
+
+def test_imports_that_start_cuda_go_on_as_the_worker(tmp_path):
+    _, why_not_forked = measure(
+        tmp_path,
+        """
+        from adaptbench import cuda
+        log("import")
+        x = cuda.empty(32, "float32")
+
+        @ab.benchmark
+        def fill(state):
+            kernel = cuda.compile('extern "C" __global__ void fill(float* x) { x[threadIdx.x] = 1; }', "fill")
+            state.run(kernel.bind(x, grid=1, block=32))
+        """,
+    )
+    assert why_not_forked == "CUDA is initialized" and Project(tmp_path).log() == [["import"]]
