@@ -1,4 +1,4 @@
-"""The plugin under a real pytest 6, which .ci/lowest installs."""
+"""The plugin under the real pytest 6 and 7, which .ci/lowest installs."""
 
 import os
 import subprocess
@@ -6,15 +6,21 @@ import sys
 
 import pytest
 
+import adaptbench as ab
 from tests.support.running import ROOT
 
-OLD_PYTEST = os.environ.get("ADAPTBENCH_OLD_PYTEST")
-pytestmark = pytest.mark.skipif(not OLD_PYTEST, reason="ADAPTBENCH_OLD_PYTEST names no folder with pytest 6")
+OLD_PYTESTS = os.environ.get("ADAPTBENCH_OLD_PYTESTS")
+pytestmark = pytest.mark.skipif(not OLD_PYTESTS, reason="run by .ci/lowest")
+
+SOURCE = """
+def test_plain(): pass
+def test_timed(adaptbench): adaptbench(list, device="cpu", launches=3)
+"""
 
 
-def old_pytest(folder, *words):
-    (folder / "test_it.py").write_text("def test_plain(): pass\ndef test_timed(adaptbench): pass")
-    paths = os.pathsep.join([OLD_PYTEST, str(ROOT)])
+def old_pytest(folder, *words, version=6):
+    (folder / "test_it.py").write_text(SOURCE)
+    paths = os.pathsep.join([f"{OLD_PYTESTS}/pytest-{version}", str(ROOT)])
     env = os.environ | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "-p", "adaptbench.pytest_plugin", *words]
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
@@ -36,3 +42,9 @@ def test_the_flag_names_the_pytest_that_it_needs(tmp_path):
     done = old_pytest(tmp_path, "--adaptbench-json", "results.json")
     assert done.returncode == pytest.ExitCode.USAGE_ERROR
     assert "--adaptbench-json needs pytest 7 or later" in done.stderr
+
+
+def test_pytest_7_measures(tmp_path):
+    done = old_pytest(tmp_path, "--adaptbench-json", "results.json", version=7)
+    assert done.returncode == 0 and "pytest-7.0" in done.stdout
+    assert [result.name for result in ab.load(tmp_path / "results.json")] == ["test_it.py::test_timed"]
