@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from adaptbench.cli import compare, doctor, export, merge, report, run, show
+from adaptbench.cli import compare, diff, doctor, export, merge, report, run, show
 from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
 from adaptbench.errors import AdaptbenchError, MeasurementError
@@ -20,13 +20,14 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "list": list_.command,
     "show": show.command,
     "compare": compare.command,
+    "diff": diff.command,
     "export": export.command,
     "report": report.command,
     "merge": merge.command,
     "doctor": doctor.command,
 }
 # These pass the flags that they do not know to the benchmarks, as their own options.
-_OPEN_ENDED = ("run", "list")
+_OPEN_ENDED = ("run", "list", "diff")
 
 # Plain help: Rich's would take most of the time that --help has, and cuts long flags off at 80 columns.
 app = typer.Typer(

@@ -1,54 +1,78 @@
-"""adaptbench compare."""
+"""adaptbench compare, and the flags, outputs and exit codes that diff has in common with it."""
 
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.errors import UsageError
 
+if TYPE_CHECKING:
+    from adaptbench.comparing.comparison import Comparison
+
+Threshold = Annotated[
+    float, typer.Option(metavar="PERCENT", help="A smaller change is never faster or slower.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Give verdicts on runs that are not comparable.")]
+JsonOut = Annotated[
+    str | None, typer.Option(metavar="PATH", help="Also write JSON here; - is standard output.")
+]
+MarkdownOut = Annotated[
+    str | None, typer.Option(metavar="PATH", help="Also write Markdown for a pull request here.")
+]
+
 
 def command(
     base: Annotated[str, typer.Argument(metavar="BASE", help="The earlier results, ours or another tool's.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The results to judge.")],
-    threshold_percent: Annotated[
-        float, typer.Option(metavar="PERCENT", help="A smaller change is never faster or slower.")
-    ] = DEFAULT_THRESHOLD_PERCENT,
-    force: Annotated[
-        bool, typer.Option("--force", help="Give verdicts on runs that are not comparable.")
-    ] = False,
-    json_out: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Also write JSON here; - is standard output.")
-    ] = None,
-    markdown_out: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Also write Markdown for a pull request here.")
-    ] = None,
+    threshold_percent: Threshold = DEFAULT_THRESHOLD_PERCENT,
+    force: Force = False,
+    json_out: JsonOut = None,
+    markdown_out: MarkdownOut = None,
 ) -> None:
     """Say which specializations got faster or slower.
 
     Exits 1 on a regression or a new failure, and 2 if the runs are not comparable.
     """
-    from adaptbench.cli.files import open_output
     from adaptbench.comparing.comparison import compare_runs
     from adaptbench.record.io.load import load
-    from adaptbench.reports.comparison import json, markdown, terminal
-    from adaptbench.reports.terminal import console
-    from adaptbench.reports.terminal.screen import Screen, print_lines
 
-    wanted = ((json.export, json_out), (markdown.export, markdown_out))
-    outputs = [(export, open_output(path, inputs=[base, new])) for export, path in wanted if path is not None]
-    places = [output.file or "-" for _, output in outputs if output.file or output.is_stdout]
-    if len(set(places)) < len(places):
-        raise UsageError("--json-out and --markdown-out must go to different places.")
+    outputs = ComparisonOutputs({"--json-out": json_out, "--markdown-out": markdown_out}, [base, new])
     if base == new == "-":
         raise UsageError("Only one of BASE and NEW can be standard input.")
-
     comparison = compare_runs(load(base), load(new), threshold_percent=threshold_percent, force=force)
-    for export, output in outputs:
-        output.write(export(comparison))
-    out = console(stderr="-" in places)
-    print_lines(out, terminal.lines(comparison, Screen.of(out)))
+    outputs.show(comparison)
+    exit_by(comparison)
 
+
+class ComparisonOutputs:
+    """The destinations that were given, by their flags. They are checked before any work is done."""
+
+    def __init__(self, paths: Mapping[str, str | None], inputs: Sequence[str]) -> None:
+        from adaptbench.cli.files import open_output
+
+        self.by_flag = {flag: open_output(p, inputs=inputs) for flag, p in paths.items() if p is not None}
+        taken: dict[object, str] = {}
+        for flag, output in self.by_flag.items():
+            if (output.file or output.is_stdout) and taken.setdefault(output.file, flag) != flag:
+                raise UsageError(f"{taken[output.file]} and {flag} must go to different places.")
+            if output.file and output.file.suffix in (".py", ".cu") and output.file.exists():
+                raise UsageError(f"{flag} {output.path} would overwrite source code. Name another file.")
+
+    def show(self, comparison: "Comparison") -> None:
+        from adaptbench.reports.comparison import json, markdown, terminal
+        from adaptbench.reports.terminal import console
+        from adaptbench.reports.terminal.screen import Screen, print_lines
+
+        for flag, export in (("--json-out", json.export), ("--markdown-out", markdown.export)):
+            if flag in self.by_flag:
+                self.by_flag[flag].write(export(comparison))
+        out = console(stderr=any(output.is_stdout for output in self.by_flag.values()))
+        print_lines(out, terminal.lines(comparison, Screen.of(out)))
+
+
+def exit_by(comparison: "Comparison") -> None:
     if comparison.unrelated:
         raise UsageError("The runs have nothing in common: no specialization was measured in both.")
     if comparison.pairs and not comparison.comparable:

@@ -15,12 +15,12 @@ from adaptbench.settings import DECLARATIONS, Declaration, validate
 Command = Callable[..., None]
 
 
-def with_settings(groups: Collection[str] | None = None) -> Callable[[Command], Command]:
-    """Give a command one flag for each setting of these groups, or of all.
+def with_settings(names: Collection[str] | None = None) -> Callable[[Command], Command]:
+    """Give a command one flag for each setting that is named here, by itself or by its group, or for all.
 
     Its `flags` parameter receives those that were given, as a validated layer.
     """
-    declared = [d for d in DECLARATIONS.values() if groups is None or d.group in groups]
+    declared = [d for d in DECLARATIONS.values() if names is None or d.group in names or d.name in names]
 
     def decorate(command: Command) -> Command:
         @wraps(command)

@@ -1,0 +1,107 @@
+"""`adaptbench diff`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from adaptbench import parsers
+from adaptbench.cli.compare import ComparisonOutputs, Force, JsonOut, MarkdownOut, Threshold, exit_by
+from adaptbench.cli.options import split_words, with_settings
+from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.errors import UsageError
+from adaptbench.settings import DECLARATIONS
+
+
+@with_settings(["Selection", "Data", "Method", "Stopping", "Temperature", "devices", "lock_clocks"])
+def command(
+    ref: Annotated[str, typer.Argument(metavar="REF", help="The base: a branch, a tag or a commit.")],
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH]...",
+            help="Benchmark files, or folders of bench_*.py. With none: the paths of [tool.adaptbench].",
+            show_default=False,
+        ),
+    ] = None,
+    threshold_percent: Threshold = DEFAULT_THRESHOLD_PERCENT,
+    time_limit_secs: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECS",
+            help="Stop measuring after this long.  [default: 1.8 for each specialization, and at least 45]",
+        ),
+    ] = None,
+    build: Annotated[
+        str | None, typer.Option(metavar="CMD", help="Run this shell command once in each side's tree first.")
+    ] = None,
+    share: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Let the base use this file or folder, such as data. Repeatable."),
+    ] = None,
+    same_benchmarks: Annotated[
+        bool, typer.Option("--same-benchmarks", help="Run the working tree's benchmark files on both sides.")
+    ] = False,
+    force: Force = False,
+    json_out: JsonOut = None,
+    markdown_out: MarkdownOut = None,
+    base_out: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Save the revision's run here.")
+    ] = None,
+    new_out: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Save the working tree's run here.")
+    ] = None,
+    *,
+    flags: dict[str, Any],
+) -> None:
+    """Measure the working tree against a git revision.
+
+    The two take turns until each specialization is faster, slower or the same. Exits 1 on a regression or a
+    new failure, and 2 if they cannot be compared.
+    """
+    from adaptbench.record.io.encode import dumps
+    from adaptbench.runner.diff.session import DiffOptions, DiffSession
+    from adaptbench.runner.inventory import make_request
+
+    paths, option_args = split_words(words)
+    _refuse_misplaced(ref, option_args)
+    if time_limit_secs is not None:
+        parsers.parse("--time-limit-secs", parsers.number(0, inclusive=False), time_limit_secs)
+    options = DiffOptions(
+        ref=ref,
+        threshold_percent=parsers.parse("--threshold-percent", parsers.number(0), threshold_percent),
+        time_limit_secs=time_limit_secs,
+        build=build,
+        share=[Path(parsers.parse("--share", parsers.path, path)) for path in share or ()],
+        same_benchmarks=same_benchmarks,
+        force=force,
+    )
+    request = make_request(paths, flags, option_args)
+    wanted = {
+        "--json-out": json_out,
+        "--markdown-out": markdown_out,
+        "--base-out": base_out,
+        "--new-out": new_out,
+    }
+    outputs = ComparisonOutputs(wanted, inputs=[])
+
+    diff = DiffSession(request, options).run()
+    outputs.show(diff.comparison)
+    for side, run in diff.runs.items():
+        if output := outputs.by_flag.get(f"--{side}-out"):
+            output.write(dumps(run.record, request.settings.spaces_per_indent) + b"\n")
+    if diff.interrupted:
+        raise typer.Exit(130)
+    exit_by(diff.comparison)
+
+
+def _refuse_misplaced(ref: str, option_args: list[str]) -> None:
+    """A flag that diff does not know would be taken for the revision, or for a benchmark's option."""
+    only_for_run = {declared.flag for declared in DECLARATIONS.values()}
+    for word in (ref, *option_args):
+        if (flag := word.partition("=")[0]) in only_for_run:
+            raise UsageError(f"{flag} is a flag of adaptbench run that diff does not take. See --help.")
+    if ref.startswith("-"):
+        raise UsageError(
+            f"The revision must come before {ref}, as in adaptbench diff main benchmarks/ {ref}."
+        )

@@ -1,0 +1,83 @@
+"""A change from paired measurements, with intervals that hold although they are looked at after each pass.
+
+A pass is one pair of fresh processes. Its rounds share whatever is fixed for a process, so each pass gives
+one figure, and only those count as independent. docs/diff.md gives the method.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from adaptbench.comparing.verdict import SIGNIFICANCE, Interval, Verdict, allowed_change, judge
+from adaptbench.stats.student import quantile
+
+PairedRound = tuple[float, float]  # the base's seconds and the new side's, taken one after the other
+
+FEWEST_PASSES, MOST_PASSES = 4, 200
+# A test that is repeated after each of those passes errs more often than a single one, by a factor that grows
+# with the logarithm of their number and with the confidence. So each look is stricter by that factor.
+_SURE_LOOKS_FACTOR, _LIKELY_LOOKS_FACTOR = 15, 4
+_TRIMMED_SHARE = 0.15
+# No process is taken to differ from the next by more than this without a sign of it.
+_LARGEST_UNSEEN = 0.1
+_LEAST_SECS = 1e-9  # A corrected GPU time can be zero.
+
+
+@dataclass(frozen=True)
+class Change:
+    base_secs: float
+    new_secs: float
+    ratio: float
+    ci95: Interval | None  # of the ratio
+    verdict: Verdict
+
+
+class Evidence:
+    """What is known of one specialization, out of `count` that are judged together."""
+
+    def __init__(self, threshold_percent: float, device: str, count: int) -> None:
+        self._threshold_percent, self._device, self._count = threshold_percent, device, count
+        self._log_ratios: list[float] = []
+        self._log_levels: list[float] = []
+
+    @property
+    def passes(self) -> int:
+        return len(self._log_ratios)
+
+    def add_pass(self, rounds: Sequence[PairedRound]) -> None:
+        logs = [[math.log(max(secs, _LEAST_SECS)) for secs in pair] for pair in rounds]
+        self._log_ratios.append(statistics.fmean(_middle([new - base for base, new in logs], 1 / 3)))
+        self._log_levels.append(statistics.median((base + new) / 2 for base, new in logs))
+
+    def change(self) -> Change:
+        """The two times come from the pairs as well: a side's own median may be of another moment."""
+        kept = _middle(self._log_ratios, _TRIMMED_SHARE)
+        centre, level = statistics.fmean(kept), statistics.median(self._log_levels)
+        base_secs, new_secs = math.exp(level - centre / 2), math.exp(level + centre / 2)
+        if self.passes < FEWEST_PASSES:
+            return Change(base_secs, new_secs, math.exp(centre), None, "inconclusive")
+
+        # Yuen's error of a trimmed mean: what was trimmed counts as the nearest value that was kept.
+        clamped = [min(max(value, kept[0]), kept[-1]) for value in self._log_ratios]
+        squares = statistics.variance(clamped) * (self.passes - 1)
+
+        def interval(chance: float, squares: float) -> Interval:
+            error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
+            margin = min(quantile(chance, len(kept) - 1) * error, 100)
+            return math.expm1(centre - margin), math.expm1(centre + margin)
+
+        # Where a process is either fast or slow, a few passes can agree closely by luck. So a verdict must
+        # also hold with the scatter of one more pass that showed no change.
+        unseen = min(abs(centre), _LARGEST_UNSEEN) ** 2
+        sure = interval(SIGNIFICANCE / self._count / _SURE_LOOKS_FACTOR, squares + unseen)
+        likely = interval(0.05 / _LIKELY_LOOKS_FACTOR, squares)
+        allowed = allowed_change(self._threshold_percent, base_secs, self._device)
+        verdict = judge(math.expm1(centre), sure, allowed, likely)
+        return Change(base_secs, new_secs, math.exp(centre), (1 + likely[0], 1 + likely[1]), verdict)
+
+
+def _middle(values: Sequence[float], share: float) -> list[float]:
+    """The values in order, without this share of them at each end."""
+    cut = int(share * len(values))
+    return sorted(values)[cut : len(values) - cut]

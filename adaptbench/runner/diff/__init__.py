@@ -1,0 +1,1 @@
+"""`adaptbench diff`: the working tree against a git revision, measured in turns."""

@@ -1,0 +1,59 @@
+"""One specialization in a diff: its rounds on the two sides, and whether it needs more."""
+
+import statistics
+from typing import Any, Literal
+
+from adaptbench.comparing.sequential import Evidence, PairedRound
+from adaptbench.record.pooling import pool
+from adaptbench.runner.worker.messages import Attempt, Item
+
+SideName = Literal["base", "new"]
+SIDES: tuple[SideName, SideName] = ("base", "new")
+
+
+class Case:
+    """`items` has an entry for each side that declares it."""
+
+    def __init__(self, items: dict[SideName, Item], threshold_percent: float, count: int) -> None:
+        self.items = items
+        item = items.get("new") or items["base"]
+        self.name, self.device = item.name, item.device
+        self.evidence = Evidence(threshold_percent, self.device, count)
+        self.finished = False
+        self.alone = False  # the GPU has no room for it beside the other side's process
+        self.round_secs = 0.0  # what the latest round of both sides cost
+        self.ended: dict[SideName, Attempt] = {}  # by a failure or a skip
+        self._this_pass: list[dict[SideName, dict[str, Any]]] = []
+        self._bodies: dict[SideName, list[dict[str, Any]]] = {side: [] for side in items}
+
+    @property
+    def paired(self) -> bool:
+        return len(self.items) == len(SIDES) and not self.ended
+
+    def add_round(self, attempts: dict[SideName, Attempt]) -> None:
+        self.ended |= {side: attempt for side, attempt in attempts.items() if attempt.body is None}
+        self._this_pass.append({side: a.body for side, a in attempts.items() if a.body is not None})
+
+    def end_pass(self) -> None:
+        """Weigh the pass's rounds. Of each side's, only the typical one is kept for the record."""
+        rounds, self._this_pass = self._this_pass, []
+        for side, kept in self._bodies.items():
+            if bodies := [bodies[side] for bodies in rounds if side in bodies]:
+                middle = statistics.median_low(map(_secs, bodies))
+                kept.append(next(body for body in bodies if _secs(body) == middle))
+        if not self.paired:
+            self.finished = True
+        elif rounds:
+            pairs: list[PairedRound] = [(_secs(bodies["base"]), _secs(bodies["new"])) for bodies in rounds]
+            self.evidence.add_pass(pairs)
+            self.finished = self.evidence.change().verdict != "inconclusive"
+
+    def outcome(self, side: SideName) -> Attempt | None:
+        """How it went on one side, over all the passes. None if it was never tried there."""
+        if side in self.ended:
+            return self.ended[side]
+        return Attempt(body=pool(bodies)) if (bodies := self._bodies.get(side)) else None
+
+
+def _secs(body: dict[str, Any]) -> float:
+    return float(body["time_secs"]["median"])

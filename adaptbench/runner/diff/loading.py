@@ -1,0 +1,118 @@
+"""Getting both sides to the point where they have imported the benchmarks."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from adaptbench.errors import UsageError
+from adaptbench.runner.diff.case import SideName
+from adaptbench.runner.diff.provenance import Provenance
+from adaptbench.runner.diff.side import Side
+from adaptbench.runner.diff.trees import Trees
+from adaptbench.runner.diff.turns import on_both
+from adaptbench.runner.worker.client import WorkerClient
+from adaptbench.runner.worker.messages import Inventory, Request
+from adaptbench.settings import PRESETS
+from adaptbench.suite.discovery import _files
+
+# Many short rounds see the two sides at nearly the same moments, which no long and quiet one can.
+_SHORT_ROUNDS = {"min_secs": 0.005, "batch_window_size": 5, "noise_tolerance_percent": 1000.0}
+_NOT_FOR_DIFF = ("dry", "in_process", "isolate", "profile", "repeat", "resume")
+
+
+def for_rounds(request: Request) -> Request:
+    """The request, with short rounds wherever the user has chosen nothing else."""
+    if not request.paths:
+        raise UsageError(
+            "Name the benchmarks, as in adaptbench diff main benchmarks/, or set paths in [tool.adaptbench]."
+        )
+    config = {name: value for name, value in request.config.items() if name not in _NOT_FOR_DIFF}
+    preset = PRESETS[request.settings.preset]
+    short = {name: value for name, value in _SHORT_ROUNDS.items() if name not in preset}
+    return replace(request, config=short | config)
+
+
+def benchmark_files(request: Request) -> list[Path]:
+    return [file for path in request.paths for file in _files(path)]
+
+
+@dataclass
+class Loader:
+    """`resources` closes the workers."""
+
+    trees: Trees
+    sides: Mapping[SideName, Side]
+    provenance: Provenance
+    variables: Mapping[str, str]
+    write: Callable[[str], None]
+    stop: threading.Event
+    resources: ExitStack
+
+    def load(
+        self, request: Request
+    ) -> tuple[dict[SideName, WorkerClient], dict[SideName, Inventory], list[str]]:
+        """Each side's worker and inventory, and notes on what the base had to leave out."""
+        workers: dict[SideName, WorkerClient] = {
+            "new": self._worker("new", request),
+            "base": self._worker("base", self._for_base(request)),
+        }
+
+        def load(side: SideName) -> Inventory | UsageError:
+            try:
+                return workers[side].load()
+            except UsageError as error:
+                return error
+
+        loaded, notes = on_both(load, self.stop), []
+        base, new = loaded["base"], loaded["new"]
+        if isinstance(new, UsageError):
+            raise new
+        if isinstance(base, UsageError):
+            for worker in workers.values():
+                worker.close()
+            self.provenance.require_built(self.sides["new"].loaded())  # the likeliest cause
+            notes = self._give_back_unimportable(request)
+            if notes and self._for_base(request).paths:
+                workers["base"] = self._worker("base", self._for_base(request))
+                base = load("base")
+        if isinstance(base, UsageError):
+            raise UsageError(f"In {self.sides['base'].title}: {base}{self._hint(request)}")
+        return workers, {"base": base, "new": new}, notes
+
+    def _worker(self, side: SideName, request: Request) -> WorkerClient:
+        worker = self.sides[side].worker(request, self.write, self.variables, self.stop)
+        return self.resources.enter_context(closing(worker))
+
+    def _for_base(self, request: Request) -> Request:
+        """A shard is the working tree's to deal, since one more benchmark would shift every share."""
+        paths = [path for path in map(self.trees.in_base, request.paths) if _has_files(path)]
+        return replace(request, paths=paths, flags={**request.flags, "shard": None})
+
+    def _give_back_unimportable(self, request: Request) -> list[str]:
+        """A new benchmark of a new function has nothing to be compared with, and must not stop the rest."""
+        notes = []
+        for name in sorted(self.trees.new_benchmarks):
+            alone = Request([self.trees.base / name], {}, {}, {}, [])
+            with closing(self._worker("base", alone)) as worker:
+                try:
+                    worker.load()
+                except UsageError as error:
+                    self.trees.give_back(name)
+                    cause = str(error).strip().splitlines()[-1]
+                    notes.append(f"The revision's code cannot run {name}, so it counts as added: {cause}")
+        return notes
+
+    def _hint(self, request: Request) -> str:
+        names = set(map(self.trees.name_of, benchmark_files(request)))
+        if (names & self.trees.changed) - self.trees.borrowed - self.trees.new_benchmarks:
+            return "\nTo run the working tree's benchmark files on both sides, add --same-benchmarks."
+        return "\nIf it needs a file that git ignores, make that with --build or lend it with --share."
+
+
+def _has_files(path: Path) -> bool:
+    try:
+        return bool(_files(path))
+    except UsageError:
+        return False

@@ -1,0 +1,108 @@
+"""From a diff's cases to its two runs, and to the comparison that `compare`'s outputs show."""
+
+import statistics
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from adaptbench.comparing.comparison import Comparison, Pair, compare_runs
+from adaptbench.record.context import build_context
+from adaptbench.record.entry import entry
+from adaptbench.record.io.document import assemble
+from adaptbench.record.model import Kind
+from adaptbench.record.run import Run
+from adaptbench.runner.clock_watch import ClockWatch
+from adaptbench.runner.diff.case import SIDES, Case, SideName
+from adaptbench.runner.recorder import identity
+from adaptbench.runner.worker.messages import Gpu, Inventory
+from adaptbench.settings import Settings
+
+if TYPE_CHECKING:
+    from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
+
+
+class RunBuilder:
+    """Each side's run is an ordinary one, with a pass in the place of each process of --repeat."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        inventories: Mapping[SideName, Inventory],
+        gpus: list[Gpu],
+        trees: Mapping[SideName, Path],
+    ) -> None:
+        self._settings, self._began = settings, time.monotonic()
+        self._watches: dict[SideName, ClockWatch] = {}
+        self._contexts: dict[SideName, Any] = {
+            side: build_context(
+                settings,
+                custom_settings=inventory.custom_settings,
+                gpus=gpus,
+                algorithms=(item.meta["algo"] for item in inventory.specializations),
+                count=len(inventory.specializations),
+                packages=inventory.packages,
+                folder=trees[side],
+            )
+            for side, inventory in inventories.items()
+        }
+
+    def watch(self, lock: "ClockLock") -> None:
+        self._watches = {side: ClockWatch(lock, context) for side, context in self._contexts.items()}
+
+    def runs(self, cases: Sequence[Case], packages: Mapping[SideName, dict[str, str]]) -> dict[SideName, Run]:
+        runs = {}
+        for side in SIDES:
+            context, entries = self._contexts[side], list(self._entries(cases, side))
+            context["environment"]["packages"] |= packages.get(side, {})
+            context["general"]["specialization_count"] = count = sum(side in case.items for case in cases)
+            secs = time.monotonic() - self._began
+            runs[side] = Run(assemble(context, entries, complete=len(entries) == count, host_secs=secs))
+        return runs
+
+    def finish_incomparable(self, cases: Sequence[Case]) -> None:
+        """More rounds could not give these a verdict."""
+        runs = self.runs(cases, {})
+        names = {pair.name for pair in compare_runs(runs["base"], runs["new"]).pairs if pair.differences}
+        for case in cases:
+            case.finished |= case.name in names
+
+    def _entries(self, cases: Sequence[Case], side: SideName) -> Iterator[tuple[Kind, Any]]:
+        for case in cases:
+            if (attempt := case.outcome(side)) is None:
+                continue
+            item = case.items[side]
+            if attempt.error is not None:
+                yield "failures", identity(item) | {"error": attempt.error, "traceback": attempt.traceback}
+            elif attempt.body is None:
+                yield "skipped", identity(item) | {"reason": attempt.skip_reason}
+            else:
+                own = item.settings.differences(self._settings)
+                own.pop("shard", None)  # The base is given none.
+                result = entry(
+                    attempt.body, **identity(item), tags=item.tags, baseline=item.baseline, settings=own
+                )
+                if side in self._watches:
+                    self._watches[side].judge(0, result)
+                yield "specializations", result
+
+
+def compare_cases(
+    runs: Mapping[SideName, Run],
+    cases: Sequence[Case],
+    threshold_percent: float,
+    force: bool,
+    notes: list[str],
+) -> Comparison:
+    """What `compare` would say of the runs, but with the figures and verdicts of the paired rounds."""
+    unpaired = compare_runs(runs["base"], runs["new"], threshold_percent=threshold_percent, force=force)
+    by_name = {case.name: case for case in cases}
+
+    def paired(pair: Pair) -> Pair:
+        return replace(pair, **vars(by_name[pair.name].evidence.change())) if pair.verdict else pair
+
+    pairs = list(map(paired, unpaired.pairs))
+    ratios = [pair.ratio for pair in pairs if pair.verdict and pair.ratio]
+    mean = statistics.geometric_mean(ratios) if ratios else None
+    return replace(unpaired, pairs=pairs, geometric_mean=mean, notes=notes + unpaired.notes)

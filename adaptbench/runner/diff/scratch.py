@@ -1,0 +1,54 @@
+"""The temporary folder of one diff. A later diff removes one that a kill has left."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from adaptbench.errors import UsageError
+
+_PREFIX = "adaptbench-diff-"
+_LOCK = "in-use.lock"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Its lock file is held for as long as this process lives, however it ends."""
+    try:
+        _remove_abandoned()
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+        lock = open(folder / "lock", "w")  # noqa: SIM115
+    except OSError as error:
+        raise UsageError(f"Cannot make a temporary folder: {error}. Set TMPDIR to another place.") from None
+    with lock:
+        with suppress(OSError):  # Where there are no locks, nobody takes the folder for abandoned.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            os.rename(lock.name, folder / _LOCK)
+        try:
+            yield folder
+        finally:
+            _remove(folder)
+
+
+def _remove_abandoned() -> None:
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            if not folder.is_symlink() and folder.stat().st_uid == os.getuid():
+                with open(folder / _LOCK, "r+") as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    """The lock file goes last, so that a removal that is cut short is taken up again."""
+    for parent, names, _ in os.walk(folder):
+        for name in names:
+            with suppress(OSError):  # Builds leave read-only folders.
+                if not os.path.islink(inner := os.path.join(parent, name)):
+                    os.chmod(inner, 0o700)
+    for inner_folder in folder.glob("*"):
+        shutil.rmtree(inner_folder, ignore_errors=True)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,160 @@
+"""One diff from start to end."""
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from adaptbench.comparing.comparison import Comparison
+from adaptbench.comparing.sequential import MOST_PASSES
+from adaptbench.errors import UsageError
+from adaptbench.record.run import Run
+from adaptbench.runner import placement
+from adaptbench.runner.diff import git
+from adaptbench.runner.diff.case import SIDES, Case, SideName
+from adaptbench.runner.diff.loading import Loader, benchmark_files, for_rounds
+from adaptbench.runner.diff.outcome import RunBuilder, compare_cases
+from adaptbench.runner.diff.progress import DiffProgress
+from adaptbench.runner.diff.provenance import Provenance
+from adaptbench.runner.diff.scratch import scratch_folder
+from adaptbench.runner.diff.side import Side
+from adaptbench.runner.diff.trees import Trees, check_shared
+from adaptbench.runner.diff.turns import Turns, on_both
+from adaptbench.runner.worker.interrupts import Interrupts
+from adaptbench.runner.worker.messages import Inventory, Request
+from adaptbench.text import counted
+
+# The default time limit. It waits for enough passes to tell a plain change, however slow the set-up is.
+_LEAST_LIMIT_SECS, _LIMIT_SECS_EACH, _PASSES_BEFORE_LIMIT = 45.0, 1.8, 12
+
+
+@dataclass(frozen=True)
+class DiffOptions:
+    ref: str
+    threshold_percent: float
+    time_limit_secs: float | None = None
+    build: str | None = None
+    share: Sequence[Path] = ()
+    same_benchmarks: bool = False
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Diff:
+    runs: dict[SideName, Run]
+    comparison: Comparison
+    interrupted: bool
+
+
+class DiffSession:
+    def __init__(self, request: Request, options: DiffOptions) -> None:
+        self._request, self._options = request, options
+        self._progress, self._stop, self._interrupts = DiffProgress(), threading.Event(), Interrupts()
+
+    def run(self) -> Diff:
+        """After an interrupt, it returns what the finished rounds have shown."""
+        root = git.find_root(Path.cwd())
+        commit = git.find_commit(root, self._options.ref)
+        self._request = for_rounds(self._request)
+        self._files = benchmark_files(self._request)
+        check_shared(self._options.share)
+        with self._interrupts, ExitStack() as resources:
+            resources.callback(self._progress.clear)
+            self._trees = Trees(root, commit, resources.enter_context(scratch_folder()))
+            self._title = f"{self._options.ref} ({commit[:10]})"
+            self._sides: dict[SideName, Side] = {
+                "base": Side(f"the revision {self._title}", self._trees.base, self._trees),
+                "new": Side("the working tree", root, self._trees),
+            }
+            self._prepare_trees()
+            return self._measure(resources)
+
+    def _prepare_trees(self) -> None:
+        self._trees.borrow_benchmarks(self._files, replace=self._options.same_benchmarks)
+        if self._options.build:
+            # The base first, so that whatever a build installs ends up as the working tree's.
+            for side in self._sides.values():
+                self._progress.say(f"Building {side.title}.")
+                side.build(self._options.build, self._progress.write)
+        for path in self._options.share:  # after the build, which would write through the links
+            self._trees.share(path)
+
+    def _measure(self, resources: ExitStack) -> Diff:
+        settings, options = self._request.settings, self._options
+        chosen = placement.chosen_gpus(settings)
+        if len(chosen) > 1 and "devices" in self._request.flags:
+            raise UsageError("Both sides take turns on one GPU, so --devices must be one number.")
+        variables = placement.variables_for(chosen[0]) if chosen else {}
+        self._provenance = Provenance(self._trees, self._files)
+        loader = Loader(
+            self._trees, self._sides, self._provenance, variables, self._progress.write, self._stop, resources
+        )
+        workers, inventories, notes = loader.load(self._request)
+        visible = on_both(lambda side: workers[side].survey(), self._stop)
+        gpus = chosen[:1] or (visible["new"] or visible["base"])[:1]
+        builder = RunBuilder(settings, inventories, gpus, {name: s.tree for name, s in self._sides.items()})
+        if settings.lock_clocks is not None:
+            from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
+
+            builder.watch(resources.enter_context(ClockLock([gpus[0]["uuid"]], settings.lock_clocks)))
+
+        cases = self._cases(inventories)
+        self._progress.say(
+            f"Comparing the working tree with {self._title}: {counted(len(cases), 'specialization')}."
+        )
+        turns = Turns(workers, self._progress, self._stop)
+        try:
+            self._take_passes(turns, cases, builder)
+        except KeyboardInterrupt:
+            if not any(case.evidence.passes for case in cases):
+                raise
+            notes.append(f"Interrupted in pass {turns.passes}.")
+        for worker in workers.values():
+            worker.close()
+        self._verify()
+        notes = self._provenance.notes(self._sides["base"].loaded(), self._sides["new"].loaded()) + notes
+        if (left := sum(not case.finished for case in cases)) and not self._interrupts.happened:
+            more = " Raise --time-limit-secs or" if turns.passes < MOST_PASSES else " Raise"
+            notes.append(f"{left:,} undecided after pass {turns.passes}.{more} --threshold-percent.")
+        runs = builder.runs(cases, turns.packages)
+        comparison = compare_cases(runs, cases, options.threshold_percent, options.force, notes)
+        return Diff(runs, comparison, self._interrupts.happened)
+
+    def _cases(self, inventories: dict[SideName, Inventory]) -> list[Case]:
+        items = {side: {item.name: item for item in inventories[side].specializations} for side in SIDES}
+        names = items["new"] if self._request.settings.shard else items["new"] | items["base"]
+        count = max(len(items["new"].keys() & items["base"].keys()), 1)
+        return [
+            Case(
+                {s: items[s][name] for s in SIDES if name in items[s]}, self._options.threshold_percent, count
+            )
+            for name in names
+        ]
+
+    def _take_passes(self, turns: Turns, cases: list[Case], builder: RunBuilder) -> None:
+        options = self._options
+        limit_secs = options.time_limit_secs or max(_LEAST_LIMIT_SECS, _LIMIT_SECS_EACH * len(cases))
+        ends_at = time.monotonic() + limit_secs
+        self._progress.begin(len(cases))
+        while cases and turns.passes < MOST_PASSES:
+            waiting = options.time_limit_secs is None and turns.passes < _PASSES_BEFORE_LIMIT
+            deadline = math.inf if waiting else ends_at
+            if turns.passes and time.monotonic() > deadline:
+                break
+            turns.take_pass(cases, deadline)
+            turns.end_workers()
+            self._verify()
+            if turns.passes == 1:
+                self._progress.mute_users()
+                if not options.force:
+                    builder.finish_incomparable(cases)
+            for case in cases:
+                if case.finished:
+                    self._progress.finish(case)
+            cases = [case for case in cases if not case.finished]
+
+    def _verify(self) -> None:
+        self._provenance.verify(self._sides["base"].loaded(), self._sides["new"].loaded())

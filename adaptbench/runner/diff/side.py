@@ -1,0 +1,105 @@
+"""One side of a diff: the environment that keeps it to its tree, its build, and its workers."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import adaptbench
+from adaptbench.errors import UsageError
+from adaptbench.runner.diff.git import LOCATION_VARIABLES
+from adaptbench.runner.diff.startup import sitecustomize
+from adaptbench.runner.diff.trees import Trees
+from adaptbench.runner.worker.client import WorkerClient
+from adaptbench.runner.worker.messages import Request
+
+ENGINE = Path(adaptbench.__file__).resolve().parent
+
+
+class Side:
+    """`title` names it in messages."""
+
+    def __init__(self, title: str, tree: Path, trees: Trees) -> None:
+        self.title, self.tree = title, tree
+        self.folder = Path.cwd() if tree == trees.working else trees.in_base(Path.cwd())
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._trees = trees
+        self._reports = trees.scratch / ("loaded-new" if tree == trees.working else "loaded-base")
+        self._reports.mkdir()
+        self._loaded: dict[str, str] = {}
+
+    def build(self, command: str, write: Callable[[str], None]) -> None:
+        """Run a shell command in this side's counterpart of the current folder."""
+        inherited = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
+        with subprocess.Popen(
+            command,
+            shell=True,
+            cwd=self.folder,
+            env=inherited | self._variables(inherited, None),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="backslashreplace",
+            start_new_session=True,
+        ) as process:
+            try:
+                for line in process.stdout or ():
+                    write(line)
+            except BaseException:
+                with suppress(OSError):  # Not SIGKILL: make must remove the file that it has half written.
+                    os.killpg(process.pid, signal.SIGTERM)
+                raise
+        if process.returncode:
+            raise UsageError(f"--build failed in {self.title}: {command!r} exited with {process.returncode}.")
+
+    def worker(
+        self, request: Request, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event
+    ) -> WorkerClient:
+        """Call it after `build`: a variable is pointed into the base only if its path exists there."""
+        variables = self._variables(os.environ, self._reports) | dict(more)
+        return WorkerClient(request, write, variables, stop, cwd=self.folder)
+
+    def loaded(self) -> dict[str, str]:
+        """The files that the ended workers had loaded, each with its module's name; a library has none."""
+        for report in self._reports.glob("*.json"):
+            self._loaded |= json.loads(report.read_bytes())
+            report.unlink()
+        return self._loaded
+
+    def _variables(self, inherited: Mapping[str, str], reports: Path | None) -> dict[str, str]:
+        trees, variables = self._trees, {}
+        if self.tree == trees.base:
+            moved = {
+                name: os.pathsep.join(map(self._moved, value.split(os.pathsep)))
+                for name, value in inherited.items()
+            }
+            variables = {name: value for name, value in moved.items() if value != inherited[name]}
+            # PyTorch builds an extension in a folder named after it alone, where the sides would collide.
+            variables["TORCH_EXTENSIONS_DIR"] = str(trees.scratch / "torch-extensions")
+        python_path = variables.get("PYTHONPATH", inherited.get("PYTHONPATH"))
+        side = {
+            "tree": str(self.tree),
+            "working": str(trees.working),
+            "foreign": trees.foreign,
+            "engine": str(ENGINE.parent),
+            "reports": reports and str(reports),
+        }
+        return variables | {
+            "PYTHONPATH": os.pathsep.join(
+                filter(None, [os.path.dirname(sitecustomize.__file__), python_path])
+            ),
+            # JAX would take three quarters of the GPU's memory in each of the two processes.
+            "XLA_PYTHON_CLIENT_PREALLOCATE": inherited.get("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
+            sitecustomize.VARIABLE: json.dumps(side),
+        }
+
+    def _moved(self, entry: str) -> str:
+        """An entry of PYTHONPATH, LD_LIBRARY_PATH or any other variable, as the base should see it."""
+        if os.path.isabs(entry) and self._trees.name_of(entry) is not None:
+            moved = self._trees.in_base(entry)
+            return str(moved) if os.path.exists(moved) else entry
+        return entry

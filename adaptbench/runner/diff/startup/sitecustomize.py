@@ -1,0 +1,154 @@
+"""Keeps every Python of one side of a diff to that side's tree, and reports what it loaded.
+
+Python runs this file as it starts, because its folder is first on PYTHONPATH. So it also reaches the
+processes that a benchmark or a build starts. Those may be other Pythons, so it imports nothing of ours.
+"""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import sys
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from typing import Any
+
+VARIABLE = "ADAPTBENCH_DIFF_SIDE"
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def project_path(path: str, working: str, foreign: list[str]) -> str | None:
+    """Where `path` lies in the working tree. None if outside it, or in an environment that it holds."""
+    real = os.path.realpath(path)
+    if not within(real, working) or any(within(real, folder) for folder in foreign):
+        return None
+    relative = os.path.relpath(real, working)
+    return None if {"site-packages", "dist-packages"} & set(relative.split(os.sep)) else relative
+
+
+class _UncachedLoader(SourceFileLoader):
+    """Leaves no __pycache__ in the working tree."""
+
+    def set_data(self, *args: object, **kwargs: object) -> None:
+        pass
+
+
+class Redirector:
+    """The first finder. It asks the others, and moves what they find in the working tree to `tree`."""
+
+    def __init__(self, tree: str, working: str, foreign: list[str], engine: str) -> None:
+        self._tree, self._working, self._foreign, self._engine = tree, working, foreign, engine
+        self._moved_entries: dict[str, str] = {}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        # The worker must be the version that the supervisor speaks to, whatever the trees hold.
+        if name == "adaptbench":
+            return PathFinder.find_spec(name, [self._engine])
+        if name.startswith("adaptbench."):
+            return None
+        redirecting = self._tree != self._working
+        if redirecting:  # each time, since any code may add to sys.path
+            sys.path[:] = map(self._moved_entry, sys.path)
+        finders = (f for f in list(sys.meta_path) if f is not self and hasattr(f, "find_spec"))
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        if spec is None:
+            return None
+        if redirecting:
+            return self._redirected(spec)
+        if type(spec.loader) is SourceFileLoader and self._counterpart(spec.loader.path):
+            spec.loader = _UncachedLoader(name, spec.loader.path)
+        return spec
+
+    def _counterpart(self, path: str) -> str | None:
+        if self._tree != self._working and within(path, self._tree):
+            return None  # It may be a link of --share, which leads back to the working tree.
+        relative = project_path(path, self._working, self._foreign)
+        return relative and os.path.normpath(os.path.join(self._tree, relative))
+
+    def _moved_entry(self, entry: str) -> str:
+        if not isinstance(entry, str) or not os.path.isabs(entry):
+            return entry
+        if entry not in self._moved_entries:
+            moved = self._counterpart(entry)
+            self._moved_entries[entry] = moved if moved and os.path.exists(moved) else entry
+        return self._moved_entries[entry]
+
+    def _redirected(self, spec: ModuleSpec) -> ModuleSpec | None:
+        """An editable install's finder, or its tree of links, knows the working tree by its full path."""
+        folders = list(spec.submodule_search_locations or ())
+        if not (spec.has_location and spec.origin):  # a namespace package, or a built-in module
+            if any(map(self._counterpart, folders)):
+                spec.submodule_search_locations = list(map(self._moved_entry, folders))
+            return spec
+        file = self._counterpart(spec.origin)
+        if file is None:
+            return spec
+        if os.path.isfile(file):
+            moved = spec_from_file_location(spec.name, file)
+            if moved and moved.submodule_search_locations:
+                moved.submodule_search_locations += [f for f in folders if not self._counterpart(f)]
+            return moved
+        # A module may have become a package since the revision, or the project may have moved into src/.
+        places = [os.path.dirname(os.path.dirname(file) if folders else file)]
+        if "." not in spec.name:
+            places += [self._tree, os.path.join(self._tree, "src")]
+        if found := PathFinder.find_spec(spec.name, places):
+            return found
+        raise ModuleNotFoundError(f"No module named {spec.name!r} in the revision", name=spec.name)
+
+
+def _report(folder: str) -> None:
+    """What was loaded in fact, by whatever means: each module's file, and the shared libraries."""
+    files = {}
+    for name, module in list(sys.modules.items()):
+        with suppress(Exception):  # Not getattr, which would wake a lazy module.
+            file = object.__getattribute__(module, "__dict__")["__file__"]
+            if os.path.isabs(file):
+                files[os.fsdecode(file)] = name
+    with suppress(OSError), open("/proc/self/maps", "rb") as maps:
+        for line in maps:
+            fields = os.fsdecode(line).rstrip("\n").split(None, 5)
+            if "x" in fields[1] and fields[-1].startswith("/"):
+                files.setdefault(fields[-1].removesuffix(" (deleted)"), "")
+    with suppress(OSError):
+        path = os.path.join(folder, os.urandom(8).hex())
+        with open(path, "w") as report:
+            json.dump(files, report)
+        os.rename(path, path + ".json")
+
+
+def _report_at_exit(folder: str) -> None:
+    """A forked process ends by os._exit, which runs no exit handlers."""
+    real_exit = os._exit
+
+    def report_and_exit(status: int) -> None:
+        try:
+            _report(folder)
+        finally:
+            real_exit(status)
+
+    os._exit = report_and_exit  # type: ignore[assignment]
+    atexit.register(_report, folder)
+
+
+def _run_hidden_namesake() -> None:
+    """The environment may have a sitecustomize of its own."""
+    here = os.path.dirname(__file__)
+    spec = PathFinder.find_spec(__name__, [entry for entry in sys.path if entry != here])
+    if spec and spec.loader:
+        sys.modules[__name__] = module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+if __name__ == "sitecustomize":
+    if VARIABLE in os.environ:
+        _side = json.loads(os.environ[VARIABLE])
+        if _reports := _side.pop("reports"):
+            _report_at_exit(_reports)
+        sys.meta_path.insert(0, Redirector(**_side))
+    _run_hidden_namesake()
