@@ -1,4 +1,4 @@
-"""PyTorch, timed as written: causal attention over the length of the sequence."""
+"""PyTorch, timed as written: causal attention over the length of the sequence, and a backward pass."""
 
 import torch
 from torch.nn.functional import scaled_dot_product_attention
@@ -23,3 +23,16 @@ def torch_attention(state: ab.State, length: int, dtype: str) -> None:
     # Two matrix products, of which the causal mask leaves half.
     state.add_flops(2 * BATCH * HEADS * length * length * WIDTH, dtype=dtype)
     state.run(attend, check=lambda: torch.allclose(attend().float(), expected, atol=0.03, rtol=0.02))
+
+
+@ab.benchmark(axes={"tokens": [2048, 8192]})
+def torch_layer_norm_backward(state: ab.State, tokens: int) -> None:
+    torch.manual_seed(state.seed)
+    norm = torch.nn.LayerNorm(HEADS * WIDTH, device="cuda")
+    x = torch.randn(tokens, HEADS * WIDTH, device="cuda", requires_grad=True)
+
+    state.set_items(tokens)
+    state.add_reads(2 * x.nbytes)  # the input, and the output's gradient
+    state.add_writes(x.nbytes)
+    # The function is the forward pass, which is not timed. Its output gets a gradient of ones.
+    state.run(lambda: norm(x), backward=True, check=lambda: norm.bias.grad == tokens)

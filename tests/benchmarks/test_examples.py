@@ -42,7 +42,7 @@ def test_the_whole_folder_runs_at_once(tmp_path):
         pytest.skip(f"needs {', '.join(missing)}")
     results = run(EXAMPLES, tmp_path)
     first = {result["meta"]["algo"]: result for result in reversed(results)}
-    assert len(first) == len(list(EXAMPLES.glob("bench_*.py")))
+    assert len(first) == sum(path.read_text().count("@ab.benchmark") for path in EXAMPLES.glob("bench_*.py"))
     assert first["jax_softmax"]["method"]["timer"] == "cupti"
     assert first["sustained_gemm"]["method"]["buffer_sets"] >= 2
     assert first["swiglu"]["baseline"] == first["swiglu"]["name"]
