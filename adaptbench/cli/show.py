@@ -10,6 +10,9 @@ def command(
     checklist: Annotated[
         bool, typer.Option("--checklist", help="Also hold the run against the usual seven points.")
     ] = False,
+    costs: Annotated[
+        bool, typer.Option("--costs", help="Show all of a call's other costs, such as its time in a loop.")
+    ] = False,
 ) -> None:
     """Print a saved run as a table."""
     from adaptbench.record.io.load import load
@@ -20,6 +23,6 @@ def command(
 
     run = load(file)
     out = console()
-    print_run(run, out)
+    print_run(run, out, all_costs=costs)
     if checklist:
         print_lines(out, [[], *checklist_lines(run, Screen.of(out))])

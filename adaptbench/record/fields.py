@@ -10,7 +10,7 @@ LARGEST_NUMBER = 1e60
 Number = Annotated[float, Meta(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 NonNegative = Annotated[float, Meta(ge=0, le=LARGEST_NUMBER)]
 Count = Annotated[int, Meta(ge=0)]
-Scalar = str | int | float | bool | None
+Scalar = str | float | bool | None
 # A TypedDict cannot say this: one fixed key, and others of the user's choosing.
 Axes = Annotated[
     dict[str, Any],

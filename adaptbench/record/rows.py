@@ -44,7 +44,14 @@ _FIGURES: dict[str, Callable[[Result], Any]] = {
     "regime": _at("method", "regime"),
     "warnings": lambda result: " ".join(warning.code for warning in result.warnings),
 }
-FIXED_COLUMNS = ("index", "name", "algo", *_FIGURES, "speedup")
+_COSTS: dict[str, Callable[[Result], float | None]] = {
+    "host_secs": lambda result: result.host_seconds,
+    "loop_secs": lambda result: result.loop_seconds,
+    "writeback_secs": lambda result: result.writeback_seconds,
+    "first_call_secs": lambda result: result.first_call_seconds,
+    "peak_memory_bytes": lambda result: result.peak_memory_bytes,
+}
+FIXED_COLUMNS = ("index", "name", "algo", *_FIGURES, "speedup", *_COSTS)
 _RESERVED = {*FIXED_COLUMNS, "gib_per_second"}  # CSV adds that one.
 
 
@@ -56,6 +63,7 @@ def rows(run: "Run") -> list[dict[str, Any]]:
         | {column: values[position] for column, values in axes.items()}
         | {column: read(result) for column, read in _FIGURES.items()}
         | {"speedup": run.speedup(result)}
+        | {column: read(result) for column, read in _COSTS.items()}
         for position, result in enumerate(run)
     ]
 

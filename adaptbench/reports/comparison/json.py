@@ -2,6 +2,7 @@
 
 from adaptbench.comparing.comparison import Comparison
 from adaptbench.record.io.encode import dumps
+from adaptbench.reports.comparison.words import other_costs
 
 
 def export(comparison: Comparison) -> bytes:
@@ -17,6 +18,14 @@ def export(comparison: Comparison) -> bytes:
                 "statistic": pair.statistic,
                 "device": pair.new.device,
                 "differences": pair.differences,
+                "other_costs": {
+                    cost: {
+                        "base": pair.base.record.get(cost),
+                        "new": pair.new.record.get(cost),
+                        "remark": remark,
+                    }
+                    for cost, remark in other_costs(pair).items()
+                },
             }
             for pair in comparison.pairs
         ],

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from adaptbench.comparing.comparison import Comparison, Pair
-from adaptbench.record.result import Result
 from adaptbench.reports.comparison import words
 from adaptbench.reports.terminal.grid import Grid
 from adaptbench.reports.terminal.screen import Line, Screen
@@ -42,19 +41,9 @@ def _table(pairs: list[Pair], screen: Screen) -> Iterator[Line]:
         for heading, cells in zip((*words.FIGURES, "verdict"), zip(*rows, strict=True), strict=True)
         if any(cells)
     ]
-    # The grid marks a result that has warnings, and lists its kernels and energy, which are not compared.
-    results = [
-        Result(
-            pair.new.record
-            | {
-                "warnings": pair.base.record["warnings"] + pair.new.record["warnings"],
-                "kernels": None,
-                "energy": None,
-            }
-        )
-        for pair in pairs
-    ]
-    for line in Grid(results, columns, screen).lines():
+    # The grid marks a row that has warnings, which here may be either side's.
+    results = [pair.new if pair.new.warnings else pair.base for pair in pairs]
+    for line in Grid(results, columns, screen, details=False).lines():
         yield line[:1] + [(text, _STYLES.get(text.strip(), style)) for text, style in line[1:]]
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from adaptbench.comparing.comparison import Comparison, Pair
+from adaptbench.record.costs import Cost, remarks
 from adaptbench.units import format_time
 
 FIGURES = ("base", "new", "ratio", "95% CI")
@@ -35,8 +36,15 @@ def figures(pair: Pair) -> list[str]:
     return [format_time(pair.base_secs), format_time(pair.new_secs), ratio, interval]
 
 
+def other_costs(pair: Pair) -> dict[Cost, str]:
+    """What the ratio hides. It bears on no verdict."""
+    return remarks(pair.base, pair.new) if pair.verdict else {}
+
+
 def lists(comparison: Comparison) -> dict[str, list[str]]:
+    costs = ((pair.name, "; ".join(other_costs(pair).values())) for pair in comparison.pairs)
     return {
+        "Other costs, new against base": [f"{name}: {text}" for name, text in costs if text],
         "Newly failed": [f"{entry['name']}: {entry['error']}" for entry in comparison.newly_failed],
         "Newly skipped": [f"{entry['name']}: {entry['reason']}" for entry in comparison.newly_skipped],
         "Added": comparison.added,

@@ -29,6 +29,10 @@ def _measures(result: Result) -> dict[str, dict[str, float]]:
     measures = {"latency": latency}
     if result.items_per_second:
         measures["throughput"] = {"value": result.items_per_second}
+    if result.loop_seconds is not None:
+        measures["loop-latency"] = {"value": nanoseconds(result.loop_seconds)}
+    if result.peak_memory_bytes is not None:
+        measures["peak-memory"] = {"value": result.peak_memory_bytes}
     # The format has no labels, so a second measure marks a figure that is not a median of GPU time.
     if result.device == "cpu":
         measures["host-latency"] = latency

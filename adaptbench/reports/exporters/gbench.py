@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
+from adaptbench.record.costs import COSTS
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
@@ -27,9 +28,10 @@ def _rows(result: Result, place: int, samples: list[float]) -> Iterator[dict[str
     statistic = "sample" if len(samples) > 1 else None
     samples = samples if statistic else [result.seconds]
     calls = result.record["calls"]["kernel_calls"] or 1
+    counters = {str(cost): value for cost in COSTS if (value := result.record.get(cost)) is not None}
     for number, secs in enumerate(samples):
         rates = {
-            key: result.record[key] for key in ("bytes_per_second", "items_per_second", "flops_per_second")
+            key: getattr(result, key) for key in ("bytes_per_second", "items_per_second", "flops_per_second")
         }
         yield {
             "name": result.name,
@@ -46,6 +48,7 @@ def _rows(result: Result, place: int, samples: list[float]) -> Iterator[dict[str
             "cpu_time": nanoseconds(secs),
             "time_unit": "ns",
             **{key: rate * (result.seconds / secs) for key, rate in rates.items() if rate and secs},
+            **counters,
             "label": label(result, statistic),
         }
 

@@ -2,7 +2,7 @@
 
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
-from adaptbench.reports import markdown
+from adaptbench.reports import costs, markdown
 from adaptbench.reports.terminal import describe
 from adaptbench.units import format_percent, format_ratio, format_time
 
@@ -13,11 +13,7 @@ def export(run: Run) -> bytes:
     methods: dict[str, list[Result]] = {}
     for result in run:
         methods.setdefault(f"{describe.method(result)}. Times are {result.statistic}s.", []).append(result)
-    tables = [
-        f"{markdown.escape(method)}\n\n"
-        + markdown.table(("name", *_FIGURES), (_row(run, result) for result in results), figures=_FIGURES)
-        for method, results in methods.items()
-    ]
+    tables = [f"{markdown.escape(method)}\n\n{_table(run, results)}" for method, results in methods.items()]
     return markdown.page(
         "" if run.complete else "**The run is incomplete.**",
         *(tables or ["No result was measured."]),
@@ -28,6 +24,12 @@ def export(run: Run) -> bytes:
         markdown.bullets("Failed", (f"{entry['name']}: {entry['error']}" for entry in run.failures)),
         markdown.bullets("Skipped", (f"{entry['name']}: {entry['reason']}" for entry in run.skipped)),
     )
+
+
+def _table(run: Run, results: list[Result]) -> str:
+    extra = dict(costs.cost_columns(run, results, costs.telling(run, results)))
+    rows = ([*_row(run, result), *cells] for result, *cells in zip(results, *extra.values(), strict=True))
+    return markdown.table(("name", *_FIGURES, *extra), rows, figures=(*_FIGURES, *extra))
 
 
 def _row(run: Run, result: Result) -> list[str]:

@@ -20,6 +20,11 @@ _GAUGES: dict[str, tuple[str, Callable[[Result], float | None]]] = {
     "flops_per_second": ("Floating-point operations a second.", lambda r: r.flops_per_second),
     "noise_ratio": ("Standard deviation over mean.", lambda r: r.noise_percent and r.noise_percent / 100),
     "energy_joules": ("Energy of one call.", lambda r: lookup(r.record, "energy", "joules_per_call")),
+    "host_time_seconds": ("The host's time to launch one call.", lambda r: r.host_seconds),
+    "loop_time_seconds": ("One call's share of a plain loop.", lambda r: r.loop_seconds),
+    "writeback_time_seconds": ("The cost of the writes left in the L2.", lambda r: r.writeback_seconds),
+    "first_call_time_seconds": ("The first call, compilation included.", lambda r: r.first_call_seconds),
+    "peak_memory_bytes": ("The most that a call holds above what was held.", lambda r: r.peak_memory_bytes),
     "warnings": ("Warnings on the result.", lambda r: len(r.warnings)),
 }
 # Ours, then those that mean something to Prometheus.

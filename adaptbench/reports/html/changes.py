@@ -5,6 +5,7 @@ from typing import Any
 
 from adaptbench.comparing.comparison import Comparison, Pair, compare_runs
 from adaptbench.record.run import Run
+from adaptbench.reports.comparison.words import other_costs
 from adaptbench.text import counted
 
 _VERDICT_ORDER = ("slower", "faster", "inconclusive", None, "same")
@@ -51,6 +52,7 @@ def _row(pair: Pair) -> dict[str, Any]:
         "base": pair.base_secs,
         "new": pair.new_secs,
         "differences": "; ".join(pair.differences) or None,
+        "other_costs": list(other_costs(pair).values()) or None,
     }
     return row | ({"ratio": pair.ratio, "ci95": pair.ci95, "verdict": pair.verdict} if pair.verdict else {})
 

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from adaptbench.record.costs import COSTS
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
+from adaptbench.reports import costs
 from adaptbench.reports.html.changes import comparison, history
 from adaptbench.reports.html.environment import environment, gpu_label, identity, settings
 from adaptbench.reports.html.histogram import histogram
@@ -24,6 +26,8 @@ _SHOWN_KEYS = (
     *("name", "tags", "device", "baseline", "time_secs", "noise_percent", "warnings", "checked"),
     *("bytes_per_second", "items_per_second", "flops_per_second", "flops_dtype", "ceiling", "energy"),
     *("elapsed_secs", "gpu_temp_celsius", "calls", "method", "correction", "telemetry", "kernels", "repeats"),
+    "calibrated",
+    *COSTS,
 )
 
 
@@ -87,6 +91,9 @@ def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
         "is_mean": result.statistic == "mean" or None,
         "gpu_label": gpu_label(entry["gpu"], run),
         "speedup": run.speedup(result),
+        "loop_speedup": costs.loop_speedup(run, result),
+        "telling_costs": costs.telling(run, [result]) or None,
+        "remarks": dict(costs.against_baseline(run, result)),
         "own_settings": [[name, as_text(value)] for name, value in (entry["settings"] or {}).items()],
         "histogram": histogram(entry),
         "timeline": timeline(entry, points),

@@ -27,9 +27,10 @@ def lookup(value: Any, *keys: str) -> Any:
 
 def method(result: Result, gpu_name: str | None = None) -> str:
     """Where and how it was measured, as far as the record says."""
-    if result.device == "cpu":
-        return "Host code, timed by the CPU's clock: these are not GPU times"
     used = result.record["method"]
+    if result.device == "cpu":
+        code = "Host code's backward pass" if used.get("backward") else "Host code"
+        return f"{code}, timed by the CPU's clock: these are not GPU times"
     parts = [
         _TIMERS.get(used["timer"]),
         "uncorrected" if used["timer"] == "events" and used["corrected"] is False else None,
@@ -37,6 +38,7 @@ def method(result: Result, gpu_name: str | None = None) -> str:
         _REGIMES.get(used["regime"] or ""),
         "gate off" if used["timer"] == "events" and used["gated"] is False else None,
         "all streams" if used["all_streams"] else None,
+        "backward pass" if used.get("backward") else None,
     ]
     gpu = lookup(result.record, "gpu", "name") or gpu_name or "GPU not recorded"
     return f"{gpu}: {', '.join(filter(None, parts)) or 'method not recorded'}"

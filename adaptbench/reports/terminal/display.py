@@ -5,9 +5,11 @@ import sys
 from collections.abc import Iterator
 from html import escape
 
+from adaptbench.record.costs import COSTS
 from adaptbench.record.display import Form
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
+from adaptbench.reports import costs
 from adaptbench.reports.terminal import describe, notes
 from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
 from adaptbench.reports.terminal.screen import Screen, as_text
@@ -51,6 +53,7 @@ def run_html(run: Run) -> str:
     parts = []
     for heading, results in sections(run, shown).items():
         table = [("", [result.name for result in results]), *columns(run, results, gpus, all_rates=True)]
+        table += costs.cost_columns(run, results, costs.telling(run, results))
         head = "".join(f"<th>{_html(title)}</th>" for title, _ in table)
         body = "".join(
             f'<tr><td style="text-align:left">{_html(name)}</td>'
@@ -64,6 +67,7 @@ def run_html(run: Run) -> str:
     remarks = [
         f"… and {len(run) - len(shown):,} more." if len(shown) < len(run) else "",
         *describe.ceilings(shown),
+        *costs.key_lines(costs.telling(run, shown)),
         *(f"warning {w.code}: {result.name}: {w.message}" for result in shown for w in result.warnings),
         *(f"skipped: {entry['name']}: {entry['reason']}" for entry in run.skipped[:_MOST_ROWS]),
         *(f"failed: {entry['name']}: {entry['error']}" for entry in run.failures[:_MOST_ROWS]),
@@ -92,6 +96,10 @@ def _details(result: Result) -> Iterator[str]:
     if ceiling := result.record["ceiling"]:
         percent = format_percent(ceiling["percent"])
         yield f"{percent} of the {ceiling['bound']} ceiling ({describe.limit(result)})"
+    if others := [
+        f"{name} {text}" for cost, name in COSTS.items() if (text := costs.cost_text(result, cost))
+    ]:
+        yield ", ".join(others)
     if energy := describe.energy(result):
         yield energy
     for time, kernel in describe.kernels(result):

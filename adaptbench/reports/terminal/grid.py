@@ -14,7 +14,7 @@ from adaptbench.reports.terminal.screen import Line, Screen, padded
 
 _GAP = "  "
 _MARK = " !"
-_STYLES = {"time": "bold", "95% CI": "dim", "noise": "dim", "ceiling": "cyan", "speed-up": "green"}
+_STYLES = {"time": "bold", "95% CI": "dim", "noise": "dim", "ceiling": "cyan"}
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,10 @@ class _Label:
 
 
 class Grid:
-    def __init__(self, results: Sequence[Result], columns: Sequence[Column], screen: Screen) -> None:
-        self._results = results
+    def __init__(
+        self, results: Sequence[Result], columns: Sequence[Column], screen: Screen, *, details: bool = True
+    ) -> None:
+        self._results, self._with_details = results, details
         self._screen = screen
         self._columns = [(heading, [screen.words(cell) for cell in cells]) for heading, cells in columns]
         self._widths = [max(len(heading), *map(len, cells)) for heading, cells in self._columns]
@@ -56,7 +58,8 @@ class Grid:
                 (cell, _style(heading, result, cell)) for heading, cell in zip(headings, cells, strict=True)
             ]
             yield [*line, (_MARK, "bold yellow")] if result.record["warnings"] else line
-            yield from self._details(result)
+            if self._with_details:
+                yield from self._details(result)
 
     def _aligned(self, cells: Sequence[str]) -> list[str]:
         return [_GAP + cell.rjust(width) for cell, width in zip(cells, self._widths, strict=True)]
@@ -102,8 +105,7 @@ def _quoted(text: str) -> str:
 def _style(heading: str, result: Result, cell: str) -> str:
     if heading == "noise" and result.record["noise_timeout"]:
         return "yellow"
-    if heading == "speed-up" and not cell.strip()[0].isdigit():
-        return "dim"
-    if heading == "speed-up" and cell.strip().startswith("0"):
-        return "red"
+    if heading.endswith("speed-up"):
+        first = cell.strip()[0]
+        return "red" if first == "0" else "green" if first.isdigit() else "dim"
     return _STYLES.get(heading, "")

@@ -6,6 +6,7 @@ import pytest
 
 from adaptbench import load
 from tests.support import records
+from tests.support.costs import costed, eager_and_graph
 from tests.support.records import failure, run, skip, specialization
 
 MARKUP = '</script><!--<img src=x onerror="throw 1"><a href="x.html">a</a><b>&amp; %{x} $x$'
@@ -242,3 +243,15 @@ def test_a_run_with_no_results(open_report):
     page = open_report(run(failures=[failure()]))
     assert "no results" in page.inner_text("#results")
     assert "RuntimeError: it broke" in page.inner_text("#failures")
+
+
+def test_other_costs_are_all_in_the_detail_and_in_the_table_only_where_they_matter(open_report):
+    page = open_report(run(costed()))
+    assert "In a loop" not in page.inner_text("#results thead")
+    assert all(text in page.inner_text("#detail") for text in ("8.000\u00a0µs", "4\u00a0KiB", "First call"))
+
+    page = open_report(run(costed(), *eager_and_graph()), run(costed(loop_secs=80e-6), *eager_and_graph()))
+    headings = page.inner_text("#results thead")
+    assert "In a loop" in headings and "Peak memory" not in headings
+    assert "8.10×" in page.inner_text("#results tbody")
+    assert "10.0× slower in a loop" in page.inner_text("#comparison tbody")

@@ -39,6 +39,12 @@ function comparisonSection(view) {
     { title: "Base", value: (row) => row.base, show: (row) => time(row.base) },
     { title: "New", value: (row) => row.new, show: (row) => time(row.new) },
     { title: "95% interval", value: (row) => row.ci95?.[0], show: (row) => interval(row.ci95, change) },
+    {
+      title: "Other costs",
+      text: true,
+      value: (row) => row.other_costs?.[0],
+      show: (row) => row.other_costs?.map((remark) => el("div", {}, remark)),
+    },
     { title: "Differs in", text: true, value: (row) => row.differences },
   ];
   return [

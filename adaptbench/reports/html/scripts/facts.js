@@ -7,6 +7,16 @@ const CACHE_MODES = {
   rotate: "rotated buffers",
 };
 
+// What a call costs besides its time: the record's key, a title and a format.
+const COSTS = [
+  ["loop_secs", "In a loop", (secs) => time(secs)],
+  ["host_secs", "Host time", (secs) => time(secs)],
+  ["writeback_secs", "Write-back", (secs) => time(secs)],
+  ["peak_memory_bytes", "Peak memory", (n) => byteSize(n)],
+  ["first_call_secs", "First call", (secs) => time(secs)],
+];
+const remarksOf = (result) => Object.values(result.remarks ?? {});
+
 const yesNo = maybe((value) => (value ? "yes" : "no"));
 const spread = maybe(({ min, median, max }, unit) => {
   const [low, middle, high] = [min, median, max].map(Math.round);
@@ -52,9 +62,15 @@ function resultFacts(r) {
           `${time(correction.subtracted_secs)} ± ${quantity(correction.uncertainty_secs, "s", 2, trimmed)}`,
       ],
       [
-        `In ${repeats?.processes} processes`,
+        repeats?.medians_secs?.length === repeats?.processes
+          ? `In ${plural(repeats?.processes, "process", "processes")}`
+          : "Between rounds",
         repeats?.medians_secs?.length > 0 && interval(extent(repeats.medians_secs), time),
       ],
+    ]),
+    factList("Other costs", [
+      ...COSTS.map(([key, title, format]) => [title, format(r[key])]),
+      ["Against the baseline", remarksOf(r).join("; ") || null],
     ]),
     factList("Throughput", [
       ["Bandwidth", quantity(r.bytes_per_second, "B/s")],
@@ -91,6 +107,8 @@ function resultFacts(r) {
           ],
       ],
       ["Regime", method.regime],
+      ["Pass", method.backward ? "backward alone" : null],
+      ["Rounds", count(repeats?.rounds)],
       [
         "Launches",
         calls.kernel_calls != null && [
@@ -105,6 +123,7 @@ function resultFacts(r) {
     ]),
     factList("GPU", [
       ["Device", r.gpu_label],
+      ["Timer's constants", r.calibrated === false && "learned on another architecture"],
       [
         "Temperature",
         spread(telemetry.temp_celsius, "°C") ??
@@ -112,6 +131,7 @@ function resultFacts(r) {
       ],
       ["Band", bandText(telemetry.band_celsius)],
       ["SM clock", spread(telemetry.sm_clock_mhz, "MHz")],
+      ["Rated clock", ifAny(telemetry.rated_clock_mhz, (mhz) => `${Math.round(mhz)} MHz`)],
       ["Power", spread(telemetry.power_watts, "W")],
       ["Throttle reasons", telemetry.throttle_reasons?.join(", ")],
       ["Throttled batches", ifAny(telemetry.throttled_batches, count)],

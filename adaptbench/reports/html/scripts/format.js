@@ -36,6 +36,10 @@ const quantity = maybe((value, unit, digits = 4, write = fixed) => {
   return `${value === 0 ? 0 : write(value / factor, digits)}\u00a0${name}`;
 });
 const time = maybe((secs) => quantity(secs, "s"));
+const byteSize = maybe((n) => {
+  const power = [4, 3, 2, 1].find((power) => n >= 1024 ** power) ?? 0;
+  return `${trimmed(n / 1024 ** power, 4)}\u00a0${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+});
 const times = maybe((ratio) => `${fixed(ratio, 3)}×`);
 const percent = maybe((value) => `${value.toFixed(value < 1 ? 2 : 1)}%`);
 const signed = maybe((value) => (value < 0 ? "−" : value > 0 ? "+" : "") + percent(Math.abs(value)));

@@ -25,10 +25,10 @@ function speedupSection(view) {
   return benchmarkBars(
     view,
     (result) => result.speedup != null && result.baseline !== result.name,
-    ({ speedup, baseline }) => ({
+    ({ speedup, baseline, loop_speedup, remarks = {} }) => ({
       value: speedup,
-      text: times(speedup),
-      lines: [`over ${baseline}`],
+      text: times(speedup) + (remarks.loop_secs ? ` (${times(loop_speedup)} in a loop)` : ""),
+      lines: [`over ${baseline}`, ...Object.values(remarks)],
       tone: speedup >= 1 ? "accent" : "neutral",
     }),
     { title: "Speed-up over the baseline", unit: "×", mark: 1 },

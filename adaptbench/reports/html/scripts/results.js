@@ -16,8 +16,16 @@ function ceilingCell({ ceiling }) {
   return el("span.ceiling", { title }, percent(ceiling.percent), meter, el("small", {}, ceiling.bound));
 }
 
+/** The figures that earned the column stand out in it. */
+function costColumn([key, title, format]) {
+  const show = (r) => (r.telling_costs?.includes(key) ? el("strong", {}, format(r[key])) : format(r[key]));
+  return { title, value: (r) => r[key], show };
+}
+
 function resultColumns(results) {
   const rate = (title, value, unit) => ({ title, value, show: (r) => quantity(value(r), unit) });
+  const loopDiffers = results.some((r) => r.remarks?.loop_secs);
+  const loopSpeedup = (r) => (loopDiffers ? r.loop_speedup : null);
   const severalGpus = new Set(results.map((r) => r.gpu_label).filter(Boolean)).size > 1;
   return [
     {
@@ -43,6 +51,8 @@ function resultColumns(results) {
       value: (r) => r.speedup,
       show: (r) => (r.baseline === r.name ? el("small", {}, "baseline") : times(r.speedup)),
     },
+    { title: "Loop speed-up", value: loopSpeedup, show: (r) => times(loopSpeedup(r)) },
+    ...COSTS.filter(([key]) => results.some((r) => r.telling_costs?.includes(key))).map(costColumn),
     rate("Energy", (r) => r.energy?.joules_per_call, "J"),
   ];
 }

@@ -1,0 +1,89 @@
+"""A call's other costs in the tables, the exports and a comparison."""
+
+import csv
+import io
+import json
+
+from adaptbench.cli import show
+from adaptbench.comparing.comparison import compare_runs
+from adaptbench.reports.comparison import json as comparison_json
+from adaptbench.reports.comparison import markdown as comparison_markdown
+from adaptbench.reports.comparison import terminal
+from adaptbench.reports.exporters import bencher, gbench, markdown, openmetrics
+from adaptbench.reports.exporters import csv as csv_exporter
+from adaptbench.reports.terminal.screen import Screen, as_text
+from adaptbench.reports.terminal.table import run_lines
+from tests.support import records
+from tests.support.costs import USUAL, costed, eager_and_graph, every_story
+from tests.support.records import run, specialization
+
+
+def table(shown):
+    return as_text(run_lines(shown, Screen(100)))
+
+
+def test_ordinary_costs_leave_the_table_as_it_is_without_them():
+    assert table(run(costed())) == table(run(specialization("add", 2e-6)))
+    assert markdown.export(run(costed())) == markdown.export(run(specialization("add", 2e-6)))
+
+
+def test_a_speed_up_that_is_very_different_in_a_loop_stands_beside_it():
+    pair = run(*eager_and_graph())
+    assert table(pair)[1:4] == [
+        "                        time  95% CI  noise  speed-up  in a loop  loop speed-up",
+        "model, impl: eager  44.80 µs  ±0.10%  0.20%  baseline   283.5 µs              -",
+        "model, impl: graph  35.00 µs  ±0.10%  0.20%     1.28×   35.00 µs          8.10×",
+    ]
+    assert "| 1.28× | 35.00 µs | 8.10× |" in markdown.export(pair).decode()
+    assert ">8.10×<" in pair._repr_html_()
+
+
+def test_with_no_room_the_rows_concerned_get_a_table_of_their_own():
+    lines = table(every_story())
+    assert max(map(len, lines)) <= 100
+    start = lines.index("Other costs")
+    assert "loop" not in " ".join(lines[:start])
+    rows = lines[start + 2 : lines.index("", start)]
+    assert [row.split("  ")[0] for row in rows] == [result.name for result in every_story()[1:]]
+    assert "7.200 µs" in rows[2] and "192 MiB" in rows[3] and "6.500 s" in rows[4]
+
+
+def test_show_and_the_prompt_give_them_all(tmp_path, capsys):
+    show.command(str(records.write(tmp_path / "r.json", costed(method={"backward": True}))), costs=True)
+    for text in (capsys.readouterr().out, repr(run(costed(method={"backward": True}))[0])):
+        assert all(figure in text for figure in ("8.000 µs", "4 KiB", "20.00 ms", "backward pass"))
+
+
+def test_every_export_that_has_room_carries_them():
+    figures = USUAL | {"loop_secs": 9e-6, "writeback_secs": 1e-6}
+    both = run(costed(**figures), specialization("older"))
+    new, older = both
+    held = (new.host_seconds, new.loop_seconds, new.writeback_seconds, new.first_call_seconds)
+    assert (*held, new.peak_memory_bytes) == tuple(figures.values())
+    assert older.loop_seconds is older.peak_memory_bytes is None
+
+    assert [{key: row[key] for key in figures} for row in both.rows()] == [figures, dict.fromkeys(figures)]
+    cells = list(csv.DictReader(io.StringIO(csv_exporter.export(both).decode())))
+    assert {key: float(cells[0][key]) for key in figures} == figures and cells[1]["loop_secs"] == ""
+    rows = json.loads(gbench.export(both))["benchmarks"]
+    assert figures.items() <= rows[0].items() and "loop_secs" not in rows[1]
+    assert json.loads(bencher.export(both))["add"]["loop-latency"] == {"value": 9000}
+    (gauge,) = (line for line in openmetrics.export(both).splitlines() if b"loop_time_seconds{" in line)
+    assert gauge.endswith(b" 9e-06")
+
+
+def test_compare_remarks_on_a_slower_loop_and_keeps_its_verdict():
+    base = run(costed("a", 20e-6, loop_secs=20e-6), costed("b"))
+    comparison = compare_runs(base, run(costed("a", 20e-6, loop_secs=80e-6), costed("b")))
+    remark = "4.00× slower in a loop (80.00 µs against 20.00 µs)"
+    assert not comparison.regressed
+    assert f"  a: {remark}" in as_text(terminal.lines(comparison, Screen(100)))
+    assert f"- a: {remark}" in comparison_markdown.export(comparison).decode()
+    assert [
+        pair["other_costs"] for pair in json.loads(comparison_json.export(comparison))["comparisons"]
+    ] == [
+        {"loop_secs": {"base": 20e-6, "new": 80e-6, "remark": remark}},
+        {},
+    ]
+    hot = run(costed("a", 20e-6, loop_secs=80e-6, method={"cache": "hot"}))
+    assert b"loop" not in comparison_markdown.export(compare_runs(base, hot))
