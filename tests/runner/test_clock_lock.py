@@ -4,8 +4,10 @@ import ctypes
 import os
 import signal
 
+import pynvml
 import pytest
 
+from tests.support.fake_nvml import pynvml as fake_nvml
 from tests.support.records import validate
 from tests.support.running import until
 
@@ -99,3 +101,10 @@ def test_a_signal_that_reaches_another_thread_still_stops_the_run(fake_gpus):
     finally:
         process.kill()
     assert (process.returncode, calls(fake_gpus)[2:]) == (130, ["reset GPU-c", "reset GPU-b"])
+
+
+def test_the_fake_has_nothing_that_the_real_nvml_lacks():
+    for name, value in vars(fake_nvml).items():
+        if name.lower().startswith("nvml"):
+            real = getattr(pynvml, name)
+            assert callable(real) if callable(value) else real == value, name
