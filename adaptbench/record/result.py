@@ -1,11 +1,13 @@
 """One measured specialization, as users hold it."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from adaptbench.record.display import Displayed
-from adaptbench.record.model import ResultRecord
 from adaptbench.record.warning import ResultWarning
+
+if TYPE_CHECKING:  # --help comes this way, and has no use for the time that the model takes to import.
+    from adaptbench.record.model import ResultRecord
 
 
 class Result(Displayed):
@@ -14,7 +16,7 @@ class Result(Displayed):
     __slots__ = ("_entry",)
 
     def __init__(self, entry: Mapping[str, Any]) -> None:
-        self._entry = cast(ResultRecord, entry)
+        self._entry = cast("ResultRecord", entry)
 
     @property
     def name(self) -> str:
