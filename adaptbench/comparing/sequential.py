@@ -16,9 +16,10 @@ PairedRound = tuple[float, float]  # the base's seconds and the new side's, take
 
 FEWEST_PASSES, MOST_PASSES = 4, 200
 # A test that is repeated after each of those passes errs more often than a single one, by a factor that grows
-# with the logarithm of their number and with the confidence. So each look is stricter by that factor.
-_SURE_LOOKS_FACTOR, _LIKELY_LOOKS_FACTOR = 15, 4
-_TRIMMED_SHARE = 0.15
+# with the logarithm of their number and with the confidence. So each look is stricter by that factor,
+# as found by simulation. Only until a case is decided does a look count, and `same` can err on one side only.
+_SURE_LOOKS_FACTOR, _LIKELY_LOOKS_FACTOR = 10, 3
+_TRIMMED_SHARE = 0.1
 # No process is taken to differ from the next by more than this without a sign of it.
 _LARGEST_UNSEEN = 0.1
 _LEAST_SECS = 1e-9  # A corrected GPU time can be zero.
@@ -60,7 +61,8 @@ class Evidence:
 
         # Yuen's error of a trimmed mean: what was trimmed counts as the nearest value that was kept.
         clamped = [min(max(value, kept[0]), kept[-1]) for value in self._log_ratios]
-        squares = statistics.variance(clamped) * (self.passes - 1)
+        mean = statistics.fmean(clamped)
+        squares = sum((value - mean) ** 2 for value in clamped)
 
         def interval(chance: float, squares: float) -> Interval:
             error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))

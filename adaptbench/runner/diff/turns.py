@@ -16,6 +16,8 @@ from adaptbench.runner.worker.messages import Attempt, Measurer
 T = TypeVar("T")
 
 _MOST_ROUNDS = {"gpu": 8, "cpu": 24}  # in a pass; more would not tell of anything but its two processes
+# A shared machine changes speed within one pair of rounds in several, and those must be outvoted.
+_LEAST_HOST_SECS = 0.4
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 _WAKE_SECS = 0.1
 
@@ -73,14 +75,12 @@ class Turns:
     def _rounds(self, cases: list[Case]) -> dict[Case, int]:
         """About as long on rounds as on starting processes: either alone leaves the other's scatter."""
         share_secs = max(self._start_secs, *(w.start_secs for w in self._workers.values())) / len(cases)
-        least = {"gpu": 1, "cpu": 4}
-        return {
-            case: max(
-                least[case.device] if case.round_secs < 0.1 else 1,
-                min(round(share_secs / case.round_secs), _MOST_ROUNDS[case.device]),
-            )
-            for case in cases
-        }
+
+        def rounds(case: Case) -> int:
+            secs = max(share_secs, _LEAST_HOST_SECS) if case.device == "cpu" else share_secs
+            return max(1, min(round(secs / case.round_secs), _MOST_ROUNDS[case.device]))
+
+        return {case: rounds(case) for case in cases}
 
     def _round(self, case: Case, order: tuple[SideName, ...]) -> None:
         self._progress.measuring(self.passes + 1, case.name)
