@@ -18,7 +18,7 @@ FEWEST_PASSES, MOST_PASSES = 4, 200
 # A test that is repeated after each of those passes errs more often than a single one, by a factor that grows
 # with the logarithm of their number and with the confidence. So each look is stricter by that factor,
 # as found by simulation. Only until a case is decided does a look count, and `same` can err on one side only.
-_SURE_LOOKS_FACTOR, _LIKELY_LOOKS_FACTOR = 10, 3
+_SURE_LOOKS_FACTOR, _LIKELY_LOOKS_FACTOR = 10, 4
 _TRIMMED_SHARE = 0.1
 # No process is taken to differ from the next by more than this without a sign of it.
 _LARGEST_UNSEEN = 0.1
@@ -50,6 +50,13 @@ class Evidence:
         logs = [[math.log(max(secs, _LEAST_SECS)) for secs in pair] for pair in rounds]
         self._log_ratios.append(statistics.fmean(_middle([new - base for base, new in logs], 1 / 3)))
         self._log_levels.append(statistics.median((base + new) / 2 for base, new in logs))
+
+    def looks_changed(self) -> bool:
+        """Whether more passes are likely to end in faster or slower."""
+        change = self.change()
+        return abs(change.ratio - 1) > 1.5 * allowed_change(
+            self._threshold_percent, change.base_secs, self._device
+        )
 
     def change(self) -> Change:
         """The two times come from the pairs as well: a side's own median may be of another moment."""
