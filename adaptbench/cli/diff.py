@@ -29,7 +29,7 @@ def command(
         float | None,
         typer.Option(
             metavar="SECS",
-            help="Stop measuring after this long.  [default: 1.8 for each specialization, and at least 45]",
+            help="Stop measuring after this long. By default 45, or more for a large or slow suite.",
         ),
     ] = None,
     build: Annotated[

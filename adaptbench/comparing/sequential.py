@@ -18,7 +18,7 @@ FEWEST_PASSES, MOST_PASSES = 4, 200
 # A test that is repeated after each of those passes errs more often than a single one, by a factor that grows
 # with the logarithm of their number and with the confidence. So each look is stricter by that factor,
 # as found by simulation. Only until a case is decided does a look count, and `same` can err on one side only.
-_SURE_LOOKS_FACTOR, _LIKELY_LOOKS_FACTOR = 10, 4
+_SURE_LOOKS_FACTOR, _LIKELY_LOOKS_FACTOR = 15, 4
 _TRIMMED_SHARE = 0.1
 # No process is taken to differ from the next by more than this without a sign of it.
 _LARGEST_UNSEEN = 0.1
@@ -48,6 +48,10 @@ class Evidence:
 
     def add_pass(self, rounds: Sequence[PairedRound]) -> None:
         logs = [[math.log(max(secs, _LEAST_SECS)) for secs in pair] for pair in rounds]
+        if self._device == "cpu":
+            # Each core of a shared machine slows down by itself, so even neighbouring rounds may not have met
+            # the same speed. But that only adds time, and each side meets the full speed now and then.
+            logs = [[min(side) for side in zip(*logs, strict=True)]]
         self._log_ratios.append(statistics.fmean(_middle([new - base for base, new in logs], 1 / 3)))
         self._log_levels.append(statistics.median((base + new) / 2 for base, new in logs))
 

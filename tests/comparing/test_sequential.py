@@ -26,18 +26,18 @@ def two_kinds_of_process(rng, scatter):
 
 def drifting(rng, scatter):
     """The machine slows all along, wanders, and flips between two speeds. The sides take turns."""
-    rounds = 6
+    rounds = 12
     count = PASSES * rounds * 2
-    flips = np.cumsum(rng.random(count) < 0.1) % 2
+    flips = np.cumsum(rng.random(count) < 0.2) % 2
     moments = (np.cumsum(rng.normal(1e-3, 3e-3, count)) + np.log(1.7) * flips).reshape(PASSES, rounds, 2)
     swapped = (rng.integers(2, size=(PASSES, 1)) + np.arange(rounds)) % 2 == 1
     return np.where(swapped[..., None], moments[..., ::-1], moments) + normal(rng, scatter)
 
 
-def simulate(noise, scatter, change, trials, threshold_percent=1.0, count=1):
+def simulate(noise, scatter, change, trials, threshold_percent=1.0, count=1, device="gpu"):
     rng, found = np.random.default_rng(7), []
     for _ in range(trials):
-        evidence = Evidence(threshold_percent, "cpu", count)
+        evidence = Evidence(threshold_percent, device, count)
         for rounds in (np.exp(noise(rng, scatter)) * [1e-4, 1e-4 * (1 + change)]).tolist():
             evidence.add_pass(rounds)
             if (result := evidence.change()).verdict != "inconclusive":
@@ -50,10 +50,19 @@ def shares(found):
     return Counter({word: n / len(found) for word, n in Counter(c.verdict for c in found).items()})
 
 
-@pytest.mark.parametrize("noise", [normal, heavy_tailed, two_kinds_of_process, drifting])
-def test_false_verdicts_stay_rare_under_repeated_looks(noise):
+@pytest.mark.parametrize(
+    ("noise", "device"),
+    [
+        (normal, "gpu"),
+        (heavy_tailed, "gpu"),
+        (two_kinds_of_process, "gpu"),
+        (drifting, "gpu"),
+        (drifting, "cpu"),
+    ],
+)
+def test_false_verdicts_stay_rare_under_repeated_looks(noise, device):
     """With scatter far above the threshold, only the interval stands in a false verdict's way."""
-    found = shares(simulate(noise, 0.05, 0, trials=600))
+    found = shares(simulate(noise, 0.05, 0, trials=600, device=device))
     assert found["faster"] + found["slower"] <= 0.0134  # 1%, and the chance in 600 trials
 
 
@@ -76,11 +85,18 @@ def test_a_change_just_past_the_threshold_is_seldom_the_same(noise):
         (normal, 0.013, 0, 1, "same"),
         (normal, 0.013, 0.02, 1, "slower"),
         (heavy_tailed, 0.005, -0.01, 0.5, "faster"),
-        (drifting, 0.015, 0.05, 1, "slower"),
+        (two_kinds_of_process, 0.01, 0.02, 1, "slower"),
     ],
 )
 def test_it_decides_among_25_cases(noise, scatter, change, threshold_percent, verdict):
     assert shares(simulate(noise, scatter, change, 150, threshold_percent, count=25))[verdict] >= 0.95
+
+
+def test_a_slow_spell_on_one_side_counts_for_nothing_on_the_host():
+    evidence = Evidence(1, "cpu", 1)
+    for _ in range(4):
+        evidence.add_pass([(1e-4, 1.7e-4)] * 5 + [(1.7e-4, 1e-4)])
+    assert evidence.change().verdict == "same"
 
 
 def test_many_rounds_of_few_processes_decide_nothing():

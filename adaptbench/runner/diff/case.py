@@ -1,6 +1,5 @@
 """One specialization in a diff: its rounds on the two sides, and whether it needs more."""
 
-import statistics
 from typing import Any, Literal
 
 from adaptbench.comparing.sequential import Evidence, PairedRound
@@ -35,12 +34,11 @@ class Case:
         self._this_pass.append({side: a.body for side, a in attempts.items() if a.body is not None})
 
     def end_pass(self) -> None:
-        """Weigh the pass's rounds. Of each side's, only the typical one is kept for the record."""
+        """Weigh the pass's rounds. The record keeps each side's middle one, or on the host its fastest."""
         rounds, self._this_pass = self._this_pass, []
         for side, kept in self._bodies.items():
             if bodies := [bodies[side] for bodies in rounds if side in bodies]:
-                middle = statistics.median_low(map(_secs, bodies))
-                kept.append(next(body for body in bodies if _secs(body) == middle))
+                kept.append(sorted(bodies, key=_secs)[0 if self.device == "cpu" else len(bodies) // 2])
         if not self.paired:
             self.finished = True
         elif rounds:

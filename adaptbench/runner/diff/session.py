@@ -2,7 +2,6 @@
 
 import math
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -21,14 +20,12 @@ from adaptbench.runner.diff.progress import DiffProgress
 from adaptbench.runner.diff.provenance import Provenance
 from adaptbench.runner.diff.scratch import scratch_folder
 from adaptbench.runner.diff.side import Side
+from adaptbench.runner.diff.time_limit import TimeLimit
 from adaptbench.runner.diff.trees import Trees, check_shared
 from adaptbench.runner.diff.turns import Turns, on_both
 from adaptbench.runner.worker.interrupts import Interrupts
 from adaptbench.runner.worker.messages import Inventory, Request
 from adaptbench.text import counted
-
-# The default time limit. It waits for enough passes to tell a plain change, however slow the set-up is.
-_LEAST_LIMIT_SECS, _LIMIT_SECS_EACH, _PASSES_BEFORE_LIMIT = 45.0, 1.8, 12
 
 
 @dataclass(frozen=True)
@@ -112,8 +109,7 @@ class DiffSession:
             if not any(case.evidence.passes for case in cases):
                 raise
             notes.append(f"Interrupted in pass {turns.passes}.")
-        for worker in workers.values():
-            worker.close()
+        on_both(lambda side: workers[side].close(), self._stop)
         self._verify()
         notes = self._provenance.notes(self._sides["base"].loaded(), self._sides["new"].loaded()) + notes
         if (left := sum(not case.finished for case in cases)) and not self._interrupts.happened:
@@ -135,26 +131,20 @@ class DiffSession:
         ]
 
     def _take_passes(self, turns: Turns, cases: list[Case], builder: RunBuilder) -> None:
-        options = self._options
-        limit_secs = options.time_limit_secs or max(_LEAST_LIMIT_SECS, _LIMIT_SECS_EACH * len(cases))
-        ends_at = time.monotonic() + limit_secs
+        limit, deadline = TimeLimit(self._options.time_limit_secs, len(cases)), math.inf
         self._progress.begin(len(cases))
-        while cases and turns.passes < MOST_PASSES:
-            waiting = options.time_limit_secs is None and turns.passes < _PASSES_BEFORE_LIMIT
-            deadline = math.inf if waiting else ends_at
-            if turns.passes and time.monotonic() > deadline:
-                break
+        while cases:
             turns.take_pass(cases, deadline)
             turns.end_workers()
             self._verify()
             if turns.passes == 1:
                 self._progress.mute_users()
-                if not options.force:
+                if not self._options.force:
                     builder.finish_incomparable(cases)
             for case in cases:
                 if case.finished:
                     self._progress.finish(case)
-            cases = [case for case in cases if not case.finished]
+            cases, deadline = limit.next_pass(cases, turns.passes)
 
     def _verify(self) -> None:
         self._provenance.verify(self._sides["base"].loaded(), self._sides["new"].loaded())

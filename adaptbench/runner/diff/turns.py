@@ -16,7 +16,7 @@ from adaptbench.runner.worker.messages import Attempt, Measurer
 T = TypeVar("T")
 
 _MOST_ROUNDS = {"gpu": 8, "cpu": 24}  # in a pass; more would not tell of anything but its two processes
-# A shared machine changes speed within one pair of rounds in several, and those must be outvoted.
+# Long enough, on a shared machine, for each side to meet the full speed in most passes.
 _LEAST_HOST_SECS = 0.4
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 _WAKE_SECS = 0.1
