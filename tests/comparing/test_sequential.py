@@ -62,8 +62,8 @@ def shares(found):
 )
 def test_false_verdicts_stay_rare_under_repeated_looks(noise, device):
     """With scatter far above the threshold, only the interval stands in a false verdict's way."""
-    found = shares(simulate(noise, 0.05, 0, trials=600, device=device))
-    assert found["faster"] + found["slower"] <= 0.0134  # 1%, and the chance in 600 trials
+    found = shares(simulate(noise, 0.05, 0, trials=1000, device=device))
+    assert found["faster"] + found["slower"] <= 0.016  # 1%, and two standard errors of 1,000 trials
 
 
 def test_they_would_not_with_each_look_taken_for_the_only_one(monkeypatch):
