@@ -26,7 +26,8 @@ class DiffProgress:
         self._began = self._shown_at = time.monotonic()
 
     def begin(self, total: int) -> None:
-        self._total, self._began = total, time.monotonic()
+        self._total = total
+        self._began = self._shown_at = time.monotonic()
 
     def mute_users(self) -> None:
         """Later rounds would print the same again, hundreds of times."""

@@ -1,16 +1,12 @@
 """Whether each side ran its own code, judged by the modules and libraries that its workers had loaded."""
 
-import json
 import os
-import sys
 import time
 from collections.abc import Iterable, Mapping
-from functools import cached_property
-from importlib import metadata
 from pathlib import Path
-from urllib.parse import unquote, urlparse
 
 from adaptbench.errors import UsageError
+from adaptbench.runner.diff import installed
 from adaptbench.runner.diff.side import ENGINE
 from adaptbench.runner.diff.startup import sitecustomize
 from adaptbench.runner.diff.trees import Trees
@@ -18,7 +14,6 @@ from adaptbench.suite import discovery
 
 Loaded = Mapping[str, str]  # as Side.loaded gives it
 
-_SOURCE_FOLDERS = (Path("."), Path("src"), Path("python"), Path("lib"))
 _BUILD_OR_SHARE = (
     "Give --build a command that builds it inside each tree, such as "
     '--build "python setup.py build_ext --inplace". If the change does not affect it, add --share {}.'
@@ -26,14 +21,19 @@ _BUILD_OR_SHARE = (
 
 
 class Provenance:
-    def __init__(self, trees: Trees, benchmarks: Iterable[Path]) -> None:
-        self._trees = trees
+    def __init__(self, trees: Trees, benchmarks: Iterable[Path], *, built: bool) -> None:
+        self._trees, self._built = trees, built
         self._benchmarks = {file.resolve() for file in benchmarks}
         self._real: dict[str, Path] = {}
+        self._packages = installed.top_level_packages(trees, self._benchmarks)
+        self._installed_files = installed.installed_files(trees)
+        self._verified = (0, 0)
         self._began = time.time()
 
     def verify(self, base: Loaded, new: Loaded) -> None:
         """Raise if a side ran code of the project that was not its own."""
+        if self._verified == (len(base), len(new)):  # They only grow.
+            return
         for file in self._unshared(base):
             if name := self._trees.name_of(file):
                 cure = (
@@ -47,17 +47,16 @@ class Provenance:
                 if not _within(file, self._trees.base) and self._trees.name_of(file) is None:
                     self._refuse_installed_copy(file, module)
         self.require_built(new)
+        self._verified = (len(base), len(new))
 
     def require_built(self, new: Loaded) -> None:
         """Without its own build, the base would fail, or fall back to slower code and say nothing."""
-        trees = self._trees
-        for name in sorted(self._names(self._unshared(new)) - trees.listed):
-            # What a benchmark compiles as it runs may have another name in each tree.
-            if not os.path.exists(trees.base / name) and _is_older(trees.working / name, self._began):
-                raise UsageError(
-                    f"The benchmarks load {name}, which git ignores, so the revision has none. "
-                    + _BUILD_OR_SHARE.format(self._shown(name))
-                )
+        # After a build, what the base lacks may be what the change adds.
+        if not self._built and (names := self._built_for_new_only(new)):
+            raise UsageError(
+                f"The benchmarks load {names[0]}, which git ignores, so the revision has none. "
+                + _BUILD_OR_SHARE.format(self._shown(names[0]))
+            )
 
     def notes(self, base: Loaded, new: Loaded) -> list[str]:
         """What the reader must know to trust that two different things were compared."""
@@ -85,58 +84,37 @@ class Provenance:
             "adaptbench itself is one version on both sides, so these changes were not compared": engine,
             "Both sides ran the working tree's": trees.borrowed & in_base,
             "Each side ran its own version of": (benchmarks & trees.changed & in_base) - trees.borrowed,
+            "Built in the working tree only": self._built_for_new_only(new),
+            "Edited while it was being measured": [
+                name for name in in_new & trees.listed if not _is_older(trees.working / name, self._began)
+            ],
             "Shared by both sides": [trees.name_of(path) or str(path) for path in trees.shared],
         }
         return notes + [f"{text}: {_some(names)}." for text, names in listed.items() if names]
 
+    def _built_for_new_only(self, new: Loaded) -> list[str]:
+        """Not what a benchmark compiles as it runs, which may have another name in each tree."""
+        trees = self._trees
+        return [
+            name
+            for name in sorted(self._names(self._unshared(new)) - trees.listed)
+            if not os.path.exists(trees.base / name) and _is_older(trees.working / name, self._began)
+        ]
+
     def _refuse_installed_copy(self, file: Path, module: str) -> None:
         package = module.partition(".")[0]
         if package in self._packages:
-            folder = self._shown(str(self._packages[package]))
+            folder, copy = self._shown(str(self._packages[package])), installed.whole_copy(file)
             raise UsageError(
-                f"The benchmarks import {package} from {file.parent}, a copy outside the repository, so both "
+                f"The benchmarks import {package} from {copy}, a copy outside the repository, so both "
                 f"sides would run the same code. Install the project with pip install -e, or set "
-                f"PYTHONPATH={folder}. If that copy is meant, add --share {file.parent}."
+                f"PYTHONPATH={folder}. If that copy is meant, add --share {copy}."
             )
         if file in self._installed_files:
             raise UsageError(
                 f"The benchmarks load {file}, which was installed from this repository, so both sides would "
                 f"run the same code. {_BUILD_OR_SHARE.format(file)}"
             )
-
-    @cached_property
-    def _packages(self) -> dict[str, Path]:
-        """The project's top-level packages and modules, each with the folder that holds it."""
-        trees, found = self._trees, {}
-        for name in trees.listed:
-            top = Path(name)
-            if top.suffix != ".py" or trees.working / name in self._benchmarks:
-                continue
-            while top.parent.name and str(top.parent / "__init__.py") in trees.listed:
-                top = top.parent
-            # Elsewhere lie examples and vendored copies, which matter only if the change is in them.
-            changed_package = name in trees.changed and top != Path(name)
-            if changed_package or (
-                top.parent in _SOURCE_FOLDERS and (name in trees.changed or not top.suffix)
-            ):
-                found[top.stem] = top.parent
-        return {name: folder for name, folder in found.items() if name not in sys.stdlib_module_names}
-
-    @cached_property
-    def _installed_files(self) -> set[Path]:
-        """What pip has put into the environment from this repository, but for an editable install's hook."""
-        files: set[Path] = set()
-        for distribution in metadata.distributions():
-            try:
-                url = urlparse(json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""))
-            except ValueError:
-                continue
-            source = Path(unquote(url.path))
-            # A wheel in the tree is more likely a dependency than the project.
-            if url.scheme == "file" and os.path.isdir(source) and self._trees.name_of(source):
-                own = (file for file in distribution.files or () if "editable" not in file.name)
-                files |= {Path(str(file.locate())).resolve() for file in own}
-        return files
 
     def _files(self, loaded: Loaded) -> dict[Path, str]:
         self._real |= {file: Path(os.path.realpath(file)) for file in loaded.keys() - self._real.keys()}

@@ -1,6 +1,5 @@
 """One diff from start to end."""
 
-import math
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -60,16 +59,19 @@ class DiffSession:
         check_shared(self._options.share)
         with self._interrupts, ExitStack() as resources:
             resources.callback(self._progress.clear)
-            self._trees = Trees(root, commit, resources.enter_context(scratch_folder()))
             self._title = f"{self._options.ref} ({commit[:10]})"
-            self._sides: dict[SideName, Side] = {
-                "base": Side(f"the revision {self._title}", self._trees.base, self._trees),
-                "new": Side("the working tree", root, self._trees),
-            }
-            self._prepare_trees()
+            try:
+                self._prepare_trees(Trees(root, commit, resources.enter_context(scratch_folder())))
+            except OSError as error:
+                raise UsageError(f"Cannot prepare a copy of the revision: {error}.") from None
             return self._measure(resources)
 
-    def _prepare_trees(self) -> None:
+    def _prepare_trees(self, trees: Trees) -> None:
+        self._trees = trees
+        self._sides: dict[SideName, Side] = {
+            "base": Side(f"the revision {self._title}", trees.base, trees),
+            "new": Side("the working tree", trees.working, trees),
+        }
         self._trees.borrow_benchmarks(self._files, replace=self._options.same_benchmarks)
         if self._options.build:
             # The base first, so that whatever a build installs ends up as the working tree's.
@@ -85,7 +87,7 @@ class DiffSession:
         if len(chosen) > 1 and "devices" in self._request.flags:
             raise UsageError("Both sides take turns on one GPU, so --devices must be one number.")
         variables = placement.variables_for(chosen[0]) if chosen else {}
-        self._provenance = Provenance(self._trees, self._files)
+        self._provenance = Provenance(self._trees, self._files, built=bool(options.build))
         loader = Loader(
             self._trees, self._sides, self._provenance, variables, self._progress.write, self._stop, resources
         )
@@ -103,21 +105,25 @@ class DiffSession:
             f"Comparing the working tree with {self._title}: {counted(len(cases), 'specialization')}."
         )
         turns = Turns(workers, self._progress, self._stop)
+        interrupted = False
         try:
             self._take_passes(turns, cases, builder)
         except KeyboardInterrupt:
             if not any(case.evidence.passes for case in cases):
                 raise
+            interrupted = True
             notes.append(f"Interrupted in pass {turns.passes}.")
         on_both(lambda side: workers[side].close(), self._stop)
         self._verify()
         notes = self._provenance.notes(self._sides["base"].loaded(), self._sides["new"].loaded()) + notes
-        if (left := sum(not case.finished for case in cases)) and not self._interrupts.happened:
-            more = " Raise --time-limit-secs or" if turns.passes < MOST_PASSES else " Raise"
-            notes.append(f"{left:,} undecided after pass {turns.passes}.{more} --threshold-percent.")
+        if (left := [case.evidence.passes for case in cases if not case.finished]) and not interrupted:
+            more = "--time-limit-secs or " if min(left) < MOST_PASSES else ""
+            notes.append(
+                f"{len(left):,} undecided after pass {turns.passes}. Raise {more}--threshold-percent."
+            )
         runs = builder.runs(cases, turns.packages)
         comparison = compare_cases(runs, cases, options.threshold_percent, options.force, notes)
-        return Diff(runs, comparison, self._interrupts.happened)
+        return Diff(runs, comparison, interrupted)
 
     def _cases(self, inventories: dict[SideName, Inventory]) -> list[Case]:
         items = {side: {item.name: item for item in inventories[side].specializations} for side in SIDES}
@@ -131,11 +137,10 @@ class DiffSession:
         ]
 
     def _take_passes(self, turns: Turns, cases: list[Case], builder: RunBuilder) -> None:
-        limit, deadline = TimeLimit(self._options.time_limit_secs, len(cases)), math.inf
+        limit = TimeLimit(self._options.time_limit_secs, len(cases))
         self._progress.begin(len(cases))
         while cases:
-            turns.take_pass(cases, deadline)
-            turns.end_workers()
+            turns.take_pass(cases, limit.allows)
             self._verify()
             if turns.passes == 1:
                 self._progress.mute_users()
@@ -144,7 +149,7 @@ class DiffSession:
             for case in cases:
                 if case.finished:
                     self._progress.finish(case)
-            cases, deadline = limit.next_pass(cases, turns.passes)
+            cases = [case for case in cases if not case.finished and limit.allows(case)]
 
     def _verify(self) -> None:
         self._provenance.verify(self._sides["base"].loaded(), self._sides["new"].loaded())

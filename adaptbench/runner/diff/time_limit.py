@@ -1,6 +1,5 @@
 """How long a diff goes on measuring."""
 
-import math
 import time
 from collections.abc import Callable
 
@@ -19,13 +18,11 @@ class TimeLimit:
         self._given, self._secs = secs is not None, secs or max(_LEAST_SECS, _SECS_EACH * count)
         self._clock, self._began = clock, clock()
 
-    def next_pass(self, cases: list[Case], passes: int) -> tuple[list[Case], float]:
-        """The cases that get another pass after so many, and the time at which it must end."""
-        cases = [case for case in cases if not case.finished and passes < MOST_PASSES]
-        if passes < (1 if self._given else _PASSES_FIRST):
-            return cases, math.inf
-        if self._clock() < (deadline := self._began + self._secs):
-            return cases, deadline
-        if self._clock() < (deadline := self._began + _OVERTIME_FACTOR * self._secs) and not self._given:
-            return [case for case in cases if case.evidence.looks_changed()], deadline
-        return [], deadline
+    def allows(self, case: Case) -> bool:
+        """Whether `case` may have another round."""
+        passes, secs = case.evidence.passes, self._clock() - self._began
+        if passes >= MOST_PASSES:
+            return False
+        if secs < self._secs or passes < (1 if self._given else _PASSES_FIRST):
+            return True
+        return not self._given and secs < _OVERTIME_FACTOR * self._secs and case.evidence.looks_changed()

@@ -18,6 +18,7 @@ T = TypeVar("T")
 _MOST_ROUNDS = {"gpu": 8, "cpu": 24}  # in a pass; more would not tell of anything but its two processes
 # Long enough, on a shared machine, for each side to meet the full speed in most passes.
 _LEAST_HOST_SECS = 0.4
+_PASSES_PER_IMPORT = 4  # while GPU cases are open too, for which a fork will do
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 _WAKE_SECS = 0.1
 
@@ -32,55 +33,54 @@ class Turns:
         self.packages: dict[SideName, dict[str, str]] = {side: {} for side in SIDES}
         self._workers, self._progress, self._stop = workers, progress, stop
         self._random = random.Random()  # not --seed, or every diff would make the same mistakes
-        self._start_secs = 0.0
+        self._failed_bands: dict[object, Attempt] = {}
+        self._fixed_secs = 0.0  # what the latest pass cost beyond its rounds
 
-    def take_pass(self, cases: list[Case], deadline: float) -> None:
-        """The first pass has one round, and no deadline: it finds what fails, and what a round costs."""
-        on_host = any(case.device == "cpu" for case in cases)
+    def take_pass(self, cases: list[Case], allows: Callable[[Case], bool]) -> None:
+        """The first pass has one round: it finds what fails, and what a round costs."""
+        began = time.monotonic()
+        # Forks share their template's addresses and hash seed, and host code can be faster or slower for
+        # those. That would favour one side in every pass, so host code is measured only after a new import.
+        if self.passes % _PASSES_PER_IMPORT:
+            cases = [case for case in cases if case.device != "cpu"] or cases
+        rounds = {case: self._rounds(case, len(cases)) for case in cases}
+        first = {case: self._random.getrandbits(1) for case in cases}
         try:
             if self.passes:
-                self._start(on_host)
-            rounds = self._rounds(cases) if self.passes else dict.fromkeys(cases, 1)
-            first = {case: self._random.getrandbits(1) for case in cases}
+                self._start(import_again=any(case.device == "cpu" for case in cases))
             for number in range(max(rounds.values())):
                 for case in self._random.sample(cases, len(cases)):
-                    if self.passes and time.monotonic() > deadline:
-                        return
-                    if number < rounds[case] and (case.paired or not number):
+                    if number < rounds[case] and (case.paired or not number) and allows(case):
                         # Whatever favours the first of two, or the second, falls on each side in turn.
                         self._round(case, SIDES if (first[case] + number) % 2 else SIDES[::-1])
         finally:
             self.passes += 1
             for case in cases:
                 case.end_pass()
+        self.end_workers()
+        self._fixed_secs = time.monotonic() - began - sum(n * case.round_secs for case, n in rounds.items())
 
     def end_workers(self) -> None:
         on_both(lambda side: self._workers[side].restart(), self._stop)
 
-    def _start(self, on_host: bool) -> None:
+    def _start(self, *, import_again: bool) -> None:
         """Both at once, and before any round, so that neither starts while the other measures."""
 
         def start(side: SideName) -> None:
-            worker = self._workers[side]
-            # Forks share their template's addresses and hash seed, and host code can be faster or slower for
-            # those. That would favour one side in every pass, so the template goes too.
-            if on_host:
-                worker.close()
-            worker.survey()
+            if import_again:
+                self._workers[side].close()
+            self._workers[side].survey()
 
-        began = time.monotonic()
         on_both(start, self._stop)
-        self._start_secs = time.monotonic() - began
 
-    def _rounds(self, cases: list[Case]) -> dict[Case, int]:
-        """About as long on rounds as on starting processes: either alone leaves the other's scatter."""
-        share_secs = max(self._start_secs, *(w.start_secs for w in self._workers.values())) / len(cases)
-
-        def rounds(case: Case) -> int:
-            secs = max(share_secs, _LEAST_HOST_SECS) if case.device == "cpu" else share_secs
-            return max(1, min(round(secs / case.round_secs), _MOST_ROUNDS[case.device]))
-
-        return {case: rounds(case) for case in cases}
+    def _rounds(self, case: Case, count: int) -> int:
+        """About as long on rounds as on fresh processes: either alone leaves the other's scatter."""
+        if not self.passes:
+            return 1
+        secs = max(self._fixed_secs / count, _LEAST_HOST_SECS if case.device == "cpu" else 0)
+        # Only a process's second round shows what one costs without the loading and compiling.
+        least = 2 if case.evidence.passes == 1 else 1
+        return max(least, min(round(secs / case.round_secs), _MOST_ROUNDS[case.device]))
 
     def _round(self, case: Case, order: tuple[SideName, ...]) -> None:
         self._progress.measuring(self.passes + 1, case.name)
@@ -95,10 +95,15 @@ class Turns:
 
     def _attempt(self, case: Case, side: SideName) -> Attempt:
         other: SideName = "base" if side == "new" else "new"
+        item = case.items[side]
+        band = (item.device, item.settings.min_gpu_temp, item.settings.max_gpu_temp)
+        if band in self._failed_bands:  # Each try would wait for it in vain.
+            return self._failed_bands[band]
         if case.alone:
             self._workers[other].restart()
-        worker = self._workers[side]
-        attempt = worker.attempt(case.items[side], ignore)
+        attempt = self._workers[side].attempt(item, ignore)
+        if attempt.band_failed:
+            self._failed_bands[band] = attempt
         self.packages[side] |= attempt.packages
         if not case.alone and _OUT_OF_MEMORY.search(attempt.error or ""):
             case.alone = True

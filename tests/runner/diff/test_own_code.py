@@ -198,3 +198,14 @@ def test_in_adaptbenchs_own_repository_both_sides_use_the_supervisors_engine(rep
     repo.add_to_path(repo.folder)
     found = repo.compare("main", "benchmarks", *ONE_PASS)
     assert found["ratios"] == {"work": 2} and "adaptbench itself is one version" in " ".join(found["notes"])
+
+
+def test_what_only_the_working_tree_builds_and_an_edit_meanwhile_are_noted(repo):
+    repo.write(".gitignore", "made.py")
+    repo.write("make.sh")
+    repo.commit()
+    repo.write("make.sh", "echo 'SECS = 2e-3' > made.py")
+    repo.write("mylib.py", "from made import SECS\nopen(__file__, 'a').write('\\n')")
+    found = repo.compare("main", "benchmarks", "--build", "sh make.sh", *ONE_PASS)
+    assert found["ratios"] == {"work": 2} and "Built in the working tree only: made.py." in found["notes"]
+    assert "Edited while it was being measured: mylib.py." in found["notes"]
