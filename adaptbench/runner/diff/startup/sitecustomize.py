@@ -17,6 +17,8 @@ from typing import Any
 
 VARIABLE = "ADAPTBENCH_DIFF_SIDE"
 
+_padding: list[bytes] = []
+
 
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
@@ -29,6 +31,16 @@ def project_path(path: str, working: str, foreign: list[str]) -> str | None:
         return None
     relative = os.path.relpath(real, working)
     return None if {"site-packages", "dist-packages"} & set(relative.split(os.sep)) else relative
+
+
+def _shift_heap() -> None:
+    """Take a few blocks of random sizes, small and large, and keep them.
+
+    Where objects lie moves host code by a percent or so. The sides' paths differ, so without this they would
+    differ in the same way in every process, and that would look like a change.
+    """
+    *small, large = os.urandom(9)
+    _padding.extend([bytes(2 * size) for size in small] + [bytes(16 * large)])
 
 
 class _UncachedLoader(SourceFileLoader):
@@ -46,6 +58,7 @@ class Redirector:
         self._moved_entries: dict[str, str] = {}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        _shift_heap()
         # The worker must be the version that the supervisor speaks to, whatever the trees hold.
         if name == "adaptbench":
             return PathFinder.find_spec(name, [self._engine])
