@@ -18,10 +18,8 @@ FEWEST_PASSES, MOST_PASSES = 4, 200
 # A test that is repeated after each of those passes errs more often than a single one, by a factor that grows
 # with the logarithm of their number and with the confidence. So each look is stricter by that factor,
 # as found by simulation. Only until a case is decided does a look count, and `same` can err on one side only.
-_SURE_LOOKS_FACTOR, _LIKELY_LOOKS_FACTOR = 15, 4
+_SURE_LOOKS_FACTOR, _LIKELY_LOOKS_FACTOR = 30, 4
 _TRIMMED_SHARE = 0.1
-# No process is taken to differ from the next by more than this without a sign of it.
-_LARGEST_UNSEEN = 0.1
 _LEAST_SECS = 1e-9  # A corrected GPU time can be zero.
 
 
@@ -34,17 +32,35 @@ class Change:
     verdict: Verdict
 
 
-class Evidence:
-    """What is known of one specialization, out of `count` that are judged together."""
+@dataclass
+class Family:
+    """The specializations that are judged together, and so share the chance of a false verdict."""
 
-    def __init__(self, threshold_percent: float, device: str, count: int) -> None:
-        self._threshold_percent, self._device, self._count = threshold_percent, device, count
+    count: int
+    threshold_percent: float
+    changed: int = 0  # how many have been found faster or slower
+
+    @property
+    def chance(self) -> float:
+        """Benjamini and Hochberg's step: the first change must pass the strictest test, and each eases it."""
+        return SIGNIFICANCE * min((self.changed + 1) / self.count, 1)
+
+
+class Evidence:
+    """What is known of one specialization. Add no pass once it has a verdict."""
+
+    def __init__(self, family: Family, device: str) -> None:
+        self._family, self._device = family, device
         self._log_ratios: list[float] = []
         self._log_levels: list[float] = []
 
     @property
     def passes(self) -> int:
         return len(self._log_ratios)
+
+    @property
+    def decided(self) -> bool:
+        return self.passes > 0 and self.change().verdict != "inconclusive"
 
     def add_pass(self, rounds: Sequence[PairedRound]) -> None:
         logs = [[math.log(max(secs, _LEAST_SECS)) for secs in pair] for pair in rounds]
@@ -54,12 +70,13 @@ class Evidence:
             logs = [[min(side) for side in zip(*logs, strict=True)]]
         self._log_ratios.append(statistics.fmean(_middle([new - base for base, new in logs], 1 / 3)))
         self._log_levels.append(statistics.median((base + new) / 2 for base, new in logs))
+        self._family.changed += self.change().verdict in ("faster", "slower")
 
     def looks_changed(self) -> bool:
         """Whether more passes are likely to end in faster or slower."""
         change = self.change()
         return abs(change.ratio - 1) > 1.5 * allowed_change(
-            self._threshold_percent, change.base_secs, self._device
+            self._family.threshold_percent, change.base_secs, self._device
         )
 
     def change(self) -> Change:
@@ -74,18 +91,19 @@ class Evidence:
         clamped = [min(max(value, kept[0]), kept[-1]) for value in self._log_ratios]
         mean = statistics.fmean(clamped)
         squares = sum((value - mean) ** 2 for value in clamped)
+        error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
 
-        def interval(chance: float, squares: float) -> Interval:
-            error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
-            margin = min(quantile(chance, len(kept) - 1) * error, 100)
+        def interval(chance: float) -> Interval:
+            margin = min(quantile(chance, len(kept) - 1) * error, 100)  # More could overflow.
             return math.expm1(centre - margin), math.expm1(centre + margin)
 
-        # Where a process is either fast or slow, a few passes can agree closely by luck. So a verdict must
-        # also hold with the scatter of one more pass that showed no change.
-        unseen = min(abs(centre), _LARGEST_UNSEEN) ** 2
-        sure = interval(SIGNIFICANCE / self._count / _SURE_LOOKS_FACTOR, squares + unseen)
-        likely = interval(0.05 / _LIKELY_LOOKS_FACTOR, squares)
-        allowed = allowed_change(self._threshold_percent, base_secs, self._device)
+        # Where a process is either fast or slow, one pass in four can pair a fast base with a slow new side.
+        # A few such passes in a row agree closely, and look like a change that is certain.
+        chance = self._family.chance
+        by_luck = 2 * 0.25**self.passes > chance
+        sure = (-1.0, math.inf) if by_luck else interval(chance / _SURE_LOOKS_FACTOR)
+        likely = interval(0.05 / _LIKELY_LOOKS_FACTOR)
+        allowed = allowed_change(self._family.threshold_percent, base_secs, self._device)
         verdict = judge(math.expm1(centre), sure, allowed, likely)
         return Change(base_secs, new_secs, math.exp(centre), (1 + likely[0], 1 + likely[1]), verdict)
 

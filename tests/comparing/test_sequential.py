@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from adaptbench.comparing import sequential
-from adaptbench.comparing.sequential import Evidence
+from adaptbench.comparing.sequential import Evidence, Family
 
 PASSES = 50
 
@@ -37,7 +37,7 @@ def drifting(rng, scatter):
 def simulate(noise, scatter, change, trials, threshold_percent=1.0, count=1, device="gpu"):
     rng, found = np.random.default_rng(7), []
     for _ in range(trials):
-        evidence = Evidence(threshold_percent, device, count)
+        evidence = Evidence(Family(count, threshold_percent), device)
         for rounds in (np.exp(noise(rng, scatter)) * [1e-4, 1e-4 * (1 + change)]).tolist():
             evidence.add_pass(rounds)
             if (result := evidence.change()).verdict != "inconclusive":
@@ -93,15 +93,25 @@ def test_it_decides_among_25_cases(noise, scatter, change, threshold_percent, ve
 
 
 def test_a_slow_spell_on_one_side_counts_for_nothing_on_the_host():
-    evidence = Evidence(1, "cpu", 1)
+    evidence = Evidence(Family(1, 1), "cpu")
     for _ in range(4):
         evidence.add_pass([(1e-4, 1.7e-4)] * 5 + [(1.7e-4, 1e-4)])
     assert evidence.change().verdict == "same"
 
 
+def test_each_change_that_is_found_eases_the_test_for_the_next():
+    family, passes = Family(25, 1), []
+    for _ in range(25):
+        evidence = Evidence(family, "gpu")
+        while not evidence.decided:
+            evidence.add_pass([(1e-4, 1.02e-4)])
+        passes.append(evidence.passes)
+    assert passes == sorted(passes, reverse=True) and (passes[0], passes[-1]) == (7, 4)
+
+
 def test_many_rounds_of_few_processes_decide_nothing():
-    evidence = Evidence(1, "gpu", 1)
-    for _ in range(5):
+    evidence = Evidence(Family(25, 1), "gpu")
+    for _ in range(6):
         evidence.add_pass([(1e-4, 1.02e-4)] * 1000)
     assert evidence.change().verdict == "inconclusive"
 
@@ -111,7 +121,7 @@ def test_many_rounds_of_few_processes_decide_nothing():
     [(0, 0, "same"), (1e-6, 1.04e-6, "same"), (0, 1e-5, "slower"), (1, 0, "faster")],
 )
 def test_gpu_times_at_and_near_zero(base, new, verdict):
-    evidence = Evidence(1, "gpu", 1)
+    evidence = Evidence(Family(1, 1), "gpu")
     for _ in range(4):
         evidence.add_pass([(base, new)])
     assert evidence.change().verdict == verdict

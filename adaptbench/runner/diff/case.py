@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from adaptbench.comparing.sequential import Evidence, PairedRound
+from adaptbench.comparing.sequential import Evidence, Family, PairedRound
 from adaptbench.record.pooling import pool
 from adaptbench.runner.worker.messages import Attempt, Item
 
@@ -13,11 +13,11 @@ SIDES: tuple[SideName, SideName] = ("base", "new")
 class Case:
     """`items` has an entry for each side that declares it."""
 
-    def __init__(self, items: dict[SideName, Item], threshold_percent: float, count: int) -> None:
+    def __init__(self, items: dict[SideName, Item], family: Family) -> None:
         self.items = items
         item = items.get("new") or items["base"]
         self.name, self.device = item.name, item.device
-        self.evidence = Evidence(threshold_percent, self.device, count)
+        self.evidence = Evidence(family, self.device)
         self.finished = False
         self.alone = False  # the GPU has no room for it beside the other side's process
         self.round_secs = 0.0  # what the latest round of both sides cost
@@ -44,7 +44,7 @@ class Case:
         elif rounds:
             pairs: list[PairedRound] = [(_secs(bodies["base"]), _secs(bodies["new"])) for bodies in rounds]
             self.evidence.add_pass(pairs)
-            self.finished = self.evidence.change().verdict != "inconclusive"
+            self.finished = self.evidence.decided
 
     def outcome(self, side: SideName) -> Attempt | None:
         """How it went on one side, over all the passes. None if it was never tried there."""

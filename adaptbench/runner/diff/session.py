@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adaptbench.comparing.comparison import Comparison
-from adaptbench.comparing.sequential import MOST_PASSES
+from adaptbench.comparing.sequential import MOST_PASSES, Family
 from adaptbench.errors import UsageError
 from adaptbench.record.run import Run
 from adaptbench.runner import placement
@@ -116,7 +116,8 @@ class DiffSession:
         on_both(lambda side: workers[side].close(), self._stop)
         self._verify()
         notes = self._provenance.notes(self._sides["base"].loaded(), self._sides["new"].loaded()) + notes
-        if (left := [case.evidence.passes for case in cases if not case.finished]) and not interrupted:
+        left = [c.evidence.passes for c in cases if not c.finished and not c.evidence.decided]
+        if left and not interrupted:
             more = "--time-limit-secs or " if min(left) < MOST_PASSES else ""
             notes.append(
                 f"{len(left):,} undecided after pass {turns.passes}. Raise {more}--threshold-percent."
@@ -129,12 +130,8 @@ class DiffSession:
         items = {side: {item.name: item for item in inventories[side].specializations} for side in SIDES}
         names = items["new"] if self._request.settings.shard else items["new"] | items["base"]
         count = max(len(items["new"].keys() & items["base"].keys()), 1)
-        return [
-            Case(
-                {s: items[s][name] for s in SIDES if name in items[s]}, self._options.threshold_percent, count
-            )
-            for name in names
-        ]
+        family = Family(count, self._options.threshold_percent)
+        return [Case({s: items[s][name] for s in SIDES if name in items[s]}, family) for name in names]
 
     def _take_passes(self, turns: Turns, cases: list[Case], builder: RunBuilder) -> None:
         limit = TimeLimit(self._options.time_limit_secs, len(cases))

@@ -1,5 +1,6 @@
 """The sides taking turns. A pass gives each side a fresh process, and each open case a few paired rounds."""
 
+import math
 import random
 import re
 import threading
@@ -74,13 +75,17 @@ class Turns:
         on_both(start, self._stop)
 
     def _rounds(self, case: Case, count: int) -> int:
-        """About as long on rounds as on fresh processes: either alone leaves the other's scatter."""
+        """The dearer fresh processes are beside a round, the more rounds each is worth."""
         if not self.passes:
             return 1
-        secs = max(self._fixed_secs / count, _LEAST_HOST_SECS if case.device == "cpu" else 0)
+        affordable = max(self._fixed_secs, 0) / count / case.round_secs
+        if case.device == "cpu":
+            rounds = max(affordable, _LEAST_HOST_SECS / case.round_secs)
+        else:  # the best number where rounds scatter as much as processes do
+            rounds = math.sqrt(affordable)
         # Only a process's second round shows what one costs without the loading and compiling.
         least = 2 if case.evidence.passes == 1 else 1
-        return max(least, min(round(secs / case.round_secs), _MOST_ROUNDS[case.device]))
+        return max(least, min(round(rounds), _MOST_ROUNDS[case.device]))
 
     def _round(self, case: Case, order: tuple[SideName, ...]) -> None:
         self._progress.measuring(self.passes + 1, case.name)

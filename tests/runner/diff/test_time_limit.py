@@ -1,5 +1,6 @@
 import pytest
 
+from adaptbench.comparing.sequential import Family
 from adaptbench.runner.diff.case import Case
 from adaptbench.runner.diff.time_limit import TimeLimit
 from adaptbench.runner.worker.messages import Item
@@ -24,7 +25,7 @@ def test_who_gets_another_round(given, passes, now, steady, changed):
     limit = TimeLimit(given, 2, lambda: moments[-1])
     moments.append(now)
     for ratio, allowed in ((1.005, steady), (1.05, changed)):
-        case = Case({"new": Item(0, "work", {}, [], "cpu", None, Settings())}, 1, 1)
+        case = Case({"new": Item(0, "work", {}, [], "cpu", None, Settings())}, Family(1, 1))
         for _ in range(passes):
             case.evidence.add_pass([(1, ratio)])
         assert limit.allows(case) == allowed

@@ -1,6 +1,7 @@
 import threading
 from collections import defaultdict
 
+from adaptbench.comparing.sequential import Family
 from adaptbench.runner.diff.case import SIDES, Case
 from adaptbench.runner.diff.progress import DiffProgress
 from adaptbench.runner.diff.turns import Turns
@@ -32,7 +33,7 @@ class Worker:
 
 def take(passes, devices, base, new):
     items = [Item(0, name, {}, [], device, None, Settings()) for name, device in devices.items()]
-    cases = [Case(dict.fromkeys(SIDES, item), 1, len(items)) for item in items]
+    cases = [Case(dict.fromkeys(SIDES, item), Family(len(items), 1)) for item in items]
     turns = Turns({"base": base, "new": new}, DiffProgress(), threading.Event())
     for _ in range(passes):
         turns.take_pass(cases, lambda case: True)
