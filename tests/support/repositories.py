@@ -37,6 +37,8 @@ BENCHMARK = """
 class Repository:
     """`outside` is a folder beside it, and `temporary` is where diff keeps its copy."""
 
+    program = "adaptbench"
+
     def __init__(self, parent, name="my project"):
         self.folder, self.outside, self.temporary = parent / name, parent / "outside", parent / "temporary"
         for folder in (self.folder, self.outside, self.temporary):
@@ -66,7 +68,7 @@ class Repository:
         self.env["PYTHONPATH"] = f"{folder}{os.pathsep}{self.env['PYTHONPATH']}"
 
     def start(self, *words, cwd="."):
-        command = [sys.executable, "-P", "-m", "adaptbench", "diff", *map(str, words)]
+        command = [sys.executable, "-P", "-m", self.program, "diff", *map(str, words)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, cwd=self.folder / cwd, env=self.env, start_new_session=True, **pipes)
 

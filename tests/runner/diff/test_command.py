@@ -7,6 +7,7 @@ from operator import itemgetter
 import pytest
 
 import adaptbench as ab
+from tests.support.records import validate
 from tests.support.repositories import BENCHMARK
 from tests.support.running import is_alive, until
 
@@ -71,6 +72,37 @@ def test_selection_options_and_configuration_reach_both_sides_from_a_subfolder(e
     empty.write("benchmarks/secs.txt", "2e-3")
     ratios = empty.ratios("HEAD", "--axis", "n=7", "--scale", "5", "--seed", "9", cwd="benchmarks")
     assert ratios == {"work, n: 7": 2} and empty.log() == [["7", "5", "9"]] * 2
+
+
+def test_both_sides_use_the_chosen_gpu_under_one_clock_lock(empty):
+    empty.program = "tests.support.fake_gpus"
+    empty.env.pop("CUDA_VISIBLE_DEVICES", None)
+    empty.write(
+        "bench_it.py",
+        """
+        from tests.support.fake_gpus import install
+        install()
+
+        @ab.benchmark
+        def kernel(state):
+            log(os.environ["CUDA_VISIBLE_DEVICES"], os.getpid(), os.environ["IMPORTED_BY"])
+
+        os.environ["IMPORTED_BY"] = str(os.getpid())
+        """,
+    )
+    empty.commit()
+    found = empty.compare("main", ".", "--devices", "1", "--lock-clocks", "max", "--base-out", "base.json")
+    gpus, workers, templates = map(set, zip(*empty.log(), strict=True))
+    assert found["verdicts"] == {"kernel": "same"} and (gpus, len(workers), len(templates)) == (
+        {"GPU-b"},
+        8,
+        2,
+    )
+    assert (empty.folder / "nvml.log").read_text().splitlines() == ["lock GPU-b 1980 1980", "reset GPU-b"]
+    record = json.loads((empty.folder / "base.json").read_text())
+    validate(record)
+    assert record["context"]["clock_lock"]["sm_clock_mhz"] == 1980
+    assert "must be one number" in empty.run("main", ".", "--devices", "all", expect=2).stderr
 
 
 def test_added_removed_failed_and_skipped(empty):
