@@ -7,6 +7,7 @@ _Scale = Sequence[tuple[float, str]]
 
 _SMALL: _Scale = ((1e-9, "n"), (1e-6, "µ"), (1e-3, "m"), (1.0, ""))
 _LARGE: _Scale = ((1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T"), (1e15, "P"), (1e18, "E"))
+_BINARY: _Scale = ((1.0, ""), (2.0**10, "Ki"), (2.0**20, "Mi"), (2.0**30, "Gi"), (2.0**40, "Ti"))
 
 
 def format_time(secs: float) -> str:
@@ -17,6 +18,11 @@ def format_time(secs: float) -> str:
 def format_rate(per_second: float, unit: str) -> str:
     """Three digits and a decimal prefix: '2.91 TB/s' for the unit 'B', '1.20 Gitem/s' for 'item'."""
     return _scaled(per_second, _LARGE, unit.removesuffix("/s") + "/s", 3)
+
+
+def format_bytes(count: float) -> str:
+    """'512 B', '20.0 MiB'."""
+    return f"{count:.0f} B" if count < 1024 else _scaled(count, _BINARY, "B", 3)
 
 
 def format_energy(joules: float) -> str:

@@ -1,12 +1,20 @@
-"""Times host code by the host's clock."""
+"""The back end for host code, which is timed by the host's clock."""
 
+import os
+import sys
 import time
-from itertools import repeat
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from time import perf_counter
 
-from adaptbench.engine.protocols import Batch, Method
+from adaptbench.engine.passes import ExtraPass
+from adaptbench.engine.protocols import Batch, Method, Timer, Untimed, WallClock
 from adaptbench.engine.task import BoundCallable
+from adaptbench.engine.warmup import warm_up
+from adaptbench.errors import UsageError
+from adaptbench.record.model import MeasurementRecord
+from adaptbench.settings import Settings
 
 # Reading the clock costs about 50 ns, so quicker calls than this are timed several at a time.
 _SHORTEST_SPAN_SECS = 1e-4
@@ -17,20 +25,21 @@ class HostTimer:
     smallest_batch = 1
     resolution_secs = time.get_clock_info("perf_counter").resolution
 
-    def __init__(self, workload: BoundCallable) -> None:
-        cache = "rotate" if workload.cache == "rotate" else "hot"
-        self.method = Method("host", cache, buffer_sets=workload.buffer_sets)
-        self.warnings = workload.warnings
-        self._workload, self._reset = workload, workload.reset
+    def __init__(self, bound: BoundCallable) -> None:
+        cache = "rotate" if bound.cache == "rotate" else "hot"
+        self.method = Method("host", cache, buffer_sets=bound.buffer_sets)
+        self.warnings = bound.warnings
+        self._bound, self._reset = bound, bound.reset
         self._quickest_secs = _SHORTEST_SPAN_SECS
 
     @property
     def calls(self) -> int:
-        return self._workload.turn
+        return self._bound.turn
 
-    def run_untimed(self, launches: int) -> float:
-        self.batch(launches)
-        return 0.0
+    def run_untimed(self, launches: int) -> Untimed:
+        secs = self._time(1, watched=True) if launches == 1 else self.batch(launches).total_secs
+        self._quickest_secs = min(self._quickest_secs, secs)
+        return Untimed(secs, secs)
 
     def prepare(self) -> None:
         """Host code needs no preparation."""
@@ -40,30 +49,81 @@ class HostTimer:
         if self._reset is None:
             while launches % (2 * span) == 0 and 2 * span * self._quickest_secs <= _SHORTEST_SPAN_SECS:
                 span *= 2
+        reference_secs = min(_reference_secs(), _reference_secs())
         samples = [self._time(span) for _ in range(launches // span)]
         self._quickest_secs = min(self._quickest_secs, *samples)
-        return Batch(samples, span)
+        return Batch(samples, span, reference_secs=reference_secs)
 
-    def _time(self, span: int) -> float:
-        workload = self._workload
+    def stop(self) -> None:
+        """It holds nothing."""
+
+    def _time(self, span: int, *, watched: bool = False) -> float:
         if self._reset:
             self._reset()
-        if len(workload.calls) == 1:
-            calls = repeat(workload.calls[0], span)
-        else:
-            count = len(workload.calls)
-            calls = iter([workload.calls[(workload.turn + i) % count] for i in range(span)])  # type: ignore[assignment]
-        workload.turn += span
+        calls = [self._bound.launch] if watched else self._bound.take(span)
         started = perf_counter()
         for call in calls:
             call()
         return (perf_counter() - started) / span
 
 
-def cache_bytes() -> int:
-    """The size of the processor's largest cache, within a limit that also serves where it is unknown."""
-    try:
-        sizes = [path.read_text() for path in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")]
-        return min(max(int(size.strip().removesuffix("K")) for size in sizes) << 10, _MOST_CACHE_BYTES)
-    except (OSError, ValueError):
-        return _MOST_CACHE_BYTES
+def _reference_secs() -> float:
+    """A core that is shared runs everything slower, for seconds on end. This loop shows whether it did."""
+    started, total = perf_counter(), 0
+    for number in range(1000):
+        total += number ^ 3
+    return perf_counter() - started
+
+
+class HostMemory:
+    # Resident memory also moves with the allocator's moods, and with our own samples.
+    least_growth_bytes, least_bytes_per_call = 8 << 20, 1 << 10
+
+    def held_bytes(self) -> int:
+        try:
+            return int(Path("/proc/self/statm").read_bytes().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        except OSError:
+            return 0
+
+    def free_bytes(self) -> int:
+        try:
+            return int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]) << 10
+        except (OSError, IndexError):
+            return sys.maxsize
+
+    def watch_peak(self, found: Callable[[int], None]) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+class HostBackend:
+    card = None
+    memory = HostMemory()
+
+    def cache_bytes(self) -> int:
+        """The size of the processor's largest cache, within a limit that also serves where it is unknown."""
+        try:
+            files = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+            largest = max(int(file.read_text().strip().removesuffix("K")) for file in files) << 10
+        except (OSError, ValueError):
+            return _MOST_CACHE_BYTES
+        return min(largest, _MOST_CACHE_BYTES)
+
+    def default_stream(self, settings: Settings) -> None:
+        return None
+
+    def open_timer(self, bound: BoundCallable, settings: Settings) -> Timer:
+        if bound.stream is not None:
+            raise UsageError("stream= makes no sense with device='cpu'.")
+        return HostTimer(bound)
+
+    def passes(self, timer: Timer) -> list[ExtraPass]:
+        return []
+
+    def launch_for_profiler(self, bound: BoundCallable, settings: Settings, label: str) -> None:
+        warm_up(HostTimer(bound), settings, WallClock())
+
+    def displace(self, seed: int) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def complete(self, record: MeasurementRecord, flops: dict[str, float]) -> None:
+        """The host has no identity and no ceilings."""

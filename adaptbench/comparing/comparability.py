@@ -3,16 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from adaptbench.calibration import PROFILE
 from adaptbench.record.result import Result
 from adaptbench.record.rows import axis_text
-from adaptbench.record.run import Run
+from adaptbench.record.run import TOOLS, Run
 
-TOOLS = {
-    "adaptbench": "adaptbench",
-    "primbench": "Primbench",
-    "nvbench": "NVBench",
-    "gbench": "Google Benchmark",
-}
 _CLOCKS = {"gpu": "GPU time", "cpu": "host time", None: "a manual timer"}
 # Settings that change the work itself.
 _INPUTS = ("size", "seed")
@@ -35,15 +30,13 @@ def differences(base_run: Run, base: Result, new_run: Run, new: Result) -> tuple
         return (f"device: {_CLOCKS[base.device]} → {_CLOCKS[new.device]}",)
     found = tuple(_changes(_conditions(base_run, base), _conditions(new_run, new)))
     runs = (base_run, new_run)
-    if found or not any(map(is_edited, runs)) or any(run.source != "adaptbench" for run in runs):
+    if not any(run.context["clock_lock"] for run in runs):
+        found += tuple(_held_clocks(base, new))
+    if found or not any(run.edited for run in runs) or any(run.source != "adaptbench" for run in runs):
         return found
     # A result's own record says how it was in fact measured, but an edit may have changed the context alone.
     claims = zip(_claims(base_run, base), _claims(new_run, new), strict=True)
     return tuple(dict.fromkeys(change for before, after in claims for change in _changes(before, after)))
-
-
-def is_edited(run: Run) -> bool:
-    return any(warning.code == "edited" for warning in run.warnings)
 
 
 def notes(base: Run, new: Run, pairs: Sequence[tuple[Result, Result]]) -> list[str]:
@@ -55,6 +48,7 @@ def notes(base: Run, new: Run, pairs: Sequence[tuple[Result, Result]]) -> list[s
     unknown: dict[str, None] = {}
     for old, current in pairs:
         found += _changes(_circumstances(base, old), _circumstances(new, current))
+        found += _clocks(old, current)
         if old.device == current.device:
             before, after = _conditions(base, old), _conditions(new, current)
             unknown |= {key: None for key in before if (before[key] is None) != (after[key] is None)}
@@ -64,6 +58,34 @@ def notes(base: Run, new: Run, pairs: Sequence[tuple[Result, Result]]) -> list[s
         if (run.context["clock_lock"] or {}).get("held") is False:
             found.append(f"The clock lock of the {side} run did not hold.")
     return list(dict.fromkeys(found))
+
+
+def _clocks(base: Result, new: Result) -> Iterator[str]:
+    """The clocks that the batches in fact ran at, if one was throttled beside the other."""
+    before, after = (_telemetry(side).get("sm_clock_mhz") for side in (base, new))
+    if before and after and _are_unlike(before["median"], after["median"]):
+        yield f"SM clock: {round(before['median'], -1):g} → {round(after['median'], -1):g} MHz"
+
+
+def _held_clocks(base: Result, new: Result) -> Iterator[str]:
+    """A lock from outside the run, which its settings do not show."""
+    held = [_telemetry(side).get("held_clock_mhz") for side in (base, new)]
+    best: list[Any] = [
+        mhz or _telemetry(side).get("boost_clock_mhz") for mhz, side in zip(held, (base, new), strict=True)
+    ]
+    if any(held) and all(best) and _are_unlike(*best):
+        before, after = (
+            f"{'held at ' if own else ''}{mhz:g} MHz" for own, mhz in zip(held, best, strict=True)
+        )
+        yield f"clock: {before} → {after}"
+
+
+def _telemetry(result: Result) -> Mapping[str, Any]:
+    return result.record["telemetry"] or {}
+
+
+def _are_unlike(*clocks_mhz: float) -> bool:
+    return min(clocks_mhz) < PROFILE.throttled_below * max(clocks_mhz)
 
 
 def _conditions(run: Run, result: Result) -> dict[str, Any]:

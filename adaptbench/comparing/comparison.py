@@ -6,11 +6,13 @@ from typing import Any
 
 from adaptbench import parsers
 from adaptbench.comparing import comparability
-from adaptbench.comparing.uncertainty import StandardError, Statistic, estimate
+from adaptbench.comparing.uncertainty import StandardError, Statistic, estimate, slowdown
 from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT, Verdict, ratio, ratio_interval, verdicts
 from adaptbench.record.model import KINDS
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
+
+_SLOWER = 1.1
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Pair:
     ci95: tuple[float, float] | None  # of the ratio; None where it is unknown or unbounded
     verdict: Verdict | None  # None where the two are not comparable, unless forced
     differences: tuple[str, ...]  # why they are not comparable, such as "cache: read → hot"
+    assumed: bool = False  # the interval rests on a spread between processes that was not measured
 
 
 @dataclass(frozen=True)
@@ -125,9 +128,15 @@ def _judged(pairs: list[Pair], threshold_percent: float, force: bool) -> list[Pa
         return estimate(base, _held(base, statistic), new), estimate(new, _held(new, statistic), base)
 
     judged = {pair.name: estimates(pair) for pair in pairs if force or not pair.differences}
-    found = dict(zip(judged, verdicts(list(judged.values()), threshold_percent), strict=True))
+    sides = [(*judged[pair.name], pair.base.device) for pair in pairs if pair.name in judged]
+    found = dict(zip(judged, verdicts(sides, threshold_percent), strict=True))
     return [
-        replace(pair, verdict=found[pair.name], ci95=ratio_interval(*judged[pair.name]))
+        replace(
+            pair,
+            verdict=found[pair.name],
+            ci95=ratio_interval(*judged[pair.name]),
+            assumed=any(side.assumed for side in judged[pair.name]),
+        )
         if pair.name in judged
         else pair
         for pair in pairs
@@ -141,6 +150,11 @@ def _notes(base: Run, new: Run, pairs: list[Pair]) -> list[str]:
         "Left out of the geometric mean, with a time of zero": [
             p.name for p in pairs if p.verdict and not p.ratio
         ],
+        "The spread between processes is assumed, not measured": [p.name for p in pairs if p.assumed],
+        "The machine was slower in the base run": [
+            p.name for p in pairs if slowdown(p.base, p.new) > _SLOWER
+        ],
+        "The machine was slower in the new run": [p.name for p in pairs if slowdown(p.new, p.base) > _SLOWER],
         "Failed in both runs": [entry["name"] for entry in new.failures if entry["name"] in failed_before],
         "Failed in the base run only": [entry["name"] for entry in base.failures if entry["name"] in new],
         "Skipped in the base run only": [entry["name"] for entry in base.skipped if entry["name"] in new],

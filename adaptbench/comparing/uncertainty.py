@@ -1,14 +1,14 @@
 """How far a result's figure may be from what another process would measure for the same code."""
 
 import math
-import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from adaptbench.calibration import PROFILE
+from adaptbench.record.pooling import error_of_rounds, still_assumed
 from adaptbench.record.result import Result
-from adaptbench.stats.student import MEDIAN_FACTOR, Z95, quantile
+from adaptbench.stats.student import MEDIAN_FACTOR, Z95
 
 Statistic = Literal["median", "mean"]
 
@@ -32,9 +32,8 @@ HOST_SPREAD = Spread(1e-9, 0.06)
 UNKNOWN_NOISE = 0.05
 # Samples that follow one another are not independent, so another tool's count as no more than this many.
 MOST_INDEPENDENT_SAMPLES = 30
-# Repeats run within moments of each other, and miss what changes between runs. However well they agree,
-# this share of the assumed spread stays.
-SHARE_LEFT_AFTER_REPEATS = 0.25
+# A busy core slows some code more than it slows the reference loop: by that factor to this power, at most.
+_SLOWDOWN_POWER = 1.3
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,10 @@ class StandardError:
     below: float
     above: float
     dof: float
-    own_error: float  # the part that the run's own noise gives
-    least_spread: float  # between single processes, with no gaps between kernels
-    placement_secs: float = 0.0  # a change within this may be chance, however significant
+    assumed: bool  # it rests on a spread between processes that was not measured
+    # However small its errors, the figure may be this much too high:
+    slow_host_secs: float = 0.0  # because the machine was slower than for the other side
+    placement_secs: float = 0.0  # because of where its buffers lay
 
 
 def estimate(result: Result, statistic: Statistic, other: Result) -> StandardError:
@@ -55,15 +55,24 @@ def estimate(result: Result, statistic: Statistic, other: Result) -> StandardErr
     entry = result.record
     secs = float(entry["time_secs"][statistic])
     counts = (side.record["calls"].get("kernels_per_call") for side in (result, other))
-    kernels_per_call = next((count for count in counts if count is not None), None)
-    assumed, least = _spread(result, kernels_per_call).at(secs), _spread(result, 0).at(secs)
-    medians = (entry["repeats"] or {}).get("medians_secs", ())
-    if len(medians) > 1 and result.ci95:
-        return _from_repeats(secs, sum(_measured_margins(result, secs)) / 2, medians, assumed, least)
-    below, above = _own_errors(result, secs, statistic)
-    own_error = (below + above) / 2
-    below, above = math.hypot(below, assumed), math.hypot(above, assumed)
-    return StandardError(secs, below, above, math.inf, own_error, least, _placement_secs(result, secs))
+    assumed = _spread(result, next((count for count in counts if count is not None), None)).at(secs)
+    repeats, slow_secs = entry["repeats"] or {}, secs - secs / slowdown(result, other) ** _SLOWDOWN_POWER
+    by_process = repeats.get("round_medians_secs") or [[each] for each in repeats.get("medians_secs") or ()]
+    pooled = sum(map(len, by_process)) > 1 and result.ci95 is not None
+    if pooled and result.device == "cpu" and entry["time_secs"].get("process_spread"):
+        assumed = entry["time_secs"]["process_spread"]  # The figure is the fastest round's.
+    elif pooled:
+        assumed = still_assumed(assumed, len(by_process))
+        error, dof = error_of_rounds(by_process, assumed, on_gpu=result.device == "gpu")
+        return StandardError(secs, error, error, dof, assumed > 0, slow_secs)
+    below, above = (math.hypot(own, assumed) for own in _own_errors(result, secs, statistic))
+    return StandardError(secs, below, above, math.inf, True, slow_secs, _placement_secs(result, secs))
+
+
+def slowdown(result: Result, other: Result) -> float:
+    """How many times slower the host was for this result than for the other, by their reference loops."""
+    own, theirs = (side.record["calls"].get("reference_secs") for side in (result, other))
+    return max(float(own / theirs), 1.0) if own and theirs else 1.0
 
 
 def _placement_secs(result: Result, secs: float) -> float:
@@ -108,29 +117,3 @@ def _own_errors(result: Result, secs: float, statistic: Statistic) -> tuple[floa
         error = secs * result.noise_percent / 100 / math.sqrt(samples)
         error *= MEDIAN_FACTOR if statistic == "median" else 1
     return error, error
-
-
-def _from_repeats(
-    secs: float, half_width: float, medians: list[float], assumed: float, least: float
-) -> StandardError:
-    """The interval holds the spread between the processes already, by Student's t."""
-    dof = len(medians) - 1
-    spread = statistics.stdev(medians)
-    averaging = MEDIAN_FACTOR / math.sqrt(len(medians))
-    between = spread * averaging
-    within = math.sqrt(max(0.0, half_width**2 - (quantile(0.05, dof) * between) ** 2)) / Z95
-    known = math.hypot(within, SHARE_LEFT_AFTER_REPEATS * assumed)
-    own_error = math.hypot(between, within)
-    measured = math.hypot(between, known)
-    # Welch-Satterthwaite: only `between` rests on the few processes.
-    measured_dof = dof / share if (share := (between / measured) ** 4) else math.inf
-
-    # Two or three processes say so little about their spread that Student's tails would hide any change.
-    # Where they agree as well as is assumed of every run, that assumption serves them too.
-    by_assumption = math.hypot(assumed * averaging, known)
-    far_tail = 0.001
-    if spread <= assumed and by_assumption * quantile(far_tail, math.inf) < measured * quantile(
-        far_tail, measured_dof
-    ):
-        return StandardError(secs, by_assumption, by_assumption, math.inf, own_error, least)
-    return StandardError(secs, measured, measured, measured_dof, own_error, least)

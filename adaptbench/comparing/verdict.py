@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from typing import Literal
 
 from adaptbench.comparing.uncertainty import StandardError
-from adaptbench.stats.student import Z95, quantile, tail
+from adaptbench.stats.rounds import combine
+from adaptbench.stats.student import quantile, tail
 
 Verdict = Literal["faster", "slower", "same", "inconclusive"]
 Interval = tuple[float, float]
+Sides = tuple[StandardError, StandardError, str | None]  # the base, the new, and their device
 
 DEFAULT_THRESHOLD_PERCENT = 1.0
 # The chance of any false verdict among all the comparisons of two runs of unchanged code.
 SIGNIFICANCE = 0.01
-# A difference within the spread between processes is `same` only up to this fraction.
-LARGEST_SAME = 0.05
 # A GPU's timer cannot vouch for a smaller difference, however small the threshold.
 LEAST_GPU_SECS = 0.05e-6
 # A time below this counts as none, and is not divided by.
@@ -62,47 +62,47 @@ def ratio_interval(base: StandardError, new: StandardError) -> tuple[float, floa
     return low, (centre + root(new_above, base_below)) / (1 - base_below**2)
 
 
-def verdicts(pairs: Sequence[tuple[StandardError, StandardError]], threshold_percent: float) -> list[Verdict]:
-    significant = _holm([_p_value(base, new) for base, new in pairs])
+def verdicts(pairs: Sequence[Sides], threshold_percent: float) -> list[Verdict]:
+    levels = _holm([_p_value(base, new) for base, new, _ in pairs])
     return [
-        _verdict(base, new, position in significant, threshold_percent / 100)
-        for position, (base, new) in enumerate(pairs)
+        judge(
+            new.secs - base.secs,
+            _difference(base, new, level, with_excess=True),
+            allowed_change(threshold_percent, base.secs, device) * max(base.secs, _LEAST_SECS),
+            _difference(base, new, 0.05, with_excess=False),
+        )
+        for (base, new, device), level in zip(pairs, levels, strict=True)
     ]
 
 
-def _verdict(base: StandardError, new: StandardError, significant: bool, threshold: float) -> Verdict:
-    change, allowed = abs(new.secs - base.secs), threshold * base.secs
-    # Placement only ever adds time, so it is the slower side's that counts.
-    placement_secs = max(base, new, key=lambda side: side.secs).placement_secs
-    if significant and change > max(allowed, placement_secs):
-        return "slower" if new.secs > base.secs else "faster"
-    # No pair of runs can resolve less than processes differ by, so `same` asks for no more than that.
-    floor = Z95 * math.hypot(base.least_spread, new.least_spread)
-    small = change <= max(allowed, min(floor, LARGEST_SAME * base.secs))
-    quiet = Z95 * math.hypot(base.own_error, new.own_error) <= max(allowed, floor)
-    return "same" if small and quiet else "inconclusive"
+def _difference(base: StandardError, new: StandardError, chance: float, *, with_excess: bool) -> Interval:
+    """The interval of the new time less the base time."""
+    t, change = quantile(chance, _dof(base, new)), new.secs - base.secs
+    below, above = t * math.hypot(base.above, new.below), t * math.hypot(base.below, new.above)
+    if with_excess:
+        below, above = _with_excess(below, new), _with_excess(above, base)
+    return change - below, change + above
+
+
+def _with_excess(margin_secs: float, side: StandardError) -> float:
+    # Bad placement is the far tail of the assumed spread, and a slow machine comes on top of it.
+    return max(margin_secs, side.placement_secs) + side.slow_host_secs
 
 
 def _p_value(base: StandardError, new: StandardError) -> float:
     # Each side's error towards the other.
     error = math.hypot(base.above, new.below) if new.secs > base.secs else math.hypot(base.below, new.above)
-    return tail((new.secs - base.secs) / error, _dof(base, new))
+    return tail((new.secs - base.secs) / max(error, _LEAST_SECS), _dof(base, new))
 
 
 def _dof(base: StandardError, new: StandardError) -> float:
-    """Welch-Satterthwaite."""
-    variances = [((side.below + side.above) / 2) ** 2 for side in (base, new)]
-    inverse = sum(
-        (v / sum(variances)) ** 2 / side.dof for v, side in zip(variances, (base, new), strict=True)
-    )
-    return 1 / inverse if inverse else math.inf
+    return combine(*(((side.below + side.above) / 2, side.dof) for side in (base, new)))[1]
 
 
-def _holm(p_values: Sequence[float]) -> set[int]:
-    """The positions of the significant ones: the smallest of n must be under 1/n of the level, and so on."""
-    significant = set()
-    for rank, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        if p_values[position] > SIGNIFICANCE / (len(p_values) - rank):
-            break
-        significant.add(position)
-    return significant
+def _holm(p_values: Sequence[float]) -> list[float]:
+    """The level that each must meet: 1/n of the whole for the smallest of n, and more once that is out."""
+    levels, left = [0.0] * len(p_values), len(p_values)
+    for position in sorted(range(left), key=p_values.__getitem__):
+        levels[position] = SIGNIFICANCE / left
+        left -= p_values[position] <= levels[position]
+    return levels

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from adaptbench.calibration import PROFILE
-from adaptbench.engine.conditioner import GpuConditioner
+from adaptbench.engine.conditioner import GpuConditioner, was_interrupted
 from adaptbench.engine.estimate import TimingSummary, steady_median
-from adaptbench.engine.executor import Executor, was_interrupted
-from adaptbench.engine.regime import SLOWDOWNS
+from adaptbench.engine.executor import Executor
+from adaptbench.engine.regime import BOARD_LIMITS, SLOWDOWNS
 from adaptbench.record.warning import ResultWarning
 from adaptbench.stats import samples as stats
-from adaptbench.units import format_rate, format_time
+from adaptbench.units import format_time
 
 # The least shares of the median that count as drift and as two modes. A host's clock and neighbours, and
 # a GPU's power controller, move healthy timings by more than a rested GPU does.
@@ -22,39 +22,37 @@ _THROTTLED_SHARE = 0.1
 
 def diagnose(executor: Executor, figure: TimingSummary) -> list[ResultWarning]:
     found = [*executor.timer.warnings, *executor.warnings]
+    idle: list[ResultWarning] = []
     if conditioner := executor.conditioner:
+        idle += _no_work(executor, figure)
         found += conditioner.thermal.warnings
-        found += _no_work(executor, figure)
         found += _throttled(executor, conditioner)
         found += _shared_gpu(executor, conditioner)
         found += _no_monitoring(conditioner)
-    if not any(caution.code == "no_work" for caution in found):
-        found += _shape(executor, figure)
-    return [*found, *_noise_timeout(executor)]
+    shape = [] if idle else list(_shape(executor, figure))
+    # Two modes, or another process's turns, explain slow samples already.
+    explained = any(warning.code in ("multimodal", "shared_gpu") for warning in (*found, *shape))
+    uneven = [] if explained else list(_uneven_calls(executor, figure))
+    return [*found, *(uneven or idle), *shape, *_noise_timeout(executor)]
 
 
-def above_peak(bytes_per_second: float, moved: int, peak: float, l2_bytes: int, cache: str) -> ResultWarning:
-    """For a throughput above the memory's theoretical peak."""
-    steady = "Pass buffers= to rotate over cold buffers, which gives the steady rate."
-    if cache == "hot" and moved <= 2 * l2_bytes:
-        cause = "The data stayed in the L2, so this is the cache's rate. Leave out --hot for the memory's."
-    elif (
-        cache != "rotate"
-        and moved * (1 - peak / bytes_per_second) <= l2_bytes
-        and bytes_per_second < 2 * peak
-    ):
-        cause = f"The kernel's writes probably ended in the L2, not in memory. {steady}"
-    else:
-        cause = "Check add_reads and add_writes, and that the kernel touches all the bytes that they count."
-    return ResultWarning(
-        "above_peak",
-        f"{format_rate(bytes_per_second, 'B')} is above the {format_rate(peak, 'B')} that this card's "
-        f"memory can do. {cause}",
-    )
+def _uneven_calls(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]:
+    least_secs = figure.median + 10 * PROFILE.jitter_secs * (executor.conditioner is not None)
+    # Unless a gate keeps the host out of the time, only a steady rhythm tells such calls from its hiccups.
+    heavy = stats.find_heavy(figure.samples, least_secs, periodic=not executor.timer.method.gated)
+    if heavy:
+        share, heavy_secs = heavy
+        yield ResultWarning(
+            "uneven_calls",
+            f"Most calls took {format_time(figure.median)}, but one in {1 / share:.3g} took "
+            f"{format_time(heavy_secs)}, so the mean is {format_time(float(figure.samples.mean()))}. Some "
+            "calls do the work of others, as with batching or gradient accumulation. Make the callable one "
+            "whole cycle, or read the mean.",
+        )
 
 
 def _no_work(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]:
-    kept = executor.rule.kept
+    kept = executor.batches
     call, empty = (
         steady_median(np.concatenate(times) * kept[-1].span, executor.timer.resolution_secs) / kept[-1].span
         for times in ([batch.samples for batch in kept], [batch.empties for batch in kept])
@@ -81,6 +79,8 @@ def _throttled(executor: Executor, conditioner: GpuConditioner) -> Iterator[Resu
         advice = "Check the card's cooling and power supply."
     elif executor.settings.regime == "sustained":
         return  # the power cap is what this regime is there to measure
+    elif reasons & BOARD_LIMITS and "sw_power_cap" not in reasons:
+        advice = "The board's own limits hold it down. For steady figures, lock a lower clock."
     else:
         advice = (
             "The power cap is the likely cause. For the figure under steady load, use --regime sustained."
@@ -89,18 +89,18 @@ def _throttled(executor: Executor, conditioner: GpuConditioner) -> Iterator[Resu
     why = f" ({', '.join(sorted(reasons))})" if reasons else ""
     yield ResultWarning(
         "throttled",
-        f"The clock fell from {conditioner.card.learned.boost_mhz:.0f} MHz to as low as {lowest:.0f} MHz in "
+        f"The clock fell from {conditioner.card.learned.best_mhz:.0f} MHz to as low as {lowest:.0f} MHz in "
         f"{count} of {len(conditions)} batches{why}, after {conditioner.boost.retaken} retakes. {advice}",
     )
 
 
 def _shared_gpu(executor: Executor, conditioner: GpuConditioner) -> Iterator[ResultWarning]:
     others = conditioner.others
-    if not conditioner.contended and not (others and was_interrupted(executor.rule.kept)):
+    if not conditioner.contended and not (others and was_interrupted(executor.batches)):
         return
     ids = sorted(pid for pid in others or () if pid)
     who = f"Process {', '.join(map(str, ids))}" if ids else "Another process"
-    slowest = max(max(batch.samples) for batch in executor.rule.kept)
+    slowest = max(max(batch.samples) for batch in executor.batches)
     yield ResultWarning(
         "shared_gpu",
         f"{who} also used the GPU; the slowest launch took {format_time(slowest)}. Its turns on the GPU can "
@@ -125,7 +125,7 @@ def _shape(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]
         "host" if not on_gpu else "sustained" if s.regime == "sustained" else "gpu"
     ]
     # Whatever the timer does to an empty kernel is not the callable's doing.
-    empties = np.concatenate([batch.empties for batch in executor.rule.kept]) if on_gpu else np.zeros(1)
+    empties = np.concatenate([batch.empties for batch in executor.batches]) if on_gpu else np.zeros(1)
     low, high = stats.quantiles(empties, [0.05, 0.95])
     floor = max(2 * (high - low), figure.tick, PROFILE.jitter_secs * on_gpu)
     if drift := stats.find_drift(figure.block_medians, max(drift_share * figure.median, floor)):
@@ -148,7 +148,7 @@ def _shape(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]
 def _noise_timeout(executor: Executor) -> Iterator[ResultWarning]:
     if not executor.rule.timed_out:
         return
-    s, noise, batches = executor.settings, executor.noise_percent, len(executor.rule.kept)
+    s, noise, batches = executor.settings, executor.noise_percent, len(executor.batches)
     secs = executor.measuring_secs
     if noise is None or batches < s.batch_window_size:
         so_far = "" if noise is None else f", with noise at {noise:.2g}%"

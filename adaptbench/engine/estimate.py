@@ -8,6 +8,7 @@ import numpy as np
 from adaptbench.calibration import PROFILE
 from adaptbench.comparing.uncertainty import UNKNOWN_NOISE
 from adaptbench.engine.protocols import Batch
+from adaptbench.record.model import TimeRecord
 from adaptbench.stats import samples as stats
 from adaptbench.stats.samples import Floats
 from adaptbench.stats.student import Z95
@@ -28,7 +29,7 @@ class TimingSummary:
     q3: float
     half_width: float
 
-    def as_record(self, process_spread: float) -> dict[str, float | list[float]]:
+    def as_record(self, process_spread: float) -> TimeRecord:
         """The interval also allows for `process_spread`, which one process cannot see."""
         half_width = math.hypot(self.half_width, Z95 * process_spread)
         return {
@@ -43,10 +44,10 @@ class TimingSummary:
         }
 
 
-def estimate(batches: list[Batch], *, corrected: bool, resolution_secs: float) -> TimingSummary:
-    overhead, uncertainty = _overhead(batches, resolution_secs) if corrected else (0.0, 0.0)
+def summarize(batches: list[Batch], *, corrected: bool, tick_secs: float) -> TimingSummary:
+    overhead, uncertainty = _overhead(batches, tick_secs) if corrected else (0.0, 0.0)
     span = batches[-1].span
-    tick = resolution_secs / span
+    tick = tick_secs / span
     raw = [np.array(batch.samples) for batch in batches]
     each = [np.maximum(r - overhead / batch.span, 0.0) for r, batch in zip(raw, batches, strict=True)]
     samples = np.concatenate(each)

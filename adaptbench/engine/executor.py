@@ -1,123 +1,175 @@
-"""The executor: it takes one callable from its warm-up to its last batch."""
+"""The executor: it takes one callable from its warm-up to its last batch, and then through extra passes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from statistics import median
+from typing import Any
 
 from adaptbench.engine.checking import run_check
 from adaptbench.engine.conditioner import Conditions, GpuConditioner
-from adaptbench.engine.energy import measure_energy
+from adaptbench.engine.estimate import TimingSummary, summarize
+from adaptbench.engine.growth import GrowthWatch
+from adaptbench.engine.passes import ExtraPass, Timed
 from adaptbench.engine.progress import Listener, Progress, ignore
-from adaptbench.engine.protocols import Batch, Card, Clock, Reading, Timer
-from adaptbench.engine.regime import settle
-from adaptbench.engine.stopping import AdaptiveRule, FixedRule, Rule, window_noise
+from adaptbench.engine.protocols import Batch, Card, Clock, Memory, Reading, Timer
+from adaptbench.engine.stopping import Rule, window_noise
 from adaptbench.engine.warmup import warm_up
 from adaptbench.errors import MeasurementError
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
-# The power controller hunts with a period of about a tenth of a second, which a batch must average over.
-_SUSTAINED_BATCH_SECS = 0.15
-_SETTLING_BATCH_SECS = 0.02
-# A host's interrupts and frequency steps swamp shorter batches.
-_HOST_BATCH_SECS = 0.001
 _PROGRESS_SECS = 0.05
-_TIME_SLICE_SECS = 1e-3
 
 
 class Executor:
-    """Call `run`, or `start`, then `step` until `rule.finished`, then `finish`. Host code has no card."""
+    """Call `run`; or `start`, then `step` for as long as you like, then `finish`. Then call `conclude`.
+
+    Host code has no card.
+    """
 
     def __init__(
         self,
         timer: Timer,
         card: Card | None,
+        memory: Memory,
+        rule: Rule,
         settings: Settings,
         clock: Clock,
         listener: Listener = ignore,
         check: Callable[[], object] | None = None,
     ) -> None:
-        self.timer, self.settings = timer, settings
+        self.timer, self.rule, self.settings, self.check = timer, rule, settings, check
+        self.name: str | None = None  # for messages, where there are several
         self.conditioner = GpuConditioner(card, settings, clock, listener) if card else None
-        self.rule: Rule
-        self.conditions: list[Conditions] = []  # of `rule.kept`
+        self.conditions: list[Conditions] = []  # of `batches`
         self.warnings: list[ResultWarning] = []
-        self.checked = check is not None
+        self.figures: dict[str, Any] = {}  # beside the time, by the record's keys
         self.warmup_calls = 0
         self.wall_secs = 0.0
         self.measuring_secs = 0.0
         self.last_reading = Reading()
-        self.energy: dict[str, float] | None = None
-        self._clock, self._listener, self._check = clock, listener, check
+        self._clock, self._listener = clock, listener
+        self._growth, self._out_of_room = GrowthWatch(memory), False
         self._created_at = self._started_at = self._reported_at = clock.now()
+        self._waited_before_secs = 0.0
+
+    @property
+    def batches(self) -> list[Batch]:
+        return self.rule.kept
+
+    @property
+    def finished(self) -> bool:
+        return self.rule.finished or self._out_of_room
+
+    @property
+    def waited_secs(self) -> float:
+        """The time spent on bringing the card into its band, which no time limit counts."""
+        return self.conditioner.thermal.waited_secs - self._waited_before_secs if self.conditioner else 0.0
+
+    @property
+    def noise_percent(self) -> float | None:
+        return window_noise(self.batches, self.settings.batch_window_size)
+
+    def summary(self) -> TimingSummary:
+        timer = self.timer
+        return summarize(self.batches, corrected=timer.method.corrected, tick_secs=timer.resolution_secs)
 
     def run(self) -> None:
-        self.start()
-        while not self.rule.finished:
-            self.step()
+        try:
+            self.start()
+            while not self.finished:
+                self.step()
+        except Exception as error:
+            self._growth.explain(error)
+            raise
         self.finish()
 
     def start(self) -> None:
+        def after_call(number: int) -> None:
+            if number == 1:
+                run_check(self.check, f"{self._whose}after the first launch")
+            self._growth.look(self.timer.calls)
+
         self._listener(Progress("warm-up"))
-        warm_up(
-            self.timer, self.settings, self._clock, lambda: run_check(self._check, "after the first launch")
-        )
+        self.figures["first_call_secs"] = warm_up(self.timer, self.settings, self._clock, after_call)
         self.timer.prepare()
         if self.conditioner:
-            if not self.settings.warmup_secs or self.settings.regime != "sustained":
-                self.conditioner.begin()
-            # Settling takes a number of launches that the ranks of a collective would not agree on.
-            counted = self.settings.launches is not None and self.settings.warmup_launches is not None
-            if self.settings.regime == "sustained" and not counted:
-                self._settle(self.conditioner)
+            self.warnings += self.conditioner.begin(self.timer)
+        self._growth.look(self.timer.calls)
         self.warmup_calls = self.timer.calls
-        self.rule = self._choose_rule()
+        self.rule.start(self.timer.smallest_batch)
         self.restart_clock()
 
     def restart_clock(self) -> None:
         """The time limits count from now."""
         self._started_at = self._clock.now()
+        self._waited_before_secs += self.waited_secs
+
+    def take_turn(self, *, rewarm: bool = False) -> None:
+        """Keep one more batch, after other executors have had the device. `rewarm` launches once first."""
+        self._growth.skip()
+        hot = self.conditioner is not None and self.timer.method.cache == "hot"
+        if (rewarm or hot) and self.settings.launches is None:
+            self.timer.run_untimed(1)
+        while not self.finished and not self.step():
+            pass
 
     def step(self) -> bool:
         """Take one batch, and return whether it was kept."""
         reading = self.conditioner.before_batch() if self.conditioner else Reading()
         method, calls, before = replace(self.timer.method), self.timer.calls, self._clock.now()
+        in_time = before - self._started_at - self.waited_secs < self.settings.noise_timeout_secs
         batch = self.timer.batch(self.rule.next_launches())
         wall_secs = self._clock.now() - before
         clock_mhz = None
         if batch and self.conditioner:
             clock_mhz = self.conditioner.card.clock_mhz()
-            in_time = before - self._started_at < self.settings.noise_timeout_secs
             if in_time and self.conditioner.should_retake(batch, clock_mhz, wall_secs):
                 batch = None
-        self.measuring_secs = self._clock.now() - self._started_at
+        self.measuring_secs = self._clock.now() - self._started_at - self.waited_secs
         if batch is None:
             self.rule.lose(self.timer.calls - calls, restart=self.timer.method != method)
         else:
             self.rule.add(batch, wall_secs, self.measuring_secs)
             self.conditions.append(Conditions(before - self._started_at, reading, clock_mhz))
-        del self.conditions[len(self.rule.kept) :]
+        del self.conditions[len(self.batches) :]
+        self._growth.look(self.timer.calls)
+        if self.batches and self.settings.launches is None:
+            self._out_of_room = not self._growth.has_room_for(self.rule.next_launches())
         self._report(reading)
-        return batch is not None and bool(self.rule.kept)
+        return batch is not None and bool(self.batches)
 
     def finish(self) -> None:
-        if not self.rule.kept:
+        """End the timing."""
+        if not self.batches:
             raise MeasurementError(
                 f"All {self.settings.launches} launches were spent on finding out how to time the callable. "
                 "Raise --launches, or use --sync."
             )
         if self.conditioner:
-            self.last_reading = self.conditioner.card.read()
-            # A launch longer than a time slice loses the same share every time, and so looks steady.
-            last = self.rule.kept[-1]
-            unseen = self.conditioner.others is None and last.mean_secs * last.span > _TIME_SLICE_SECS
-            self.conditioner.look_for_others(suspicious=unseen or was_interrupted(self.rule.kept))
+            self.last_reading = self.conditioner.end(self.batches)
+        self._growth.skip()
+        if growing := self._growth.warning(stopped=self._out_of_room):
+            self.warnings.append(growing)
         run_check(
-            self._check,
-            "after the timed launches, though it passed after the first",
+            self.check,
+            f"{self._whose}after the timed launches, though it passed after the first",
             "The kernel may spoil its own input, which reset= can restore, or it has a race.",
         )
-        if self.conditioner and self.settings.energy:
-            self._measure_energy(self.conditioner.card)
+        self.timer.stop()
+
+    def conclude(self, passes: Iterable[ExtraPass] = ()) -> None:
+        """Run the extra passes, and then let the card rest."""
+        if self.conditioner:
+            host_secs = self.figures["host_secs"] = median(batch.host_secs for batch in self.batches)
+            raw_secs = median(sample for batch in self.batches[-100:] for sample in batch.samples)
+            call_secs = max(host_secs, median(batch.mean_secs for batch in self.batches))
+            timed = Timed(self.timer, self.conditioner.card, self._clock, self._listener, raw_secs, call_secs)
+            growing = any(warning.code == "growing_memory" for warning in self.warnings)
+            for extra_pass in () if growing else passes:
+                found = extra_pass(timed)
+                self.figures |= found.figures
+                self.warnings += found.warnings
         self.wall_secs = self._clock.now() - self._created_at
         if self.conditioner and self.settings.cooldown_secs:
             temp = self.last_reading.temp_celsius
@@ -125,43 +177,8 @@ class Executor:
             self._clock.sleep(self.settings.cooldown_secs)
 
     @property
-    def noise_percent(self) -> float | None:
-        return window_noise(self.rule.kept, self.settings.batch_window_size)
-
-    def _choose_rule(self) -> Rule:
-        s = self.settings
-        if s.launches is not None:
-            return FixedRule(s.launches, s.batch_window_size)
-        least_secs = s.min_gpu_ms_per_batch / 1e3
-        if not self.conditioner and "min_gpu_ms_per_batch" not in s.given:
-            least_secs = _HOST_BATCH_SECS
-        sustained = self.conditioner is not None and s.regime == "sustained"
-        return AdaptiveRule(s, self.timer.smallest_batch, least_secs, _SUSTAINED_BATCH_SECS * sustained)
-
-    def _settle(self, conditioner: GpuConditioner) -> None:
-        launches = self.timer.smallest_batch
-
-        def work() -> None:
-            nonlocal launches
-            before = self._clock.now()
-            self.timer.batch(launches)
-            if self._clock.now() - before < _SETTLING_BATCH_SECS / 2:
-                launches *= 2
-
-        started = self._clock.now()
-        if caution := settle(conditioner.card, self._clock, self._listener, work):
-            self.warnings.append(caution)
-        conditioner.settling_secs = self._clock.now() - started
-
-    def _measure_energy(self, card: Card) -> None:
-        self._listener(Progress("energy"))
-        self.energy = measure_energy(self.timer, card, self._clock)
-        if self.energy is None and card.unmonitored is None:
-            message = (
-                "NVML gives no energy counter for this GPU, so energy is null. "
-                "It needs a Volta or later card outside MIG."
-            )
-            self.warnings.append(ResultWarning("no_monitoring", message))
+    def _whose(self) -> str:
+        return f"for {self.name} " if self.name else ""
 
     def _report(self, reading: Reading) -> None:
         if self._clock.now() - self._reported_at < _PROGRESS_SECS:
@@ -172,16 +189,9 @@ class Executor:
             Progress(
                 "measuring",
                 reading.temp_celsius,
-                batches=len(self.rule.kept),
+                batches=len(self.batches),
                 noise_percent=self.noise_percent,
                 tolerance_percent=s.noise_tolerance_percent,
                 secs_left=secs_left if s.launches is None else None,
             )
         )
-
-
-def was_interrupted(batches: list[Batch]) -> bool:
-    """Whether some span took longer than the rest by about a time slice."""
-    spans = sorted(sample * batch.span for batch in batches for sample in batch.samples)
-    usual = spans[len(spans) // 2]
-    return spans[-1] > 1.25 * usual + _TIME_SLICE_SECS / 2

@@ -1,7 +1,10 @@
-"""All that the engine knows of the world: a clock, a timer and a card."""
+"""All that the engine knows of the world: a clock, a timer, a card and its memory."""
 
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from adaptbench.record.warning import ResultWarning
@@ -31,6 +34,9 @@ class Batch:
     empties: list[float] = field(default_factory=list)  # samples of an empty kernel in the callable's place
     kernels: list[dict[str, tuple[float, float]]] = field(default_factory=list)  # name: launches, secs
     kernels_per_call: float | None = None
+    host_secs: float = 0.0  # that the host took to launch one call
+    gap_secs: float | None = None  # from one empty kernel to the next, for a sample of several kernels
+    reference_secs: float | None = None  # a fixed piece of host code, timed just before
 
     @property
     def launches(self) -> int:
@@ -40,7 +46,7 @@ class Batch:
     def total_secs(self) -> float:
         return sum(self.samples) * self.span
 
-    @property
+    @cached_property
     def mean_secs(self) -> float:
         return sum(self.samples) / len(self.samples)
 
@@ -55,6 +61,15 @@ class Method:
     gated: bool = False
     all_streams: bool = False
     buffer_sets: int | None = None
+    backward: bool = False
+
+
+@dataclass(frozen=True)
+class Untimed:
+    """Some plain launches by the host's clock: until the last had returned, and until its work was done."""
+
+    host_secs: float
+    whole_secs: float
 
 
 class Timer(Protocol):
@@ -72,14 +87,17 @@ class Timer(Protocol):
     def calls(self) -> int:
         """Every call of the callable so far, timed or not."""
 
-    def run_untimed(self, launches: int) -> float:
-        """Launch with the stream open and no cache clearing. Return how long the GPU was then waited for."""
+    def run_untimed(self, launches: int) -> Untimed:
+        """Launch with the stream open and no cache clearing, and wait for the work."""
 
     def prepare(self) -> None:
         """After the warm-up, find out how this callable must be timed."""
 
     def batch(self, launches: int) -> Batch | None:
         """Time some launches. None means they were spoilt, as were earlier ones if `method` changed."""
+
+    def stop(self) -> None:
+        """No more batches will be asked for. Untimed launches still work, and so does stopping again."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +115,13 @@ class Learned:
 
     boost_mhz: float
     resting_celsius: float | None
+    has_boosted: bool = False
+    held_mhz: float | None = None  # by a lock or a cap, ours or from outside
+
+    @property
+    def best_mhz(self) -> float:
+        """The clock that batches can be kept at."""
+        return self.held_mhz or self.boost_mhz
 
 
 class Card(Protocol):
@@ -119,3 +144,18 @@ class Card(Protocol):
         """Whether another process is taking turns on the GPU right now."""
 
     def energy_joules(self) -> float | None: ...
+
+
+class Memory(Protocol):
+    """Where the callable's arrays live."""
+
+    # Less growth than this, in all or for each call, may be chance.
+    least_growth_bytes: int
+    least_bytes_per_call: int
+
+    def held_bytes(self) -> int: ...
+
+    def free_bytes(self) -> int: ...
+
+    def watch_peak(self, found: Callable[[int], None]) -> AbstractContextManager[None]:
+        """Tell `found` the most that was held inside, above what was held before, if that can be known."""

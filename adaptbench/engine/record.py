@@ -1,15 +1,15 @@
 """Writes a finished measurement down, in the keys of the schema."""
 
-from dataclasses import asdict
+import statistics
 from typing import Any
 
 import numpy as np
 
 from adaptbench.comparing.uncertainty import gpu_spread
 from adaptbench.engine.diagnoses import diagnose
-from adaptbench.engine.estimate import estimate
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Batch
+from adaptbench.record.model import CorrectionRecord, KernelRecord, MeasurementRecord, TimelineRecord
 from adaptbench.stats.samples import median
 
 MOST_BATCHES = 2000
@@ -17,30 +17,37 @@ MOST_SAMPLES = 20_000
 _MOST_LISTED_LAUNCHES = 200_000
 
 
-def describe(executor: Executor) -> dict[str, Any]:
-    """All of a specialization's entry that does not depend on its name or on what it declared."""
-    batches, method, conditioner = executor.rule.kept, executor.timer.method, executor.conditioner
-    figure = estimate(batches, corrected=method.corrected, resolution_secs=executor.timer.resolution_secs)
+def describe(executor: Executor) -> MeasurementRecord:
+    """The one place where a measurement is written down. Counts and the device's own parts start as null."""
+    batches, method, conditioner = executor.batches, executor.timer.method, executor.conditioner
+    figure, figures = executor.summary(), executor.figures
     launches = sum(batch.launches for batch in batches)
-    correction = {
+    correction: CorrectionRecord = {
         "subtracted_secs": figure.subtracted,
         "uncertainty_secs": figure.subtracted_uncertainty,
         "raw_median_secs": figure.raw_median,
     }
     counted = [batch.kernels_per_call for batch in batches if batch.kernels_per_call is not None]
-    kernels_per_call = float(np.median(counted)) if counted else None
-    how = asdict(method) | {
+    kernels_per_call = float(statistics.median(counted)) if counted else None
+    references = [batch.reference_secs for batch in batches if batch.reference_secs is not None]
+    how: Any = vars(method) | {
         "regime": executor.settings.regime if conditioner else None,
         "launches_per_sample": batches[-1].span,
     }
     process_spread = gpu_spread(how, kernels_per_call).at(figure.median) if conditioner else 0.0
-    body = {
+    timeline, raw_samples = _series(executor, figure.subtracted)
+    body: MeasurementRecord = {
         "device": "gpu" if conditioner else "cpu",
         "time_secs": figure.as_record(process_spread),
+        "host_secs": figures.get("host_secs"),
+        "loop_secs": figures.get("loop_secs"),
+        "writeback_secs": figures.get("writeback_secs"),
+        "first_call_secs": figures.get("first_call_secs"),
+        "peak_memory_bytes": figures.get("peak_memory_bytes"),
         "noise_timeout": executor.rule.timed_out,
         "noise_percent": executor.noise_percent,
-        "warnings": [asdict(caution) for caution in diagnose(executor, figure)],
-        "checked": executor.checked,
+        "warnings": [{"code": w.code, "message": w.message} for w in diagnose(executor, figure)],
+        "checked": executor.check is not None,
         "elapsed_secs": {
             "host": executor.wall_secs,
             "gpu": float(figure.samples.mean()) * launches if conditioner else None,
@@ -56,14 +63,30 @@ def describe(executor: Executor) -> dict[str, Any]:
             "kernel_calls": launches,
             "warmup_calls": executor.warmup_calls,
             "kernels_per_call": kernels_per_call,
+            "gap_secs": batches[-1].gap_secs,
+            "reference_secs": statistics.median(references) if references else None,
         },
         "method": how,
         "correction": correction if method.corrected else None,
         "telemetry": conditioner.telemetry(executor.conditions) if conditioner else None,
-        "energy": executor.energy,
+        "energy": figures.get("energy"),
         "kernels": _kernels(batches) if method.timer == "cupti" else None,
         "repeats": None,
-    } | _series(executor, figure.subtracted)
+        "timeline": timeline,
+        "raw_samples_secs": raw_samples,
+        "items": None,
+        "bytes_read": None,
+        "bytes_written": None,
+        "flops": None,
+        "flops_dtype": None,
+        "gpu": None,
+        "calibrated": None,
+        "ceiling": None,
+        "bytes_per_second": None,
+        "items_per_second": None,
+        "flops_per_second": None,
+        "bytes_per_item": None,
+    }
     if executor.settings.output_batches:
         # A quick host call is timed thousands at a time, and listing each would take hundreds of megabytes.
         each = launches <= _MOST_LISTED_LAUNCHES
@@ -77,15 +100,15 @@ def describe(executor: Executor) -> dict[str, Any]:
     return body
 
 
-def _series(executor: Executor, subtracted: float) -> dict[str, Any]:
-    batches, conditions = executor.rule.kept[-MOST_BATCHES:], executor.conditions[-MOST_BATCHES:]
+def _series(executor: Executor, subtracted: float) -> tuple[TimelineRecord, list[float]]:
+    batches, conditions = executor.batches[-MOST_BATCHES:], executor.conditions[-MOST_BATCHES:]
     stride = -(-max(len(batch.samples) for batch in batches) // (MOST_SAMPLES // len(batches)))
     samples = [batch.samples[::stride] for batch in batches]
 
     def column(values: list[float | None]) -> list[float | None] | None:
         return values if any(value is not None for value in values) else None
 
-    timeline = {
+    timeline: TimelineRecord = {
         "at_secs": [round(c.at_secs, 6) for c in conditions],
         "time_secs": _to_picoseconds([max(batch.mean_secs - subtracted, 0.0) for batch in batches]),
         "samples": [len(kept) for kept in samples],
@@ -94,7 +117,7 @@ def _series(executor: Executor, subtracted: float) -> dict[str, Any]:
         "power_watts": column([c.reading.power_watts for c in conditions]),
         "window": min(executor.settings.batch_window_size, len(batches)),
     }
-    return {"timeline": timeline, "raw_samples_secs": _to_picoseconds([s for kept in samples for s in kept])}
+    return timeline, _to_picoseconds([s for kept in samples for s in kept])
 
 
 def _to_picoseconds(secs: list[float]) -> list[float]:
@@ -102,9 +125,9 @@ def _to_picoseconds(secs: list[float]) -> list[float]:
     return [round(value, 12) for value in secs]
 
 
-def _kernels(batches: list[Batch]) -> list[dict[str, Any]]:
+def _kernels(batches: list[Batch]) -> list[KernelRecord]:
     calls = [call for batch in batches for call in batch.kernels]
-    rows = []
+    rows: list[KernelRecord] = []
     for name in dict.fromkeys(name for call in calls for name in call):
         launches, secs = np.array([call.get(name, (0, 0)) for call in calls]).T
         rows.append({"name": name, "launches_per_call": float(launches.mean()), "time_secs": median(secs)})

@@ -24,7 +24,8 @@ _LONGEST_SETTLING_SECS = 20.0
 _SETTLED_WITHIN = 0.03
 
 SLOWDOWNS = frozenset({"hw_slowdown", "sw_thermal_slowdown", "hw_thermal_slowdown", "hw_power_brake"})
-HOLDING_DOWN = SLOWDOWNS | {"sw_power_cap"}
+BOARD_LIMITS = frozenset({"board_limit", "reliability"})
+HOLDING_DOWN = SLOWDOWNS | BOARD_LIMITS | {"sw_power_cap"}
 
 
 class Boost:
@@ -39,23 +40,34 @@ class Boost:
         self._owed_secs = 0.0
 
     def is_throttled(self, clock_mhz: float) -> bool:
-        return clock_mhz < THROTTLED_BELOW * self._card.learned.boost_mhz
+        return clock_mhz < THROTTLED_BELOW * self._card.learned.best_mhz
 
-    def reach(self) -> None:
+    def reach(self) -> ResultWarning | None:
         """Bring the clock up: an idle card needs work, and one that has just worked hard needs rest."""
         learned, clock_mhz = self._card.learned, self._card.clock_mhz()
-        if clock_mhz * _RECOVERED_ABOVE > learned.boost_mhz:
+        if clock_mhz * _RECOVERED_ABOVE > learned.best_mhz:
             # Many cards boost past their rating, but any clock overshoots for a moment when a load ends.
             self._sleep(_POLL_SECS)
-            learned.boost_mhz = max(learned.boost_mhz, min(clock_mhz, self._card.clock_mhz()))
+            steady_mhz = min(clock_mhz, self._card.clock_mhz())
+            learned.boost_mhz = max(learned.boost_mhz, steady_mhz)
+            if learned.held_mhz and steady_mhz * _RECOVERED_ABOVE > learned.held_mhz:
+                learned.held_mhz = None  # whatever held it has let go, or moved
+        if self.is_throttled(clock_mhz):
+            clock_mhz = self._ramp()
+        if self.is_throttled(clock_mhz):
+            clock_mhz = max(clock_mhz, self._recover())
         if not self.is_throttled(clock_mhz):
-            return
-        highest = self._ramp()
-        if self.is_throttled(highest):
-            highest = max(highest, self._recover())
-        held_down = HOLDING_DOWN.intersection(self._card.read().throttle_reasons or ())
-        if self.is_throttled(highest) and not held_down:
-            learned.boost_mhz = highest  # locked or capped clocks: this is as high as it goes
+            learned.has_boosted |= learned.held_mhz is None
+        elif not HOLDING_DOWN.intersection(self._card.read().throttle_reasons or ()):
+            learned.held_mhz = clock_mhz  # locked or capped from outside: this is as high as it goes
+        if not (learned.held_mhz and learned.has_boosted):
+            return None  # A clock that is held throughout is a fair way to measure.
+        return ResultWarning(
+            "throttled",
+            f"The clock is held at {learned.held_mhz:.0f} MHz, and earlier results had "
+            f"{learned.boost_mhz:.0f} MHz. Something outside this run has locked or capped it. Find out "
+            "with nvidia-smi -q -d CLOCK, and run again.",
+        )
 
     def rest(self) -> None:
         """Idle for as long as the last batch worked, which keeps a heavy kernel under the power cap."""
@@ -97,7 +109,7 @@ class Boost:
         return highest
 
     def _is_recovered(self, clock_mhz: float) -> bool:
-        return clock_mhz >= _RECOVERED_ABOVE * self._card.learned.boost_mhz
+        return clock_mhz >= _RECOVERED_ABOVE * self._card.learned.best_mhz
 
     def _sleep(self, secs: float) -> None:
         before = self._clock.now()

@@ -1,8 +1,8 @@
 """How large a batch is, and when there have been enough of them."""
 
-from collections import deque
 from typing import Protocol
 
+from adaptbench.calibration import PROFILE
 from adaptbench.engine.protocols import Batch
 from adaptbench.settings import Settings
 from adaptbench.stats.samples import noise_percent
@@ -11,8 +11,13 @@ from adaptbench.stats.samples import noise_percent
 # all. A minimum that the user chose gets more patience.
 _LONGEST_SIZING_SECS, _LONGEST_ASKED_SIZING_SECS = 0.025, 1.0
 # A heavy kernel runs up to 2% slower just after the GPU has idled between batches, so a batch has enough
-# launches to outvote its first, where that costs little.
-MIN_LAUNCHES_PER_BATCH, _OUTVOTING_SECS = 4, 0.5e-3
+# launches to outvote its first, and to cover a whole launch cycle, where that costs little.
+MIN_LAUNCHES_PER_BATCH, _OUTVOTING_SECS = PROFILE.launch_cycle, 0.5e-3
+_MOST_DOUBLINGS = 4  # at once, on the word of one batch
+# The power controller hunts with a period of about a tenth of a second, which a batch must average over.
+_SUSTAINED_BATCH_SECS = 0.15
+# A host's interrupts and frequency steps swamp shorter batches.
+_HOST_BATCH_SECS = 0.001
 
 
 class Rule(Protocol):
@@ -20,6 +25,8 @@ class Rule(Protocol):
 
     kept: list[Batch]
     timed_out: bool
+
+    def start(self, smallest_batch: int) -> None: ...
 
     def next_launches(self) -> int: ...
 
@@ -30,6 +37,13 @@ class Rule(Protocol):
 
     @property
     def finished(self) -> bool: ...
+
+
+def choose_rule(settings: Settings, *, on_gpu: bool, open_ended: bool = False) -> Rule:
+    """With `open_ended`, the caller decides when there have been enough batches."""
+    if settings.launches is not None:
+        return FixedRule(settings.launches, settings.batch_window_size)
+    return (SizingRule if open_ended else AdaptiveRule)(settings, on_gpu)
 
 
 def window_noise(batches: list[Batch], size: int) -> float | None:
@@ -45,6 +59,9 @@ class FixedRule:
         self.kept: list[Batch] = []
         self._left = launches
         self._batches = batches
+
+    def start(self, smallest_batch: int) -> None:
+        """The count decides the batches."""
 
     def next_launches(self) -> int:
         return -(-self._left // max(self._batches - len(self.kept), 1))
@@ -63,45 +80,73 @@ class FixedRule:
         return self._left <= 0
 
 
-class AdaptiveRule:
-    """Doubles the batch up to a minimum time, then slides a window until its noise is under the tolerance."""
+class SizingRule:
+    """Doubles the batch up to a minimum time, and then keeps every batch. It never finishes by itself."""
 
-    def __init__(
-        self, settings: Settings, smallest: int, least_timed_secs: float, least_wall_secs: float
-    ) -> None:
+    def __init__(self, settings: Settings, on_gpu: bool) -> None:
         self.kept: list[Batch] = []
-        self.timed_out = False
-        self.finished = False
+        self.timed_out = self.finished = False
         self._settings = settings
-        self._launches = smallest
-        self._least_timed_secs = least_timed_secs
-        self._least_wall_secs = least_wall_secs
-        patience = (
-            _LONGEST_ASKED_SIZING_SECS if "min_gpu_ms_per_batch" in settings.given else _LONGEST_SIZING_SECS
-        )
-        self._outvoting_secs = 0.0 if "min_gpu_ms_per_batch" in settings.given else _OUTVOTING_SECS
-        self._most_wall_secs = max(patience, least_wall_secs, 20 * least_timed_secs)
-        self._window: deque[float] = deque(maxlen=settings.batch_window_size)
-        self._noisy_windows = 0
+        self._launches = 1
+        asked = "min_gpu_ms_per_batch" in settings.given
+        self._least_timed_secs = settings.min_gpu_ms_per_batch / 1e3 if on_gpu or asked else _HOST_BATCH_SECS
+        self._least_wall_secs = _SUSTAINED_BATCH_SECS * (on_gpu and settings.regime == "sustained")
+        self._outvoting_secs = 0.0 if asked else _OUTVOTING_SECS
+        patience = _LONGEST_ASKED_SIZING_SECS if asked else _LONGEST_SIZING_SECS
+        self._most_wall_secs = max(patience, self._least_wall_secs, 20 * self._least_timed_secs)
+
+    def start(self, smallest_batch: int) -> None:
+        self._launches = smallest_batch
 
     def next_launches(self) -> int:
         return self._launches
 
     def lose(self, launches: int, *, restart: bool) -> None:
         if restart:
-            self._restart()
+            self.kept.clear()
 
     def add(self, batch: Batch, wall_secs: float, elapsed_secs: float) -> None:
-        s = self._settings
-        # The limit is on waiting for quiet, so it never cuts short a time that the user asked for.
-        secs_left = max(s.noise_timeout_secs, s.min_secs) - elapsed_secs
-        if self._too_small(batch, wall_secs) and secs_left > 2 * wall_secs:
-            self._double()
+        if not self._too_small(batch, wall_secs) or self._secs_left(elapsed_secs) <= 2 * wall_secs:
+            self.kept.append(batch)
             return
-        self.kept.append(batch)
-        self._window.append(batch.mean_secs)
-        full = len(self._window) == s.batch_window_size
-        quiet = full and (noise_percent(self._window) or 0) < s.noise_tolerance_percent
+        # Skip the sizes that this batch already shows to be too small.
+        room_secs = min(self._most_wall_secs, self._secs_left(elapsed_secs) / 2)
+        for factor in (2**doublings for doublings in range(1, _MOST_DOUBLINGS + 1)):
+            self._double()
+            enough = factor * batch.total_secs >= self._least_secs(self._launches)
+            if enough or factor * wall_secs >= room_secs:
+                break
+
+    def _secs_left(self, elapsed_secs: float) -> float:
+        # The limit is on waiting for quiet, so it never cuts short a time that the user asked for.
+        return max(self._settings.noise_timeout_secs, self._settings.min_secs) - elapsed_secs
+
+    def _too_small(self, batch: Batch, wall_secs: float) -> bool:
+        # The second batch is judged as well, and with a margin, in case a hiccup made the first look long.
+        if len(self.kept) > 1 or wall_secs >= self._most_wall_secs:
+            return False
+        margin = 0.8 if self.kept else 1.0
+        least_secs = self._least_secs(batch.launches)
+        return batch.total_secs < margin * least_secs or wall_secs < margin * self._least_wall_secs
+
+    def _least_secs(self, launches: int) -> float:
+        return max(self._least_timed_secs, self._outvoting_secs * (launches < MIN_LAUNCHES_PER_BATCH))
+
+    def _double(self) -> None:
+        self._launches *= 2
+        self.kept.clear()
+
+
+class AdaptiveRule(SizingRule):
+    """Once the batch has its size, slides a window until its noise is under the tolerance."""
+
+    _noisy_windows = 0
+
+    def add(self, batch: Batch, wall_secs: float, elapsed_secs: float) -> None:
+        super().add(batch, wall_secs, elapsed_secs)
+        s, secs_left = self._settings, self._secs_left(elapsed_secs)
+        full = len(self.kept) >= s.batch_window_size
+        quiet = full and (window_noise(self.kept, s.batch_window_size) or 0) < s.noise_tolerance_percent
         self._noisy_windows = self._noisy_windows + 1 if full and not quiet else 0
         enough = len(self.kept) * self._launches >= s.min_launches
         if enough and (secs_left <= 0 or (quiet and elapsed_secs >= s.min_secs)):
@@ -109,28 +154,9 @@ class AdaptiveRule:
         elif self._longer_would_help(batch) and secs_left > 4 * s.batch_window_size * wall_secs:
             self._double()
 
-    def _too_small(self, batch: Batch, wall_secs: float) -> bool:
-        # The second batch is judged as well, and with a margin, in case a hiccup made the first look long.
-        if len(self.kept) > 1 or wall_secs >= self._most_wall_secs:
-            return False
-        margin = 0.8 if self.kept else 1.0
-        least_secs = max(
-            self._least_timed_secs, self._outvoting_secs * (batch.launches < MIN_LAUNCHES_PER_BATCH)
-        )
-        return batch.total_secs < margin * least_secs or wall_secs < margin * self._least_wall_secs
-
     def _longer_would_help(self, batch: Batch) -> bool:
         # One outlier or one step spoils a window's worth of windows. More than that is steady scatter,
         # which longer batches average out.
         s = self._settings
         room = 2 * batch.total_secs <= s.max_gpu_ms_per_batch / 1e3
         return room and self._noisy_windows > s.batch_window_size
-
-    def _double(self) -> None:
-        self._launches *= 2
-        self._restart()
-
-    def _restart(self) -> None:
-        self.kept.clear()
-        self._window.clear()
-        self._noisy_windows = 0

@@ -2,16 +2,23 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 from adaptbench.errors import UsageError
+from adaptbench.frameworks import backward
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
 MOST_BUFFER_SETS = 16_384
+# The third call: the first compiles and the second may too, and neither shows what calls usually do.
+_WATCHED_TURN = 2
+
+Watch = Callable[[], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True)
@@ -23,8 +30,11 @@ class Task:
     check: Callable[..., object] | None = None
     buffers: Callable[[], object] | None = None
     stream: object = None
+    backward: bool = False
 
     def __post_init__(self) -> None:
+        if not isinstance(self.backward, bool):
+            raise UsageError(f"backward must be True or False, not {self.backward!r}.")
         for name in ("fn", "reset", "check", "buffers"):
             value = getattr(self, name)
             if not callable(value) and (value is not None or name == "fn"):
@@ -41,14 +51,18 @@ class Task:
 class BoundCallable:
     def __init__(self, task: Task, settings: Settings, cache_bytes: Callable[[], int]) -> None:
         self.warnings: list[ResultWarning] = []
+        self.stream = task.stream
+        self.watch: Watch | None = None  # is put around one call
+        self.watch_forward: Watch | None = None  # and this around its forward pass, with backward=True
+        self._task = _for_backward(task) if task.backward else task
         self.cache = settings.cache
         if task.buffers and "cache" not in settings.given:
             self.cache = "rotate"
-        self._sets: list[tuple[Any, ...]] = [()]
+        sets: list[tuple[Any, ...]] = [()]
         if task.buffers and self.cache == "rotate":
-            self._sets = self._enough_sets(task.buffers, 2 * cache_bytes())
+            sets = self._enough_sets(task.buffers, 2 * cache_bytes())
         elif task.buffers:
-            self._sets = [_arguments(task.buffers())]
+            sets = [as_arguments(task.buffers())]
         elif self.cache == "rotate":
             self.cache = "read"
             message = (
@@ -56,15 +70,27 @@ class BoundCallable:
                 "one. Pass buffers=, a function that returns a fresh tuple of the callable's arguments."
             )
             self.warnings.append(ResultWarning("no_rotation", message))
-        self.calls = [partial(task.fn, *arguments) if arguments else task.fn for arguments in self._sets]
-        self.buffer_sets = len(self._sets) if task.buffers else None
+        self.use(sets)
+        self.buffer_sets = len(sets) if task.buffers else None
         self.turn = 0  # the number of calls so far, which picks the next set
-        self._task = task
+
+    def use(self, sets: list[tuple[Any, ...]]) -> None:
+        """From now on, call with these sets of arguments in turn."""
+        self._sets, fn = sets, self._task.fn
+        self.calls = [partial(fn, *arguments) if arguments else fn for arguments in sets]
 
     # Not attributes: those would make a cycle, and the buffers would wait for the garbage collector.
     @property
     def reset(self) -> Callable[[], object] | None:
-        return self._with_buffers(self._task.reset, offset=0)
+        reset = self._with_buffers(self._task.reset, offset=0)
+        if reset is None or not self._task.backward:
+            return reset
+
+        def forward() -> object:
+            with self.watch_forward() if self.watch_forward and self.turn == _WATCHED_TURN else nullcontext():
+                return reset()
+
+        return forward
 
     @property
     def check(self) -> Callable[[], object] | None:
@@ -73,16 +99,32 @@ class BoundCallable:
     def launch(self) -> object:
         call = self.calls[self.turn % len(self.calls)]
         self.turn += 1
-        return call()
+        if self.watch is None or not self.was_watched:
+            return call()
+        with self.watch():
+            return call()
+
+    @property
+    def was_watched(self) -> bool:
+        """Whether the last call was the one that is watched, which slows the host."""
+        return self.turn == _WATCHED_TURN + 1
+
+    def take(self, count: int) -> Iterable[Callable[[], object]]:
+        """The next calls, for a loop that has no time for `launch`."""
+        calls, first = self.calls, self.turn
+        self.turn += count
+        if len(calls) == 1:
+            return repeat(calls[0], count)
+        return [calls[turn % len(calls)] for turn in range(first, first + count)]
 
     def _with_buffers(self, hook: Callable[..., object] | None, offset: int) -> Callable[[], object] | None:
         """A hook that asks for arguments gets the set that is next (reset) or was last used (check)."""
-        if hook is None or self.buffer_sets is None or not _needs_arguments(hook):
+        if hook is None or not self._sets[0] or not _needs_arguments(hook):
             return hook
         return lambda: hook(*self._sets[(self.turn + offset) % len(self._sets)])
 
     def _enough_sets(self, factory: Callable[[], object], wanted_bytes: int) -> list[tuple[Any, ...]]:
-        sets = [_arguments(factory()), _arguments(factory())]
+        sets = [as_arguments(factory()), as_arguments(factory())]
         first, second = (dict(_arrays(arguments)) for arguments in sets)
         # An array that every set shares, such as a weight, stays in the cache and does not count.
         set_bytes = sum(size for address, size in second.items() if address not in first)
@@ -98,10 +140,17 @@ class BoundCallable:
                 f"twice the cache ({wanted_bytes} bytes) and they may stay in it. Use --cache read."
             )
             self.warnings.append(ResultWarning("no_rotation", message))
-        return sets + [_arguments(factory()) for _ in range(min(needed, MOST_BUFFER_SETS) - 2)]
+        return sets + [as_arguments(factory()) for _ in range(min(needed, MOST_BUFFER_SETS) - 2)]
 
 
-def _arguments(made: object) -> tuple[Any, ...]:
+def _for_backward(task: Task) -> Task:
+    given = task.reset
+    reset = given if given is None or _needs_arguments(given) else lambda *_: given()
+    fn, reset = backward.split(task.fn, reset)
+    return replace(task, fn=fn, reset=reset)
+
+
+def as_arguments(made: object) -> tuple[Any, ...]:
     return tuple(made) if isinstance(made, tuple | list) else (made,)
 
 

@@ -5,6 +5,7 @@ import math
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.engine.protocols import Card, Clock, Reading
 from adaptbench.errors import BandError
+from adaptbench.record.model import BandRecord
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
@@ -24,7 +25,11 @@ class ThermalController:
         self._is_set = settings.min_gpu_temp is not None or settings.max_gpu_temp is not None
 
     @property
-    def band(self) -> dict[str, float | bool | None] | None:
+    def waited_secs(self) -> float:
+        return self.warming_secs + self.cooling_secs
+
+    @property
+    def band(self) -> BandRecord | None:
         if self._is_set:
             return {"min": self._settings.min_gpu_temp, "max": self._settings.max_gpu_temp, "learned": False}
         resting = self._card.learned.resting_celsius

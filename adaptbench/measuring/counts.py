@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from adaptbench.errors import UsageError
+from adaptbench.record.model import MeasurementRecord
 
 _LARGEST_COUNT = (1 << 63) - 1
 _DTYPE_ALIASES = {
@@ -28,14 +29,11 @@ class Counts:
     bytes_written: int | None = None
     flops: dict[str, float] = field(default_factory=dict)  # by dtype
 
-    def as_record(self) -> dict[str, Any]:
-        return {
-            "items": self.items,
-            "bytes_read": self.bytes_read,
-            "bytes_written": self.bytes_written,
-            "flops": sum(self.flops.values()) if self.flops else None,
-            "flops_dtype": max(self.flops, key=lambda dtype: self.flops[dtype], default=None),
-        }
+    def declare_in(self, record: MeasurementRecord) -> None:
+        record["items"] = self.items
+        record["bytes_read"], record["bytes_written"] = self.bytes_read, self.bytes_written
+        record["flops"] = sum(self.flops.values()) if self.flops else None
+        record["flops_dtype"] = max(self.flops, key=lambda dtype: self.flops[dtype], default=None)
 
 
 def amount(value: Any, method: str) -> float:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from adaptbench import parsers
+from adaptbench.backends import open_backend
 from adaptbench.engine.diagnoses import diagnose
-from adaptbench.engine.estimate import estimate
 from adaptbench.engine.task import Task
-from adaptbench.measuring.session import open_card, open_executor
+from adaptbench.measuring.round import Round, brief
 from adaptbench.settings import resolve
 from adaptbench.stats import samples as stats
 
@@ -49,15 +49,13 @@ def do_bench(
         for tensor in tensors:
             tensor.grad = None
 
-    with open_executor(
-        Task(fn, drop_gradients if tensors else None), open_card("gpu", settings), settings
-    ) as executor:
-        executor.run()
-    timer = executor.timer
-    figure = estimate(executor.rule.kept, corrected=True, resolution_secs=timer.resolution_secs)
-    for caution in diagnose(executor, figure):
-        if caution.code != "noise_timeout":
-            warnings.warn(f"{caution.code}: {caution.message}", RuntimeWarning, stacklevel=2)
+    task = Task(fn, drop_gradients if tensors else None)
+    with Round(task, open_backend("gpu", settings), brief(settings), extras=False) as measured:
+        measured.run()
+    figure = measured.executor.summary()
+    for warning in diagnose(measured.executor, figure):
+        if warning.code != "noise_timeout":
+            warnings.warn(str(warning), RuntimeWarning, stacklevel=2)
 
     millis = figure.samples * 1e3
     if shares is not None:

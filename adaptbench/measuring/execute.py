@@ -1,15 +1,20 @@
 """Runs one specialization: its set-up, then the engine."""
 
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from typing import Any
 
+from adaptbench.backends import open_backend
 from adaptbench.engine.progress import Listener, ignore
-from adaptbench.engine.task import Task
+from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import MeasurementError
+from adaptbench.frameworks import dynamo
 from adaptbench.measuring.counts import Counts
-from adaptbench.measuring.session import body_of, open_card, open_executor, profile
+from adaptbench.measuring.round import Round, brief
 from adaptbench.measuring.state import Skipped, State
+from adaptbench.record.model import MeasurementRecord
 from adaptbench.settings import Settings
 
 
@@ -17,7 +22,7 @@ from adaptbench.settings import Settings
 class Outcome:
     """A measurement's body, or the reason for a skip, or neither after a launch for a profiler."""
 
-    body: dict[str, Any] | None = None
+    body: MeasurementRecord | None = None
     skip_reason: str | None = None
 
 
@@ -29,27 +34,36 @@ def execute(
     settings: Settings,
     options: Mapping[str, Any] | None = None,
     listener: Listener = ignore,
+    round_number: int = 0,
+    has_set_up: bool = False,
 ) -> Outcome:
-    """Call a benchmark with a fresh State. Its exceptions and the engine's pass through."""
-    open_card(
-        device, settings
-    )  # before the set-up, which may warm the card, so that it is first seen at rest
+    """Call a benchmark with a fresh State. Its exceptions and the engine's pass through.
+
+    Rounds after the first are brief, have their buffers elsewhere, and take no extra passes. `has_set_up`
+    means that the caller has done the set-up already, so that what it compiled must stay.
+    """
+    if not has_set_up:
+        dynamo.reset()
+    first = open_backend(device, settings)  # before the set-up, which may warm the card
     counts = Counts()
     finished: list[Callable[[], Outcome]] = []
 
     def run(task: Task) -> None:
-        card = open_card(device, settings)  # again, since the set-up may have chosen another GPU
+        backend = open_backend(device, settings)  # again, since the set-up may have chosen another GPU
         if settings.profile:
-            profile(task, card, settings, name)
+            one_set = replace(settings, cache="hot", given=frozenset({"cache"}))
+            backend.launch_for_profiler(BoundCallable(task, one_set, backend.cache_bytes), settings, name)
             finished.append(Outcome)
             return
-        with open_executor(task, card, settings, listener) as executor:
-            executor.run()
+        used = brief(settings) if round_number else settings
+        with Round(task, backend, used, listener, extras=not round_number) as measured:
+            measured.run()
         # Counts may be declared after state.run, so the rates wait until the benchmark has returned.
-        finished.append(lambda: Outcome(body_of(executor, card, counts)))
+        finished.append(lambda: Outcome(measured.record(counts)))
 
     try:
-        function(State(device, settings, options or {}, counts, run))
+        with first.displace(hash((os.getpid(), round_number))) if round_number else nullcontext():
+            function(State(device, settings, options or {}, counts, run))
     except Skipped as skipped:
         return Outcome(skip_reason=str(skipped))
     if not finished:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from adaptbench.backends import open_backend
 from adaptbench.engine.task import Task
 from adaptbench.errors import MeasurementError
 from adaptbench.measuring.counts import Counts, amount, dtype_name, whole
@@ -59,11 +60,7 @@ class State:
     @property
     def stream(self) -> int | None:
         """The handle of the stream that `run` times by default, with `__cuda_stream__`; else None."""
-        if self._device == "cpu":
-            return None
-        from adaptbench.backends.cuda.timing.timers import default_stream
-
-        return default_stream(self._settings)
+        return open_backend(self._device).default_stream(self._settings)
 
     def set_items(self, count: int) -> None:
         """Declare how many items one call processes."""
@@ -94,6 +91,7 @@ class State:
         check: Callable[..., object] | None = None,
         buffers: Callable[[], object] | None = None,
         stream: object = None,
+        backward: bool = False,
     ) -> None:
         """Measure `fn`.
 
@@ -101,9 +99,10 @@ class State:
         last; it fails the specialization by raising, or by returning a false value other than None.
         `buffers` returns a fresh tuple of arguments for `fn`, which is rotated over enough of them to keep
         the cache cold; a `reset` or `check` that takes arguments is given them too. `stream` is a handle or
-        a `__cuda_stream__` object, for work that is not launched on the current stream.
+        a `__cuda_stream__` object, for work that is not launched on the current stream. With `backward`,
+        `fn` is a PyTorch forward pass: it runs untimed before every launch, and its backward pass is timed.
         """
         if self._has_run:
             raise MeasurementError("state.run was called twice. Make each callable a value of an axis.")
         self._has_run = True
-        self._runner(Task(fn, reset, check, buffers, stream))
+        self._runner(Task(fn, reset, check, buffers, stream, backward))

@@ -10,6 +10,7 @@ import pytest
 from adaptbench.engine.checking import run_check
 from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
+from adaptbench.frameworks import dynamo
 from adaptbench.measuring.execute import execute
 from adaptbench.measuring.state import State
 from adaptbench.pytest_plugin.configuration import configured
@@ -31,6 +32,7 @@ _TEST_FAILED = {
 
 class Fixture:
     def __init__(self, item: pytest.Item) -> None:
+        dynamo.reset()  # or earlier tests' shapes would decide what this one compiles
         self._item = item
         self._calls: Counter[str | None] = Counter()
         self._pending: list[tuple[str, dict[str, Any]]] = []
@@ -43,6 +45,7 @@ class Fixture:
         check: Callable[..., object] | None = None,
         buffers: Callable[[], Any] | None = None,
         stream: object = None,
+        backward: bool = False,
         device: str = "gpu",
         name: str | None = None,
         items: int | None = None,
@@ -69,14 +72,16 @@ class Fixture:
                 state.add_writes(bytes_written)
             if flops is not None:
                 state.add_flops(flops, dtype=flops_dtype)
-            state.run(fn, reset=reset, check=check, buffers=buffers, stream=stream)
+            state.run(fn, reset=reset, check=check, buffers=buffers, stream=stream, backward=backward)
 
         try:
             if device == "gpu" and inherits_its_gpu(self._item.config):
-                _run_once(Task(fn, reset, check, buffers, stream))
+                _run_once(Task(fn, reset, check, buffers, stream, backward))
                 self._pending.append(("skipped", identity | {"reason": SHARED}))
                 return cast(Result, NoFigure())
-            outcome = execute(benchmark, name=identity["name"], device=device, settings=resolved)
+            outcome = execute(
+                benchmark, name=identity["name"], device=device, settings=resolved, has_set_up=True
+            )
         except BaseException as error:
             error.with_traceback(without_our_frames(error.__traceback__))
             if isinstance(error, UsageError | NoGpuError) or not isinstance(error, Exception):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
-from adaptbench.record.model import KINDS, Entry, Kind, ResultRecord, RunRecord
+from adaptbench.record.model import KINDS, Entry, Kind, MeasurementRecord, ResultRecord, RunRecord
 
 
 def entry(
@@ -27,7 +27,7 @@ def entries_of(run: RunRecord) -> Iterator[tuple[Kind, Entry]]:
         yield from ((kind, entry) for entry in entries)
 
 
-def rates(entry: dict[str, Any]) -> None:
+def rates(entry: MeasurementRecord) -> None:
     """Derive throughput and the share of the ceiling from the median, in place."""
     median = entry["time_secs"]["median"]
     read, written = entry["bytes_read"], entry["bytes_written"]
@@ -43,7 +43,7 @@ def rates(entry: dict[str, Any]) -> None:
     entry["ceiling"] = _share_of(entry["ceiling"] or {}, entry)
 
 
-def _share_of(limits: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any] | None:
+def _share_of(limits: Mapping[str, Any], entry: MeasurementRecord) -> Any:
     shares = {
         kind: limits[kind] | {"percent": 100 * rate / limits[kind]["per_second"]}
         for kind, rate in (("memory", entry["bytes_per_second"]), ("compute", entry["flops_per_second"]))

@@ -53,6 +53,14 @@ class CallsRecord(TypedDict):
             about("A graph's count under CUPTI only. Null for host code and for events with the gate off."),
         ]
     ]
+    gap_secs: NotRequired[
+        Annotated[NonNegative | None, about("With several kernels: the pace of empty ones in this process.")]
+    ]
+    reference_secs: NotRequired[
+        Annotated[
+            NonNegative | None, about("For host code: a fixed loop's time, which shows the core's speed.")
+        ]
+    ]
 
 
 class MethodRecord(TypedDict):
@@ -92,7 +100,7 @@ class TelemetryRecord(TypedDict):
     temp_celsius: Annotated[RangeRecord | None, about("Before each batch.")]
     sm_clock_mhz: Annotated[RangeRecord | None, about("Measured on the GPU at the end of each batch.")]
     boost_clock_mhz: Number | None
-    rated_clock_mhz: NotRequired[Annotated[Number | None, about("The clock that the card is rated for.")]]
+    held_clock_mhz: NotRequired[Annotated[Number | None, about("Where a lock or a cap held the clock.")]]
     power_watts: RangeRecord | None
     throttle_reasons: list[str] | None
     throttled_batches: Count
@@ -136,7 +144,8 @@ class KernelRecord(TypedDict):
 class RepeatsRecord(TypedDict):
     processes: Count
     rounds: NotRequired[Annotated[Count | None, about("The short measurements that were pooled.")]]
-    medians_secs: list[NonNegative]
+    medians_secs: Annotated[list[NonNegative], about("One for each process.")]
+    round_medians_secs: NotRequired[Annotated[list[list[NonNegative]], about("Each process's rounds.")]]
 
 
 class WarningRecord(TypedDict):

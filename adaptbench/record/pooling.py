@@ -1,19 +1,30 @@
-"""--repeat: one specialization's measurements from several fresh processes, as one."""
+"""One specialization's rounds, as one measurement."""
 
 import copy
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from adaptbench.record.entry import rates
-from adaptbench.stats.samples import t95
-from adaptbench.stats.student import MEDIAN_FACTOR
+from adaptbench.record.model import MeasurementRecord
+from adaptbench.stats.rounds import Error, combine, median_error
+from adaptbench.stats.student import Z95, quantile
 
-Body = dict[str, Any]
+Body = Any  # a MeasurementRecord, read here by keys that are variables
 
+# Fewer processes say too little about their spread, so the assumed one stays beside what they measured.
+FEWEST_PROCESSES = 3
+# However well a GPU's rounds agree, its events tick in steps of 32 ns.
+_LEAST_GPU_ERROR_SECS = 0.008e-6
+# Of the fastest of host code's rounds, between runs.
+_FASTEST_ROUND_SPREAD = 0.025
+
+# What disturbs a few rounds does not move their median, and shows in its interval.
+_OUTVOTED = ("drift", "multimodal", "noise_timeout", "throttled", "shared_gpu", "no_work", "above_peak")
+_COSTS = ("host_secs", "loop_secs", "writeback_secs", "first_call_secs", "peak_memory_bytes", "energy")
 _SUMMED_TELEMETRY = (
     "throttled_batches",
     "retaken_batches",
@@ -24,25 +35,40 @@ _SUMMED_TELEMETRY = (
 )
 
 
-def pool(bodies: Sequence[Body]) -> Body:
-    """Counts add up, samples follow one another, and each process has one vote on the median.
+def pool(bodies: Sequence[Body], processes: Sequence[Hashable] | None = None) -> MeasurementRecord:
+    """Counts add up, samples follow one another, and each round has one vote on the median.
 
-    What cannot be combined, such as the energy or the kernels, is that of the process nearest the median.
+    `processes` names the process of each round; without it, each had its own and all are whole measurements.
+    What cannot be combined, such as the kernels, is that of the round nearest the median, and the extra
+    passes' figures are those of the first round that has them.
     """
     medians = [body["time_secs"]["median"] for body in bodies]
-    median = statistics.median(medians)
-    pooled = copy.deepcopy(min(bodies, key=lambda body: abs(body["time_secs"]["median"] - median)))
+    grouped: dict[Hashable, list[float]] = {}
+    for process, secs in zip(processes or range(len(bodies)), medians, strict=True):
+        grouped.setdefault(process, []).append(secs)
+    by_process = list(grouped.values())
+    # Whatever else a host is doing only adds time, and can do so for most of a run.
+    fastest = processes is not None and bodies[0]["device"] == "cpu"
+    median = min(medians) if fastest else statistics.median(medians)
+    nearest = min(bodies, key=lambda body: abs(body["time_secs"]["median"] - median))
+    pooled = copy.deepcopy(nearest | {"timeline": None, "raw_samples_secs": None})
+    times = _times(bodies, median)
+    pooled |= {key: next(iter(_known(bodies, key)), None) for key in _COSTS}
     pooled |= {
-        "time_secs": _times(bodies, median),
-        "repeats": {"processes": len(bodies), "medians_secs": medians},
-        "noise_timeout": any(body["noise_timeout"] for body in bodies),
+        "time_secs": times | (_of_fastest(nearest) if fastest else _interval(bodies, by_process, median)),
+        "repeats": {
+            "processes": len(by_process),
+            "rounds": len(bodies),
+            "medians_secs": [statistics.median(values) for values in by_process],
+            "round_medians_secs": by_process,
+        },
         "noise_percent": max(_known(bodies, "noise_percent"), default=None),
         "checked": all(body["checked"] for body in bodies),
         "gpu_temp_celsius": {
             "start": bodies[0]["gpu_temp_celsius"]["start"],
             "end": bodies[-1]["gpu_temp_celsius"]["end"],
         },
-        "warnings": _warnings(bodies),
+        "warnings": _warnings(bodies, rounds=processes is not None),
         "timeline": _timeline(bodies),
         "raw_samples_secs": [sample for body in bodies for sample in body["raw_samples_secs"]],
     }
@@ -60,8 +86,27 @@ def pool(bodies: Sequence[Body]) -> Body:
         pooled["correction"] = {key: statistics.median(_known(corrections, key)) for key in corrections[0]}
     if pooled["telemetry"] is not None:
         pooled["telemetry"] |= _telemetry(_known(bodies, "telemetry"))
-    rates(pooled)
-    return pooled
+    if fastest:
+        pooled["calls"]["reference_secs"] = min(
+            _known(_known(bodies, "calls"), "reference_secs"), default=None
+        )
+    timeouts = sum(body["noise_timeout"] for body in bodies)
+    pooled["noise_timeout"] = timeouts > 0 if processes is None else 2 * timeouts >= len(bodies)
+    record: MeasurementRecord = pooled
+    rates(record)
+    return record
+
+
+def error_of_rounds(by_process: Sequence[Sequence[float]], assumed_secs: float, *, on_gpu: bool) -> Error:
+    """What the rounds measured, with what is assumed beside it."""
+    return combine(
+        median_error(by_process), (assumed_secs, math.inf), (_LEAST_GPU_ERROR_SECS * on_gpu, math.inf)
+    )
+
+
+def still_assumed(spread_secs: float, processes: int) -> float:
+    """What is left of the spread that is assumed of one process."""
+    return spread_secs / math.sqrt(processes) if processes < FEWEST_PROCESSES else 0.0
 
 
 def _times(bodies: Sequence[Body], median: float) -> dict[str, Any]:
@@ -81,42 +126,45 @@ def _times(bodies: Sequence[Body], median: float) -> dict[str, Any]:
         "q3": max(q3, median),
         "min": least,
         "max": most,
-        "ci95": _interval(times, median),
-        "process_spread": max(t.get("process_spread", 0.0) for t in times),
     }
 
 
-def _interval(times: Sequence[Body], median: float) -> list[float]:
-    """Each side joins Student's interval over the processes with the widest that one process had.
-
-    The latter is not divided by √N: what it holds, such as the correction's error, may be common to all.
-    """
-    count = len(times)
-    between = 0.0
-    if count > 1:
-        between = (
-            t95(count - 1) * MEDIAN_FACTOR * statistics.stdev(_known(times, "median")) / math.sqrt(count)
-        )
-    below = math.hypot(between, max(t["median"] - t["ci95"][0] for t in times))
-    above = math.hypot(between, max(t["ci95"][1] - t["median"] for t in times))
-    low = max(median - below, 0.0)
-    widest = max(t["ci95"][1] - t["ci95"][0] for t in times)
-    return [low, max(median + above, low + widest)]
+def _interval(bodies: Sequence[Body], by_process: list[list[float]], median: float) -> dict[str, Any]:
+    if len(bodies) == 1:
+        return {key: bodies[0]["time_secs"].get(key, 0.0) for key in ("ci95", "process_spread")}
+    assumed = still_assumed(
+        max(body["time_secs"].get("process_spread", 0.0) for body in bodies), len(by_process)
+    )
+    error, dof = error_of_rounds(by_process, assumed, on_gpu=bodies[0]["device"] == "gpu")
+    margin = quantile(0.05, dof) * error
+    return {"ci95": [max(median - margin, 0.0), median + margin], "process_spread": assumed}
 
 
-def _warnings(bodies: Sequence[Body]) -> list[dict[str, str]]:
+def _of_fastest(body: Body) -> dict[str, Any]:
+    median, (low, high) = body["time_secs"]["median"], body["time_secs"]["ci95"]
+    assumed = _FASTEST_ROUND_SPREAD * median
+    margin = math.hypot((high - low) / 2, Z95 * assumed)
+    return {"ci95": [max(median - margin, 0.0), median + margin], "process_spread": assumed}
+
+
+def _warnings(bodies: Sequence[Body], *, rounds: bool) -> list[dict[str, str]]:
     by_code: dict[str, dict[int, str]] = {}
-    for process, body in enumerate(bodies):
+    for number, body in enumerate(bodies):
         for warning in body["warnings"]:
-            by_code.setdefault(warning["code"], {}).setdefault(process, warning["message"])
+            by_code.setdefault(warning["code"], {}).setdefault(number, warning["message"])
     return [
-        {"code": code, "message": f"{seen[min(seen)]} Seen in {len(seen)} of {len(bodies)} processes."}
+        {
+            "code": code,
+            "message": f"{seen[min(seen)]} Seen in {len(seen)} of {len(bodies)} "
+            f"{'rounds' if rounds else 'processes'}.",
+        }
         for code, seen in by_code.items()
+        if not (rounds and code in _OUTVOTED and 2 * len(seen) < len(bodies))
     ]
 
 
 def _timeline(bodies: Sequence[Body]) -> dict[str, Any]:
-    """End to end, without the time between the processes. The window is the last one's."""
+    """End to end, without the time between the rounds. The window is the last one's."""
     timelines = _known(bodies, "timeline")
     joined: dict[str, Any] = {"at_secs": []}
     offset = 0.0
@@ -144,4 +192,4 @@ def _telemetry(all_of: Sequence[Body]) -> dict[str, Any]:
 
 
 def _known(parts: Sequence[Body], key: str) -> list[Any]:
-    return [part[key] for part in parts if part[key] is not None]
+    return [part[key] for part in parts if part.get(key) is not None]

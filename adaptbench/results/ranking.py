@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from adaptbench.record.costs import remarks
 from adaptbench.record.result import Result
 from adaptbench.text import plain
 from adaptbench.units import format_time
@@ -17,6 +18,7 @@ class Ranking:
     ci95: Mapping[str, tuple[float, float]]  # of the ratios
     verdicts: Mapping[str, str]  # faster, slower, same or inconclusive, against the first callable
     decided: bool  # False if time ran out before every pair of neighbours was told apart or found the same
+    notes: tuple[str, ...] = ()  # what could make a verdict mislead
 
     @property
     def order(self) -> list[str]:
@@ -38,9 +40,12 @@ class Ranking:
             time = f"{format_time(result.seconds):>9}{host}"
             lines.append(f"{plain(name):<{width}}  {time}  {'baseline' if name == first else against}")
         for name, result in self.results.items():
+            if name != first:
+                lines += [f"{plain(name)}: {text}" for text in remarks(self.results[first], result).values()]
             lines += [
                 f"{plain(name)}: {warning.code}: {plain(warning.message)}" for warning in result.warnings
             ]
+        lines += map(plain, self.notes)
         if not self.decided:
             lines.append(
                 "Time ran out before the order was decided. Raise noise_timeout_secs or threshold_percent."

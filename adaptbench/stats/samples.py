@@ -1,6 +1,7 @@
 """Pure mathematics on timings: quantiles, intervals, drift and modes."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cache
 from statistics import NormalDist
@@ -16,6 +17,7 @@ Samples = Sequence[float] | Floats
 _MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)
 _RESAMPLES = 400
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 24
+_HEAVY_SHARE = 0.2
 
 
 def t95(dof: float) -> float:
@@ -30,13 +32,27 @@ def quantiles(samples: ArrayLike, shares: Sequence[float], tick: float = 0.0) ->
     time. Here each distinct value stands at the middle of its share of the samples, and a quantile is
     interpolated between those, but never further than half a tick from the plain one.
     """
-    ordered = np.sort(np.asarray(samples, dtype=np.float64))
-    middles = (np.arange(len(ordered)) + 0.5) / len(ordered)
-    plain = np.interp(shares, middles, ordered)
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
-    ends = np.append(starts[1:], len(ordered))
-    smooth = np.interp(shares, (middles[starts] + middles[ends - 1]) / 2, ordered[starts])
-    return [float(value) for value in np.minimum(np.maximum(smooth, plain - tick / 2), plain + tick / 2)]
+    # Most calls are for a handful of samples, on which NumPy's overhead would be all the time.
+    ordered: list[float] = np.sort(np.asarray(samples, dtype=np.float64)).tolist()
+    return [_quantile(ordered, share, tick) for share in shares]
+
+
+def _quantile(ordered: list[float], share: float, tick: float) -> float:
+    last = len(ordered) - 1
+    position = min(max(share * len(ordered) - 0.5, 0), last)
+    below = int(position)
+    plain = ordered[below] + (position - below) * (ordered[min(below + 1, last)] - ordered[below])
+
+    def middle(value: float) -> float:
+        return (bisect_left(ordered, value) + bisect_right(ordered, value) - 1) / 2
+
+    here = ordered[below]
+    beyond = bisect_right(ordered, here) if position >= middle(here) else bisect_left(ordered, here) - 1
+    smooth = here
+    if 0 <= beyond <= last:
+        there = ordered[beyond]
+        smooth += (there - here) * (position - middle(here)) / (middle(there) - middle(here))
+    return min(max(smooth, plain - tick / 2), plain + tick / 2)
 
 
 def median(samples: ArrayLike, tick: float = 0.0) -> float:
@@ -49,7 +65,7 @@ def smoothed_median(samples: Floats, reach: float) -> float:
     This is Huber's estimate. It stays within `reach` of the median and minds outliers no more, but moves
     smoothly as samples pass from one cluster to the next.
     """
-    middle = float(np.median(samples))
+    middle = median(samples)
     offsets, counts = np.unique(np.clip((samples - middle) / reach, -2, 2).round(2), return_counts=True)
     shifts = np.linspace(-1, 1, 41)
     # The slight slope settles a tie, as between two distant halves, for the median itself.
@@ -60,7 +76,7 @@ def smoothed_median(samples: Floats, reach: float) -> float:
 
 def robust_sigma(values: Floats) -> float:
     """A standard deviation that outliers do not move."""
-    return _MAD_TO_SIGMA * float(np.median(np.abs(values - np.median(values))))
+    return _MAD_TO_SIGMA * median(np.abs(values - median(values)))
 
 
 def noise_percent(values: Sequence[float]) -> float | None:
@@ -146,3 +162,17 @@ def find_modes(samples: Floats, least: float) -> tuple[float, float, float] | No
         return None
     switches = np.count_nonzero(np.diff(samples >= ordered[split]))
     return (low, high, 1 - split / count) if switches >= 4 else None  # fewer is a step, which is drift
+
+
+def find_heavy(samples: Floats, least: float, *, periodic: bool) -> tuple[float, float] | None:
+    """The share and the median of samples `least` above the rest, if they recur and weigh on the total."""
+    usual = median(samples)
+    heavy = np.flatnonzero(samples > usual + least)
+    if len(heavy) < 3 or (samples[heavy] - usual).sum() < _HEAVY_SHARE * samples.sum():
+        return None
+    gaps = np.diff(heavy)
+    if np.median(gaps) == 1:  # one stretch, which is drift
+        return None
+    if periodic and (len(gaps) < 3 or np.bincount(gaps).max() < 0.75 * len(gaps)):
+        return None
+    return len(heavy) / len(samples), float(np.median(samples[heavy]))

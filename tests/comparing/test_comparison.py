@@ -46,20 +46,20 @@ def repeated(*medians, **options):
     [
         (20e-6, 20.6e-6, {}, "slower"),
         (20e-6, 19.4e-6, {}, "faster"),
-        (20e-6, 20.1e-6, {}, "same"),
+        (200e-6, 200.5e-6, {}, "same"),
+        (20e-6, 20.1e-6, {}, "inconclusive"),
         (20e-6, 20.25e-6, {}, "inconclusive"),
-        (1.5e-6, 1.56e-6, {}, "same"),
+        (1.5e-6, 1.56e-6, {}, "inconclusive"),
         (1.5e-6, 1.65e-6, {}, "inconclusive"),
         (20e-6, 20.6e-6, {"noise": 0.2}, "inconclusive"),
         (20e-6, 20e-6, {"noise": 0.2}, "inconclusive"),
         (20e-6, 60e-6, {"noise": 0.2}, "slower"),
-        (1e-3, 1.04e-3, {"device": "cpu"}, "same"),
+        (1e-3, 1.04e-3, {"device": "cpu"}, "inconclusive"),
         (1e-3, 1.15e-3, {"device": "cpu"}, "inconclusive"),
         (1e-3, 1.5e-3, {"device": "cpu"}, "slower"),
         (1.5e-3, 1e-3, {"device": "cpu"}, "faster"),
         (1.0, 1.03, {"samples": 1, "noise": 0, "noise_percent": None}, "inconclusive"),
         (1.0, 2.0, {"samples": 1, "noise": 0, "noise_percent": None}, "slower"),
-        (0.0, 0.0, {}, "same"),
         (0.0, 5e-6, {}, "slower"),
         (5e-6, 0.0, {}, "faster"),
     ],
@@ -110,9 +110,7 @@ def test_a_result_with_no_count_of_kernels_borrows_the_other_sides():
 
 
 @pytest.mark.parametrize("kernels", [None, 1])
-@pytest.mark.parametrize(
-    ("new", "verdict"), [(20.1e-6, "same"), (20.4e-6, "inconclusive"), (21e-6, "slower")]
-)
+@pytest.mark.parametrize(("new", "verdict"), [(20.4e-6, "inconclusive"), (21e-6, "slower")])
 def test_rotation_has_a_gap_before_every_kernel(kernels, new, verdict):
     how = {"method": {"cache": "rotate", "launches_per_sample": 32}, "calls": {"kernels_per_call": kernels}}
     assert pair(specialization(seconds=20e-6, **how), specialization(seconds=new, **how)).verdict == verdict
@@ -120,6 +118,66 @@ def test_rotation_has_a_gap_before_every_kernel(kernels, new, verdict):
 
 def test_repeats_tell_a_short_cold_calls_change_from_its_placement():
     assert pair(repeated(2.2e-6, 2.21e-6, 2.22e-6), repeated(2.8e-6, 2.81e-6, 2.82e-6)).verdict == "slower"
+
+
+def rounds(*by_process, **options):
+    bodies = [specialization(seconds=secs, **options) for process in by_process for secs in process]
+    return pool(bodies, [number for number, process in enumerate(by_process) for _ in process])
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "scatter", "verdict"),
+    [
+        (20e-6, 20.05e-6, 0.002, "same"),
+        (20e-6, 20.4e-6, 0.002, "slower"),
+        (20e-6, 20.05e-6, 0.03, "inconclusive"),
+        (1.5e-6, 1.52e-6, 0.002, "same"),
+        (1.5e-6, 1.6e-6, 0.002, "slower"),
+    ],
+)
+def test_rounds_are_judged_by_their_own_spread_alone(base, new, scatter, verdict):
+    shape = [(-1, 0.5), (1, 0), (-0.5, 1), (0, -1)]
+    found = pair(*(rounds(*([secs * (1 + scatter * z) for z in zs] for zs in shape)) for secs in (base, new)))
+
+    assert (found.verdict, found.assumed) == (verdict, False)
+
+
+def test_same_always_means_that_the_interval_rules_a_change_out():
+    rng, same = random.Random(3), 0
+    for _ in range(150):
+        secs, scatter = rng.choice([2e-6, 20e-6, 1e-3]), rng.choice([0.001, 0.005, 0.02])
+        sides = (rounds(*([rng.gauss(secs, scatter * secs)] for _ in range(4)), samples=2) for _ in range(2))
+        if (found := pair(*sides)).verdict == "same":
+            same += 1
+            assert max(abs(end - 1) for end in found.ci95) <= 1.03 * max(0.01, 0.05e-6 / found.base_secs)
+    assert 30 < same < 120
+
+
+def test_rounds_of_one_process_keep_the_assumed_spread():
+    found = pair(*(rounds([secs] * 8, time_secs={"process_spread": 0.08e-6}) for secs in (20e-6, 20.25e-6)))
+
+    assert (found.verdict, found.assumed) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(("reference", "verdict"), [(40e-6, "slower"), (70e-6, "inconclusive")])
+def test_host_code_is_not_blamed_for_a_slow_machine(reference, verdict):
+    base = rounds([1e-3, 1.7e-3], [1.8e-3, 1.7e-3], device="cpu", calls={"reference_secs": 40e-6})
+    new = rounds([1.7e-3, 1.2e-3], [1.8e-3, 2e-3], device="cpu", calls={"reference_secs": reference})
+    found = compare_runs(run(base), run(new))
+
+    assert (found.pairs[0].ratio, found.pairs[0].verdict) == (pytest.approx(1.2), verdict)
+    assert ("The machine was slower in the new run: copy." in found.notes) == (verdict == "inconclusive")
+
+
+def test_a_clock_held_from_outside_gets_no_verdict_and_any_lower_clock_a_note():
+    low = {"sm_clock_mhz": {"min": 1200.0, "median": 1200.0, "max": 1200.0}}
+    held, older = (
+        specialization(seconds=33e-6, telemetry=low | more) for more in ({"held_clock_mhz": 1200}, {})
+    )
+
+    assert pair(specialization(), held).differences == ("clock: 1980 MHz → held at 1200 MHz",)
+    assert pair(held, held).differences == ()
+    assert "SM clock: 1980 → 1200 MHz" in compare_runs(run(specialization()), run(older)).notes
 
 
 def test_a_significant_change_under_the_threshold_is_the_same():
@@ -169,7 +227,6 @@ def test_rates_of_false_and_true_verdicts(device, spread, change):
     assert caught >= 0.95 * 300
     assert covered >= 0.92 * 300
     assert unchanged["faster"] + unchanged["slower"] <= 0.005 * unchanged.total()
-    assert unchanged["same"] >= 0.7 * unchanged.total()
 
 
 def test_repeats_that_scatter_hide_a_change_that_one_process_would_claim():
@@ -233,11 +290,12 @@ def test_versions_inputs_and_warnings_are_notes():
     }
     entry = specialization(gpu={"uuid": "another card"}, warnings=[{"code": "drift", "message": "It moved."}])
     found = compare_runs(run(specialization()), run(entry, context=context, complete=False))
-    assert found.pairs[0].verdict == "same"
+    assert found.pairs[0].verdict is not None
     assert found.notes == [
         "driver: 580.1.1 → 590.1",
         "numpy: 2.0.0 → 2.1.0",
         "seed: 42 → 1",
+        "The spread between processes is assumed, not measured: copy.",
         "Warning drift in the new run: copy.",
         "The new run is incomplete, so what it did not reach is listed as removed.",
     ]
@@ -266,7 +324,7 @@ def test_what_came_went_broke_and_was_mended():
 def test_two_nvbench_runs_of_the_same_code_show_no_change():
     found = compare_runs(*(ab.load(records.DATA / f"nvbench_h100_{side}.json") for side in "ab"))
     verdicts = Counter(pair.verdict for pair in found.pairs)
-    assert verdicts["same"] >= 8 and verdicts["same"] + verdicts["inconclusive"] == 10
+    assert verdicts["same"] + verdicts["inconclusive"] == 10
 
 
 def test_primbench_s_history_pairs_with_our_preset_by_means(tmp_path):

@@ -2,7 +2,6 @@ import itertools
 
 import pytest
 
-from adaptbench.engine.diagnoses import above_peak
 from tests.support.replay import US, Bench, launches_of, warnings_of
 
 
@@ -65,22 +64,6 @@ def test_no_stretch_of_a_quiet_recording_raises_a_warning(name):
     bench, times = Bench(), launches_of(name)
 
     assert [warning for _ in range(30) for warning in bench.measure(times)["warnings"]] == []
-
-
-@pytest.mark.parametrize(
-    ("rate", "moved", "cache", "cause"),
-    [
-        (3.6e12, 64 << 20, "read", "buffers="),
-        (6e12, 32 << 20, "hot", "--hot"),
-        (3.6e12, 4 << 30, "read", "add_reads"),
-        (9e12, 64 << 20, "rotate", "add_reads"),
-    ],
-)
-def test_above_peak_gives_the_likely_cause(rate, moved, cache, cause):
-    message = above_peak(rate, moved, 3.35e12, 50 << 20, cache).message
-
-    assert "3.35 TB/s" in message
-    assert cause in message
 
 
 def test_a_hidden_neighbour_that_slows_every_long_launch_alike_is_found():

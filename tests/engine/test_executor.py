@@ -7,6 +7,8 @@ import statistics
 
 import pytest
 
+from adaptbench.engine.estimate import summarize
+from adaptbench.engine.protocols import Batch
 from adaptbench.engine.record import MOST_BATCHES, MOST_SAMPLES
 from adaptbench.errors import MeasurementError
 from tests.support.replay import US, Bench, warnings_of
@@ -36,13 +38,13 @@ def test_batches_double_from_one_until_they_hold_the_minimum():
 
     body = bench.measure("copy_512M", min_gpu_ms_per_batch=10)
 
-    assert bench.timer.batch_sizes == [1, 2, 4, 8, 16] + [32] * 10
+    assert bench.timer.batch_sizes == [1, 16] + [32] * 10
     assert (body["calls"]["batches"], body["calls"]["kernel_calls"]) == (10, 320)
 
 
 @pytest.mark.parametrize(
     ("us", "settings", "launches"),
-    [(60, {}, 4), (170, {}, 4), (350, {}, 2), (600, {}, 1), (170, {"min_gpu_ms_per_batch": 0.1}, 1)],
+    [(60, {}, 8), (170, {}, 4), (350, {}, 2), (600, {}, 1), (170, {"min_gpu_ms_per_batch": 0.1}, 1)],
 )
 def test_by_default_a_batch_outvotes_its_first_launch_where_that_is_cheap(us, settings, launches):
     body = Bench().measure(itertools.repeat(us * US), **settings)
@@ -204,3 +206,9 @@ def test_a_single_launch_gets_a_wide_interval():
     times = Bench().measure("copy_512M", launches=1)["time_secs"]
 
     assert times["ci95"][1] > 1.09 * times["median"]
+
+
+def test_the_launch_cycle_is_not_taken_for_noise():
+    cycle = [Batch([(100 + 4 * (index % 2)) * US] * 4) for index in range(20)]
+
+    assert summarize(cycle, corrected=False, tick_secs=32e-9).half_width < 0.05 * US

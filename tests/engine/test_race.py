@@ -14,14 +14,14 @@ def race(factors, seed=0, scatter=0.005, drift_per_sec=0.0, **settings):
         while True:
             yield 3 * US + 20 * US * factor * rng.gauss(1, scatter) * (1 + drift_per_sec * bench.clock.now())
 
-    executors = [bench.executor(times(f), max_gpu_ms_per_batch=1e-9, **settings) for f in factors]
-    finished = Race(executors, bench.clock, threshold_percent=0.5)
+    executors = [bench.executor(times(f), open_ended=True, **settings) for f in factors]
+    finished = Race(executors, executors[0].settings, bench.clock, threshold_percent=0.5)
     finished.run()
     return finished, bench.clock.now()
 
 
 def verdicts(finished, count):
-    return [finished.duel(0, index).verdict for index in range(1, count)]
+    return [finished.pair(0, index).verdict for index in range(1, count)]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -29,7 +29,7 @@ def test_one_percent_is_told_from_none_even_under_drift(seed):
     finished, secs = race([1, 1.01, 1, 0.99], seed, drift_per_sec=1.0)
 
     assert verdicts(finished, 4) == ["slower", "same", "faster"]
-    assert finished.duel(0, 1).ratio == pytest.approx(1.01, abs=0.003)
+    assert finished.pair(0, 1).ratio == pytest.approx(1.01, abs=0.003)
     assert finished.decided
     assert secs < 1
 
@@ -41,6 +41,34 @@ def test_too_much_noise_leaves_it_undecided_at_the_time_limit():
     assert secs == pytest.approx(0.2, abs=0.02)
 
 
+def test_repeated_looks_do_not_find_a_difference_that_is_not_there():
+    found = [verdicts(race([1, 1], seed, 0.15, noise_timeout_secs=0.12)[0], 2)[0] for seed in range(30)]
+
+    assert not {"faster", "slower"} & set(found)
+
+
+def test_whoever_goes_first_in_a_turn_gains_nothing_by_it():
+    bench, batches = Bench(), itertools.count()
+
+    def entrant():
+        executor = bench.executor(itertools.repeat(100 * US), open_ended=True, noise_timeout_secs=0.2)
+        take = executor.take_turn
+
+        def take_turn(**how):
+            take(**how)
+            if next(batches) % 2:
+                executor.batches[-1].samples = [1.05 * secs for secs in executor.batches[-1].samples]
+
+        executor.take_turn = take_turn
+        return executor
+
+    executors = [entrant(), entrant()]
+    finished = Race(executors, executors[0].settings, bench.clock, threshold_percent=0.5)
+    finished.run()
+
+    assert verdicts(finished, 2) == ["inconclusive"]
+
+
 def test_fixed_launches_end_the_race():
     finished, _ = race([1, 2], launches=30)
 
@@ -49,9 +77,9 @@ def test_fixed_launches_end_the_race():
 
 def test_one_callables_compilation_does_not_use_up_anothers_time():
     bench = Bench()
-    quick = bench.executor(itertools.repeat(10 * US))
-    compiling = bench.executor(itertools.chain([60], itertools.repeat(10 * US)))
+    quick = bench.executor(itertools.repeat(10 * US), open_ended=True)
+    compiling = bench.executor(itertools.chain([60], itertools.repeat(10 * US)), open_ended=True)
 
-    Race([quick, compiling], bench.clock, threshold_percent=0.5).run()
+    Race([quick, compiling], quick.settings, bench.clock, threshold_percent=0.5).run()
 
     assert quick.rule.kept[-1].launches == compiling.rule.kept[-1].launches == 16

@@ -69,7 +69,18 @@ def test_a_clock_that_was_locked_lower_is_learned_once_and_is_no_throttling():
     first, second = bench.measure("copy_512M"), bench.measure("copy_512M")
 
     assert first["warnings"] == second["warnings"] == []
-    assert (second["telemetry"]["boost_clock_mhz"], second["telemetry"]["resting_secs"]) == (1200, 0)
+    seen = [second["telemetry"][key] for key in ("boost_clock_mhz", "held_clock_mhz", "resting_secs")]
+    assert seen == [BOOST_MHZ, 1200, 0]
+
+
+def test_a_clock_that_comes_to_be_held_during_a_run_is_a_warning_until_it_is_let_go():
+    bench, seen = Bench(), []
+    for mhz in (BOOST_MHZ, 1200, 1200, BOOST_MHZ):
+        bench.card.clock_mhz = lambda mhz=mhz: mhz
+        body = bench.measure("copy_512M")
+        seen.append((list(warnings_of(body)), body["telemetry"]["held_clock_mhz"]))
+
+    assert seen == [([], None), (["throttled"], 1200), (["throttled"], 1200), ([], None)]
 
 
 def test_a_moments_overshoot_is_not_taken_for_the_boost_clock():

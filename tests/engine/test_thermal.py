@@ -95,3 +95,20 @@ def test_with_no_sensor_timing_goes_on_and_the_record_says_so():
 def test_a_set_band_with_no_sensor_is_an_error():
     with pytest.raises(BandError, match=r"cannot be read \(NVML: Not Supported\)"):
         Bench(NoSensor).measure("copy_512M", min_gpu_temp=40)
+
+
+def test_time_spent_cooling_is_not_counted_against_the_noise_timeout():
+    bench, hot_until = Bench(), 0.0
+
+    def times():
+        nonlocal hot_until
+        while True:
+            hot_until = bench.clock.now() + 0.5
+            yield 1e-3
+
+    bench.card.read = lambda: Reading(70 if bench.clock.now() < hot_until else 50)
+
+    body = bench.measure(times(), max_gpu_temp=60, noise_timeout_secs=1)
+
+    assert body["telemetry"]["cooling_secs"] > 4
+    assert (body["noise_timeout"], body["calls"]["batches"]) == (False, 10)

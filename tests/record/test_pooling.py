@@ -1,14 +1,13 @@
 import random
+import statistics
+from itertools import chain
 
 import pytest
 
 from adaptbench.record.pooling import pool
+from adaptbench.stats.rounds import median_error
+from adaptbench.stats.student import quantile
 from tests.support import records
-
-
-def width(entry):
-    low, high = entry["time_secs"]["ci95"]
-    return high - low
 
 
 def test_the_pool_is_one_valid_entry_at_the_median_of_medians():
@@ -23,7 +22,7 @@ def test_the_pool_is_one_valid_entry_at_the_median_of_medians():
     times = pooled["time_secs"]
     assert times["median"] == 21e-6 and pooled["items_per_second"] == pytest.approx(10 / 21e-6)
     assert times["ci95"][0] < 20e-6 and times["ci95"][1] > 30e-6
-    assert pooled["repeats"] == {"processes": 3, "medians_secs": [30e-6, 20e-6, 21e-6]}
+    assert (pooled["repeats"]["processes"], pooled["repeats"]["medians_secs"]) == (3, [30e-6, 20e-6, 21e-6])
     assert pooled["warnings"] == [{"code": "drift", "message": "It moved. Seen in 2 of 3 processes."}]
     assert pooled["noise_timeout"] and not pooled["method"]["gated"]
     assert pooled["telemetry"]["retaken_batches"] == 2
@@ -35,7 +34,7 @@ def test_the_pool_is_one_valid_entry_at_the_median_of_medians():
 
 
 @pytest.mark.parametrize("processes", [2, 5, 12])
-def test_the_interval_holds_the_truth_and_is_never_narrower_than_one_processs(processes):
+def test_the_interval_holds_the_truth(processes):
     rng = random.Random(processes)
     held = 0
     for _ in range(200):
@@ -46,7 +45,33 @@ def test_the_interval_holds_the_truth_and_is_never_narrower_than_one_processs(pr
         ]
         pooled = pool(bodies)
         times = pooled["time_secs"]
-        assert width(pooled) >= max(map(width, bodies)) - 1e-12
         assert times["min"] <= times["q1"] <= times["median"] <= times["q3"] <= times["max"]
         held += times["ci95"][0] <= 1 <= times["ci95"][1]
     assert held >= 190
+
+
+@pytest.mark.parametrize(("within", "between"), [(0.01, 0), (0.003, 0.015), (0.01, 0.01)])
+def test_rounds_that_share_a_process_do_not_count_as_independent(within, between):
+    rng, held = random.Random(1), 0
+    for _ in range(1000):
+        levels = [rng.gauss(1, between) for _ in range(4)]
+        by_process = [[rng.gauss(level, within) for _ in range(2)] for level in levels]
+        error, dof = median_error(by_process)
+        held += abs(statistics.median(chain(*by_process)) - 1) <= quantile(0.05, dof) * error
+    assert 940 <= held < 1000
+
+
+def test_later_rounds_leave_the_firsts_extra_figures_and_are_outvoted_when_disturbed():
+    drift, leak = ([{"code": code, "message": "So."}] for code in ("drift", "growing_memory"))
+    bodies = [
+        records.specialization(seconds=25e-6, loop_secs=30e-6, first_call_secs=2.0, warnings=leak),
+        records.specialization(seconds=20e-6, loop_secs=None, first_call_secs=1e-4, warnings=drift),
+        records.specialization(seconds=19e-6, loop_secs=None, first_call_secs=1e-4),
+    ]
+
+    pooled = pool(bodies, ["a", "a", "b"])
+
+    records.validate(records.document(pooled))
+    assert (pooled["loop_secs"], pooled["first_call_secs"]) == (30e-6, 2.0)
+    assert pooled["repeats"]["round_medians_secs"] == [[25e-6, 20e-6], [19e-6]]
+    assert pooled["warnings"] == [{"code": "growing_memory", "message": "So. Seen in 1 of 3 rounds."}]

@@ -3,20 +3,23 @@
 import ctypes
 import itertools
 import sys
-import time
-from collections import defaultdict, deque
 from functools import partial
 from types import SimpleNamespace
 
 from cuda.bindings import driver as real
 from cuda.bindings import nvrtc  # noqa: F401 - it imports the driver, so it must come before the fake
 
+from adaptbench.backends.host import HostTimer
+from tests.support.fake_cupti import FakeCupti
+from tests.support.fake_streams import Streams, word
+
 OK = real.CUresult.CUDA_SUCCESS
 EVENT_SECS = 2.5e-6
 EMPTY_SECS = 0.8e-6
 L2_BYTES = 1 << 20
 PEAK_BYTES_PER_SECOND = 2e12
-QUEUE_LIMIT = 1000
+HOST_SECS = 1e-6  # for the host to queue anything
+CONTEXT_EVENT_HOST_SECS = 10e-6
 ATTRIBUTES = {
     "MEMORY_CLOCK_RATE": 2_000_000,
     "GLOBAL_MEMORY_BUS_WIDTH": 4000,
@@ -26,15 +29,11 @@ ATTRIBUTES = {
     "L2_CACHE_SIZE": L2_BYTES,
     "CLOCK_RATE": 1_980_000,
 }
-KERNEL_SECS = {"empty": EMPTY_SECS, "sweep": 2e-4, "copy": 1.5e-4}
+KERNEL_SECS = {"mark": EMPTY_SECS, "clock": 1e-5, "sweep": 2e-4, "copy": 1.5e-4}
 
 
 def _argument(params, index):
     return ctypes.c_uint64.from_address((ctypes.c_void_p * (index + 1)).from_address(params)[index]).value
-
-
-def _word(address):
-    return ctypes.c_uint64.from_address(address)
 
 
 class FakeDriver:
@@ -48,19 +47,21 @@ class FakeDriver:
         self.CUDA_VERSION = 12080  # that of the bindings; these suit every driver
         self.clock_mhz = 1980
         self.longest_jump_ns = 64
-        self.deepest_queue = 0
         self.other_gpu_busy_secs = None
         self.idle_wait_secs = 0.0
-        self._queues = defaultdict(deque)
-        self._now = defaultdict(float)
-        self._stamps = {}
-        self._recorded_on = {}
+        self.memory_bytes = 8 << 30
+        self.empty_secs = EMPTY_SECS
+        self.every_fourth_secs = 0.0  # what work takes longer when it is every fourth launch
+        self.streams = Streams()
+        self.cupti = FakeCupti(self.streams)
+        self.sleep, self.gates_are_open = self.streams.sleep, self.streams.gates_are_open
+        self._events = {}
         self._handles = itertools.count(1000)
         self._host_memory = []
         self._capture = None
         self._on_other_gpu = False
-        self._closed_at = {}
         self._launches = 0
+        self._dirty_secs = 0.0
 
     def __getattr__(self, name):
         if not name.startswith("cu"):
@@ -82,12 +83,11 @@ class FakeDriver:
 
     # What a test's callable does.
 
-    def work(self, secs, stream=0, name="work"):
+    def work(self, secs, stream=0, name="work", dirty_secs=0.0):
+        """Launch a kernel, whose writes make the next sweep `dirty_secs` longer."""
         self._launches += not self._capture
-        self._enqueue(stream, name, secs)
-
-    def gates_are_open(self):
-        return all(_word(flags).value >= ticket for flags, ticket in self._closed_at)
+        self._dirty_secs = max(self._dirty_secs, dirty_secs)
+        self._enqueue(stream, name, secs + self.every_fourth_secs * (self._launches % 4 == 0))
 
     # The driver.
 
@@ -116,7 +116,7 @@ class FakeDriver:
         return OK, 8 << 30
 
     def cuMemGetInfo(self):
-        return OK, 8 << 30, 8 << 30
+        return OK, self.memory_bytes - sum(self.allocated.values()), self.memory_bytes
 
     def cuCtxGetCurrent(self):
         return OK, 1
@@ -142,6 +142,8 @@ class FakeDriver:
         return OK, symbol.decode().removeprefix("adaptbench_")
 
     def cuMemAlloc(self, nbytes):
+        if nbytes > self.cuMemGetInfo()[1]:
+            return real.CUresult.CUDA_ERROR_OUT_OF_MEMORY, 0
         address = next(self._handles) << 32
         self.allocated[address] = nbytes
         return OK, address
@@ -162,58 +164,62 @@ class FakeDriver:
 
     def cuLaunchKernel(self, name, gx, gy, gz, bx, by, bz, shared, stream, params, extra):
         self._launches += not self._capture
-        if name == "gate":
+        secs = self.empty_secs if name == "empty" else KERNEL_SECS.get(name, 1e-3)
+        if name in ("gate", "relay"):
             flags, ticket, limit_ns = (_argument(params, index) for index in range(3))
-            self._closed_at[flags, ticket] = time.perf_counter()
-            gate = partial(self._pass_gate, flags, ticket, limit_ns / 1e9, self._launches)
-            return self._enqueue(stream, name, gate)
+            if ticket:
+                self.streams.close_gate(flags, ticket)
+            secs = partial(self._pass_gate, flags, ticket, limit_ns / 1e9, self._launches)
         if name in ("clock", "listen"):
             answer = self.clock_mhz * 1000 if name == "clock" else self.longest_jump_ns
-            _word(_argument(params, 0)).value = answer
-        return self._enqueue(stream, name, KERNEL_SECS.get(name, 1e-3))
+            word(_argument(params, 0)).value = answer
+        if name == "sweep":
+            secs, self._dirty_secs = secs + self._dirty_secs, 0.0
+        return self._enqueue(stream, name, secs)
 
     def cuEventRecord(self, event, stream):
-        self._stamps.pop(event, None)
-        self._recorded_on[event] = int(stream)
-        return self._enqueue(stream, "event", lambda: self._stamp(event, int(stream)))
+        self._enqueue(stream, "event", EVENT_SECS)
+        self._events[event] = self.streams.last[int(stream)]
+        return (OK,)
+
+    def cuCtxSetCurrent(self, context):
+        return (OK,)
 
     def cuCtxRecordEvent(self, context, event):
         self.log.append("context event")
-        self._stamps[event] = None
+        with self.streams.lock:
+            self.sleep(CONTEXT_EVENT_HOST_SECS)
+            everything = list(self.streams.last.values())
+            self._events[event] = self.streams.add("context event", None, EVENT_SECS, everything)
         return (OK,)
 
     def cuCtxWaitEvent(self, context, event):
         self.log.append("context wait")
-        self._waited_for = event
+        self.streams.barrier = self._events[event]
+        return (OK,)
+
+    def cuStreamWaitEvent(self, stream, event, flags):
+        self.streams.add("stream wait", int(stream), 0.0, [self._events[event]])
         return (OK,)
 
     def cuEventSynchronize(self, event):
-        if self._stamps.get(event, 0) is None:
-            self._drain_behind(self._waited_for)
-            self._stamps[event] = max(self._now.values()) + EVENT_SECS
-            self._now.update(dict.fromkeys(self._now, self._stamps[event]))
-        while event not in self._stamps:
-            self._run_next(self._recorded_on[event])
+        self.streams.wait(self._events[event])
         return (OK,)
 
     def cuEventElapsedTime(self, start, stop):
-        return OK, (self._stamps[stop] - self._stamps[start]) * 1e3
+        return OK, (self._events[stop].end - self._events[start].end) * 1e3
 
     def cuStreamSynchronize(self, stream):
-        while self._queues[int(stream)]:
-            self._run_next(int(stream))
+        self.streams.wait(self.streams.last.get(int(stream)))
         return (OK,)
 
     def cuCtxSynchronize(self):
         if self._on_other_gpu:
-            waited, self.other_gpu_busy_secs = self.other_gpu_busy_secs, 0.0
+            self.sleep(self.other_gpu_busy_secs)
+            self.other_gpu_busy_secs = 0.0
         else:
-            waited = sum(op for queue in self._queues.values() for op in queue if not callable(op))
-            for stream in list(self._queues):
-                self.cuStreamSynchronize(stream)
-            self._now = defaultdict(float, dict.fromkeys(self._now, max(self._now.values(), default=0)))
-        if waited or self.idle_wait_secs:
-            time.sleep(min(waited, 1e-3) + self.idle_wait_secs)
+            self.streams.wait(*self.streams.last.values())
+        self.sleep(self.idle_wait_secs)
         return (OK,)
 
     def cuStreamBeginCapture(self, stream, mode):
@@ -239,37 +245,20 @@ class FakeDriver:
             self._capture[1].append(operation)
             return (OK,)
         self.log.append(name)
-        queue = self._queues[int(stream)]
-        queue.append(operation)
-        self.deepest_queue = max(self.deepest_queue, len(queue))
-        if self.launch_blocking or len(queue) > QUEUE_LIMIT:
+        self.sleep(HOST_SECS)
+        self.streams.add(name, int(stream), operation)
+        if self.launch_blocking:
             self.cuStreamSynchronize(stream)
         return (OK,)
 
-    def _drain_behind(self, event):
-        self.cuEventSynchronize(event)
-        for stream in list(self._queues):
-            self._now[stream] = max(self._now[stream], self._stamps[event])
-            self.cuStreamSynchronize(stream)
-
-    def _run_next(self, stream):
-        operation = self._queues[stream].popleft()
-        secs = operation() if callable(operation) else operation
-        self._now[stream] += secs
-
-    def _stamp(self, event, stream):
-        self._stamps[event] = self._now[stream] + EVENT_SECS
-        return EVENT_SECS
-
-    def _pass_gate(self, flags, ticket, limit_secs, launch_number):
-        _word(flags + 16).value = launch_number
-        overrun = time.perf_counter() - self._closed_at.pop((flags, ticket)) - limit_secs
-        if ticket and (_word(flags).value < ticket or overrun > 0):
-            _word(flags + 8).value = ticket
+    def _pass_gate(self, flags, ticket, limit_secs, launch_number, start):
+        word(flags + 16).value = launch_number
+        end = max(self.streams.released_at(flags, ticket), start)
+        if end > start + limit_secs:
+            word(flags + 8).value, end = ticket, start + limit_secs
             self.log.append("gate gave up")
-        if ticket and overrun > 0:  # the start event was stamped that long before the host had caught up
-            next(queue for queue in self._queues.values() if queue).insert(1, overrun)
-        return 0.0
+        word(flags + 24).value += round((end - start) * 1e9)
+        return end
 
 
 class FakeNvml:
@@ -279,6 +268,8 @@ class FakeNvml:
     def __init__(self):
         self.processes = [SimpleNamespace(pid=4242)]
         self.refuses = False
+        self.reasons = 1
+        self.power_limit_watts = 700
         self.asked_for = []
 
     def nvmlInit(self):
@@ -295,7 +286,10 @@ class FakeNvml:
         return self._answer(120_500)
 
     def nvmlDeviceGetCurrentClocksThrottleReasons(self, handle):
-        return self._answer(1)
+        return self._answer(self.reasons)
+
+    def nvmlDeviceGetEnforcedPowerLimit(self, handle):
+        return self._answer(1000 * self.power_limit_watts)
 
     def nvmlDeviceGetComputeRunningProcesses(self, handle):
         return self._answer(self.processes)
@@ -312,8 +306,9 @@ def forget_the_gpu():
     from adaptbench.backends.cuda.driver import api as driver
     from adaptbench.backends.cuda.driver import device
     from adaptbench.backends.cuda.monitor import card
+    from adaptbench.backends.cuda.timing import cupti
 
-    for cached in (driver.driver, device.device_at, kernel._module, card._card_of):
+    for cached in (driver.driver, device.device_at, kernel._module, card._card_of, cupti.tracer):
         cached.cache_clear()
 
 
@@ -324,5 +319,13 @@ def install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pynvml", fake.nvml)
     for framework in ("torch", "cupy", "jax"):
         monkeypatch.delitem(sys.modules, framework, raising=False)
+    timing = "adaptbench.backends.cuda.timing"
+    for module in ("escapes", "event_timer", "relay", "sequence"):
+        monkeypatch.setattr(f"{timing}.{module}.perf_counter", fake.streams.now)
+    monkeypatch.setattr(f"{timing}.cupti.find", lambda: fake.cupti)
+    monkeypatch.setattr("adaptbench.engine.protocols.WallClock.now", lambda _: fake.streams.now())
+    monkeypatch.setattr("adaptbench.engine.protocols.WallClock.sleep", lambda _, secs: fake.sleep(secs))
+    host_batch = HostTimer.batch
+    monkeypatch.setattr(HostTimer, "batch", lambda *given: (fake.sleep(1e-3), host_batch(*given))[1])
     forget_the_gpu()
     return fake

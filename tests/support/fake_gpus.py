@@ -33,13 +33,14 @@ def _execute(function, *, name, device, settings, options, listener):
 
 
 def install():
+    from adaptbench import backends
     from adaptbench.backends.cuda import info
-    from adaptbench.measuring import execute, session
+    from adaptbench.measuring import execute
 
     info.visible_gpus = _visible_gpus
     info.preflight = lambda settings: None
     info.context_is_usable = lambda: not os.environ.get("CONTEXT_IS_DEAD")
-    session.open_card = lambda device: None
+    backends.open_backend = lambda device: None
     execute.execute = _execute
 
 

@@ -7,9 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from adaptbench.engine.executor import Executor
+from adaptbench.engine.passes.energy import measure_energy
 from adaptbench.engine.progress import ignore
-from adaptbench.engine.protocols import Batch, Learned, Method, Reading
+from adaptbench.engine.protocols import Batch, Learned, Method, Reading, Untimed
 from adaptbench.engine.record import describe
+from adaptbench.engine.stopping import choose_rule
 from adaptbench.settings import resolve, validate
 
 US = 1e-6
@@ -59,7 +61,10 @@ class ReplayTimer:
         self._times, self._clock, self._empties = iter(times), clock, launches_of("empty")
 
     def run_untimed(self, launches):
-        return sum(self._launch() for _ in range(launches))
+        return Untimed(0.0, sum(self._launch() for _ in range(launches)))
+
+    def stop(self):
+        pass
 
     def prepare(self):
         pass
@@ -76,6 +81,16 @@ class ReplayTimer:
         secs = next(self._times)
         self._clock.sleep(secs)
         return secs
+
+
+class SteadyMemory:
+    least_growth_bytes = least_bytes_per_call = 1
+
+    def held_bytes(self):
+        return 0
+
+    def free_bytes(self):
+        return 1 << 30
 
 
 class ReplayCard:
@@ -157,15 +172,17 @@ class Bench:
         self.clock = VirtualClock()
         self.card = card(self.clock)
 
-    def executor(self, times, listener=ignore, check=None, **settings):
+    def executor(self, times, listener=ignore, check=None, open_ended=False, **settings):
         resolved = resolve(validate(settings))
         times = launches_of(times) if isinstance(times, str) else times
         self.timer = ReplayTimer(times, self.clock, resolved.correction)
-        return Executor(self.timer, self.card, resolved, self.clock, listener, check)
+        rule = choose_rule(resolved, on_gpu=True, open_ended=open_ended)
+        return Executor(self.timer, self.card, SteadyMemory(), rule, resolved, self.clock, listener, check)
 
     def measure(self, times, **keywords):
         executor = self.executor(times, **keywords)
         executor.run()
+        executor.conclude([measure_energy] if keywords.get("energy") else [])
         return describe(executor)
 
 

@@ -1,8 +1,9 @@
 """One specialization in a diff: its rounds on the two sides, and whether it needs more."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from adaptbench.comparing.sequential import Evidence, Family, PairedRound
+from adaptbench.record.model import MeasurementRecord
 from adaptbench.record.pooling import pool
 from adaptbench.runner.worker.messages import Attempt, Item
 
@@ -22,8 +23,8 @@ class Case:
         self.alone = False  # the GPU has no room for it beside the other side's process
         self.round_secs = 0.0  # what the latest round of both sides cost
         self.ended: dict[SideName, Attempt] = {}  # by a failure or a skip
-        self._this_pass: list[dict[SideName, dict[str, Any]]] = []
-        self._bodies: dict[SideName, list[dict[str, Any]]] = {side: [] for side in items}
+        self._this_pass: list[dict[SideName, MeasurementRecord]] = []
+        self._bodies: dict[SideName, list[MeasurementRecord]] = {side: [] for side in items}
 
     @property
     def paired(self) -> bool:
@@ -53,5 +54,5 @@ class Case:
         return Attempt(body=pool(bodies)) if (bodies := self._bodies.get(side)) else None
 
 
-def _secs(body: dict[str, Any]) -> float:
+def _secs(body: MeasurementRecord) -> float:
     return float(body["time_secs"]["median"])

@@ -77,9 +77,9 @@ class LoadedSuite:
         Returns the error, if any, which an attempt would meet too.
         """
         try:
-            from adaptbench.measuring.session import open_card
+            from adaptbench.backends import open_backend
 
-            open_card(device)
+            open_backend(device)
         except Exception as error:
             return _cause(error)
         return None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from adaptbench.engine.progress import Listener
+from adaptbench.record.model import MeasurementRecord
 from adaptbench.settings import Settings, resolve, validate
 
 Gpu = dict[str, Any]  # as the record describes one
@@ -62,7 +63,7 @@ class Inventory:
 class Attempt:
     """How one specialization went in one process. With no body, reason or error, it was profiled."""
 
-    body: dict[str, Any] | None = None
+    body: MeasurementRecord | None = None
     skip_reason: str | None = None
     error: str | None = None
     traceback: str | None = None

@@ -10,13 +10,14 @@ import pytest
 import adaptbench as ab
 from adaptbench.backends.cuda import info
 from adaptbench.backends.cuda.ceilings import cublas
+from adaptbench.backends.cuda.ceilings.share import _why_above_peak
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.doctor.examination import examine
 from adaptbench.measuring.execute import execute
 from adaptbench.record import schema
 from adaptbench.record.entry import entry
 from adaptbench.settings import resolve
-from tests.support.fake_cuda import PEAK_BYTES_PER_SECOND, forget_the_gpu
+from tests.support.fake_cuda import ATTRIBUTES, PEAK_BYTES_PER_SECOND, forget_the_gpu
 from tests.support.results import codes
 
 
@@ -94,6 +95,49 @@ def test_ceilings_are_kept_unless_the_card_was_shared(fake_gpu, jump_ns, measure
     assert fake_gpu.log.count("fill") == measurements
 
 
+def test_a_ceiling_is_not_kept_if_measuring_it_set_off_throttling(fake_gpu):
+    launch = fake_gpu.cuLaunchKernel
+
+    def throttling(name, *rest):
+        fake_gpu.clock_mhz = 1500 if name == "copy" else fake_gpu.clock_mhz
+        return launch(name, *rest)
+
+    fake_gpu.cuLaunchKernel = throttling
+    for _ in range(2):
+        fake_gpu.clock_mhz = 1980
+        CudaCard.current().ceilings.memory()
+        forget_the_gpu()
+
+    assert fake_gpu.log.count("fill") == 2
+
+
+def test_ceilings_are_kept_for_each_power_limit(fake_gpu):
+    for fake_gpu.nvml.power_limit_watts in (700, 400, 700):
+        CudaCard.current().ceilings.memory()
+        forget_the_gpu()
+
+    assert fake_gpu.log.count("fill") == 2
+
+
+@pytest.mark.parametrize(("bit", "reason"), [(0x200, "board_limit"), (0x400, "reliability")])
+def test_a_clock_that_the_board_holds_down_is_throttled_and_says_why(fake_gpu, bit, reason):
+    fake_gpu.clock_mhz, fake_gpu.nvml.reasons = 1500, bit
+
+    result = ab.measure(lambda: fake_gpu.work(1e-4))
+
+    assert (codes(result), result.record["telemetry"]["throttle_reasons"]) == (["throttled"], [reason])
+
+
+@pytest.mark.parametrize(("major", "calibrated"), [(9, True), (8, False)])
+def test_the_record_says_whether_the_constants_are_this_architectures(
+    fake_gpu, monkeypatch, major, calibrated
+):
+    monkeypatch.setitem(ATTRIBUTES, "COMPUTE_CAPABILITY_MAJOR", major)
+
+    assert ab.measure(lambda: fake_gpu.work(1e-4)).record["calibrated"] is calibrated
+    assert info.visible_gpus()[0]["calibration"]["calibrated"] is calibrated
+
+
 def test_with_no_memory_to_spare_the_ceiling_is_the_theoretical_one(fake_gpu):
     fake_gpu.cuMemGetInfo = lambda: (0, 1 << 20, 8 << 30)
 
@@ -127,3 +171,16 @@ def test_the_doctor_passes_a_healthy_card_and_warns_of_a_busy_one(fake_gpu):
     assert list(checks["ceilings"]["values"]["ceilings"]) == ["memory", "float32"]
     assert [check["name"] for check in busy["checks"] if check["status"] == "warn"] == ["other processes"]
     assert not busy["fit"]
+
+
+@pytest.mark.parametrize(
+    ("rate", "moved", "cache", "cause"),
+    [
+        (3.6e12, 64 << 20, "read", "buffers="),
+        (6e12, 32 << 20, "hot", "--hot"),
+        (3.6e12, 4 << 30, "read", "add_reads"),
+        (9e12, 64 << 20, "rotate", "add_reads"),
+    ],
+)
+def test_above_peak_gives_the_likely_cause(rate, moved, cache, cause):
+    assert cause in _why_above_peak(rate / 3.35e12, moved, 50 << 20, cache)

@@ -1,3 +1,6 @@
+import pytest
+
+import adaptbench as ab
 from adaptbench.backends.cuda.timing.cupti import Activity, _readable
 from adaptbench.backends.cuda.timing.cupti_timer import _between_marks, _by_name, _span_secs
 
@@ -24,3 +27,33 @@ def test_a_call_spans_its_first_start_to_its_last_end_between_our_marks():
 def test_kernel_names_are_demangled():
     assert _readable(b"_Z4spiny") == "spin(unsigned long long)"
     assert _readable(b"_Znonsense") == "_Znonsense"
+
+
+def test_the_timer_gives_the_span_and_each_kernel_on_any_stream(fake_gpu):
+    def launch():
+        fake_gpu.work(20e-6, name="first")
+        fake_gpu.work(10e-6, name="second")
+        fake_gpu.work(50e-6, stream=7, name="beside")
+
+    result = ab.measure(launch, timer="cupti")
+
+    assert (result.seconds, result.warnings) == (pytest.approx(50e-6, rel=0.01), [])
+    kernels = {kernel["name"]: kernel["time_secs"] for kernel in result.record["kernels"]}
+    assert kernels == pytest.approx({"first": 20e-6, "second": 10e-6, "beside": 50e-6}, rel=0.01)
+
+
+def test_tracing_ends_before_the_extra_passes_and_after_an_error(fake_gpu):
+    traced = []
+
+    ab.measure(lambda: (traced.append(fake_gpu.cupti.subscribed), fake_gpu.work(20e-6)), timer="cupti")
+    with pytest.raises(ZeroDivisionError):
+        ab.measure(lambda: 1 / 0, timer="cupti")
+
+    assert (traced[10], traced[-1], fake_gpu.cupti.subscribed) == (True, False, False)
+
+
+def test_another_profiler_is_named(fake_gpu):
+    fake_gpu.cupti.taken_by_another = True
+
+    with pytest.raises(ab.MeasurementError, match="Another profiler holds CUPTI"):
+        ab.measure(lambda: fake_gpu.work(20e-6), timer="cupti")

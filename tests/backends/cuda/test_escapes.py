@@ -75,6 +75,18 @@ def test_jax_is_sent_to_the_cupti_timer_and_other_code_beside_it_is_not(fake_gpu
     assert codes(ab.measure(lambda: [fake_gpu.work(350 * US, stream=7)])) == ["escaped_work"]
 
 
+@pytest.mark.parametrize("settings", [{}, {"sync": True}])
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_with_the_gate_off_only_another_streams_work_has_escaped(fake_gpu, settings, elsewhere):
+    def launch():
+        fake_gpu.work(WORK)
+        fake_gpu.cuStreamSynchronize(0)
+        if elsewhere:
+            fake_gpu.work(350 * US, stream=7)
+
+    assert ("escaped_work" in codes(ab.measure(launch, **settings))) == elsewhere
+
+
 def test_a_named_stream_is_the_one_timed(fake_gpu):
     class Stream:
         def __cuda_stream__(self):

@@ -1,7 +1,6 @@
 """The order of the driver calls, and what the timers make of it, against a fake driver."""
 
 import gc
-import time
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from adaptbench import cuda
 from adaptbench.backends.cuda.timing.resources import coarsest_tick
 from adaptbench.measuring.execute import execute
 from adaptbench.settings import resolve
-from tests.support.fake_cuda import L2_BYTES
+from tests.support.fake_cuda import HOST_SECS, L2_BYTES
 from tests.support.results import codes
 
 US = 1e-6
@@ -20,6 +19,8 @@ WORK = 20 * US
 
 
 def around_last(log, before, after):
+    """Around the last timed launch. The extra passes come after the last look at the clock."""
+    log = log[: len(log) - log[::-1].index("clock")]
     at = len(log) - 1 - log[::-1].index("work")
     return log[at - before : at + after + 1]
 
@@ -31,13 +32,13 @@ def test_a_launch_is_reset_swept_gated_and_bracketed_by_events(fake_gpu):
         open_during_calls.append(fake_gpu.gates_are_open())
         fake_gpu.work(WORK)
 
-    ab.measure(launch, reset=lambda: fake_gpu.work(WORK, name="reset"))
+    result = ab.measure(launch, reset=lambda: fake_gpu.work(WORK, name="reset"))
 
     assert around_last(fake_gpu.log, 4, 1) == ["reset", "sweep", "gate", "event", "work", "event"]
     assert open_during_calls[:3] == [True] * 3, "the warm-up has the stream open"
-    assert not any(open_during_calls[3:])
+    assert not any(open_during_calls[3:][: result.record["calls"]["kernel_calls"]])
     assert fake_gpu.gates_are_open()
-    assert fake_gpu.log.count("cuCtxResetPersistingL2Cache") >= fake_gpu.log.count("sweep") - 1
+    assert fake_gpu.log.count("cuCtxResetPersistingL2Cache") >= result.record["calls"]["kernel_calls"]
 
 
 @pytest.mark.parametrize(
@@ -108,12 +109,12 @@ def test_the_gate_is_released_whatever_the_callable_raises(fake_gpu, error):
 
 def test_the_queue_stays_short_however_large_the_batch(fake_gpu):
     ab.measure(lambda: fake_gpu.work(WORK), correction=False)
-    fake_gpu.deepest_queue = 0
+    fake_gpu.streams.deepest_queue = 0
 
     result = ab.measure(lambda: fake_gpu.work(WORK), regime="free", correction=False, launches=20_000)
 
     assert result.record["calls"]["kernel_calls_per_batch"] == 2000
-    assert fake_gpu.deepest_queue <= 30
+    assert fake_gpu.streams.deepest_queue <= 30
 
 
 @pytest.mark.parametrize("from_call", [0, 3, 30])
@@ -128,14 +129,24 @@ def test_a_callable_that_synchronizes_is_measured_with_the_gate_off(fake_gpu, fr
     assert codes(result) == ["sync_fallback"]
     assert result.record["method"]["gated"] is False
     assert fake_gpu.log.count("gate gave up") == 1
-    assert result.seconds == pytest.approx(WORK)
+    assert result.seconds == pytest.approx(WORK + HOST_SECS, rel=0.01)
 
 
-def test_a_callable_that_fills_the_queue_is_measured_with_the_gate_off(fake_gpu):
-    result = ab.measure(lambda: [fake_gpu.work(US) for _ in range(2000)])
+@pytest.mark.parametrize("kernels", [1, 2, 3])
+def test_the_slow_one_of_every_four_launches_falls_on_each_kernel_in_turn(fake_gpu, kernels):
+    fake_gpu.every_fourth_secs = US
 
-    assert codes(result) == ["sync_fallback"]
-    assert result.seconds == pytest.approx(2000 * US)
+    record = ab.measure(lambda: [fake_gpu.work(WORK) for _ in range(kernels)], min_launches=64).record
+
+    for start in range(0, 64, 8):
+        cycle = np.subtract(record["raw_samples_secs"][start : start + 8], kernels * WORK + 2.5 * US)
+        assert cycle.sum() == pytest.approx(2 * kernels * US)
+
+
+def test_the_pace_of_empty_kernels_is_recorded_for_a_call_of_several(fake_gpu):
+    one, two = (ab.measure(lambda n=n: [fake_gpu.work(WORK) for _ in range(n)]).record for n in (1, 2))
+
+    assert (one["calls"]["gap_secs"], two["calls"]["gap_secs"]) == (None, pytest.approx(0.8 * US))
 
 
 @pytest.mark.parametrize("announced", [True, False])
@@ -153,7 +164,7 @@ def test_blocking_launches_turn_the_gate_off(fake_gpu, monkeypatch, announced):
 def test_one_slow_call_on_the_host_is_retaken_behind_the_gate(fake_gpu):
     def launch():
         if fake_gpu.log.count("work") == 20:
-            time.sleep(1.1)
+            fake_gpu.sleep(1.1)
         fake_gpu.work(WORK)
 
     result = ab.measure(launch)
@@ -165,7 +176,7 @@ def test_one_slow_call_on_the_host_is_retaken_behind_the_gate(fake_gpu):
 
 def test_a_host_slower_than_the_gates_timeout_is_told_so(fake_gpu):
     def launch():
-        time.sleep(0.02)
+        fake_gpu.sleep(0.02)
         fake_gpu.work(1e-3)
 
     result = ab.measure(launch, stream_blocking_timeout_secs=0.01, batch_window_size=2)

@@ -1,4 +1,4 @@
-"""The most that this card can do: measured when first needed, and kept per GPU and driver."""
+"""The most that this card can do: measured when first needed, and kept per GPU, driver and power limit."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -30,10 +30,19 @@ _RANDOM_FLOATS = {
 
 
 class Ceilings:
-    def __init__(self, resources: TimingResources, release: str | None, is_fit: Callable[[], bool]) -> None:
+    """`facts` are NVML's. `is_fit` says whether the card is at its best, which `prepare` tries for."""
+
+    def __init__(
+        self,
+        resources: TimingResources,
+        facts: Mapping[str, Any],
+        prepare: Callable[[], object],
+        is_fit: Callable[[], bool],
+    ) -> None:
         device = resources.device
-        self._resources, self._is_fit = resources, is_fit
-        self._key = (_METHOD, device.uuid, device.sm_count, release, driver_version())
+        self._resources, self._prepare, self._is_fit = resources, prepare, is_fit
+        software = (facts["driver_version"], driver_version())
+        self._key = (_METHOD, device.uuid, device.sm_count, facts["power_limit_watts"], *software)
         self._known: dict[str, float | None] = {}
 
     def limits(self, *, memory: bool, flops: Mapping[str, float]) -> dict[str, Any]:
@@ -64,8 +73,10 @@ class Ceilings:
 
     def _measure(self, name: str, measure: Callable[[], float | None]) -> float | None:
         try:
+            self._prepare()
             fit, first_ticket = self._is_fit(), self._resources.gate.ticket + 1
             rate = measure()
+            fit = fit and self._is_fit()  # the measurement itself may have set off the throttling
         except CudaError:  # most likely no memory to spare
             return None
         # What a throttled, locked, shared or profiled card could do holds for now, but is not kept.

@@ -3,6 +3,7 @@
 import math
 import operator
 import weakref
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,21 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from adaptbench.backends.cuda.driver.api import check, driver
 from adaptbench.backends.cuda.driver.device import current_context, synchronize
 from adaptbench.errors import UsageError
+
+
+@dataclass
+class Usage:
+    """The bytes in this process's arrays."""
+
+    held_bytes: int = 0
+    peak_bytes: int = 0
+
+    def add(self, nbytes: int) -> None:
+        self.held_bytes += nbytes
+        self.peak_bytes = max(self.peak_bytes, self.held_bytes)
+
+
+usage = Usage()
 
 
 class DeviceArray:
@@ -26,6 +42,8 @@ class DeviceArray:
         current_context()
         self._address = int(check(driver().cuMemAlloc(max(self.nbytes, 1))))
         weakref.finalize(self, driver().cuMemFree, self._address).atexit = False
+        usage.add(self.nbytes)
+        weakref.finalize(self, usage.add, -self.nbytes).atexit = False
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import Any
 
 from adaptbench.errors import UsageError
 
-# The legacy default stream under both its handles, and the per-thread one.
-DEFAULT_STREAMS = (0, 1, 2)
+PER_THREAD_STREAM = 2
+DEFAULT_STREAMS = (0, 1, PER_THREAD_STREAM)  # the legacy one has two handles
 _timing = threading.local()
 
 

@@ -23,7 +23,6 @@ _SET_ASIDE_NS = 100_000
 class CudaCard:
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.identity = {"name": device.name, "uuid": device.uuid, "pci_bus_id": device.pci_bus_id}
         monitor = Monitor(device)
         self.read = monitor.read
         self.other_processes = monitor.other_processes
@@ -33,7 +32,7 @@ class CudaCard:
         self.resources = TimingResources(device)
         facts = monitor.facts()
         self._highest_mhz = facts["max_sm_clock_mhz"] or math.inf
-        self.ceilings = Ceilings(self.resources, facts["driver_version"], self._reach_best)
+        self.ceilings = Ceilings(self.resources, facts, Boost(self, WallClock()).reach, self._is_at_best)
         self._answer, self._answer_address = mapped_words(1)
         self.empty_kernel = EmptyKernel(self.resources, self.clock_mhz)
         self._clock = own_launch("clock", self._answer_address, _CLOCK_WINDOW_NS)
@@ -53,9 +52,8 @@ class CudaCard:
     def is_contended(self) -> bool:
         return self._run(self._listener) > _SET_ASIDE_NS
 
-    def _reach_best(self) -> bool:
-        """Bring the clock up, and say whether the card is now ours alone and at its rated clock."""
-        Boost(self, WallClock()).reach()
+    def _is_at_best(self) -> bool:
+        """Whether the card is ours alone and at its rated clock."""
         return self.clock_mhz() >= THROTTLED_BELOW * self.device.rated_mhz and not self.is_contended()
 
     @cached_property

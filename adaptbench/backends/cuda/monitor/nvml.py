@@ -17,6 +17,8 @@ _REASONS = {
     0x40: "hw_thermal_slowdown",
     0x80: "hw_power_brake",
     0x100: "display_clock_setting",
+    0x200: "board_limit",
+    0x400: "reliability",
 }
 _GPU_SENSOR, _SM_CLOCK = 0, 1
 

@@ -1,7 +1,9 @@
-"""Times a callable by the hardware's own timestamps, on whatever streams it uses."""
+"""Times a callable by CUPTI's timestamps, on whatever streams it uses."""
 
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from statistics import median
 
 from adaptbench.backends.cuda.compile.kernel import own_launch
 from adaptbench.backends.cuda.driver.device import synchronize
@@ -16,15 +18,16 @@ from adaptbench.settings import Settings
 
 # Our own kernels mark where a call's activity begins and ends.
 _OPENING, _CLOSING = "adaptbench_gate", "adaptbench_mark"
+_RELAY = "adaptbench_relay"
 _EMPTIES = 2
 
 
 class CuptiTimer(EventTimer):
     """A sample is the span from a call's first kernel's start to its last one's end."""
 
-    def __init__(self, card: CudaCard, workload: BoundCallable, settings: Settings, stream: int) -> None:
+    def __init__(self, card: CudaCard, bound: BoundCallable, settings: Settings, stream: int) -> None:
         resources = card.resources
-        super().__init__(card, workload, settings, stream)
+        super().__init__(card, bound, settings, stream)
         self.method.corrected = False
         # A fixed number of launches has none to spare for finding out.
         self._gate_all_streams(settings.launches is not None and resources.has_context_events)
@@ -32,6 +35,13 @@ class CuptiTimer(EventTimer):
         self._sequence.traced = True
         self._mark = own_launch("mark")
         self._returned: object = None
+        self._tracing = ExitStack()
+        self._tracing.enter_context(tracer().tracing())
+
+    def stop(self) -> None:
+        """Tracing slows every launch, so it must end before the extra passes."""
+        super().stop()
+        self._tracing.close()
 
     @property
     def resolution_secs(self) -> float:
@@ -42,8 +52,7 @@ class CuptiTimer(EventTimer):
 
     def _batch(self, spans: int, span: int) -> Batch | None:
         tracer().take()
-        for _ in range(spans):
-            self._trace(self._launch, span, self._reset)
+        host_secs = median(self._trace(self._launch, span, self._reset) for _ in range(spans))
         for _ in range(_EMPTIES):
             self._trace(self._empty, span, None)
         activities = tracer().take()
@@ -62,25 +71,28 @@ class CuptiTimer(EventTimer):
                 "may be taking its records. Run without it, or use --timer events."
             )
         times = [_span_secs(call) / span for call in calls]
+        calls = [[activity for activity in call if activity.name != _RELAY] for call in calls]
         kernels = [_by_name(call, span) for call in calls[:spans]]
         count = sum(activity.name not in TRANSFERS.values() for activity in calls[0]) / span
-        return Batch(times[:spans], span, empties=times[spans:], kernels=kernels, kernels_per_call=count)
+        return Batch(times[:spans], span, [], times[spans:], kernels, count, host_secs)
 
     def _gate_all_streams(self, wanted: bool) -> None:
         """Only where needed: it slows the host, and a heavy kernel runs slower after the GPU has idled."""
         self.method.all_streams = self._sequence.all_streams = wanted
 
-    def _trace(self, call: Callable[[], object], span: int, reset: Callable[[], object] | None) -> None:
+    def _trace(self, call: Callable[[], object], span: int, reset: Callable[[], object] | None) -> float:
+        """Returns the host's time for one call."""
         self._sequence.time(call, 1, span=span, limit_secs=self._judge.limit_secs(span), reset=reset)
         self._untimed.look()
         self._wait()
         self._mark.on(self._sequence.stream)
         if reset or not self.method.gated:
             synchronize()  # or the next work on another stream could come before the mark
+        return self._sequence.host_secs[0]
 
     def _launch(self) -> None:
         self._returned = None  # first, so that the call can reuse that memory as it would anywhere else
-        self._returned = self._workload.launch()
+        self._returned = self._bound.launch()
 
     def _wait(self) -> None:
         if jax := sys.modules.get("jax"):  # which may launch from a thread of its own, after the call
@@ -101,7 +113,12 @@ def _between_marks(activities: list[Activity]) -> Iterator[list[Activity]]:
 
 
 def _span_secs(call: list[Activity]) -> float:
-    return (max(activity.end_ns for activity in call) - call[0].start_ns) / 1e9 if call else 0.0
+    own = [activity for activity in call if activity.name != _RELAY]
+    if not own:
+        return 0.0
+    start_ns, end_ns = own[0].start_ns, max(activity.end_ns for activity in own)
+    relays = (a for a in call if a.name == _RELAY and start_ns < a.start_ns < end_ns)
+    return (end_ns - start_ns - sum(a.end_ns - a.start_ns for a in relays)) / 1e9
 
 
 def _by_name(call: list[Activity], span: int) -> dict[str, tuple[float, float]]:

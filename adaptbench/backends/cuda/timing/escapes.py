@@ -1,11 +1,15 @@
 """Finds work that outlasts the timed stream, on this GPU or another."""
 
 import sys
+from collections.abc import Callable
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 from adaptbench.backends.cuda.driver.api import check, driver
 from adaptbench.backends.cuda.driver.device import device_count, synchronize
+from adaptbench.backends.cuda.driver.events import elapsed_secs
+from adaptbench.backends.cuda.timing.sequence import GateExpired, Sequence
 from adaptbench.errors import MeasurementError
 from adaptbench.record.warning import ResultWarning
 from adaptbench.units import format_time
@@ -15,6 +19,9 @@ _BUSY_SECS = 5e-5
 # many times as long after the host has slept or done other work.
 _COLD_HOST_FACTOR = 10
 _IN_A_ROW = 2  # once may be a hiccup of the host
+_MARKS_SECS = 0.05
+
+Call = Callable[[], object]
 
 
 class UntimedWorkDetector:
@@ -64,6 +71,34 @@ class UntimedWorkDetector:
         busy = secs > _BUSY_SECS and secs > _BUSY_SECS + _COLD_HOST_FACTOR * _idle_wait_secs()
         self._streaks[ordinal] = self._streaks.get(ordinal, 0) + 1 if busy else 0
         return secs if self._streaks[ordinal] >= in_a_row else None
+
+
+def overrun_secs(sequence: Sequence, call: Call, reset: Call | None, empty: Call, limit_secs: float) -> float:
+    """How much later than the timed stream the whole context ends, beyond what an empty kernel shows."""
+    resources, whole = sequence.resources, replace(sequence, all_streams=True, relay=None)
+
+    def tail_secs(work: Call, reset: Call | None) -> float:
+        def marked() -> None:
+            if sequence.gated:
+                work()
+            check(driver().cuEventRecord(resources.stream_done, sequence.stream))
+
+        if sequence.gated:
+            relay = sequence.relay if work is call else None
+            replace(whole, relay=relay).time(marked, 1, limit_secs=limit_secs, reset=reset)
+        else:
+            if reset:
+                reset()
+                synchronize()
+            work()
+            # The two events still need a gate, or the host's time between them would pass for work.
+            try:
+                replace(whole, gated=True, clear=None).time(marked, 1, limit_secs=_MARKS_SECS)
+            except GateExpired:
+                return 0.0
+        return elapsed_secs(resources.stream_done, resources.event_pairs[0][1])
+
+    return tail_secs(call, reset) - sorted(tail_secs(empty, None) for _ in range(3))[1]
 
 
 def _wait_secs() -> float:

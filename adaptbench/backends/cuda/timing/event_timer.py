@@ -4,17 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from statistics import median
 from time import perf_counter
+from typing import Any
 
-from adaptbench.backends.cuda.driver.api import check, driver
+from adaptbench.backends.cuda.driver.api import driver
 from adaptbench.backends.cuda.driver.device import synchronize
-from adaptbench.backends.cuda.driver.events import elapsed_secs
-from adaptbench.backends.cuda.driver.streams import timing
+from adaptbench.backends.cuda.driver.streams import PER_THREAD_STREAM, timing
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.backends.cuda.timing import escapes, stalls
+from adaptbench.backends.cuda.timing.relay import QUEUE_LAUNCHES, Relay
 from adaptbench.backends.cuda.timing.resources import QUEUE_DEPTH
 from adaptbench.backends.cuda.timing.sequence import GateExpired, Sequence
-from adaptbench.engine.protocols import Batch, Method
+from adaptbench.engine.protocols import Batch, Method, Untimed
 from adaptbench.engine.task import BoundCallable
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
@@ -24,6 +26,7 @@ _PROBES = 8
 # in every probe, is work.
 _ESCAPE_SECS, _ESCAPE_SHARE = 2e-6, 0.002
 _FEWEST_EMPTIES, _MOST_EMPTIES = 2, 8
+_CHAINS, _CHAIN_GAPS = 3, 16
 # Launches back to back: enough to reach a steady state, few enough not to fill the driver's queue.
 _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 
@@ -31,22 +34,26 @@ _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 class EventTimer:
     _redirect = False
     _uses_jax = False
+    _prepared = False
+    _kernels = 0  # in the latest call of the warm-up
+    _gap_secs: float | None = None
 
-    def __init__(self, card: CudaCard, workload: BoundCallable, settings: Settings, stream: int) -> None:
+    def __init__(self, card: CudaCard, bound: BoundCallable, settings: Settings, stream: int) -> None:
         resources = card.resources
-        self.method = Method(settings.timer, workload.cache, settings.correction, not settings.sync)
-        self.method.buffer_sets = workload.buffer_sets
-        self.warnings: list[ResultWarning] = list(workload.warnings)
+        self.method = Method(settings.timer, bound.cache, settings.correction, not settings.sync)
+        self.method.buffer_sets = bound.buffer_sets
+        self.warnings: list[ResultWarning] = list(bound.warnings)
         self.smallest_batch = 1
-        self._reset, self._empty_kernel = workload.reset, card.empty_kernel
-        self._resources, self._workload, self._settings, self._stream = resources, workload, settings, stream
+        self._reset, self._empty_kernel = bound.reset, card.empty_kernel
+        self._resources, self._bound, self._settings, self._stream = resources, bound, settings, stream
         self._judge = stalls.StallJudge(settings.stream_blocking_timeout_secs, resources.device.has_watchdog)
+        self._launches_block = stalls.launches_block_by_request()
         self._untimed = escapes.UntimedWorkDetector(resources.device.ordinal)
         # A lone span reads the same to a tick, but steady load needs the next one queued behind it.
-        self._back_to_back = workload.cache == "rotate" and not self._reset
+        self._back_to_back = bound.cache == "rotate" and not self._reset
         lone = settings.regime == "burst" and not self._back_to_back
         # A reset leaves the very buffers that come next in the cache, so rotation alone would not do.
-        clearing = "read" if workload.cache == "rotate" and self._reset else workload.cache
+        clearing = "read" if bound.cache == "rotate" and self._reset else bound.cache
         self._sequence = Sequence(
             resources,
             driver().CUstream(stream),
@@ -56,40 +63,47 @@ class EventTimer:
         )
         driver().cuCtxResetPersistingL2Cache()  # what earlier work pinned would shrink the cache
         self._empty: Callable[[], object] = partial(resources.empty.on, self._sequence.stream)
-        if self.method.gated and stalls.launches_block_by_request():
+        if self.method.gated and self._launches_block:
             self._open_gate(stalls.blocking_launches())
 
     @property
     def calls(self) -> int:
-        return self._workload.turn
+        return self._bound.turn
 
     @property
     def resolution_secs(self) -> float:
         return self._resources.tick_secs
 
-    def close(self) -> None:
+    def stop(self) -> None:
         """Let go of the cache-clearing buffer now, and not when the garbage collector comes by."""
         self._sequence.clear = None
 
-    def run_untimed(self, launches: int) -> float:
+    def run_untimed(self, launches: int) -> Untimed:
         with self._scope():
-            synchronize()
-            started, host_secs = perf_counter(), 0.0
-            for _ in range(launches):
-                if self._reset:
-                    self._reset()
-                before = perf_counter()
-                self._uses_jax = escapes.comes_from_jax(self._launch())
-                host_secs += perf_counter() - before
-            queued = perf_counter()
+            return self._warm_up_call() if launches == 1 and not self._prepared else self._loop(launches)
+
+    def launch_cold(self) -> None:
+        """One untimed call after a sweep of the L2, and the wait for its work."""
+        with self._scope():
+            if self._reset:
+                self._reset()
+                synchronize()
+            self._resources.sweep.on(self._sequence.stream)
+            if self.method.all_streams:
+                synchronize()
+            self._launch()
             self._wait()
-            ended = perf_counter()
-        self._judge.host_secs = host_secs / launches
-        self._judge.whole_secs = (ended - started) / launches
-        return ended - queued
+
+    def time_after(self, clear: Callable[[Any], None], launches: int) -> list[float]:
+        """Raw times of some calls, with the cache in another state than the batches had."""
+        with self._scope():
+            sequence, limit_secs = replace(self._sequence, clear=clear), self._judge.limit_secs(1)
+            return sequence.time(self._launch, launches, limit_secs=limit_secs, reset=self._reset)
 
     def prepare(self) -> None:
+        self._prepared = True
         with self._scope():
+            self._start_relay(QUEUE_LAUNCHES)
             self._probe()
         self._choose_span()
 
@@ -102,6 +116,40 @@ class EventTimer:
                 self._stalled(expired, span)
                 return None
 
+    def _warm_up_call(self) -> Untimed:
+        """One call by itself, which shows how long the gate must wait and how much must fit behind it."""
+        gate, stream = self._resources.gate, self._sequence.stream
+        if self._reset:
+            self._reset()
+        if self.method.gated:
+            gate.pass_open(stream)
+        synchronize()
+        started = perf_counter()
+        self._uses_jax = escapes.comes_from_jax(self._launch())
+        queued = perf_counter()
+        self._wait()
+        took = Untimed(queued - started, perf_counter() - started)
+        if self.method.gated:
+            self._kernels = gate.kernels_since(stream) or 0
+        if not self._bound.was_watched:
+            self._judge.host_secs, self._judge.whole_secs = took.host_secs, took.whole_secs
+        return took
+
+    def _loop(self, launches: int) -> Untimed:
+        synchronize()
+        started = perf_counter()
+        if self._reset:
+            for _ in range(launches):
+                self._reset()
+                self._launch()
+        else:
+            for call in self._bound.take(launches - 1):
+                call()
+            self._launch()
+        queued = perf_counter()
+        self._wait()
+        return Untimed(queued - started, perf_counter() - started)
+
     def _choose_span(self) -> None:
         if self._back_to_back:
             judge = self._judge
@@ -109,18 +157,25 @@ class EventTimer:
             self.smallest_batch = 1 << (max(int(room), 1).bit_length() - 1)
 
     def _batch(self, spans: int, span: int) -> Batch | None:
-        time = partial(self._sequence.time, limit_secs=self._judge.limit_secs(span))
-        times = time(self._launch, spans, span=span, reset=self._reset)
+        limit_secs = self._judge.limit_secs(span)
+        times = self._sequence.time(self._launch, spans, span=span, limit_secs=limit_secs, reset=self._reset)
+        host_secs = median(self._sequence.host_secs)
         # A callable may begin to use another stream at any call, so every batch ends with a look.
         if late_secs := self._untimed.look(patient=self.method.all_streams):
             self._escaped(late_secs)
             return None
         kernels = self._resources.gate.kernels_since(self._sequence.stream) if self.method.gated else None
+        if self._sequence.relay:
+            kernels = self._kernels * span  # the count would include the relay's own
         if self._changed_on_a_closer_look():
             return None
+        time = partial(replace(self._sequence, relay=None).time, limit_secs=limit_secs)
         count = min(max(spans // 4, _FEWEST_EMPTIES), _MOST_EMPTIES)
         singles = time(self._empty, count)
         empties = singles if span == 1 else [secs / span for secs in time(self._empty, count, span=span)]
+        if kernels and kernels > 1 and self._gap_secs is None:
+            chains = time(self._empty, _CHAINS, span=_CHAIN_GAPS + 1)
+            self._gap_secs = max(median(chains) - min(singles), 0.0) / _CHAIN_GAPS
         own_secs = self._empty_kernel.secs if self.method.corrected else 0.0
         return Batch(
             [secs / span for secs in times],
@@ -128,6 +183,8 @@ class EventTimer:
             [secs - own_secs for secs in singles],
             empties,
             kernels_per_call=None if kernels is None else kernels / span,
+            host_secs=host_secs,
+            gap_secs=self._gap_secs,
         )
 
     def _changed_on_a_closer_look(self) -> bool:
@@ -151,7 +208,7 @@ class EventTimer:
         least_secs = self._least_escape_secs
         for _ in range(_PROBES):
             try:
-                overrun_secs.append(self._overrun(self._launch, self._reset))
+                overrun_secs.append(self._overrun())
             except GateExpired as expired:
                 self._stalled(expired, 1)
                 continue
@@ -164,34 +221,35 @@ class EventTimer:
         if len(overrun_secs) > 1 and min(overrun_secs) >= least_secs:
             self._escaped(min(overrun_secs))
 
-    def _overrun(self, call: Callable[[], object], reset: Callable[[], object] | None) -> float:
-        """How much later than the timed stream the whole context ends, beyond what an empty kernel shows."""
-        resources, limit_secs = self._resources, self._judge.limit_secs(1)
-        sequence = replace(self._sequence, depth=1, all_streams=resources.has_context_events)
-        if not resources.has_context_events:
-            sequence.time(call, 1, limit_secs=limit_secs, reset=reset)
-            return 0.0
-
-        def tail_secs(work: Callable[[], object], reset: Callable[[], object] | None) -> float:
-            def marked() -> None:
-                work()
-                check(driver().cuEventRecord(resources.stream_done, sequence.stream))
-
-            sequence.time(marked, 1, limit_secs=limit_secs, reset=reset)
-            return elapsed_secs(resources.stream_done, resources.event_pairs[0][1])
-
-        tail = tail_secs(call, reset)
-        return tail - sorted(tail_secs(self._empty, None) for _ in range(3))[1]
+    def _overrun(self) -> float:
+        sequence, limit_secs = replace(self._sequence, depth=1), self._judge.limit_secs(1)
+        if self._resources.has_context_events and not self._launches_block:
+            return escapes.overrun_secs(sequence, self._launch, self._reset, self._empty, limit_secs)
+        sequence.time(self._launch, 1, limit_secs=limit_secs, reset=self._reset)
+        return 0.0
 
     def _stalled(self, expired: GateExpired, span: int) -> None:
         if expired.overrun_secs is None:
             self._open_gate(stalls.blocking_launches())
-        elif caution := self._judge.judge(span, expired.overrun_secs):
-            self._open_gate(caution)
+            return
+        warning = self._judge.judge(span, expired.overrun_secs)
+        if warning and not self._start_relay(QUEUE_LAUNCHES // 2):
+            self._open_gate(warning)
 
-    def _open_gate(self, caution: ResultWarning) -> None:
+    def _start_relay(self, least_kernels: int) -> bool:
+        sequence = self._sequence
+        # Another thread cannot reach this thread's own default stream.
+        possible = self._resources.has_context_events and self._stream != PER_THREAD_STREAM
+        if not possible or sequence.relay or not sequence.gated or self._kernels < least_kernels:
+            return False
+        sequence.relay, sequence.depth = Relay(self._resources, sequence.stream), 1
+        return True
+
+    def _open_gate(self, warning: ResultWarning) -> None:
         self.method.gated = self._sequence.gated = False
-        self.warnings.append(caution)
+        self._sequence.relay = None
+        self._launches_block = self._launches_block or warning == stalls.blocking_launches()
+        self.warnings.append(warning)
 
     def _escaped(self, secs: float) -> None:
         if self._uses_jax or self.method.all_streams:
@@ -204,7 +262,7 @@ class EventTimer:
         self.warnings.append(escapes.timed_anyway(secs))
 
     def _launch(self) -> object:
-        return self._workload.launch()
+        return self._bound.launch()
 
     def _wait(self) -> None:
         synchronize()

@@ -1,10 +1,14 @@
 """Times replays of a captured callable, for code that is deployed in CUDA graphs."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from adaptbench.backends.cuda.driver import graphs
 from adaptbench.backends.cuda.driver.streams import DEFAULT_STREAMS, active_torch
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.backends.cuda.timing import escapes
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
+from adaptbench.backends.cuda.timing.relay import QUEUE_LAUNCHES
 from adaptbench.backends.cuda.timing.resources import TimingResources
 from adaptbench.engine.task import BoundCallable
 from adaptbench.errors import MeasurementError
@@ -17,25 +21,41 @@ def capturable(resources: TimingResources, stream: int) -> int:
 
 
 class GraphTimer(EventTimer):
-    def __init__(self, card: CudaCard, workload: BoundCallable, settings: Settings, stream: int) -> None:
-        super().__init__(card, workload, settings, capturable(card.resources, stream))
+    def __init__(self, card: CudaCard, bound: BoundCallable, settings: Settings, stream: int) -> None:
+        super().__init__(card, bound, settings, capturable(card.resources, stream))
         self._redirect = self._stream != stream or active_torch() is not None
+        self._replays: list[Callable[..., object]] = []
 
     def prepare(self) -> None:
+        self._prepared = True
         with self._scope():
             # Work on a stream that the capture does not reach would run once and be missing from the graph.
+            self._start_relay(QUEUE_LAUNCHES)
             self._probe()
-            try:
-                self._workload.calls = graphs.capture(self._workload.calls, self._stream)
-            except Exception as error:
-                raise MeasurementError(
-                    f"The callable cannot be captured into a graph: {str(error).partition(chr(10))[0]} "
-                    "It may synchronize, or launch on the default stream as Numba does. Use --timer events."
-                ) from error
+            self._sequence.relay, self._kernels = None, 0  # a replay is one launch
+            self._capture()
             self._empty = graphs.Graph(self._empty, self._stream)
             self._empty()
-        self.run_untimed(len(self._workload.calls))  # a graph's first launch uploads it
+        calls = len(self._replays)
+        took = self.run_untimed(calls)  # a graph's first launch uploads it
+        self._judge.host_secs, self._judge.whole_secs = took.host_secs / calls, took.whole_secs / calls
         self._choose_span()
+
+    def _capture(self) -> None:
+        try:
+            self._replays = self._bound.calls = graphs.capture(self._bound.calls, self._stream)
+        except Exception as error:
+            raise MeasurementError(
+                f"The callable cannot be captured into a graph: {str(error).partition(chr(10))[0]} "
+                "It may synchronize, or launch on the default stream as Numba does. Use --timer events."
+            ) from error
+
+    @contextmanager
+    def _scope(self) -> Iterator[None]:
+        with super()._scope():
+            if self._replays and self._bound.calls is not self._replays:  # it has been given new inputs
+                self._capture()
+            yield
 
     def _escaped(self, secs: float) -> None:
         raise escapes.cannot_time(

@@ -12,6 +12,7 @@ from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import BoundCallable
 from adaptbench.engine.warmup import warm_up
 from adaptbench.errors import NoGpuError
+from adaptbench.frameworks.backward import single_threaded
 from adaptbench.settings import Settings
 
 
@@ -19,21 +20,19 @@ def load_nvtx() -> Any:
     return libraries.load("libnvtx3interop.so.1", "libnvToolsExt.so.1")
 
 
-def launch_for_profiler(
-    card: CudaCard, workload: BoundCallable, settings: Settings, stream: object, name: str
-) -> None:
+def launch_for_profiler(card: CudaCard, bound: BoundCallable, settings: Settings, name: str) -> None:
     if (nvtx := load_nvtx()) is None:
         raise NoGpuError("--profile needs the NVTX library. Install adaptbench with its extra cu13 or cu12.")
-    cu, handle = driver(), timed_stream(stream)
-    warm_up(EventTimer(card, workload, settings, int(handle)), settings, WallClock(), lambda: None)
-    with timing(handle):
-        if workload.reset:
-            workload.reset()
+    cu, handle = driver(), timed_stream(bound.stream)
+    warm_up(EventTimer(card, bound, settings, int(handle)), settings, WallClock())
+    with timing(handle), single_threaded():
+        if bound.reset:
+            bound.reset()
         synchronize()
         check(cu.cuProfilerStart())
         nvtx.nvtxRangePushA(name.encode(errors="replace"))
         try:
-            workload.launch()
+            bound.launch()
             synchronize()
         finally:
             nvtx.nvtxRangePop()

@@ -49,7 +49,7 @@ class TimingResources:
         if cache == "write":
             buffer = empty(_PRIMBENCH_CLEAR_BYTES, np.uint8)  # freed with the function that holds it
             return lambda stream: check(cu.cuMemsetD8Async(address_of(buffer), 0, buffer.nbytes, stream))
-        return self._sweep.on if cache == "read" else None
+        return self.sweep.on if cache == "read" else None
 
     def random_bits(self, nbytes: int, keep: int = 0xFFFFFFFF, set_bits: int = 0) -> DeviceArray:
         buffer = empty(nbytes // 4, np.uint32)
@@ -60,16 +60,23 @@ class TimingResources:
     def sweep_of(self, buffer: DeviceArray) -> Launch:
         return own_launch("sweep", buffer, buffer.nbytes // 16, grid=self.full_grid, block=BLOCK)
 
+    def dirty(self, stream: Any) -> None:
+        """Fill the L2 with writes that have not reached the memory."""
+        check(driver().cuMemsetD8Async(address_of(self._swept), 0, self._swept.nbytes, stream))
+
     @cached_property
-    def _sweep(self) -> Launch:
-        buffer = empty(2 * self.device.l2_bytes, np.uint8)
-        check(driver().cuMemsetD8(address_of(buffer), 0, buffer.nbytes))
-        sweep = self.sweep_of(buffer)
+    def _swept(self) -> DeviceArray:
+        return empty(2 * self.device.l2_bytes, np.uint8)
+
+    @cached_property
+    def sweep(self) -> Launch:
+        self.dirty(0)
+        sweep = self.sweep_of(self._swept)
         sweep.on(0)
         synchronize()
         return sweep
 
-    def time_once(self, work: Callable[[], object], stream: int = 0) -> float:
+    def time_once(self, work: Callable[[], object], stream: Any = 0) -> float:
         """Event time of work of our own, which must have run before."""
         cu, (start, stop) = driver(), self.event_pairs[0]
         with self.lock:

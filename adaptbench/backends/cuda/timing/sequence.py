@@ -3,12 +3,14 @@
 import random
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Any
 
 from adaptbench.backends.cuda.driver.api import check, driver
 from adaptbench.backends.cuda.driver.device import synchronize
 from adaptbench.backends.cuda.driver.events import elapsed_secs
+from adaptbench.backends.cuda.timing.relay import Relay
 from adaptbench.backends.cuda.timing.resources import TimingResources
 from adaptbench.calibration import PROFILE
 
@@ -34,6 +36,8 @@ class Sequence:
     depth: int  # spans in flight; with 1, nothing is queued behind a span to disturb it
     all_streams: bool = False
     traced: bool = False  # by CUPTI, for which the gate marks a call's start even where it does not block
+    relay: Relay | None = None  # for a call too long for one gate; it needs a depth of 1
+    host_secs: list[float] = field(default_factory=list)  # to launch one call, for each of the latest spans
 
     def time(
         self,
@@ -48,6 +52,7 @@ class Sequence:
         gate = self.resources.gate
         first_ticket = gate.ticket + 1
         times: list[float] = []
+        self.host_secs = []
         in_flight: deque[tuple[Any, Any]] = deque()
         for index in range(spans):
             # Persisting lines would survive the clearing, and each launch may pin them again. The call needs
@@ -61,11 +66,15 @@ class Sequence:
                 if self.all_streams:
                     synchronize()  # it may have launched on any stream, and must not be timed
             in_flight.append(events := self.resources.event_pairs[index % self.depth])
-            self._enqueue(call, span, limit_secs, *events)
+            secs_in_relay = self._enqueue(call, span, limit_secs, *events)
             if gate.last_expired >= first_ticket:
                 break
             if len(in_flight) == self.depth:
                 times.append(elapsed_secs(*in_flight.popleft()))
+                if secs_in_relay:
+                    if (secs := secs_in_relay()) is None:
+                        raise GateExpired(0.0)
+                    times[-1] -= secs
         times += [elapsed_secs(*events) for events in in_flight]
         if gate.last_expired >= first_ticket:
             synchronize()
@@ -83,8 +92,20 @@ class Sequence:
 
     def _enqueue(
         self, call: Callable[[], object], span: int, limit_secs: float, start: Any, stop: Any
-    ) -> None:
+    ) -> Callable[[], float | None] | None:
         cu, resources, stream = driver(), self.resources, self.stream
+
+        def calls() -> None:
+            before = perf_counter()
+            for _ in range(span):
+                call()
+            self.host_secs.append((perf_counter() - before) / span)
+            check(
+                cu.cuCtxRecordEvent(resources.context, stop)
+                if self.all_streams
+                else cu.cuEventRecord(stop, stream)
+            )
+
         if self.clear:
             self.clear(stream)  # before the gate, so that it runs while the host queues the rest
         try:
@@ -97,12 +118,9 @@ class Sequence:
             check(cu.cuEventRecord(start, stream))
             if self.all_streams:
                 check(cu.cuCtxWaitEvent(resources.context, start))  # which puts every stream behind the gate
-            for _ in range(span):
-                call()
-            check(
-                cu.cuCtxRecordEvent(resources.context, stop)
-                if self.all_streams
-                else cu.cuEventRecord(stop, stream)
-            )
+            if self.relay:
+                return self.relay.time(calls, limit_secs)
+            calls()
+            return None
         finally:
             resources.gate.release()

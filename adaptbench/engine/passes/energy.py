@@ -1,7 +1,11 @@
 """Joules a call, from a counter that moves only about ten times a second."""
 
+from adaptbench.engine.passes import Findings, Timed
+from adaptbench.engine.progress import Progress
 from adaptbench.engine.protocols import Card, Clock, Timer
 from adaptbench.engine.warmup import keep_busy
+from adaptbench.record.model import EnergyRecord
+from adaptbench.record.warning import ResultWarning
 
 _CALM_SECS = 0.3
 _IDLE_SECS = 0.6
@@ -9,7 +13,19 @@ _WINDOW_SECS = 2.0
 _LONGEST_TICK_SECS = 1.0
 
 
-def measure_energy(timer: Timer, card: Card, clock: Clock) -> dict[str, float] | None:
+def measure_energy(timed: Timed) -> Findings:
+    timed.listener(Progress("energy"))
+    energy = _energy(timed.timer, timed.card, timed.clock)
+    if energy is not None or timed.card.unmonitored:
+        return Findings({"energy": energy})
+    message = (
+        "NVML gives no energy counter for this GPU, so energy is null. "
+        "It needs a Volta or later card outside MIG."
+    )
+    return Findings(warnings=[ResultWarning("no_monitoring", message)])
+
+
+def _energy(timer: Timer, card: Card, clock: Clock) -> EnergyRecord | None:
     """Run back to back between two ticks taken at idle, and take the idle margins' energy off again."""
     clock.sleep(_CALM_SECS)
     if (first := _next_tick(card, clock)) is None:

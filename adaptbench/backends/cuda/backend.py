@@ -1,0 +1,60 @@
+"""The back end for the current GPU."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+
+from adaptbench import calibration
+from adaptbench.backends.cuda.ceilings.share import add_ceiling
+from adaptbench.backends.cuda.driver.streams import Stream, timed_stream
+from adaptbench.backends.cuda.monitor.card import CudaCard
+from adaptbench.backends.cuda.monitor.usage import GpuMemory
+from adaptbench.backends.cuda.timing.cupti_timer import CuptiTimer
+from adaptbench.backends.cuda.timing.event_timer import EventTimer
+from adaptbench.backends.cuda.timing.graph_timer import GraphTimer, capturable
+from adaptbench.backends.cuda.timing.placement import displaced
+from adaptbench.backends.cuda.timing.profiler import launch_for_profiler
+from adaptbench.backends.cuda.timing.writeback import measure_writeback
+from adaptbench.engine.passes import ExtraPass
+from adaptbench.engine.protocols import Timer
+from adaptbench.engine.task import BoundCallable
+from adaptbench.record.model import MeasurementRecord
+from adaptbench.settings import Settings
+
+_TIMERS = {"events": EventTimer, "graph": GraphTimer, "cupti": CuptiTimer}
+
+
+class CudaBackend:
+    def __init__(self, settings: Settings | None) -> None:
+        self.card = CudaCard.current()
+        self.memory = GpuMemory()
+        if settings and settings.correction and settings.timer != "cupti" and not settings.profile:
+            self.card.empty_kernel.measure_early()
+
+    def cache_bytes(self) -> int:
+        return self.card.device.l2_bytes
+
+    def default_stream(self, settings: Settings) -> Stream:
+        stream = timed_stream(None)
+        return Stream(capturable(self.card.resources, stream)) if settings.timer == "graph" else stream
+
+    def open_timer(self, bound: BoundCallable, settings: Settings) -> Timer:
+        return _TIMERS[settings.timer](self.card, bound, settings, int(timed_stream(bound.stream)))
+
+    def passes(self, timer: Timer) -> list[ExtraPass]:
+        # A hot call's writes stay where the next call wants them, and the other modes' times include them.
+        if not isinstance(timer, EventTimer) or timer.method.cache != "read":
+            return []
+        return [partial(measure_writeback, self.card.resources, timer)]
+
+    def launch_for_profiler(self, bound: BoundCallable, settings: Settings, label: str) -> None:
+        launch_for_profiler(self.card, bound, replace(settings, sync=True), label)
+
+    def displace(self, seed: int) -> AbstractContextManager[object]:
+        return displaced(seed)
+
+    def complete(self, record: MeasurementRecord, flops: dict[str, float]) -> None:
+        device = self.card.device
+        record["gpu"] = {"name": device.name, "uuid": device.uuid, "pci_bus_id": device.pci_bus_id}
+        record["calibrated"] = calibration.is_calibrated(f"sm_{device.capability}")
+        add_ceiling(record, flops, self.card.ceilings, device)

@@ -1,0 +1,166 @@
+"""The figures beside the time, and the causes that are named, against a fake driver and on the host."""
+
+import itertools
+from collections import deque
+
+import numpy as np
+import pytest
+
+import adaptbench as ab
+from adaptbench import cuda
+from tests.support.fake_cuda import HOST_SECS
+from tests.support.results import codes
+
+US, MIB = 1e-6, 1 << 20
+
+
+def call_of(fake, gpu_us, host_us=0, **more):
+    return lambda: (fake.sleep(host_us * US), fake.work(gpu_us * US, **more))
+
+
+@pytest.mark.parametrize(("gpu_us", "host_us"), [(20, 100), (100, 20), (50, 49), (3000, 10)])
+def test_a_loop_goes_at_the_pace_of_the_slower_side(fake_gpu, gpu_us, host_us):
+    result = ab.measure(call_of(fake_gpu, gpu_us, host_us))
+
+    host_secs = host_us * US + HOST_SECS
+    expected = (gpu_us * US, host_secs, max(gpu_us * US, host_secs))
+    assert (result.seconds, result.host_seconds, result.loop_seconds) == pytest.approx(expected, rel=0.01)
+
+
+def test_the_first_call_includes_its_compilation_but_not_the_reset(fake_gpu):
+    waits = itertools.chain([2.0], itertools.repeat(0))
+
+    result = ab.measure(
+        lambda: (fake_gpu.sleep(next(waits)), fake_gpu.work(20 * US)), reset=lambda: fake_gpu.work(0.01)
+    )
+
+    assert result.first_call_seconds == pytest.approx(2.0, abs=1e-4)
+
+
+@pytest.mark.parametrize(("left_us", "pays_us", "expected_us"), [(0, 9, 0), (7, 9, 7), (7, 2, 2)])
+def test_write_back_is_the_next_sweeps_extra_time_or_what_the_call_itself_would_pay(
+    fake_gpu, left_us, pays_us, expected_us
+):
+    def launch():
+        after_writes = "memset 2 MiB" in fake_gpu.log[-3:]
+        fake_gpu.work((20 + pays_us * after_writes) * US, dirty_secs=left_us * US)
+
+    assert ab.measure(launch).writeback_seconds == pytest.approx(expected_us * US, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("gpu_us", "keywords", "measured"),
+    [
+        (20, {"launches": 10}, []),
+        (20, {"reset": lambda: None}, ["writeback_secs"]),
+        (20, {"hot": True}, ["loop_secs"]),
+        (400_000, {}, []),
+    ],
+)
+def test_a_pass_that_would_spoil_something_or_cost_seconds_is_left_out(fake_gpu, gpu_us, keywords, measured):
+    record = ab.measure(call_of(fake_gpu, gpu_us, 9), **keywords).record
+
+    assert [key for key in ("loop_secs", "writeback_secs") if record[key] is not None] == measured
+    assert record["host_secs"] == pytest.approx(10 * US, rel=0.01)
+    assert (record["peak_memory_bytes"], record["first_call_secs"] > 0) == (0, True)
+
+
+def test_do_bench_takes_no_extra_passes(fake_gpu):
+    assert ab.do_bench(call_of(fake_gpu, 20)) == pytest.approx(0.02)
+    assert "work" not in fake_gpu.log[-fake_gpu.log[::-1].index("clock") - 1 :]
+
+
+def test_peak_memory_is_the_most_held_at_once_by_the_call_alone(fake_gpu):
+    held = [cuda.empty(MIB, np.uint8)]
+
+    def launch():
+        for nbytes in (3 * MIB, 2 * MIB):
+            cuda.empty(nbytes, np.uint8)
+        fake_gpu.work(20 * US)
+
+    def reset():
+        held[0] = cuda.empty(8 * MIB, np.uint8)
+
+    result = ab.measure(launch, reset=reset)
+
+    assert (result.peak_memory_bytes, codes(result)) == (3 * MIB, [])
+
+
+@pytest.mark.parametrize(("usual_us", "period"), [(0, 4), (0, 16), (20, 16)])
+def test_calls_that_do_the_work_of_others_are_uneven(fake_gpu, usual_us, period):
+    calls = itertools.count()
+
+    def launch():
+        if us := (usual_us if next(calls) % period else 400):
+            fake_gpu.work(us * US)
+
+    (warning,) = ab.measure(launch).warnings
+
+    assert warning.code == "uneven_calls"
+    assert f"one in {period} took 400.0 µs" in warning.message
+
+
+def test_with_no_gate_slow_calls_that_keep_no_rhythm_are_the_hosts_hiccups(fake_gpu):
+    rng = np.random.default_rng(0)
+
+    result = ab.measure(
+        lambda: call_of(fake_gpu, 20, 1000 * (rng.random() < 0.05))(), sync=True, launches=400
+    )
+
+    assert "uneven_calls" not in codes(result)
+
+
+def keeping(fake, kept, nbytes):
+    return lambda: (kept.append(cuda.empty(nbytes, np.uint8)), fake.work(20 * US))
+
+
+def test_memory_that_every_call_keeps_is_named(fake_gpu):
+    result = ab.measure(keeping(fake_gpu, [], MIB))
+
+    assert codes(result) == ["growing_memory"]
+    assert "keeps 1.00 MiB" in result.warnings[0].message
+
+
+def test_the_measurement_stops_before_memory_runs_out(fake_gpu):
+    result = ab.measure(keeping(fake_gpu, [], 200 * MIB))
+
+    assert (codes(result), result.seconds) == (["growing_memory"], pytest.approx(20 * US))
+    assert "stopped early" in result.warnings[0].message
+
+
+def test_memory_that_runs_out_at_once_has_its_cause_on_the_error(fake_gpu):
+    with pytest.raises(
+        ab.MeasurementError, match=r"(?s)out of memory.*growing_memory: Each call kept 2.00 GiB"
+    ):
+        ab.measure(keeping(fake_gpu, [], 2048 * MIB))
+
+
+def test_a_cache_that_fills_and_garbage_in_cycles_are_no_growth(fake_gpu):
+    def with_cycle():
+        cycle = [cuda.empty(MIB, np.uint8)]
+        cycle.append(cycle)
+        fake_gpu.work(20 * US)
+
+    assert codes(ab.measure(keeping(fake_gpu, deque(maxlen=12), MIB))) == []
+    assert codes(ab.measure(with_cycle)) == []
+
+
+def test_a_rivals_growth_is_not_the_others(fake_gpu):
+    ranking = ab.compare({"clean": call_of(fake_gpu, 30), "leaky": keeping(fake_gpu, [], MIB)})
+
+    assert [codes(result) for result in ranking.results.values()] == [[], ["growing_memory"]]
+
+
+def test_host_code_that_keeps_memory_is_named():
+    kept = []
+
+    result = ab.measure(lambda: kept.append(b"x" * (MIB + len(kept))), device="cpu", launches=100)
+
+    assert "growing_memory" in codes(result)
+
+
+def test_a_winner_that_loses_in_a_loop_is_said_to(fake_gpu):
+    ranking = ab.compare({"graph": call_of(fake_gpu, 60, 5), "eager": call_of(fake_gpu, 50, 400)})
+
+    assert ranking.fastest == "eager"
+    assert "slower in a loop" in repr(ranking)
