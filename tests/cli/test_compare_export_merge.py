@@ -30,7 +30,7 @@ HOT = specialization("copy", method={"cache": "hot"})
 @pytest.mark.parametrize(
     ("entries", "failures", "flags", "code", "said"),
     [
-        ([specialization("copy")], [], "", 0, "1 same, 1 removed."),
+        ([specialization("copy")], [], "--threshold-percent 2", 0, "1 same, 1 removed."),
         ([specialization("copy", 10e-6)], [], "", 0, "1 faster"),
         ([specialization("copy", 22e-6)], [], "", 1, "1 slower"),
         ([specialization("copy", 22e-6)], [], "--threshold-percent 20", 0, "1 same"),
@@ -38,7 +38,7 @@ HOT = specialization("copy", method={"cache": "hot"})
         ([], [records.failure("scan")], "", 1, "1 newly failed"),
         ([HOT], [], "", 2, "not comparable (cache: read → hot)"),
         ([HOT], [], "--force", 0, "compared by force (cache: read → hot)"),
-        ([HOT, specialization("scan")], [], "", 2, "1 same, 1 not comparable."),
+        ([HOT, specialization("scan")], [], "", 2, "1 inconclusive, 1 not comparable."),
         ([specialization("sort")], [], "", 2, "nothing in common"),
         ([], [], "--force", 2, "nothing in common"),
         ([HOT], [], "--threshold-percent nan", 2, "--threshold-percent must be"),
@@ -58,7 +58,7 @@ def test_compare_s_three_outputs(cli, new, tmp_path):
     result = cli("compare base.json new.json --json-out - --markdown-out pr.md")
     file = json.loads(result.stdout)
     assert [(c["name"], c["verdict"], c["ratio"]) for c in file["comparisons"]] == [
-        ("copy", "same", 1),
+        ("copy", "inconclusive", 1),
         ("scan", "slower", 1.5),
     ]
     low, high = file["comparisons"][1]["ci95"]

@@ -63,7 +63,7 @@ def test_another_driver_in_the_context_is_a_note(compare):
     comparison = compare(base, new)
     assert comparison.comparable
     assert comparison.notes[0] == "driver: 580.1.1 → 999.1"
-    assert "edited" in comparison.notes[1]
+    assert "edited" in comparison.notes[-1]
 
 
 @pytest.mark.parametrize(("factor", "verdict"), [(1.5, "slower"), (0.5, "faster")])
