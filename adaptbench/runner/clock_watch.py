@@ -14,19 +14,19 @@ class ClockWatch:
 
     def __init__(self, lock: "ClockLock", context: dict[str, Any]) -> None:
         self._lock = lock
-        self._seen: dict[int, list[float]] = {}
+        self._seen: dict[int, list[float]] = {}  # by the specialization's index
         earlier = context["clock_lock"] or {}
         self._record = {"requested": lock.requested, "sm_clock_mhz": lock.mhz, "held": earlier.get("held")}
         context["clock_lock"] = self._record
 
-    def sample(self, slot: int) -> None:
+    def sample(self, slot: int, index: int) -> None:
         """Call this while the GPU is at work, since an idle one may drop its clock."""
         if mhz := self._lock.read(slot):
-            self._seen.setdefault(slot, []).append(mhz)
+            self._seen.setdefault(index, []).append(mhz)
 
-    def judge(self, slot: int, entry: dict[str, Any]) -> None:
+    def judge(self, entry: dict[str, Any]) -> None:
         """Warn in a finished entry if the clock strayed while it was measured."""
-        seen = self._seen.pop(slot, [])
+        seen = self._seen.pop(entry["index"], [])
         if entry.get("device") != "gpu":
             return
         if measured := (entry["telemetry"] or {}).get("sm_clock_mhz"):

@@ -29,23 +29,38 @@ class Recorder:
         self._settings, self._store, self._display = settings, store, display
         self._interrupts, self._watch, self._visible = interrupts, watch, visible
         self._lock = threading.Lock()
-        self._noted: set[str] = set()
+        self._noted: set[object] = set()
 
-    def start(self, slot: int, name: str) -> Listener:
+    def start(self, slot: int, item: Item, suffix: str) -> Listener:
         with self._lock:
-            self._display.start(slot, name)
-        return lambda progress: self._update(slot, progress)
+            self._display.start(slot, item.name + suffix)
+        return lambda progress: self._update(slot, item, progress)
+
+    def under_way(self, slot: int, shares: list[float]) -> None:
+        with self._lock:
+            self._display.under_way(slot, shares)
 
     def write(self, text: str) -> None:
         with self._lock:
             self._display.write(text)
 
-    def warn_of(self, item: Item, left_behind: list[str]) -> None:
-        """Say once what a benchmark has left in a process that cannot be replaced."""
-        if new := [what for what in left_behind if what not in self._noted]:
-            self._noted.update(new)
-            cure = "Undo that, or drop --in-process." if self._settings.in_process else "Undo that."
-            words = f"{item.name} left {' and '.join(new)}, which may change later figures. {cure}"
+    def note_left_behind(self, item: Item, left_behind: list[str]) -> None:
+        """What a benchmark has left in a process that cannot be replaced."""
+        what = " and ".join(left_behind)
+        cure = "Undo that, or drop --in-process." if self._settings.in_process else "Undo that."
+        self._note_once(what, f"{item.name} left {what}, which may change later figures. {cure}")
+
+    def note_setback(self, item: Item, round_number: int, attempt: Attempt) -> None:
+        how = "failed" if attempt.error is not None else "skipped"
+        self._note_once(
+            (item.meta["algo"], how),
+            f"{item.name} {how} in round {round_number} ({attempt.cause}), so its figure is that of the "
+            "rounds before it. If it cannot run twice in one process, --repeat 5 measures its spread.",
+        )
+
+    def _note_once(self, subject: object, words: str) -> None:
+        if subject not in self._noted:
+            self._noted.add(subject)
             self.write(f"{plain(words)}\n")
 
     def finish(self, slot: int, item: Item, attempt: Attempt) -> None:
@@ -58,14 +73,14 @@ class Recorder:
                 # The benchmark has picked a device by itself.
                 context["gpus"] += [gpu for gpu in self._visible if gpu["uuid"] == used["uuid"]]
             if self._watch is not None:
-                self._watch.judge(slot, finished)
+                self._watch.judge(finished)
             self._store.add(kind, finished)
             self._display.finish(slot, kind, finished)
 
-    def _update(self, slot: int, progress: Progress) -> None:
+    def _update(self, slot: int, item: Item, progress: Progress) -> None:
         with self._lock:
             if self._watch is not None and progress.phase == "measuring":
-                self._watch.sample(slot)
+                self._watch.sample(slot, item.index)
             self._display.update(slot, progress)
 
     def _entry(self, item: Item, attempt: Attempt) -> tuple[str, dict[str, Any]]:

@@ -1,75 +1,177 @@
-"""One GPU's share of a run: a worker at a time, a specialization at a time."""
+"""One GPU's share of a run: a worker at a time, a round at a time.
+
+The run goes in stretches. A first pass gives each specialization of a stretch its first round, and further
+passes give the others, so that a specialization's rounds lie apart in time and share the cost of new
+processes. Passes over the whole run would leave nothing finished until the last.
+"""
 
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
+from adaptbench.errors import AdaptbenchError
 from adaptbench.runner.recorder import Recorder
+from adaptbench.runner.rounds import MOST_ALLOWANCE_SECS, PROCESSES, ROUNDS, Rounds
+from adaptbench.runner.worker.limits import with_later_round_limit
 from adaptbench.runner.worker.messages import Attempt, Item, Measurer
+from adaptbench.settings import Settings
 
-# --repeat goes through the run in stretches, each measured by N fresh processes in turn. Fresh processes
-# for each specialization would spend the time on imports, and N passes over the whole run would leave
-# nothing finished until the last. A stretch lasts long enough for its processes' start to be a small share.
-_STRETCH_STARTS = 10
-_LEAST_STRETCH_SECS = 5.0
+_STRETCH_SECS = 5.0  # of its first pass
+_STRETCH_STARTS = 10  # Under --repeat it is longer if need be, for its processes' start to be a small share.
 _LONGEST_STRETCH = 2000  # measurements held in memory
+# A new worker for later rounds may cost this, or this share of the first pass if that is more.
+_NEW_WORKER_SECS = 2.0
+_NEW_WORKER_SHARE = 0.5
+_MOVING_SECS = 1.0  # what one specialization may add to that
 
 
 class DeviceScheduler:
-    def __init__(self, slot: int, measurer: Measurer, recorder: Recorder, repeat: int) -> None:
-        self._slot, self._measurer, self._recorder, self._repeat = slot, measurer, recorder, repeat
+    def __init__(self, slot: int, measurer: Measurer, recorder: Recorder, settings: Settings) -> None:
+        self._slot, self._measurer, self._recorder, self._settings = slot, measurer, recorder, settings
+        self._repeat = settings.repeat  # None for as many rounds as are cheap
         self._failed_bands: dict[tuple[float | None, ...], str] = {}
+        self._open: dict[int, Rounds] = {}  # the stretch's unfinished specializations, by index
 
     def work(self, items: Iterator[Item]) -> None:
-        if self._repeat == 1:
-            for item in items:
-                self._recorder.finish(self._slot, item, self._attempt(item))
-        else:
-            for first in items:
-                self._stretch(chain([first], islice(items, _LONGEST_STRETCH // self._repeat)))
+        alone = self._settings.isolate and self._repeat is None  # so that its rounds can share its process
+        more = 0 if alone else _LONGEST_STRETCH // (self._repeat or ROUNDS)
+        for first in items:
+            stretch = chain([first], islice(items, more))
+            if self._repeat is None:
+                self._in_rounds(stretch)
+            else:
+                self._in_processes(stretch, self._repeat)
 
-    def _stretch(self, items: Iterator[Item]) -> None:
-        unfinished: list[tuple[Item, list[Attempt]]] = []
-        began = time.monotonic()
-        for item in items:
-            attempts: list[Attempt] = []
-            if self._again(item, attempts):
-                unfinished.append((item, attempts))
-            if time.monotonic() - began > max(
-                _LEAST_STRETCH_SECS, _STRETCH_STARTS * self._measurer.start_secs
-            ):
-                break
-        while unfinished:
+    def _in_processes(self, stretch: Iterator[Item], count: int) -> None:
+        """--repeat: a whole measurement in each of so many fresh processes."""
+        self._first_pass(stretch)
+        while self._open:
+            self._replace_worker(import_again=self._has_host_code())
+            for rounds in list(self._open.values()):
+                process = f"process {len(rounds.passed) + 1} of {count}"
+                attempt = self._attempt(rounds.item, f" ({process})")
+                if attempt.error is not None:
+                    attempt = replace(attempt, error=f"In {process}: {attempt.error}")
+                self._take(rounds, attempt)
+        if count > 1:
             self._measurer.restart()
-            unfinished = [(item, attempts) for item, attempts in unfinished if self._again(item, attempts)]
-        self._measurer.restart()
 
-    def _again(self, item: Item, attempts: list[Attempt]) -> bool:
-        """Measure `item` once more, and say whether it needs yet another process."""
-        process = f"process {len(attempts) + 1} of {self._repeat}"
-        attempt = self._attempt(item, f" ({process})")
-        if attempt.body is not None:
-            attempts.append(attempt)
-            if len(attempts) < self._repeat:
-                return True
-            from adaptbench.record.pooling import pool  # NumPy, which other runs need not wait for
+    def _in_rounds(self, stretch: Iterator[Item]) -> None:
+        try:
+            worker_secs = max(_NEW_WORKER_SECS, _NEW_WORKER_SHARE * self._first_pass(stretch))
+            for number in range(1, ROUNDS):
+                if number * PROCESSES % ROUNDS < PROCESSES:  # PROCESSES - 1 times, evenly apart
+                    self._move_if_cheap(worker_secs, is_first=number * PROCESSES // ROUNDS == 1)
+                for rounds in self._healthy():
+                    self._later_round(rounds)
+            self._look_into_setbacks()
+        except (KeyboardInterrupt, AdaptbenchError):
+            for rounds in list(self._open.values()):
+                self._finish(rounds, rounds.pooled())
+            raise
 
-            attempt = replace(attempt, body=pool([a.body for a in attempts if a.body is not None]))
-        elif attempts and attempt.error is not None:
-            attempt = replace(attempt, error=f"In {process}: {attempt.error}")
-        self._recorder.finish(self._slot, item, attempt)
-        return False
+    def _first_pass(self, stretch: Iterator[Item]) -> float:
+        """Returns how long it took."""
+        began = time.monotonic()
+        for item in stretch:
+            self._take(Rounds(item), self._attempt(item))
+            starts_secs = _STRETCH_STARTS * self._start_secs(self._has_host_code()) if self._repeat else 0.0
+            if not self._open or time.monotonic() - began > max(_STRETCH_SECS, starts_secs):
+                break
+        return time.monotonic() - began
 
-    def _attempt(self, item: Item, suffix: str = "") -> Attempt:
+    def _later_round(self, rounds: Rounds) -> None:
+        number = len(rounds.passed)
+        item = with_later_round_limit(rounds.item, rounds.passed[0].secs)
+        attempt = self._attempt(item, f" (round {number + 1})", number)
+        if attempt.body is None:
+            rounds.setback = attempt
+        else:
+            self._take(rounds, attempt)
+
+    def _move_if_cheap(self, allowed_secs: float, *, is_first: bool) -> None:
+        """Go on in a new worker. What would compile at length there has all its rounds here first."""
+        if self._settings.in_process or self._settings.isolate:
+            return
+        # The first worker also filled the caches on disk, so only a second shows what a fork costs.
+        on_trial = is_first and self._measurer.why_not_forked is None
+        most_secs = MOST_ALLOWANCE_SECS if on_trial else _MOVING_SECS
+        staying = [rounds for rounds in self._healthy() if rounds.moving_secs() > most_secs]
+        moving = [rounds for rounds in self._healthy() if rounds not in staying]
+        left_secs = allowed_secs - sum(rounds.moving_secs() for rounds in moving)
+        if not moving or (self._start_secs(import_again=False) > left_secs and not on_trial):
+            return
+        while staying := [rounds for rounds in staying if rounds in self._healthy()]:
+            for rounds in staying:
+                self._later_round(rounds)
+        self._replace_worker(self._has_host_code() and self._start_secs(import_again=True) <= left_secs)
+
+    def _look_into_setbacks(self) -> None:
+        """A later round never fails what passed the first: it may just be unable to run twice in a process.
+
+        A fresh process tells. If it passes there, that is worth a note, and if not, a warning.
+        """
+        if self._open:
+            self._measurer.restart()
+        for rounds in list(self._open.values()):
+            assert rounds.setback is not None
+            number, again = len(rounds.passed), None
+            if rounds.setback.error is not None and not self._settings.in_process:
+                again = self._attempt(rounds.item, f" (round {number + 1}, again)", number)
+            if again is not None and again.error is not None:
+                rounds.warn_of_failure(again)
+            else:
+                self._recorder.note_setback(rounds.item, number + 1, rounds.setback)
+            self._finish(rounds, rounds.pooled())
+
+    def _take(self, rounds: Rounds, attempt: Attempt) -> None:
+        if attempt.body is None:
+            self._finish(rounds, attempt)
+            return
+        rounds.passed.append(attempt)
+        if len(rounds.passed) < self._repeat if self._repeat else rounds.wants_another():
+            self._open[rounds.item.index] = rounds
+            self._show_open()
+        else:
+            self._finish(rounds, rounds.pooled())
+
+    def _finish(self, rounds: Rounds, outcome: Attempt) -> None:
+        try:
+            self._recorder.finish(self._slot, rounds.item, outcome)
+        finally:  # An interrupt waits until it is saved.
+            self._open.pop(rounds.item.index, None)
+        self._show_open()
+
+    def _show_open(self) -> None:
+        most = self._repeat or ROUNDS
+        self._recorder.under_way(self._slot, [len(rounds.passed) / most for rounds in self._open.values()])
+
+    def _healthy(self) -> list[Rounds]:
+        return [rounds for rounds in self._open.values() if rounds.setback is None]
+
+    def _has_host_code(self) -> bool:
+        return any(rounds.item.device == "cpu" for rounds in self._open.values())
+
+    def _start_secs(self, import_again: bool) -> float:
+        return max(self._measurer.start_secs, self._measurer.import_secs if import_again else 0.0)
+
+    def _replace_worker(self, import_again: bool) -> None:
+        """Forks share their template's addresses and hash seed, which can make host code faster or slower."""
+        if import_again:
+            self._measurer.close()
+        else:
+            self._measurer.restart()
+
+    def _attempt(self, item: Item, suffix: str = "", round_number: int = 0) -> Attempt:
         s = item.settings
         band = (s.min_gpu_temp, s.max_gpu_temp, s.max_warming_secs, s.max_cooling_secs)
-        listener = self._recorder.start(self._slot, item.name + suffix)
+        listener = self._recorder.start(self._slot, item, suffix)
         if item.device == "gpu" and band in self._failed_bands:
             return Attempt(error=self._failed_bands[band])
-        attempt = self._measurer.attempt(item, listener)
+        attempt = self._measurer.attempt(item, listener, round_number)
         if attempt.left_behind and (s.in_process or not (attempt.needs_restart or s.isolate)):
-            self._recorder.warn_of(item, attempt.left_behind)
+            self._recorder.note_left_behind(item, attempt.left_behind)
         if attempt.band_failed:
             self._failed_bands[band] = f"{attempt.error} Not tried again after {item.name}; --resume will."
         return attempt

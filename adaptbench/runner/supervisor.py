@@ -126,9 +126,7 @@ class Supervisor:
             self._recorder = recorder
 
             def work(slot: int) -> None:
-                DeviceScheduler(slot, measurers[slot], recorder, self._settings.repeat or 1).work(
-                    backlog.for_slot(slot)
-                )
+                DeviceScheduler(slot, measurers[slot], recorder, self._settings).work(backlog.for_slot(slot))
 
             try:
                 if len(measurers) == 1:

@@ -31,7 +31,7 @@ def calls(project):
 @pytest.mark.parametrize(("requested", "mhz"), [("base", 1410), ("max", 1980), (1203, 1200)])
 def test_the_lock_is_set_recorded_and_reset_after_a_dead_worker(fake_gpus, requested, mhz):
     fake_gpus.write(KERNELS)
-    fake_gpus.run(".", "--lock-clocks", requested, "--mhz", mhz, expect=1)
+    fake_gpus.run(".", "--lock-clocks", requested, "--mhz", mhz, "--repeat", 1, expect=1)
     record = fake_gpus.record()
     validate(record)
     assert record["context"]["clock_lock"] == {"requested": requested, "sm_clock_mhz": mhz, "held": True}

@@ -2,12 +2,8 @@
 
 import os
 import signal
-from types import SimpleNamespace
 
-from adaptbench.runner import scheduler
-from adaptbench.runner.worker.messages import Attempt, Item
-from adaptbench.settings import Settings
-from tests.support.records import specialization, validate
+from tests.support.records import validate
 from tests.support.running import is_alive, names, until
 
 
@@ -76,24 +72,6 @@ def test_repeat_uses_fresh_processes_and_any_of_them_can_fail_a_specialization(p
     assert names(record, "failures") == ["flaky"] and "process 2 of 3" in record["failures"][0]["error"]
 
 
-def test_a_long_repeated_run_finishes_results_as_it_goes(monkeypatch):
-    events, clock = [], SimpleNamespace(secs=0.0)
-    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock.secs))
-
-    def attempt(item, listener):
-        clock.secs += 6
-        events.append(item.name)
-        return Attempt(body=specialization())
-
-    measurer = SimpleNamespace(start_secs=1.0, attempt=attempt, restart=lambda: events.append("|"))
-    recorder = SimpleNamespace(
-        start=lambda slot, name: None, finish=lambda slot, item, attempt: events.append(item.name.upper())
-    )
-    items = (Item(index, name, {}, [], "cpu", None, Settings()) for index, name in enumerate("abc"))
-    scheduler.DeviceScheduler(0, measurer, recorder, 2).work(items)
-    assert "".join(events) == "ab|aAbB|c|cC|"
-
-
 def test_the_gpu_that_a_file_picks_is_the_one_recorded_and_locked(fake_gpus):
     fake_gpus.write("""
         os.environ["CUDA_VISIBLE_DEVICES"] = "1"
@@ -104,7 +82,7 @@ def test_the_gpu_that_a_file_picks_is_the_one_recorded_and_locked(fake_gpus):
     """)
     fake_gpus.run(".", "--lock-clocks", "max")
     assert [gpu["uuid"] for gpu in fake_gpus.record()["context"]["gpus"]] == ["GPU-b"]
-    assert fake_gpus.log() == [["True", "False"]]
+    assert set(map(tuple, fake_gpus.log())) == {("True", "False")}
 
 
 def test_a_gpu_that_one_benchmark_picks_joins_the_record(fake_gpus):

@@ -48,7 +48,7 @@ def test_a_signal_ends_the_run_in_order(project, number, words):
 
 
 def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):
-    process, pids = stall(project, 130)
+    process, pids = stall(project, 130, "--repeat", "1")
     assert "Another run is writing" in project.run(".", expect=2).stderr
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate(timeout=60)
@@ -63,7 +63,7 @@ def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):
 
     (project.folder / "log").unlink()
     (project.folder / "go").touch()
-    project.run(".", "--resume", "--spaces-per-indent", "1")
+    project.run(".", "--repeat", "1", "--resume", "--spaces-per-indent", "1")
     resumed = ab.load(project.folder / "results.json")
     assert project.log() == [["ran", "128"], ["ran", "129"]]
     assert resumed.complete and not resumed.warnings and resumed[:128] == list(killed) and len(resumed) == 130

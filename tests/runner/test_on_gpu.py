@@ -75,7 +75,7 @@ def test_a_killed_supervisor_leaves_no_kernel_and_the_run_resumes(project):
         spin(state) if n == 2 and not os.path.exists("log") else state.run(bound("fill", 0))
     """
     )
-    words = [".", "--devices", "0", "--noise-timeout-secs", "2"]
+    words = [".", "--devices", "0", "--noise-timeout-secs", "2", "--repeat", "1"]
     process = project.start(*words)
     until(project.log)
     os.killpg(process.pid, signal.SIGKILL)

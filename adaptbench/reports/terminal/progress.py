@@ -43,6 +43,7 @@ class ProgressDisplay:
         self._failed = 0
         self._began = clock()
         self._tasks: dict[int, _Task] = {}
+        self._under_way: dict[int, list[float]] = {}
         self._latest: tuple[str, str] | None = None
         self._held = ""  # the start of a line of the user's
         self._live: Live | None = None
@@ -71,6 +72,10 @@ class ProgressDisplay:
 
     def start(self, slot: int, name: str) -> None:
         self._tasks[slot] = _Task(self._screen.name(name), self._clock() + _FIRST_REMARK_SECS)
+
+    def under_way(self, slot: int, shares: list[float]) -> None:
+        """The share of its rounds that each of this worker's unfinished specializations has had."""
+        self._under_way[slot] = shares
 
     def update(self, slot: int, progress: Progress) -> None:
         task = self._tasks.get(slot)
@@ -124,9 +129,11 @@ class ProgressDisplay:
         tally = f"{self._done:,} of {self._total:,} done" + (
             f", {self._failed:,} failed" if self._failed else ""
         )
-        tally += f", {format_duration(elapsed)}"
-        if self._done_before < self._done < self._total - len(self._tasks):  # the last ones tell their own
-            left = elapsed / (self._done - self._done_before) * (self._total - self._done)
+        shares = [share for of_slot in self._under_way.copy().values() for share in of_slot]
+        tally += f", {len(shares):,} under way" * bool(shares) + f", {format_duration(elapsed)}"
+        done = self._done + sum(shares)
+        if self._done_before < done < self._total - len(self._tasks):  # the last ones tell their own
+            left = elapsed / (done - self._done_before) * (self._total - done)
             tally += f", about {format_duration(left)} left"
         return Text("\n", no_wrap=True, overflow="crop").join([*lines, Text(tally, "bold")])
 

@@ -84,7 +84,7 @@ class RunBuilder:
                     attempt.body, **identity(item), tags=item.tags, baseline=item.baseline, settings=own
                 )
                 if side in self._watches:
-                    self._watches[side].judge(0, result)
+                    self._watches[side].judge(result)
                 yield "specializations", result
 
 

@@ -29,16 +29,16 @@ class WorkerClient:
         stop: threading.Event | None = None,
         cwd: Path | None = None,
     ) -> None:
-        self.start_secs = 0.0
-        self.why_not_forked: str | None = None  # of the latest worker
+        self.start_secs = self.import_secs = 0.0
+        self.why_not_forked: str | None = None
         self._request, self._write, self._cwd = request, write, cwd
         self._variables, self._stop = variables or {}, stop or threading.Event()
         self._template: Process | None = None
         self._template_is_ready = False
-        self._import_secs = 0.0
         self._fork_failure: str | None = None
         self._worker: Process | None = None
         self._prepared: set[str] = set()  # the devices that the present worker is ready for
+        self._latest: str | None = None  # the specialization that it ran last
 
     def load(self) -> Inventory:
         return Inventory.decode(self._import())
@@ -52,24 +52,28 @@ class WorkerClient:
             raise UsageError(answer["refusal"])
         return list(answer["gpus"])
 
-    def attempt(self, item: Item, listener: Listener) -> Attempt:
+    def attempt(self, item: Item, listener: Listener, round_number: int = 0) -> Attempt:
+        if item.settings.isolate and self._latest not in (None, item.name):
+            self.restart()
         try:
             if item.device not in self._prepared:
                 # After a refusal, the attempt will meet the same error and report it.
                 self._set_up(("prepare", item.device), import_limit(item.settings))
                 self._prepared.add(item.device)
             assert self._worker is not None
-            order = ("attempt", item.name)
+            self._latest = item.name
+            order = ("attempt", item.name, round_number)
             attempt = Attempt(**self._worker.ask(order, measuring_limit(item.settings), listener))
         except WorkerLostError as lost:
             attempt = Attempt(error=str(lost), traceback=lost.traceback, needs_restart=True)
-        if attempt.needs_restart or item.settings.isolate:
+        if attempt.needs_restart:
             self.restart()
         return attempt
 
     def restart(self) -> None:
         worker, self._worker = self._worker, None
         self._prepared.clear()
+        self._latest = None
         if worker is not None:
             worker.close()
 
@@ -97,7 +101,7 @@ class WorkerClient:
             raise UsageError(described["refusal"])
         # Later workers take the same built-in suite, whatever has become of the GPU.
         self._request = replace(self._request, paths=list(map(Path, described["paths"])))
-        self.start_secs = self._import_secs = time.monotonic() - started
+        self.start_secs = self.import_secs = time.monotonic() - started
         return described
 
     def _set_up(self, order: object, limit: Limit) -> dict[str, Any]:
@@ -129,7 +133,7 @@ class WorkerClient:
             self._import()
         if self.why_not_forked is not None:
             self._worker, self._template = self._template, None
-            self.start_secs = self._import_secs
+            self.start_secs = self.import_secs
         assert self._worker is not None
         return self._worker
 

@@ -22,7 +22,8 @@ class InProcess:
     With `stdout_taken` it stays so, because users' threads and exit handlers can print at any time.
     """
 
-    start_secs = 0.0
+    start_secs = import_secs = 0.0
+    why_not_forked: str | None = "there is no worker"
 
     def __init__(self, request: Request, interrupts: Interrupts, *, stdout_taken: bool) -> None:
         self._request, self._interrupts, self._stdout_taken = request, interrupts, stdout_taken
@@ -44,14 +45,14 @@ class InProcess:
     def survey(self) -> list[Gpu]:
         return self._workload.survey()
 
-    def attempt(self, item: Item, listener: Listener) -> Attempt:
+    def attempt(self, item: Item, listener: Listener, round_number: int = 0) -> Attempt:
         if self._fatal is not None and item.device == "gpu":
             return Attempt(
                 error=f"Not run: {self._fatal} ended the CUDA context, and there is no worker to replace."
             )
         self._workload.prepare(item.device)
         with _alarm(item.settings):
-            attempt = self._workload.attempt(item.name, listener)
+            attempt = self._workload.attempt(item.name, listener, round_number)
         # The benchmark has caught an interrupt, or the user has quit the debugger.
         if self._interrupts.happened or attempt.error == "bdb.BdbQuit":
             raise Interrupted

@@ -4,6 +4,7 @@ import gc
 import os
 import re
 import sys
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -84,9 +85,10 @@ class LoadedSuite:
             return _cause(error)
         return None
 
-    def attempt(self, name: str, listener: Listener) -> Attempt:
+    def attempt(self, name: str, listener: Listener, round_number: int) -> Attempt:
+        began = time.monotonic()
         with self._side_effects.watch() as left_behind, _surroundings_kept(self._folder):
-            attempt = self._execute(name, listener)
+            attempt = self._execute(name, listener, round_number)
         # The other ranks of a collective would wait for a worker that has gone.
         if left_behind and not _in_process_group():
             attempt = replace(attempt, needs_restart=True)
@@ -100,9 +102,15 @@ class LoadedSuite:
                     attempt.error or "A kernel's error, such as an illegal access, ended the CUDA context."
                 )
                 attempt = Attempt(error=error, traceback=attempt.traceback, needs_restart=True)
-        return replace(attempt, packages=imported_packages(), left_behind=left_behind)
+        return replace(
+            attempt,
+            packages=imported_packages(),
+            left_behind=left_behind,
+            worker=os.getpid(),
+            secs=time.monotonic() - began,
+        )
 
-    def _execute(self, name: str, listener: Listener) -> Attempt:
+    def _execute(self, name: str, listener: Listener, round_number: int) -> Attempt:
         from adaptbench.measuring.execute import execute
 
         found = self._by_name.get(name)
@@ -119,6 +127,7 @@ class LoadedSuite:
                 settings=found.settings,
                 options=found.options,
                 listener=listener,
+                round_number=round_number,
             )
         except Interrupted:
             raise

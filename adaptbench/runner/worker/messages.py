@@ -71,18 +71,29 @@ class Attempt:
     needs_restart: bool = False  # the process should measure no more
     left_behind: list[str] = field(default_factory=list)  # in words, what could change the next figure
     packages: dict[str, str] = field(default_factory=dict)
+    worker: int = 0  # its process id
+    secs: float = 0.0  # set-up included, the worker's start not
+
+    @property
+    def cause(self) -> str:
+        """The first line of the error or of the reason for the skip."""
+        return (self.error or self.skip_reason or "").strip().partition("\n")[0].rstrip(".")
 
 
 class Measurer(Protocol):
     """A worker process, or this process."""
 
-    start_secs: float  # what a fresh process costs
+    start_secs: float  # what a fresh worker costs after `restart`
+    why_not_forked: str | None  # of the latest worker
+    import_secs: float  # what importing the benchmarks costs, as after `close`
 
     def load(self) -> Inventory: ...
     def survey(self) -> list[Gpu]:
         """After `load`: the GPUs that it sees, if the run needs one. Raises if they cannot serve it."""
 
-    def attempt(self, item: Item, listener: Listener) -> Attempt: ...
+    def attempt(self, item: Item, listener: Listener, round_number: int = 0) -> Attempt:
+        """Rounds after round 0 are shorter, and have their buffers elsewhere."""
+
     def restart(self) -> None:
         """End the worker and all that it started. The next attempt gets a fresh one, forked if it can be."""
 

@@ -55,8 +55,8 @@ def _take_orders(supervisor: "_Supervisor", suite: LoadedSuite, template: Templa
                 answer = {"gpus": suite.survey()}
             case "prepare", device:
                 answer = {"refusal": error} if (error := suite.prepare(device)) else {}
-            case "attempt", name:
-                answer = vars(suite.attempt(name, _throttled(supervisor.send)))
+            case "attempt", name, round_number:
+                answer = vars(suite.attempt(name, _throttled(supervisor.send), round_number))
         supervisor.send(answer=answer)
 
 

@@ -60,3 +60,11 @@ def test_an_ascii_stream_takes_any_text():
         display.write("é\n")
         display.finish(0, "specializations", specialization("µ"))
     assert out.buffer.getvalue() == b"\\xe9\n[1/1] \\xb5: 20.00 us, noise 0.20%\n"
+
+
+def test_rounds_under_way_count_towards_the_time_left():
+    now = [0.0]
+    display = ProgressDisplay(Console(file=Terminal(), width=80), 4, clock=lambda: now[0])
+    now[0] = 3.0
+    display.under_way(0, [0.5, 0.5])
+    assert display.frame().plain == "0 of 4 done, 2 under way, 3.0 s, about 9.0 s left"

@@ -1,0 +1,173 @@
+"""Which rounds a run takes, and where, on a scripted worker and a made-up clock."""
+
+from collections import Counter
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+
+from adaptbench.errors import UsageError
+from adaptbench.runner import scheduler
+from adaptbench.runner.rounds import PROCESSES, ROUNDS
+from adaptbench.runner.worker.limits import measuring_limit
+from adaptbench.runner.worker.messages import Attempt, Item
+from adaptbench.settings import resolve
+from tests.support.records import body
+
+
+class Script:
+    """A measurer and a recorder. A case is named by a letter, and may have:
+
+    secs (each round's cost), once (its cost once in a process), device, settings, body (changes to its
+    result) and then (given its round's number and the times it has run in this process, another Attempt).
+    """
+
+    def __init__(self, cases, start_secs, import_secs):
+        self.cases, self.start_secs, self.import_secs = cases, start_secs, import_secs
+        self.why_not_forked = None if start_secs < import_secs else "CUDA is initialized"
+        self.secs, self.worker, self.ran = 0.0, 0, Counter()
+        self.events, self.results, self.limits = "", {}, []
+        self.recorder = Mock(finish=self.finish)
+
+    def attempt(self, item, listener, round_number):
+        case, earlier = self.cases[item.name], self.ran[item.name]
+        secs = case.get("secs", 0.01) + (0 if earlier else case.get("once", 0))
+        self.secs += secs
+        self.ran[item.name] += 1
+        self.events += item.name
+        self.limits.append(measuring_limit(item.settings).secs)
+        measured = body(elapsed_secs={"host": 0.005, "gpu": 0.001}, **case.get("body", {}))
+        other = case.get("then", lambda *_: None)(round_number, earlier)
+        return other or Attempt(measured, worker=self.worker, secs=secs, needs_restart="restarts" in case)
+
+    def restart(self, mark="|"):
+        self.events += mark
+        self.worker, self.ran = self.worker + 1, Counter()
+
+    def close(self):
+        self.restart("#")
+
+    def finish(self, slot, item, attempt):
+        self.events += item.name.upper()
+        self.results[item.name] = attempt
+
+    def shape(self, name):
+        repeats = self.results[name].body["repeats"]
+        return (repeats["rounds"], repeats["processes"]) if repeats else (1, 1)
+
+
+@pytest.fixture
+def run(monkeypatch):
+    def run(cases, start_secs=0.3, import_secs=3.0, **flags):
+        script = run.script = Script(cases, start_secs, import_secs)
+        monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: script.secs))
+        items = (
+            Item(i, name, {}, [], case.get("device", "gpu"), None, resolve(flags, case.get("settings", {})))
+            for i, (name, case) in enumerate(cases.items())
+        )
+        scheduler.DeviceScheduler(0, script, script.recorder, resolve(flags)).work(items)
+        return script
+
+    return run
+
+
+def test_cheap_cases_take_turns_in_several_processes(run):
+    script = run({"a": {}, "b": {}})
+    assert script.shape("a") == script.shape("b") == (ROUNDS, PROCESSES)
+    assert script.events.replace("|", "") == "ab" * (ROUNDS - 1) + "aAbB"
+
+
+def test_each_round_is_told_its_number(run):
+    numbers = []
+    run({"a": {"then": lambda number, earlier: numbers.append(number)}})
+    assert numbers == list(range(ROUNDS))
+
+
+@pytest.mark.parametrize("how", [{"start_secs": 3.0}, {"in_process": True}, {"isolate": True}])
+def test_without_cheap_processes_the_rounds_share_one(run, how):
+    script = run({"a": {}, "b": {}}, **how)
+    assert script.shape("a") == script.shape("b") == (ROUNDS, 1)
+    assert script.events.startswith("a" * ROUNDS) == ("isolate" in how)
+
+
+def test_forks_that_turn_out_costly_are_tried_once(run):
+    assert run({"a": {}}, start_secs=2.5).shape("a") == (ROUNDS, 2)
+    assert run({name: {"once": 0.9} for name in "abc"}).shape("a") == (ROUNDS, 2)
+
+
+def test_compiling_is_neither_taken_for_a_costly_set_up_nor_done_twice(run):
+    script = run({"a": {}, "b": {"once": 20.0}})
+    assert script.shape("a") == (ROUNDS, PROCESSES) and script.shape("b") == (ROUNDS, 1)
+
+
+@pytest.mark.parametrize(
+    ("case", "rounds"),
+    [
+        ({"secs": 0.15}, 4),
+        ({"secs": 5.0}, 2),
+        ({"secs": 60.0}, 1),
+        ({"settings": {"launches": 5}}, 1),
+        ({"settings": {"preset": "primbench"}}, 1),
+        ({"settings": {"preset": "cutlass"}}, 1),
+        ({"body": {"telemetry": {"settling_secs": 1.0}}}, 1),
+        ({"body": {"time_secs": {"median": 0.2}}}, 1),
+        ({"body": {"noise_timeout": True}}, 1),
+        ({"restarts": True}, 1),
+    ],
+)
+def test_a_costly_case_gets_fewer_rounds_and_its_neighbour_does_not(run, case, rounds):
+    script = run({"a": {}, "b": case})
+    assert script.shape("a")[0] == ROUNDS and script.shape("b")[0] == rounds
+
+
+@pytest.mark.parametrize(("import_secs", "mark"), [(0.4, "#"), (3.0, "|")])
+def test_host_code_is_imported_again_where_that_is_quick(run, import_secs, mark):
+    events = run({"a": {"device": "cpu"}}, import_secs=import_secs).events
+    assert events.replace("a", "") == mark * (PROCESSES - 1) + "A"
+
+
+def test_a_long_run_finishes_results_as_it_goes(run):
+    events = run({name: {"once": 3.0} for name in "abc"}).events
+    assert events.index("b") < events.index("A") < events.index("B") < events.index("c")
+
+
+@pytest.mark.parametrize(("device", "events"), [("gpu", "ab|aAbB|c|cC|"), ("cpu", "ab#aAbB|c#cC|")])
+def test_so_does_a_repeated_one(run, device, events):
+    case = {"secs": 6.0, "device": device}
+    assert run(dict.fromkeys("abc", case), start_secs=1.0, import_secs=1.0, repeat=2).events == events
+
+
+def test_one_repeat_is_one_round_in_one_worker(run):
+    assert run({"a": {}, "b": {}}, repeat=1).events == "aAbB"
+
+
+@pytest.mark.parametrize("ending", [KeyboardInterrupt, UsageError])
+def test_an_early_end_keeps_the_rounds_so_far(run, ending):
+    def then(number, earlier):
+        if number == 2:
+            raise ending("stop")
+
+    with pytest.raises(ending):
+        run({"a": {}, "b": {"then": then}})
+    assert (run.script.shape("a")[0], run.script.shape("b")[0]) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("then", "warnings"),
+    [
+        (lambda number, earlier: earlier and Attempt(error="It is registered already."), []),
+        (lambda number, earlier: number and Attempt(skip_reason="No more."), []),
+        (lambda number, earlier: number and Attempt(error="The check failed."), ["failed_round"]),
+    ],
+)
+def test_a_later_rounds_setback_is_told_but_fails_nothing(run, then, warnings):
+    script = run({"a": {"then": then}, "b": {}})
+    assert script.shape("a") == (1, 1) and script.shape("b")[0] == ROUNDS
+    assert [warning["code"] for warning in script.results["a"].body["warnings"]] == warnings
+    assert script.recorder.note_setback.called != bool(warnings)
+
+
+def test_a_later_round_that_hangs_is_not_given_the_whole_default(run):
+    first, *later = run({"a": {}}).limits
+    assert max(later) < first
+    assert set(run({"a": {}}, timeout_secs=200.0).limits) == {200.0}
