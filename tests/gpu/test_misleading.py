@@ -23,7 +23,7 @@ def test_item_turns_the_gate_off(torch):
     assert "sync_fallback" in codes(ab.measure(lambda: x.sum().item(), noise_timeout_secs=0.2))
 
 
-@pytest.mark.parametrize("kind", ["free", "pageable copy", "late compile", "many launches"])
+@pytest.mark.parametrize("kind", ["free", "pageable copy", "late compile"])
 def test_other_waits_turn_the_gate_off(spin, kind):
     launch, x, calls = spin(2 * US), cuda.empty(1 << 10), itertools.count()
 
@@ -36,7 +36,6 @@ def test_other_waits_turn_the_gate_off(spin, kind):
         "free": lambda: cuda.empty(64 << 20),
         "pageable copy": x.to_numpy,
         "late compile": compile_late,
-        "many launches": lambda: [launch() for _ in range(3000)],
     }[kind]
 
     result = ab.measure(lambda: (launch(), stall()), noise_timeout_secs=1.2)

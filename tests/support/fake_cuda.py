@@ -320,7 +320,7 @@ def install(monkeypatch):
     for framework in ("torch", "cupy", "jax"):
         monkeypatch.delitem(sys.modules, framework, raising=False)
     timing = "adaptbench.backends.cuda.timing"
-    for module in ("escapes", "event_timer", "relay", "sequence"):
+    for module in ("escapes", "launcher", "relay", "sequence"):
         monkeypatch.setattr(f"{timing}.{module}.perf_counter", fake.streams.now)
     monkeypatch.setattr(f"{timing}.cupti.find", lambda: fake.cupti)
     monkeypatch.setattr("adaptbench.engine.protocols.WallClock.now", lambda _: fake.streams.now())

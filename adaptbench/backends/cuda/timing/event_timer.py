@@ -1,18 +1,16 @@
 """Times a callable with CUDA events, and adapts when the callable waits for the GPU or leaves its stream."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from statistics import median
-from time import perf_counter
 from typing import Any
 
 from adaptbench.backends.cuda.driver.api import driver
-from adaptbench.backends.cuda.driver.device import synchronize
-from adaptbench.backends.cuda.driver.streams import PER_THREAD_STREAM, timing
+from adaptbench.backends.cuda.driver.streams import PER_THREAD_STREAM
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.backends.cuda.timing import escapes, stalls
+from adaptbench.backends.cuda.timing.launcher import Launcher
 from adaptbench.backends.cuda.timing.relay import QUEUE_LAUNCHES, Relay
 from adaptbench.backends.cuda.timing.resources import QUEUE_DEPTH
 from adaptbench.backends.cuda.timing.sequence import GateExpired, Sequence
@@ -31,21 +29,17 @@ _CHAINS, _CHAIN_GAPS = 3, 16
 _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 
 
-class EventTimer:
-    _redirect = False
-    _uses_jax = False
-    _prepared = False
-    _kernels = 0  # in the latest call of the warm-up
+class EventTimer(Launcher):
     _gap_secs: float | None = None
 
     def __init__(self, card: CudaCard, bound: BoundCallable, settings: Settings, stream: int) -> None:
         resources = card.resources
+        super().__init__(resources, bound, stream, counts=not settings.sync)
         self.method = Method(settings.timer, bound.cache, settings.correction, not settings.sync)
         self.method.buffer_sets = bound.buffer_sets
         self.warnings: list[ResultWarning] = list(bound.warnings)
         self.smallest_batch = 1
-        self._reset, self._empty_kernel = bound.reset, card.empty_kernel
-        self._resources, self._bound, self._settings, self._stream = resources, bound, settings, stream
+        self._settings, self._empty_kernel = settings, card.empty_kernel
         self._judge = stalls.StallJudge(settings.stream_blocking_timeout_secs, resources.device.has_watchdog)
         self._launches_block = stalls.launches_block_by_request()
         self._untimed = escapes.UntimedWorkDetector(resources.device.ordinal)
@@ -56,7 +50,7 @@ class EventTimer:
         clearing = "read" if bound.cache == "rotate" and self._reset else bound.cache
         self._sequence = Sequence(
             resources,
-            driver().CUstream(stream),
+            self._handle,
             resources.clearer(clearing),
             gated=self.method.gated,
             depth=1 if lone else QUEUE_DEPTH,
@@ -67,32 +61,12 @@ class EventTimer:
             self._open_gate(stalls.blocking_launches())
 
     @property
-    def calls(self) -> int:
-        return self._bound.turn
-
-    @property
     def resolution_secs(self) -> float:
         return self._resources.tick_secs
 
     def stop(self) -> None:
         """Let go of the cache-clearing buffer now, and not when the garbage collector comes by."""
         self._sequence.clear = None
-
-    def run_untimed(self, launches: int) -> Untimed:
-        with self._scope():
-            return self._warm_up_call() if launches == 1 and not self._prepared else self._loop(launches)
-
-    def launch_cold(self) -> None:
-        """One untimed call after a sweep of the L2, and the wait for its work."""
-        with self._scope():
-            if self._reset:
-                self._reset()
-                synchronize()
-            self._resources.sweep.on(self._sequence.stream)
-            if self.method.all_streams:
-                synchronize()
-            self._launch()
-            self._wait()
 
     def time_after(self, clear: Callable[[Any], None], launches: int) -> list[float]:
         """Raw times of some calls, with the cache in another state than the batches had."""
@@ -101,11 +75,11 @@ class EventTimer:
             return sequence.time(self._launch, launches, limit_secs=limit_secs, reset=self._reset)
 
     def prepare(self) -> None:
-        self._prepared = True
+        self._warming_up = False
+        self._expect(self._usual)
         with self._scope():
             self._start_relay(QUEUE_LAUNCHES)
             self._probe()
-        self._choose_span()
 
     def batch(self, launches: int) -> Batch | None:
         span = max(size for size in range(1, self.smallest_batch + 1) if launches % size == 0)
@@ -116,43 +90,10 @@ class EventTimer:
                 self._stalled(expired, span)
                 return None
 
-    def _warm_up_call(self) -> Untimed:
-        """One call by itself, which shows how long the gate must wait and how much must fit behind it."""
-        gate, stream = self._resources.gate, self._sequence.stream
-        if self._reset:
-            self._reset()
-        if self.method.gated:
-            gate.pass_open(stream)
-        synchronize()
-        started = perf_counter()
-        self._uses_jax = escapes.comes_from_jax(self._launch())
-        queued = perf_counter()
-        self._wait()
-        took = Untimed(queued - started, perf_counter() - started)
-        if self.method.gated:
-            self._kernels = gate.kernels_since(stream) or 0
-        if not self._bound.was_watched:
-            self._judge.host_secs, self._judge.whole_secs = took.host_secs, took.whole_secs
-        return took
-
-    def _loop(self, launches: int) -> Untimed:
-        synchronize()
-        started = perf_counter()
-        if self._reset:
-            for _ in range(launches):
-                self._reset()
-                self._launch()
-        else:
-            for call in self._bound.take(launches - 1):
-                call()
-            self._launch()
-        queued = perf_counter()
-        self._wait()
-        return Untimed(queued - started, perf_counter() - started)
-
-    def _choose_span(self) -> None:
+    def _expect(self, usual: Untimed, calls: int = 1) -> None:
+        judge = self._judge
+        judge.host_secs, judge.whole_secs = usual.host_secs / calls, usual.whole_secs / calls
         if self._back_to_back:
-            judge = self._judge
             room = min(_LONGEST_SPAN, _SPAN_HOST_SECS / judge.host_secs, _SPAN_SECS / judge.whole_secs)
             self.smallest_batch = 1 << (max(int(room), 1).bit_length() - 1)
 
@@ -260,14 +201,3 @@ class EventTimer:
         self._sequence.depth = 1  # or the next sweep would run beside this launch
         self._untimed.forget()
         self.warnings.append(escapes.timed_anyway(secs))
-
-    def _launch(self) -> object:
-        return self._bound.launch()
-
-    def _wait(self) -> None:
-        synchronize()
-
-    @contextmanager
-    def _scope(self) -> Iterator[None]:
-        with self._resources.lock, timing(self._stream, redirect=self._redirect):
-            yield

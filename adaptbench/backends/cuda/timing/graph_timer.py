@@ -8,7 +8,6 @@ from adaptbench.backends.cuda.driver.streams import DEFAULT_STREAMS, active_torc
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.backends.cuda.timing import escapes
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
-from adaptbench.backends.cuda.timing.relay import QUEUE_LAUNCHES
 from adaptbench.backends.cuda.timing.resources import TimingResources
 from adaptbench.engine.task import BoundCallable
 from adaptbench.errors import MeasurementError
@@ -27,19 +26,15 @@ class GraphTimer(EventTimer):
         self._replays: list[Callable[..., object]] = []
 
     def prepare(self) -> None:
-        self._prepared = True
+        # It probes first: work on a stream that the capture does not reach would be missing from the graph.
+        super().prepare()
         with self._scope():
-            # Work on a stream that the capture does not reach would run once and be missing from the graph.
-            self._start_relay(QUEUE_LAUNCHES)
-            self._probe()
             self._sequence.relay, self._kernels = None, 0  # a replay is one launch
             self._capture()
             self._empty = graphs.Graph(self._empty, self._stream)
             self._empty()
         calls = len(self._replays)
-        took = self.run_untimed(calls)  # a graph's first launch uploads it
-        self._judge.host_secs, self._judge.whole_secs = took.host_secs / calls, took.whole_secs / calls
-        self._choose_span()
+        self._expect(self.run_untimed(calls), calls)  # a graph's first launch uploads it
 
     def _capture(self) -> None:
         try:

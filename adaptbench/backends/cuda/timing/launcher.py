@@ -1,0 +1,91 @@
+"""The half of a GPU timer that launches with the stream open: for the warm-up and the extra passes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+from adaptbench.backends.cuda.driver.api import driver
+from adaptbench.backends.cuda.driver.device import synchronize
+from adaptbench.backends.cuda.driver.streams import timing
+from adaptbench.backends.cuda.timing import escapes
+from adaptbench.backends.cuda.timing.resources import TimingResources
+from adaptbench.engine.protocols import Untimed
+from adaptbench.engine.task import BoundCallable
+
+
+class Launcher:
+    _redirect = False
+    _warming_up = True
+    # What the warm-up's latest call showed.
+    _usual = Untimed(0.0, 0.0)
+    _kernels = 0
+    _uses_jax = False
+
+    def __init__(self, resources: TimingResources, bound: BoundCallable, stream: int, counts: bool) -> None:
+        """`counts` is whether to count a call's kernels, which takes two launches of our own."""
+        self._resources, self._bound, self._reset, self._counts = resources, bound, bound.reset, counts
+        self._stream, self._handle = stream, driver().CUstream(stream)
+
+    @property
+    def calls(self) -> int:
+        return self._bound.turn
+
+    def run_untimed(self, launches: int) -> Untimed:
+        with self._scope():
+            return self._warm_up_call() if launches == 1 and self._warming_up else self._loop(launches)
+
+    def launch_cold(self) -> None:
+        """One call after a sweep of the L2, and the wait for its work."""
+        with self._scope():
+            if self._reset:
+                self._reset()
+                synchronize()
+            self._resources.sweep.on(self._handle)
+            synchronize()  # The call may use any stream.
+            self._launch()
+            self._wait()
+
+    def _warm_up_call(self) -> Untimed:
+        """One call by itself, which shows how long the gate must wait and how much must fit behind it."""
+        gate = self._resources.gate
+        if self._reset:
+            self._reset()
+        if self._counts:
+            gate.pass_open(self._handle)
+        synchronize()
+        started = perf_counter()
+        self._uses_jax = escapes.comes_from_jax(self._launch())
+        queued = perf_counter()
+        self._wait()
+        took = Untimed(queued - started, perf_counter() - started)
+        if self._counts:
+            self._kernels = gate.kernels_since(self._handle) or 0
+        if not self._bound.was_watched:
+            self._usual = took
+        return took
+
+    def _loop(self, launches: int) -> Untimed:
+        synchronize()
+        started = perf_counter()
+        if self._reset:
+            for _ in range(launches):
+                self._reset()
+                self._launch()
+        else:
+            for call in self._bound.take(launches - 1):
+                call()
+            self._launch()
+        queued = perf_counter()
+        self._wait()
+        return Untimed(queued - started, perf_counter() - started)
+
+    def _launch(self) -> object:
+        return self._bound.launch()
+
+    def _wait(self) -> None:
+        synchronize()
+
+    @contextmanager
+    def _scope(self) -> Iterator[None]:
+        with self._resources.lock, timing(self._stream, redirect=self._redirect):
+            yield
