@@ -25,6 +25,8 @@ class GrowthWatch:
         held = self._memory.held_bytes()
         self._kept += held - self._held if self._looks else 0
         self._held = held
+        if self._kept < 0:  # Something older was freed.
+            self._looks, self._kept = [], 0
         if len(self._looks) >= _MOST_LOOKS:
             del self._looks[1::2]
         if not self._looks or calls > self._looks[-1][0]:

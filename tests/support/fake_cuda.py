@@ -326,6 +326,12 @@ def install(monkeypatch):
     monkeypatch.setattr("adaptbench.engine.protocols.WallClock.now", lambda _: fake.streams.now())
     monkeypatch.setattr("adaptbench.engine.protocols.WallClock.sleep", lambda _, secs: fake.sleep(secs))
     host_batch = HostTimer.batch
-    monkeypatch.setattr(HostTimer, "batch", lambda *given: (fake.sleep(1e-3), host_batch(*given))[1])
+
+    def passing_time(timer, launches):
+        batch = host_batch(timer, launches)
+        fake.sleep(batch.total_secs)
+        return batch
+
+    monkeypatch.setattr(HostTimer, "batch", passing_time)
     forget_the_gpu()
     return fake
