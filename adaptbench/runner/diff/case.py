@@ -21,6 +21,8 @@ class Case:
         self.evidence = Evidence(family, self.device)
         self.finished = False
         self.alone = False  # the GPU has no room for it beside the other side's process
+        self.once = False  # it cannot run twice in one process
+        self.rounds = 0
         self.round_secs = 0.0  # what the latest round of both sides cost
         self.ended: dict[SideName, Attempt] = {}  # by a failure or a skip
         self._this_pass: list[dict[SideName, MeasurementRecord]] = []
@@ -31,7 +33,12 @@ class Case:
         return len(self.items) == len(SIDES) and not self.ended
 
     def add_round(self, attempts: dict[SideName, Attempt]) -> None:
-        self.ended |= {side: attempt for side, attempt in attempts.items() if attempt.body is None}
+        self.rounds += 1
+        ended = {side: attempt for side, attempt in attempts.items() if attempt.body is None}
+        if ended and self._this_pass:  # If that is not the cause, it will fail in a fresh process too.
+            self.once = True
+            return
+        self.ended |= ended
         self._this_pass.append({side: a.body for side, a in attempts.items() if a.body is not None})
 
     def end_pass(self) -> None:
@@ -43,15 +50,28 @@ class Case:
         if not self.paired:
             self.finished = True
         elif rounds:
-            pairs: list[PairedRound] = [(_secs(bodies["base"]), _secs(bodies["new"])) for bodies in rounds]
-            self.evidence.add_pass(pairs)
+            self.evidence.add_pass([_at_one_gap(bodies["base"], bodies["new"]) for bodies in rounds])
             self.finished = self.evidence.decided
 
     def outcome(self, side: SideName) -> Attempt | None:
         """How it went on one side, over all the passes. None if it was never tried there."""
         if side in self.ended:
             return self.ended[side]
-        return Attempt(body=pool(bodies)) if (bodies := self._bodies.get(side)) else None
+        bodies = self._bodies.get(side)
+        return Attempt(body=pool(bodies, processes=range(len(bodies)))) if bodies else None
+
+
+def _at_one_gap(base: MeasurementRecord, new: MeasurementRecord) -> PairedRound:
+    """The two times, had their processes left the same gap between one kernel and the next.
+
+    That gap is fixed for a process, and is most of what a call of several short kernels scatters by.
+    """
+    base_gap, new_gap = base["calls"].get("gap_secs"), new["calls"].get("gap_secs")
+    if base_gap is None or new_gap is None:
+        return _secs(base), _secs(new)
+    base_gaps, new_gaps = (max((body["calls"].get("kernels_per_call") or 1) - 1, 0) for body in (base, new))
+    half = (new_gap - base_gap) / 2
+    return _secs(base) + base_gaps * half, _secs(new) - new_gaps * half
 
 
 def _secs(body: MeasurementRecord) -> float:

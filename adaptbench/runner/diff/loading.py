@@ -14,24 +14,22 @@ from adaptbench.runner.diff.trees import Trees
 from adaptbench.runner.diff.turns import on_both
 from adaptbench.runner.worker.client import WorkerClient
 from adaptbench.runner.worker.messages import Inventory, Request
-from adaptbench.settings import PRESETS
 from adaptbench.suite.discovery import _files
 
 # Many short rounds see the two sides at nearly the same moments, which no long and quiet one can.
-_SHORT_ROUNDS = {"min_secs": 0.005, "batch_window_size": 5, "noise_tolerance_percent": 1000.0}
+_NO_WAIT = {"noise_tolerance_percent": 1000.0}
 _NOT_FOR_DIFF = ("dry", "in_process", "isolate", "profile", "repeat", "resume")
 
 
 def for_rounds(request: Request) -> Request:
-    """The request, with short rounds wherever the user has chosen nothing else."""
+    """The request, with no wait for low noise unless the user has asked for one."""
     if not request.paths:
         raise UsageError(
             "Name the benchmarks, as in adaptbench diff main benchmarks/, or set paths in [tool.adaptbench]."
         )
     config = {name: value for name, value in request.config.items() if name not in _NOT_FOR_DIFF}
-    preset = PRESETS[request.settings.preset]
-    short = {name: value for name, value in _SHORT_ROUNDS.items() if name not in preset}
-    return replace(request, config=short | config)
+    chosen = _NO_WAIT.keys() & request.settings.given
+    return replace(request, config=config if chosen else config | _NO_WAIT)
 
 
 def benchmark_files(request: Request) -> list[Path]:

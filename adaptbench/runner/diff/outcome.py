@@ -22,9 +22,12 @@ from adaptbench.settings import Settings
 if TYPE_CHECKING:
     from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
 
+# compare's notes on its own intervals, which the paired ones replace.
+_OF_UNPAIRED_RUNS = ("The spread between processes is assumed", "The machine was slower")
+
 
 class RunBuilder:
-    """Each side's run is an ordinary one, with a pass in the place of each process of --repeat."""
+    """Each side's run is an ordinary one, with one round from each of its processes."""
 
     def __init__(
         self,
@@ -100,9 +103,18 @@ def compare_cases(
     by_name = {case.name: case for case in cases}
 
     def paired(pair: Pair) -> Pair:
-        return replace(pair, **vars(by_name[pair.name].evidence.change())) if pair.verdict else pair
+        return (
+            replace(pair, **vars(by_name[pair.name].evidence.change()), assumed=False)
+            if pair.verdict
+            else pair
+        )
 
     pairs = list(map(paired, unpaired.pairs))
     ratios = [pair.ratio for pair in pairs if pair.verdict and pair.ratio]
     mean = statistics.geometric_mean(ratios) if ratios else None
-    return replace(unpaired, pairs=pairs, geometric_mean=mean, notes=notes + unpaired.notes)
+    once = [case.name for case in cases if case.once and case.paired]
+    notes = notes + [
+        f"{name} failed when run again in one process, so each process ran it once." for name in once
+    ]
+    notes += [note for note in unpaired.notes if not note.startswith(_OF_UNPAIRED_RUNS)]
+    return replace(unpaired, pairs=pairs, geometric_mean=mean, notes=notes)

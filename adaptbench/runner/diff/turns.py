@@ -51,7 +51,8 @@ class Turns:
                 self._start(import_again=any(case.device == "cpu" for case in cases))
             for number in range(max(rounds.values())):
                 for case in self._random.sample(cases, len(cases)):
-                    if number < rounds[case] and (case.paired or not number) and allows(case):
+                    repeatable = case.paired and not case.once
+                    if number < rounds[case] and (repeatable or not number) and allows(case):
                         # Whatever favours the first of two, or the second, falls on each side in turn.
                         self._round(case, SIDES if (first[case] + number) % 2 else SIDES[::-1])
         finally:
@@ -76,7 +77,7 @@ class Turns:
 
     def _rounds(self, case: Case, count: int) -> int:
         """The dearer fresh processes are beside a round, the more rounds each is worth."""
-        if not self.passes:
+        if not self.passes or case.once:
             return 1
         affordable = max(self._fixed_secs, 0) / count / case.round_secs
         if case.device == "cpu":
@@ -106,7 +107,7 @@ class Turns:
             return self._failed_bands[band]
         if case.alone:
             self._workers[other].restart()
-        attempt = self._workers[side].attempt(item, ignore)
+        attempt = self._workers[side].attempt(item, ignore, case.rounds)
         if attempt.band_failed:
             self._failed_bands[band] = attempt
         self.packages[side] |= attempt.packages

@@ -94,7 +94,7 @@ def test_both_sides_use_the_chosen_gpu_under_one_clock_lock(empty):
     found = empty.compare("main", ".", "--devices", "1", "--lock-clocks", "max", "--base-out", "base.json")
     gpus, workers, templates = map(set, zip(*empty.log(), strict=True))
     assert found["verdicts"] == {"kernel": "same"} and (gpus, len(workers), len(templates)) == (
-        {"GPU-b"},
+        {"1"},
         8,
         2,
     )
@@ -121,6 +121,7 @@ def test_added_removed_failed_and_skipped(empty):
     assert [entry["name"] for entry in found["newly_failed"] + found["newly_skipped"]] == ["crashes", "skips"]
     notes = " ".join(found["notes"])
     assert "Failed in the base run only: mended" in notes and "own version of: bench_it.py" in notes
+    assert "assumed" not in notes
     assert "1 undecided after pass 1. Raise --time-limit-secs" in notes
 
 

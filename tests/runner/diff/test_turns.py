@@ -1,6 +1,8 @@
 import threading
 from collections import defaultdict
 
+import pytest
+
 from adaptbench.comparing.sequential import Family
 from adaptbench.runner.diff.case import SIDES, Case
 from adaptbench.runner.diff.progress import DiffProgress
@@ -9,13 +11,17 @@ from adaptbench.runner.worker.messages import Attempt, Item
 from adaptbench.settings import Settings
 
 
+def body(secs, **calls):
+    return {"time_secs": {"median": secs}, "calls": calls}
+
+
 class Worker:
     """It notes which import and which process each attempt met."""
 
     def __init__(self, **outcome):
         self.imports = self.processes = 0
         self.met = defaultdict(list)
-        self.outcome = {"body": {"time_secs": {"median": 1e-3}}} | outcome
+        self.outcome = {"body": body(1e-3)} | outcome
 
     def survey(self):
         return []
@@ -26,7 +32,8 @@ class Worker:
     def close(self):
         self.imports += 1
 
-    def attempt(self, item, *_, **__):
+    def attempt(self, item, listener, round_number):
+        assert round_number == len(self.met[item.name])  # Only the first is a full one.
         self.met[item.name].append((self.imports, self.processes))
         return Attempt(**self.outcome)
 
@@ -59,3 +66,24 @@ def test_a_band_that_cannot_be_reached_is_tried_once():
     cases = take(1, {"one": "gpu", "two": "gpu"}, worker, worker)
     assert sum(map(len, worker.met.values())) == 1
     assert [case.outcome("new").error for case in cases] == ["Too cold."] * 2
+
+
+def test_what_cannot_run_twice_in_a_process_gets_one_round_in_each():
+    class Once(Worker):
+        def attempt(self, item, *more):
+            again = (self.imports, self.processes) in self.met[item.name]
+            attempt = super().attempt(item, *more)
+            return Attempt(error="It is registered already.") if again else attempt
+
+    new = Once()
+    (case,) = take(4, {"kernel": "gpu"}, Worker(), new)
+    assert case.once and case.evidence.change().verdict == "same" and len(new.met["kernel"]) == 5
+
+
+@pytest.mark.parametrize(("kernels", "ratio"), [(5, 1), (3, 22.2 / 24.4)])
+def test_the_gap_that_a_process_leaves_between_kernels_is_no_change(kernels, ratio):
+    def worker(count, gap_secs):
+        return Worker(body=body(20e-6 + (count - 1) * gap_secs, kernels_per_call=count, gap_secs=gap_secs))
+
+    (case,) = take(1, {"kernel": "gpu"}, worker(5, 1e-6), worker(kernels, 1.2e-6))
+    assert case.evidence.change().ratio == pytest.approx(ratio)
