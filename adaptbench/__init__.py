@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
-from adaptbench.record import display as _display
+from adaptbench.record import hooks as _hooks
 from adaptbench.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -57,13 +57,19 @@ def __getattr__(name: str) -> Any:
     return value
 
 
-def _render(value: Any, form: _display.Form) -> str:
+def _render(value: Any, form: _hooks.Form) -> str:
     from adaptbench.reports.terminal.display import render
 
     return render(value, form)
 
 
-_display.Displayed.render = _render
+def _speedup_interval(result: "Result", baseline: "Result") -> tuple[float, float] | None:
+    from adaptbench.comparing.comparison import speedup_interval
+
+    return speedup_interval(result, baseline)
+
+
+_hooks.Hooks.render, _hooks.Hooks.speedup_interval = _render, _speedup_interval
 
 
 def __dir__() -> list[str]:

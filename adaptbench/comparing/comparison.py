@@ -29,7 +29,19 @@ class Pair:
     ci95: tuple[float, float] | None  # of the ratio; None where it is unknown or unbounded
     verdict: Verdict | None  # None where the two are not comparable, unless forced
     differences: tuple[str, ...]  # why they are not comparable, such as "cache: read → hot"
-    assumed: bool = False  # the interval rests on a spread between processes that was not measured
+    spread_measured: bool = True  # between processes, on both sides
+
+    @property
+    def assumed(self) -> bool:
+        """Whether the interval or the verdict rests on a spread between processes that was not measured."""
+        return not self.spread_measured and (self.ci95 is not None or self.verdict != "inconclusive")
+
+    @property
+    def ruled_out_percent(self) -> float | None:
+        """For an undecided pair: a change larger than this, either way, lies outside its interval."""
+        if self.verdict != "inconclusive" or self.ci95 is None:
+            return None
+        return 100 * max(abs(end - 1) for end in self.ci95)
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,13 @@ def compare_runs(
     )
 
 
+def speedup_interval(result: Result, baseline: Result) -> tuple[float, float] | None:
+    """The 95% interval of the baseline's time over the result's."""
+    return ratio_interval(
+        estimate(result, result.statistic, baseline), estimate(baseline, baseline.statistic, result)
+    )
+
+
 def _run_ids(run: Run) -> set[str]:
     ours = run.context["adaptbench"]
     return {part["run_id"] for part in (ours, *ours.get("merged_from", ()))} if ours else set()
@@ -135,7 +154,7 @@ def _judged(pairs: list[Pair], threshold_percent: float, force: bool) -> list[Pa
             pair,
             verdict=found[pair.name],
             ci95=ratio_interval(*judged[pair.name]),
-            assumed=any(side.assumed for side in judged[pair.name]),
+            spread_measured=not any(side.assumed for side in judged[pair.name]),
         )
         if pair.name in judged
         else pair
@@ -150,7 +169,6 @@ def _notes(base: Run, new: Run, pairs: list[Pair]) -> list[str]:
         "Left out of the geometric mean, with a time of zero": [
             p.name for p in pairs if p.verdict and not p.ratio
         ],
-        "The spread between processes is assumed, not measured": [p.name for p in pairs if p.assumed],
         "The machine was slower in the base run": [
             p.name for p in pairs if slowdown(p.base, p.new) > _SLOWER
         ],
@@ -163,7 +181,7 @@ def _notes(base: Run, new: Run, pairs: list[Pair]) -> list[str]:
         for side, result in (("base", pair.base), ("new", pair.new)):
             for code in dict.fromkeys(warning.code for warning in result.warnings):
                 counted.setdefault(f"Warning {code} in the {side} run", []).append(pair.name)
-    notes = [f"{text}: {_some(names)}." for text, names in counted.items() if names]
+    notes = [f"{text}: {some(names)}." for text, names in counted.items() if names]
     for side, run in (("base", base), ("new", new)):
         notes += [f"Warning {warning.code} on the {side} file: {warning.message}" for warning in run.warnings]
     if not base.complete:
@@ -173,5 +191,5 @@ def _notes(base: Run, new: Run, pairs: list[Pair]) -> list[str]:
     return notes
 
 
-def _some(names: list[str], most: int = 3) -> str:
+def some(names: list[str], most: int = 3) -> str:
     return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")

@@ -66,9 +66,9 @@ def _calibration(arch: str) -> Finding:
     if calibrated:
         return Finding("calibration", "pass", f"{message}, which has this architecture.", values=values)
     advice = (
-        "Times and the timer's overhead are still measured on this GPU. The spread assumed between processes "
-        "and the margins of the warnings no_work and throttled may not fit it. Measure that spread with "
-        "--repeat 5, and check kernels of a few microseconds with --timer cupti."
+        "Times and the timer's overhead are still measured on this GPU. The margins of the warnings "
+        "no_work and throttled may not fit it, nor the spread that is assumed where too few rounds measured "
+        "it. Check kernels of a few microseconds with --timer cupti."
     )
     return Finding("calibration", "note", f"{message}, and are uncalibrated on {arch}.", advice, values)
 

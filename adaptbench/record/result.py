@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from adaptbench.record.display import Displayed
+from adaptbench.record.hooks import Displayed
 from adaptbench.record.warning import ResultWarning
 
 if TYPE_CHECKING:  # --help comes this way, and has no use for the time that the model takes to import.

@@ -51,7 +51,8 @@ _COSTS: dict[str, Callable[[Result], float | None]] = {
     "first_call_secs": lambda result: result.first_call_seconds,
     "peak_memory_bytes": lambda result: result.peak_memory_bytes,
 }
-FIXED_COLUMNS = ("index", "name", "algo", *_FIGURES, "speedup", *_COSTS)
+_SPEEDUP_ENDS = ("speedup_ci95_low", "speedup_ci95_high")
+FIXED_COLUMNS = ("index", "name", "algo", *_FIGURES, "speedup", *_SPEEDUP_ENDS, *_COSTS)
 _RESERVED = {*FIXED_COLUMNS, "gib_per_second"}  # CSV adds that one.
 
 
@@ -63,6 +64,7 @@ def rows(run: "Run") -> list[dict[str, Any]]:
         | {column: values[position] for column, values in axes.items()}
         | {column: read(result) for column, read in _FIGURES.items()}
         | {"speedup": run.speedup(result)}
+        | dict(zip(_SPEEDUP_ENDS, run.speedup_ci95(result) or (None, None), strict=True))
         | {column: read(result) for column, read in _COSTS.items()}
         for position, result in enumerate(run)
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
 
 from adaptbench.errors import did_you_mean
-from adaptbench.record.display import Displayed
+from adaptbench.record.hooks import Displayed, Hooks
 from adaptbench.record.model import RunRecord
 from adaptbench.record.result import Result
 from adaptbench.record.rows import rows
@@ -93,11 +93,19 @@ class Run(Displayed, Sequence[Result]):
 
     def speedup(self, result: Result | str) -> float | None:
         """The time of the result's baseline over its own; None with no measured baseline."""
+        result, baseline = self._with_baseline(result)
+        return baseline.seconds / result.seconds if baseline else None
+
+    def speedup_ci95(self, result: Result | str) -> tuple[float, float] | None:
+        """The 95% interval of `speedup`; None for a baseline itself, and where it has no upper end."""
+        result, baseline = self._with_baseline(result)
+        return Hooks.speedup_interval(result, baseline) if baseline and baseline.name != result.name else None
+
+    def _with_baseline(self, result: Result | str) -> tuple[Result, Result | None]:
         result = self[result] if isinstance(result, str) else result
         baseline = self._by_name.get(name) if (name := result.record["baseline"]) is not None else None
-        if baseline is None or baseline.device != result.device or not (baseline.seconds and result.seconds):
-            return None
-        return baseline.seconds / result.seconds
+        usable = baseline and baseline.device == result.device and baseline.seconds and result.seconds
+        return result, baseline if usable else None
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat row a result, for `pandas.DataFrame(run.rows())` or `polars.DataFrame(run.rows())`.

@@ -64,10 +64,31 @@ def test_compare_s_three_outputs(cli, new, tmp_path):
     low, high = file["comparisons"][1]["ci95"]
     assert 1.45 < low < 1.5 < high < 1.55
     assert (file["added"], file["geometric_mean"]) == (["<b>|new"], pytest.approx(1.5**0.5))
-    assert f"scan  20.00 µs  30.00 µs  1.500  {low:.3f}–{high:.3f}   slower" in result.stderr
+    assert f"scan 20.00 µs 30.00 µs 1.500 {low:.3f}–{high:.3f} slower" in " ".join(result.stderr.split())
     text = (tmp_path / "pr.md").read_text()
     assert text.index("| scan | 20.00 µs | 30.00 µs | 1.500 |") < text.index("| copy |")
     assert "**slower**" in text and "- &lt;b&gt;\\|new" in text and "Geometric mean: 1.225" in text
+
+
+def test_an_undecided_row_says_what_it_ruled_out_and_what_it_assumed(cli, new, tmp_path):
+    new(specialization("copy"), specialization("scan", 30e-6))
+    result = cli("compare base.json new.json --json-out - --markdown-out pr.md")
+    file = json.loads(result.stdout)
+    copy, scan = file["comparisons"]
+    assert copy["ruled_out_percent"] == pytest.approx(100 * (copy["ci95"][1] - 1))
+    assert 1.1 < copy["ruled_out_percent"] < 1.2 and scan["ruled_out_percent"] is None
+    assert "inconclusive      >1.2%" in result.stderr
+    assert "| inconclusive | >1.2% |" in (tmp_path / "pr.md").read_text()
+    assert copy["assumed"] and scan["assumed"]
+    assert "assumed, not measured: every row. To measure it, use adaptbench diff" in file["notes"][0]
+
+
+def test_rounds_in_several_processes_assume_nothing(cli, new, tmp_path):
+    records.write(tmp_path / "base.json", records.pooled())
+    new(records.pooled())
+    file = json.loads(cli("compare base.json new.json --json-out -").stdout)
+    assert [(c["verdict"], c["assumed"]) for c in file["comparisons"]] == [("same", False)]
+    assert file["notes"] == []
 
 
 def test_a_long_comparison_fits_80_columns_and_folds_in_markdown(cli, new):

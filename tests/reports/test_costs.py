@@ -30,11 +30,11 @@ def test_ordinary_costs_leave_the_table_as_it_is_without_them():
 def test_a_speed_up_that_is_very_different_in_a_loop_stands_beside_it():
     pair = run(*eager_and_graph())
     assert table(pair)[1:4] == [
-        "                        time  95% CI  noise  speed-up  in a loop  loop speed-up",
-        "model, impl: eager  44.80 µs  ±0.10%  0.20%  baseline   283.5 µs              -",
-        "model, impl: graph  35.00 µs  ±0.10%  0.20%     1.28×   35.00 µs          8.10×",
+        "                        time  95% CI  noise  speed-up  95% CI  in a loop  loop speed-up",
+        "model, impl: eager  44.80 µs  ±0.10%  0.20%  baseline       -   283.5 µs              -",
+        "model, impl: graph  35.00 µs  ±0.10%  0.20%     1.28×  ±0.76%   35.00 µs          8.10×",
     ]
-    assert "| 1.28× | 35.00 µs | 8.10× |" in markdown.export(pair).decode()
+    assert "| 1.28× | ±0.76% | 35.00 µs | 8.10× |" in markdown.export(pair).decode()
     assert ">8.10×<" in pair._repr_html_()
 
 

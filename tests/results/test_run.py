@@ -2,6 +2,7 @@ import pickle
 
 import pytest
 
+from adaptbench.comparing.comparison import compare_runs
 from tests.support import records
 from tests.support.records import specialization
 
@@ -60,3 +61,13 @@ def test_polars_takes_a_column_that_is_empty_for_many_rows():
     run = records.run(*early, specialization("b", 1e-6, axes={"dtype": "half"}, items=8))
     frame = pytest.importorskip("polars").DataFrame(run.rows(), infer_schema_length=None)
     assert frame.filter(frame["algo"] == "b").select("dtype", "items_per_second").row(0) == ("half", 8e6)
+
+
+def test_a_speedup_has_the_interval_that_compare_would_give():
+    old, new = (records.pooled(name, secs, baseline="old") for name, secs in (("old", 6e-6), ("new", 2e-6)))
+    run = records.run(old, new, specialization("alone"))
+    (pair,) = compare_runs(records.run(new), records.run(old | {"name": "new"})).pairs
+    assert pair.ci95[0] < 3 < pair.ci95[1]
+    assert [run.speedup_ci95(result) for result in run] == [None, pair.ci95, None]
+    ends = [(row["speedup_ci95_low"], row["speedup_ci95_high"]) for row in run.rows()]
+    assert ends == [(None, None), pair.ci95, (None, None)]

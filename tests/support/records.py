@@ -10,6 +10,7 @@ import adaptbench
 from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.document import assemble
 from adaptbench.record.io.encode import dumps
+from adaptbench.record.pooling import pool
 from adaptbench.record.run import Run
 from adaptbench.settings import Settings
 
@@ -146,6 +147,13 @@ def specialization(
     if moved and entry["items"]:
         entry["bytes_per_item"] = moved / entry["items"]
     return entry
+
+
+def pooled(algo="copy", seconds=20e-6, **changes):
+    """An entry of eight rounds in four processes, which lie within 0.35% of `seconds`."""
+    steps = (-3.5, 0.5, 2.5, -1.5, 3.5, -0.5, -2.5, 1.5)
+    rounds = [specialization(algo, seconds * (1 + step / 1000), **changes) for step in steps]
+    return pool(rounds, processes=[0, 0, 1, 1, 2, 2, 3, 3])
 
 
 def failure(algo="broken", error="RuntimeError: it broke", *, axes=None, **changes):

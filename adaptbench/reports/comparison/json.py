@@ -2,7 +2,7 @@
 
 from adaptbench.comparing.comparison import Comparison
 from adaptbench.record.io.encode import dumps
-from adaptbench.reports.comparison.words import other_costs
+from adaptbench.reports.comparison.words import notes, other_costs
 
 
 def export(comparison: Comparison) -> bytes:
@@ -13,6 +13,8 @@ def export(comparison: Comparison) -> bytes:
                 "verdict": pair.verdict,
                 "ratio": pair.ratio,
                 "ci95": pair.ci95,
+                "ruled_out_percent": pair.ruled_out_percent,
+                "assumed": pair.assumed,
                 "base_secs": pair.base_secs,
                 "new_secs": pair.new_secs,
                 "statistic": pair.statistic,
@@ -35,6 +37,6 @@ def export(comparison: Comparison) -> bytes:
         "removed": comparison.removed,
         "newly_failed": [{"name": e["name"], "error": e["error"]} for e in comparison.newly_failed],
         "newly_skipped": [{"name": e["name"], "reason": e["reason"]} for e in comparison.newly_skipped],
-        "notes": comparison.notes,
+        "notes": notes(comparison),
     }
     return dumps(document, 2) + b"\n"

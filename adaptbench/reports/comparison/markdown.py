@@ -23,8 +23,12 @@ def export(comparison: Comparison) -> bytes:
 
 
 def _table(pairs: list[Pair]) -> str:
-    rows = [[markdown.escape(pair.name), *words.figures(pair), _verdict(pair)] for pair in pairs]
-    return markdown.table(("name", *words.FIGURES, "verdict"), rows, figures=words.FIGURES)
+    rows = [
+        [markdown.escape(pair.name), *words.figures(pair), _verdict(pair), words.ruled_out(pair)]
+        for pair in pairs
+    ]
+    headings = ("name", *words.FIGURES, "verdict", words.RULED_OUT)
+    return markdown.table(headings, rows, figures=(*words.FIGURES, words.RULED_OUT))
 
 
 def _verdict(pair: Pair) -> str:

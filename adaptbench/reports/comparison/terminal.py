@@ -35,10 +35,11 @@ def _regressions(comparison: Comparison) -> dict[str, list[str]]:
 
 
 def _table(pairs: list[Pair], screen: Screen) -> Iterator[Line]:
-    rows = [[*words.figures(pair), pair.verdict or words.NO_VERDICT] for pair in pairs]
+    rows = [[*words.figures(pair), pair.verdict or words.NO_VERDICT, words.ruled_out(pair)] for pair in pairs]
+    headings = (*words.FIGURES, "verdict", words.RULED_OUT)
     columns = [
         (heading, list(cells))
-        for heading, cells in zip((*words.FIGURES, "verdict"), zip(*rows, strict=True), strict=True)
+        for heading, cells in zip(headings, zip(*rows, strict=True), strict=True)
         if any(cells)
     ]
     # The grid marks a row that has warnings, which here may be either side's.

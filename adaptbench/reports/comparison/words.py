@@ -1,12 +1,14 @@
 """What the terminal and Markdown both say about a comparison."""
 
+import math
 from collections import Counter
 
-from adaptbench.comparing.comparison import Comparison, Pair
+from adaptbench.comparing.comparison import Comparison, Pair, some
 from adaptbench.record.costs import Cost, remarks
-from adaptbench.units import format_time
+from adaptbench.units import format_percent, format_time
 
 FIGURES = ("base", "new", "ratio", "95% CI")
+RULED_OUT = "ruled out"
 NO_VERDICT = "no verdict"
 ROWS_AT_A_GLANCE = 20
 
@@ -36,6 +38,28 @@ def figures(pair: Pair) -> list[str]:
     return [format_time(pair.base_secs), format_time(pair.new_secs), ratio, interval]
 
 
+def ruled_out(pair: Pair) -> str:
+    """'>2.6%': how large a change an undecided pair has ruled out."""
+    if (percent := pair.ruled_out_percent) is None:
+        return "nothing" if pair.verdict == "inconclusive" else ""
+    step = 0.01 if percent < 1 else 0.1 if percent < 10 else 1  # Rounding down would claim too much.
+    return f">{format_percent(math.ceil(round(percent / step, 6)) * step)}"
+
+
+def notes(comparison: Comparison) -> list[str]:
+    assumed = [pair for pair in comparison.pairs if pair.assumed]
+    if not assumed:
+        return comparison.notes
+    names = "every row" if len(assumed) == len(comparison.pairs) > 1 else some([p.name for p in assumed])
+    note = f"The spread between processes is assumed, not measured: {names}."
+    results = [result for pair in assumed for result in (pair.base, pair.new)]
+    if any(result.record.get("calibrated") is False for result in results):
+        note += " It was learned on another GPU architecture."
+    if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
+        note += " To measure it, use adaptbench diff, or make both runs with --repeat 5."
+    return [note, *comparison.notes]
+
+
 def other_costs(pair: Pair) -> dict[Cost, str]:
     """What the ratio hides. It bears on no verdict."""
     return remarks(pair.base, pair.new) if pair.verdict else {}
@@ -49,7 +73,7 @@ def lists(comparison: Comparison) -> dict[str, list[str]]:
         "Newly skipped": [f"{entry['name']}: {entry['reason']}" for entry in comparison.newly_skipped],
         "Added": comparison.added,
         "Removed": comparison.removed,
-        "Notes": comparison.notes,
+        "Notes": notes(comparison),
     }
 
 

@@ -12,7 +12,7 @@ from adaptbench.reports.exporters.labels import label, nanoseconds
 
 
 def export(run: Run, *, repetitions: bool = False) -> bytes:
-    """One row a result. With `repetitions`, one row a process or batch, for the U test of compare.py."""
+    """One row a result. With `repetitions`, one row a process, round or batch, for compare.py's U test."""
     general = run.context["general"]
     known = {key: general[key] for key in ("date", "host_name", "library_build_type") if general[key]}
     context = known | {"executable": "adaptbench", "caches": [], "json_schema_version": 1}
@@ -56,9 +56,10 @@ def _rows(result: Result, place: int, samples: list[float]) -> Iterator[dict[str
 def _samples(result: Result, edited: bool) -> list[float]:
     """The most independent figures that the record has."""
     entry = result.record
-    times = entry["time_secs"]
+    times, repeats = entry["time_secs"], entry["repeats"]
     for samples in (
-        entry["repeats"]["medians_secs"] if entry["repeats"] else [],
+        repeats["medians_secs"] if repeats else [],
+        [secs for process in repeats.get("round_medians_secs", ()) for secs in process] if repeats else [],
         entry["timeline"]["time_secs"],
         [] if entry["correction"] else entry["raw_samples_secs"],
     ):

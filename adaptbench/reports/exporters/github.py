@@ -7,6 +7,7 @@ from adaptbench.record.io.encode import dumps
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
 from adaptbench.reports.exporters.labels import label, nanoseconds
+from adaptbench.reports.terminal.describe import reach
 
 
 def export(run: Run) -> bytes:
@@ -19,6 +20,5 @@ def _row(result: Result) -> dict[str, Any]:
     # Always one unit: the action compares values between commits and ignores their units.
     row = {"name": result.name, "value": nanoseconds(result.seconds), "unit": "ns", "extra": label(result)}
     if result.ci95:
-        reach = max(result.ci95[1] - result.seconds, result.seconds - result.ci95[0], 0.0)
-        row["range"] = f"± {reach * 1e9:.3f}".rstrip("0").rstrip(".")
+        row["range"] = f"± {reach(result.seconds, result.ci95) * 1e9:.3f}".rstrip("0").rstrip(".")
     return row

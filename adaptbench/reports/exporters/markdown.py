@@ -6,7 +6,7 @@ from adaptbench.reports import costs, markdown
 from adaptbench.reports.terminal import describe
 from adaptbench.units import format_percent, format_ratio, format_time
 
-_FIGURES = ("time", "95% CI", "noise", "bandwidth", "FLOPs", "items", "ceiling", "speed-up")
+_FIGURES = ("time", "95% CI", "noise", "bandwidth", "FLOPs", "items", "ceiling", "speed-up", "95% CI")
 
 
 def export(run: Run) -> bytes:
@@ -17,6 +17,7 @@ def export(run: Run) -> bytes:
     return markdown.page(
         "" if run.complete else "**The run is incomplete.**",
         *(tables or ["No result was measured."]),
+        *describe.conditions(run),
         markdown.bullets(
             "Warnings",
             [*map(str, run.warnings), *(f"{r.name}: {warning}" for r in run for warning in r.warnings)],
@@ -42,6 +43,7 @@ def _row(run: Run, result: Result) -> list[str]:
         *(describe.rate(result, f"{kind}_per_second") for kind in ("bytes", "flops", "items")),
         _ceiling(result),
         "" if speedup is None else format_ratio(speedup),
+        describe.speedup_interval(run, result),
     ]
 
 

@@ -16,6 +16,7 @@ from adaptbench.reports.html.roofline import rooflines
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.timeline import timeline
 from adaptbench.reports.html.values import as_text, compact
+from adaptbench.reports.terminal import describe
 
 # Older runs past this many results appear in the history alone. The last two are always whole.
 MOST_RESULTS = 4000
@@ -26,7 +27,6 @@ _SHOWN_KEYS = (
     *("name", "tags", "device", "baseline", "time_secs", "noise_percent", "warnings", "checked"),
     *("bytes_per_second", "items_per_second", "flops_per_second", "flops_dtype", "ceiling", "energy"),
     *("elapsed_secs", "gpu_temp_celsius", "calls", "method", "correction", "telemetry", "kernels", "repeats"),
-    "calibrated",
     *COSTS,
 )
 
@@ -75,6 +75,7 @@ def _contents(run: Run, points: int) -> dict[str, Any]:
             {key: entry.get(key) for key in ("name", "error", "traceback")} for entry in run.failures
         ],
         "skipped": [{key: entry.get(key) for key in ("name", "reason")} for entry in run.skipped],
+        "conditions": describe.conditions(run),
         "sweeps": sweeps(run),
         "rooflines": rooflines(run),
         "environment": environment(run),
@@ -91,6 +92,8 @@ def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
         "is_mean": result.statistic == "mean" or None,
         "gpu_label": gpu_label(entry["gpu"], run),
         "speedup": run.speedup(result),
+        "speedup_ci95": run.speedup_ci95(result),
+        "pooled": describe.rounds(result) or None,
         "loop_speedup": costs.loop_speedup(run, result),
         "telling_costs": costs.telling(run, [result]) or None,
         "remarks": dict(costs.against_baseline(run, result)),

@@ -14,7 +14,8 @@ def timeline(entry: Mapping[str, Any], most_points: int) -> dict[str, Any] | Non
     times = source["time_secs"] or [fmean(ms) / 1e3 for ms in launches if ms]
     if not times:
         return None
-    window = min(source["window"] or 0, len(times))
+    # Each of several rounds stopped by a window of its own.
+    window = 0 if entry["repeats"] else min(source["window"] or 0, len(times))
     window_start = len(times) - max(1, window)
     kept = sorted({0, window_start, len(times) - 1, *_extremes(times, most_points)})
     # A very long measurement records only its latest batches.

@@ -49,15 +49,16 @@ def columns(run: Run, results: Sequence[Result], gpus: Mapping[str, int], *, all
         return "" if joules is None else format_energy(joules)
 
     rates = {heading: partial(describe.rate, key=key) for key, heading in _RATE_HEADINGS.items()}
-    makers: dict[str, Callable[[Result], str]] = {
-        "time": lambda result: format_time(result.seconds),
-        "95% CI": describe.interval,
-        "noise": describe.noise,
-        **(rates if all_rates else {"throughput": describe.main_rate}),
-        "ceiling": describe.share,
-        "speed-up": speedup,
-        "energy": energy,
-        "GPU": lambda result: str(gpus.get(describe.lookup(result.record, "gpu", "uuid"), "")),
-    }
-    made = [(heading, [make(result) for result in results]) for heading, make in makers.items()]
+    makers: list[tuple[str, Callable[[Result], str]]] = [
+        ("time", lambda result: format_time(result.seconds)),
+        ("95% CI", describe.interval),
+        ("noise", describe.noise),
+        *(rates.items() if all_rates else [("throughput", describe.main_rate)]),
+        ("ceiling", describe.share),
+        ("speed-up", speedup),
+        ("95% CI", partial(describe.speedup_interval, run)),
+        ("energy", energy),
+        ("GPU", lambda result: str(gpus.get(describe.lookup(result.record, "gpu", "uuid"), ""))),
+    ]
+    made = [(heading, [make(result) for result in results]) for heading, make in makers]
     return [(heading, cells) for heading, cells in made if any(cells)]

@@ -1,10 +1,12 @@
 """A result's figures and method in words, for the table, the prompt and notebooks alike."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from adaptbench.record.result import Result
-from adaptbench.units import format_energy, format_percent, format_rate, format_time
+from adaptbench.record.run import Run
+from adaptbench.text import counted
+from adaptbench.units import format_energy, format_percent, format_rate, format_ratio, format_time
 
 RATES = {"bytes_per_second": "B", "flops_per_second": "FLOP", "items_per_second": "item"}
 
@@ -46,13 +48,50 @@ def method(result: Result, gpu_name: str | None = None) -> str:
 
 def interval(result: Result) -> str:
     """The farther end of the 95% interval, as a share of the time."""
-    if result.ci95 is None:
+    return _plus_minus(result.seconds, result.ci95, format_time)
+
+
+def speedup_interval(run: Run, result: Result) -> str:
+    return _plus_minus(run.speedup(result) or 0.0, run.speedup_ci95(result), format_ratio)
+
+
+def reach(value: float, ci95: tuple[float, float]) -> float:
+    """How far the farther end of an interval lies."""
+    return max(ci95[1] - value, value - ci95[0], 0.0)
+
+
+def _plus_minus(value: float, ci95: tuple[float, float] | None, format: Callable[[float], str]) -> str:
+    if ci95 is None:
         return ""
-    reach = max(result.ci95[1] - result.seconds, result.seconds - result.ci95[0], 0.0)
-    if reach >= result.seconds:
-        return f"±{format_time(reach)}"
-    percent = 100 * reach / result.seconds
-    return f"±{format_percent(max(percent, 0.01) if reach else 0.0)}"
+    if (far := reach(value, ci95)) >= value:
+        return f"±{format(far)}"
+    return f"±{format_percent(max(100 * far / value, 0.01) if far else 0.0)}"
+
+
+def rounds(result: Result) -> str:
+    """'the median of 8 rounds in 4 processes', for a figure that was pooled."""
+    if not (repeats := result.record["repeats"]):
+        return ""
+    count, processes = repeats.get("rounds") or repeats["processes"], repeats["processes"]
+    medians = [secs for process in repeats.get("round_medians_secs") or () for secs in process]
+    fastest = result.device == "cpu" and result.seconds == min(medians, default=None)
+    where = "1 process" if processes == 1 else f"{processes:,} processes"
+    return f"the {'fastest' if fastest else 'median'} of {counted(count, 'round')} in {where}"
+
+
+def conditions(run: Run) -> list[str]:
+    """What bears on all of a run's GPU figures without being a warning, and so is said once."""
+    said = []
+    if any(result.record.get("calibrated") is False for result in run):
+        said.append(
+            "This GPU is uncalibrated: its times are measured, but the timer's margins were learned on "
+            "another architecture. See adaptbench doctor."
+        )
+    held = [mhz for result in run if (mhz := lookup(result.record, "telemetry", "held_clock_mhz"))]
+    if held and not run.context["clock_lock"]:
+        clocks = " to ".join(dict.fromkeys(f"{mhz:.0f}" for mhz in (min(held), max(held))))
+        said.append(f"Something outside this run held the GPU's clock at {clocks} MHz.")
+    return said
 
 
 def noise(result: Result) -> str:

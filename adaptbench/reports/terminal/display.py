@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from html import escape
 
 from adaptbench.record.costs import COSTS
-from adaptbench.record.display import Form
+from adaptbench.record.hooks import Form
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
 from adaptbench.reports import costs
@@ -68,6 +68,7 @@ def run_html(run: Run) -> str:
         f"… and {len(run) - len(shown):,} more." if len(shown) < len(run) else "",
         *describe.ceilings(shown),
         *costs.key_lines(costs.telling(run, shown)),
+        *describe.conditions(run),
         *(f"warning {w.code}: {result.name}: {w.message}" for result in shown for w in result.warnings),
         *(f"skipped: {entry['name']}: {entry['reason']}" for entry in run.skipped[:_MOST_ROWS]),
         *(f"failed: {entry['name']}: {entry['error']}" for entry in run.failures[:_MOST_ROWS]),
@@ -104,7 +105,7 @@ def _details(result: Result) -> Iterator[str]:
         yield energy
     for time, kernel in describe.kernels(result):
         yield f"{time}  {kernel}"
-    yield describe.method(result)
+    yield "; ".join(filter(None, (describe.method(result), describe.rounds(result))))
     for warning in result.warnings:
         yield f"warning {warning}"
 

@@ -39,6 +39,7 @@ def run_lines(
         *describe.ceilings(shown),
         *costs.key_lines(_costs(run, shown, all_costs)),
         *_gpu_key(run, gpus),
+        *describe.conditions(run),
     ]:
         yield []
     for text in key:

@@ -7,7 +7,7 @@ import pytest
 from adaptbench import load
 from tests.support import records
 from tests.support.costs import costed, eager_and_graph
-from tests.support.records import failure, run, skip, specialization
+from tests.support.records import failure, pooled, run, skip, specialization
 
 MARKUP = '</script><!--<img src=x onerror="throw 1"><a href="x.html">a</a><b>&amp; %{x} $x$'
 MEMORY = {"per_second": 3e12, "source": "measured", "percent": 40.0}
@@ -158,14 +158,25 @@ def test_two_runs_get_verdicts_only_where_they_are_comparable(open_report):
         failures=[failure("gone")],
     )
     page = open_report(base, new)
-    slower, unlike, same = page.locator("#comparison tbody tr").all_inner_texts()
+    slower, undecided, unlike = page.locator("#comparison tbody tr").all_inner_texts()
     assert "+50.0%" in slower and "slower" in slower
     assert "cache" in unlike and "%" not in unlike and "slower" not in unlike
-    assert "same" in same
+    assert "inconclusive" in undecided and ">1.2%" in undecided and "assumed" in undecided
     assert "Newly failed: 1" in page.inner_text("#comparison")
     assert [trace["y"] for trace in traces(page, "#comparison") if trace["y"]] == [[0], [50]]
     page.get_by_label("Run shown").select_option(label="run0.json")
     assert names(page) == ["a", "b", "c", "gone"]
+
+
+def test_rounds_conditions_and_a_speed_up_s_interval(open_report):
+    outside = {"calibrated": False, "telemetry": {"held_clock_mhz": 1200.0}, "baseline": "old"}
+    page = open_report(run(pooled("new", 10e-6, **outside), pooled("old", 20e-6, **outside)))
+    assert page.inner_text("body").count("uncalibrated") == 1
+    assert page.inner_text("body").count("held the GPU's clock at 1200 MHz") == 1
+    detail = page.inner_text("#detail")
+    assert "the median of 8 rounds in 4 processes" in detail and "stopping window" not in detail
+    assert "Rounds' medians" in detail and "Its 95% interval" in detail
+    assert 0 < traces(page, "#speed-up")[0]["error_x"]["array"][0] < 0.1
 
 
 def test_two_thousand_results_are_drawn_as_they_are_needed(open_report):

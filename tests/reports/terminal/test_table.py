@@ -10,7 +10,7 @@ import adaptbench as ab
 from adaptbench.reports.terminal import console
 from adaptbench.reports.terminal.screen import Screen, as_text
 from adaptbench.reports.terminal.table import print_run, run_lines
-from tests.support.records import DATA, GPU, failure, run, skip, specialization
+from tests.support.records import DATA, GPU, failure, pooled, run, skip, specialization
 
 MEMORY = {"per_second": 4e12, "source": "measured", "percent": 50}
 CEILING = {"bound": "memory", "percent": 50, "memory": MEMORY, "compute": None}
@@ -53,7 +53,24 @@ def test_a_theoretical_compute_ceiling_is_marked():
 def test_speed_up_is_over_the_baseline():
     rows = [specialization(name, secs, baseline="old") for name, secs in (("old", 4e-6), ("new", 1e-6))]
     lines = shown(run(*rows))
-    assert lines[2].endswith("baseline") and lines[3].endswith("4.00×")
+    assert lines[1].endswith("speed-up  95% CI")
+    assert lines[2].endswith("baseline       -") and lines[3].endswith("4.00×    ±16%")
+
+
+def test_rounds_add_nothing_to_the_table_and_are_told_at_the_prompt():
+    assert len(shown(run(pooled()))) == len(shown(run(specialization())))
+    gpu, host = run(pooled("a"), pooled("b", device="cpu"))
+    assert "the median of 8 rounds in 4 processes" in words([repr(gpu)])
+    assert "the fastest of 8 rounds in 4 processes" in words([repr(host)])
+
+
+def test_an_uncalibrated_gpu_and_a_clock_held_from_outside_are_said_once():
+    rows = [specialization(name, calibrated=False, telemetry={"held_clock_mhz": 1200.0}) for name in "ab"]
+    text = words(shown(run(*rows)))
+    assert text.count("uncalibrated") == text.count("held the GPU's clock at 1200 MHz") == 1
+    ours = {"clock_lock": {"requested": 1200, "sm_clock_mhz": 1200, "held": True}}
+    assert "held" not in words(shown(run(*rows, context=ours)))
+    assert "uncalibrated" not in words(shown(run(specialization(calibrated=True))))
 
 
 def test_unlike_methods_and_host_code_get_tables_of_their_own():

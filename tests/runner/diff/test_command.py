@@ -123,6 +123,7 @@ def test_added_removed_failed_and_skipped(empty):
     assert "Failed in the base run only: mended" in notes and "own version of: bench_it.py" in notes
     assert "assumed" not in notes
     assert "1 undecided after pass 1. Raise --time-limit-secs" in notes
+    assert "assumed" not in notes
 
 
 def test_a_shard_is_dealt_by_the_working_tree(empty):

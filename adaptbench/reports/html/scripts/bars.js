@@ -2,10 +2,10 @@
 
 const BARS_A_PAGE = 10;
 
-/** A bar is {name, value, text, lines, tone, pick?}; `mark` draws a dotted line at that value. */
+/** A bar is {name, value, text, lines, tone, ends?, pick?}; `mark` draws a dotted line at that value. */
 function barChart(bars, { title, unit, noun, mark = null, onPick = null }) {
   const holder = el("div");
-  const end = Math.max(extent(bars.map((bar) => bar.value))[1], mark ?? 0) || 1;
+  const end = Math.max(extent(bars.map((bar) => Math.min(bar.ends?.[1] ?? bar.value, 2 * bar.value)))[1], mark ?? 0) || 1;
 
   function figure(page, width) {
     const x = unitAxis(title, [end], unit, { fixedrange: true });
@@ -14,6 +14,11 @@ function barChart(bars, { title, unit, noun, mark = null, onPick = null }) {
       orientation: "h",
       x: page.map((bar) => x.at(bar.value)),
       y: page.map((_, i) => i),
+      error_x: errorBars(
+        page.map((bar) => x.at(bar.value)),
+        page.map((bar) => bar.ends?.map((end) => x.at(end))),
+        "text",
+      ),
       width: 0.32,
       marker: { color: page.map((bar) => color(bar.tone)) },
       hovertext: page.map((bar) => hover(bar.name, bar.text, ...bar.lines)),

@@ -38,7 +38,19 @@ function comparisonSection(view) {
     },
     { title: "Base", value: (row) => row.base, show: (row) => time(row.base) },
     { title: "New", value: (row) => row.new, show: (row) => time(row.new) },
-    { title: "95% interval", value: (row) => row.ci95?.[0], show: (row) => interval(row.ci95, change) },
+    {
+      title: "95% interval",
+      value: (row) => row.ci95?.[0],
+      show: (row) => [
+        interval(row.ci95, change),
+        row.assumed && [" ", badge("assumed", "plain", "The spread between processes was not measured")],
+      ],
+    },
+    {
+      title: "Ruled out",
+      value: (row) => row.ruled_out && (row.ruled_out_percent ?? Infinity),
+      show: (row) => row.ruled_out,
+    },
     {
       title: "Other costs",
       text: true,
@@ -91,7 +103,7 @@ function nameList(title, tone, names) {
 
 function changeNote({ threshold_percent }) {
   return note(
-    `Above zero is slower. A verdict needs a change that is both significant and outside the shaded ±${trimmed(threshold_percent)}%.`,
+    `Above zero is slower. A verdict needs a change that is both significant and outside the shaded ±${trimmed(threshold_percent)}%. An inconclusive row says how large a change its interval rules out.`,
   );
 }
 

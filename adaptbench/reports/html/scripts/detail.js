@@ -6,8 +6,9 @@ function detailCard(result) {
     "p.headline",
     {},
     el("strong", {}, time(result.seconds) ?? "No time"),
-    result.seconds != null && (result.is_mean ? " mean" : " median"),
+    result.seconds != null && !result.pooled && (result.is_mean ? " mean" : " median"),
     result.device === "cpu" && " by the host's clock",
+    result.pooled && `, ${result.pooled}`,
   );
   return card(
     [result.name, hostBadge(result), (result.tags ?? []).map((tag) => badge(tag))],

@@ -47,6 +47,7 @@ function resultFacts(r) {
     repeats,
   } = r;
   const ifAny = (value, format) => (value ? format(value) : null);
+  const range = (secs) => secs?.length > 1 && interval(extent(secs), time);
   const { start, end } = r.gpu_temp_celsius ?? {};
   return [
     factList("Time per call", [
@@ -61,12 +62,8 @@ function resultFacts(r) {
         correction &&
           `${time(correction.subtracted_secs)} ± ${quantity(correction.uncertainty_secs, "s", 2, trimmed)}`,
       ],
-      [
-        repeats?.medians_secs?.length === repeats?.processes
-          ? `In ${plural(repeats?.processes, "process", "processes")}`
-          : "Between rounds",
-        repeats?.medians_secs?.length > 0 && interval(extent(repeats.medians_secs), time),
-      ],
+      ["Rounds' medians", repeats?.rounds > repeats?.processes && range(repeats.round_medians_secs?.flat())],
+      ["Processes' medians", range(repeats?.medians_secs)],
     ]),
     factList("Other costs", [
       ...COSTS.map(([key, title, format]) => [title, format(r[key])]),
@@ -86,6 +83,7 @@ function resultFacts(r) {
       ["Compute ceiling", limitText(ceiling.compute, "FLOP/s")],
       ["Bound by", ceiling.bound],
       ["Speed-up", r.speedup != null && r.baseline !== r.name && `${times(r.speedup)} over ${r.baseline}`],
+      ["Its 95% interval", interval(r.speedup_ci95, times)],
       [
         "Energy per call",
         energy &&
@@ -108,7 +106,6 @@ function resultFacts(r) {
       ],
       ["Regime", method.regime],
       ["Pass", method.backward ? "backward alone" : null],
-      ["Rounds", count(repeats?.rounds)],
       [
         "Launches",
         calls.kernel_calls != null && [
@@ -123,7 +120,6 @@ function resultFacts(r) {
     ]),
     factList("GPU", [
       ["Device", r.gpu_label],
-      ["Timer's constants", r.calibrated === false && "learned on another architecture"],
       [
         "Temperature",
         spread(telemetry.temp_celsius, "°C") ??
@@ -131,7 +127,7 @@ function resultFacts(r) {
       ],
       ["Band", bandText(telemetry.band_celsius)],
       ["SM clock", spread(telemetry.sm_clock_mhz, "MHz")],
-      ["Rated clock", ifAny(telemetry.rated_clock_mhz, (mhz) => `${Math.round(mhz)} MHz`)],
+      ["Clock held at", ifAny(telemetry.held_clock_mhz, (mhz) => `${Math.round(mhz)} MHz`)],
       ["Power", spread(telemetry.power_watts, "W")],
       ["Throttle reasons", telemetry.throttle_reasons?.join(", ")],
       ["Throttled batches", ifAny(telemetry.throttled_batches, count)],

@@ -44,5 +44,6 @@ function runNotices(runs, shown) {
       ? nameList("Warnings about the files", "warn", lines)
       : lines.map((line) => notice("warn", line)),
     hosted > 0 && notice("plain", `${subject} CPU code timed by the host's clock, not GPU times.`),
+    shown.conditions.map((text) => notice("plain", text)),
   ];
 }

@@ -25,10 +25,11 @@ function speedupSection(view) {
   return benchmarkBars(
     view,
     (result) => result.speedup != null && result.baseline !== result.name,
-    ({ speedup, baseline, loop_speedup, remarks = {} }) => ({
+    ({ speedup, speedup_ci95, baseline, loop_speedup, remarks = {} }) => ({
       value: speedup,
+      ends: speedup_ci95,
       text: times(speedup) + (remarks.loop_secs ? ` (${times(loop_speedup)} in a loop)` : ""),
-      lines: [`over ${baseline}`, ...Object.values(remarks)],
+      lines: [`over ${baseline}`, speedup_ci95 && `95%: ${interval(speedup_ci95, times)}`, ...Object.values(remarks)],
       tone: speedup >= 1 ? "accent" : "neutral",
     }),
     { title: "Speed-up over the baseline", unit: "×", mark: 1 },

@@ -5,8 +5,13 @@ const hostBadge = (result) =>
 const timeTitle = (results) => (results.every((r) => r.time_secs?.median != null) ? "Median time" : "Time");
 const warningsOf = (result) => result.warnings ?? [];
 
-function halfWidthPercent({ time_secs, seconds }) {
-  return time_secs?.ci95 && seconds ? ((time_secs.ci95[1] - time_secs.ci95[0]) / 2 / seconds) * 100 : null;
+/** The farther end of an interval as a share of its figure, as in the terminal. */
+function intervalColumn(title, figureOf, intervalOf) {
+  function value(r) {
+    const [figure, ends] = [figureOf(r), intervalOf(r)];
+    return ends && figure ? (Math.max(figure - ends[0], ends[1] - figure) / figure) * 100 : null;
+  }
+  return { title, value, show: (r) => percent(value(r)) };
 }
 
 function ceilingCell({ ceiling }) {
@@ -40,7 +45,7 @@ function resultColumns(results) {
       value: (r) => r.seconds,
       show: (r) => [el("strong", {}, time(r.seconds)), r.is_mean && el("small", {}, " mean")],
     },
-    { title: "± 95%", value: halfWidthPercent, show: (r) => percent(halfWidthPercent(r)) },
+    intervalColumn("± 95%", (r) => r.seconds, (r) => r.time_secs?.ci95),
     { title: "Noise", value: (r) => r.noise_percent, show: (r) => percent(r.noise_percent) },
     rate("Bandwidth", (r) => r.bytes_per_second, "B/s"),
     rate("Compute", (r) => r.flops_per_second, "FLOP/s"),
@@ -51,6 +56,7 @@ function resultColumns(results) {
       value: (r) => r.speedup,
       show: (r) => (r.baseline === r.name ? el("small", {}, "baseline") : times(r.speedup)),
     },
+    intervalColumn("Its ± 95%", (r) => r.speedup, (r) => r.speedup_ci95),
     { title: "Loop speed-up", value: loopSpeedup, show: (r) => times(loopSpeedup(r)) },
     ...COSTS.filter(([key]) => results.some((r) => r.telling_costs?.includes(key))).map(costColumn),
     rate("Energy", (r) => r.energy?.joules_per_call, "J"),
