@@ -57,8 +57,14 @@ def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):
     assert len(killed) == 128 and not killed.complete and not killed.warnings
 
     saved = (project.folder / "results.json").read_bytes()
-    assert "seed was 42 and is now 1" in project.run(".", "--resume", "--seed", "1", expect=2).stderr
-    assert "alpha was 1 and is now 2" in project.run(".", "--resume", "--alpha", "2", expect=2).stderr
+    assert (
+        "seed was 42 and is now 1"
+        in project.run(".", "--repeat", "1", "--resume", "--seed", "1", expect=2).stderr
+    )
+    assert (
+        "alpha was 1 and is now 2"
+        in project.run(".", "--repeat", "1", "--resume", "--alpha", "2", expect=2).stderr
+    )
     assert (project.folder / "results.json").read_bytes() == saved
 
     (project.folder / "log").unlink()
