@@ -29,12 +29,7 @@ class Pair:
     ci95: tuple[float, float] | None  # of the ratio; None where it is unknown or unbounded
     verdict: Verdict | None  # None where the two are not comparable, unless forced
     differences: tuple[str, ...]  # why they are not comparable, such as "cache: read → hot"
-    spread_measured: bool = True  # between processes, on both sides
-
-    @property
-    def assumed(self) -> bool:
-        """Whether the interval or the verdict rests on a spread between processes that was not measured."""
-        return not self.spread_measured and (self.ci95 is not None or self.verdict != "inconclusive")
+    assumed: bool = False  # the interval rests on a spread between processes that was not measured
 
     @property
     def ruled_out_percent(self) -> float | None:
@@ -95,7 +90,7 @@ def compare_runs(
         newly_skipped=[entry for entry in new.skipped if entry["name"] in base],
         broken=sum(entry["name"] in base for entry in new.failures),
         geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
-        notes=comparability.notes(base, new, common) + _notes(base, new, pairs),
+        notes=comparability.notes(base, new, common) + _assumptions(pairs) + _notes(base, new, pairs),
         threshold_percent=threshold_percent,
     )
 
@@ -154,7 +149,7 @@ def _judged(pairs: list[Pair], threshold_percent: float, force: bool) -> list[Pa
             pair,
             verdict=found[pair.name],
             ci95=ratio_interval(*judged[pair.name]),
-            spread_measured=not any(side.assumed for side in judged[pair.name]),
+            assumed=any(side.assumed for side in judged[pair.name]),
         )
         if pair.name in judged
         else pair
@@ -181,7 +176,7 @@ def _notes(base: Run, new: Run, pairs: list[Pair]) -> list[str]:
         for side, result in (("base", pair.base), ("new", pair.new)):
             for code in dict.fromkeys(warning.code for warning in result.warnings):
                 counted.setdefault(f"Warning {code} in the {side} run", []).append(pair.name)
-    notes = [f"{text}: {some(names)}." for text, names in counted.items() if names]
+    notes = [f"{text}: {_some(names)}." for text, names in counted.items() if names]
     for side, run in (("base", base), ("new", new)):
         notes += [f"Warning {warning.code} on the {side} file: {warning.message}" for warning in run.warnings]
     if not base.complete:
@@ -191,5 +186,18 @@ def _notes(base: Run, new: Run, pairs: list[Pair]) -> list[str]:
     return notes
 
 
-def some(names: list[str], most: int = 3) -> str:
+def _assumptions(pairs: list[Pair]) -> list[str]:
+    if not (assumed := [pair for pair in pairs if pair.assumed]):
+        return []
+    names = "every row" if len(assumed) == len(pairs) > 1 else _some([pair.name for pair in assumed])
+    note = f"The spread between processes is assumed, not measured: {names}."
+    results = [result for pair in assumed for result in (pair.base, pair.new)]
+    if any(result.record.get("calibrated") is False for result in results):
+        note += " It was learned on another GPU architecture."
+    if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
+        note += " To measure it, use adaptbench diff, or make both runs with --repeat 5."
+    return [note]
+
+
+def _some(names: list[str], most: int = 3) -> str:
     return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")

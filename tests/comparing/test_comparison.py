@@ -295,6 +295,8 @@ def test_versions_inputs_and_warnings_are_notes():
         "driver: 580.1.1 → 590.1",
         "numpy: 2.0.0 → 2.1.0",
         "seed: 42 → 1",
+        "The spread between processes is assumed, not measured: copy. "
+        "To measure it, use adaptbench diff, or make both runs with --repeat 5.",
         "Warning drift in the new run: copy.",
         "The new run is incomplete, so what it did not reach is listed as removed.",
     ]

@@ -2,7 +2,7 @@
 
 from adaptbench.comparing.comparison import Comparison
 from adaptbench.record.io.encode import dumps
-from adaptbench.reports.comparison.words import notes, other_costs
+from adaptbench.reports.comparison.words import other_costs
 
 
 def export(comparison: Comparison) -> bytes:
@@ -37,6 +37,6 @@ def export(comparison: Comparison) -> bytes:
         "removed": comparison.removed,
         "newly_failed": [{"name": e["name"], "error": e["error"]} for e in comparison.newly_failed],
         "newly_skipped": [{"name": e["name"], "reason": e["reason"]} for e in comparison.newly_skipped],
-        "notes": notes(comparison),
+        "notes": comparison.notes,
     }
     return dumps(document, 2) + b"\n"

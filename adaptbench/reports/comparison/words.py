@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from adaptbench.comparing.comparison import Comparison, Pair, some
+from adaptbench.comparing.comparison import Comparison, Pair
 from adaptbench.record.costs import Cost, remarks
 from adaptbench.units import format_percent, format_time
 
@@ -46,20 +46,6 @@ def ruled_out(pair: Pair) -> str:
     return f">{format_percent(math.ceil(round(percent / step, 6)) * step)}"
 
 
-def notes(comparison: Comparison) -> list[str]:
-    assumed = [pair for pair in comparison.pairs if pair.assumed]
-    if not assumed:
-        return comparison.notes
-    names = "every row" if len(assumed) == len(comparison.pairs) > 1 else some([p.name for p in assumed])
-    note = f"The spread between processes is assumed, not measured: {names}."
-    results = [result for pair in assumed for result in (pair.base, pair.new)]
-    if any(result.record.get("calibrated") is False for result in results):
-        note += " It was learned on another GPU architecture."
-    if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
-        note += " To measure it, use adaptbench diff, or make both runs with --repeat 5."
-    return [note, *comparison.notes]
-
-
 def other_costs(pair: Pair) -> dict[Cost, str]:
     """What the ratio hides. It bears on no verdict."""
     return remarks(pair.base, pair.new) if pair.verdict else {}
@@ -73,7 +59,7 @@ def lists(comparison: Comparison) -> dict[str, list[str]]:
         "Newly skipped": [f"{entry['name']}: {entry['reason']}" for entry in comparison.newly_skipped],
         "Added": comparison.added,
         "Removed": comparison.removed,
-        "Notes": notes(comparison),
+        "Notes": comparison.notes,
     }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from adaptbench.comparing.comparison import Comparison, Pair, compare_runs
 from adaptbench.record.run import Run
-from adaptbench.reports.comparison.words import notes, other_costs, ruled_out
+from adaptbench.reports.comparison.words import other_costs, ruled_out
 from adaptbench.text import counted
 
 _VERDICT_ORDER = ("slower", "faster", "inconclusive", None, "same")
@@ -28,7 +28,7 @@ def comparison(base: Run, new: Run, threshold_percent: float) -> dict[str, Any]:
         "summary": "" if mean is None else f"The geometric mean of new over base time is {mean:.3f}×.",
         "refusal": _refusal(compared),
         "differences": list(dict.fromkeys(text for pair in pairs for text in pair.differences)),
-        "notes": notes(compared),
+        "notes": compared.notes,
         "rows": [_row(pair) for pair in pairs],
         "lists": [{"title": title, "tone": tone, "names": names} for title, tone, names in lists],
     }
