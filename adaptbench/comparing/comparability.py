@@ -1,7 +1,7 @@
 """What keeps two results from being compared, and what is only worth a note."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from adaptbench.calibration import PROFILE
 from adaptbench.record.result import Result
@@ -55,7 +55,7 @@ def notes(base: Run, new: Run, pairs: Sequence[tuple[Result, Result]]) -> list[s
     if unknown:
         found.append(f"Only one file records these, so they were not checked: {', '.join(unknown)}.")
     for side, run in (("base", base), ("new", new)):
-        if (run.context["clock_lock"] or {}).get("held") is False:
+        if (lock := run.context["clock_lock"]) and lock["held"] is False:
             found.append(f"The clock lock of the {side} run did not hold.")
     return list(dict.fromkeys(found))
 
@@ -101,7 +101,7 @@ def _conditions(run: Run, result: Result) -> dict[str, Any]:
     lock = run.context["clock_lock"]
     unlocked = "none" if run.source == "adaptbench" else None
     return {
-        "GPU": (result.record["gpu"] or {}).get("name"),
+        "GPU": gpu["name"] if (gpu := result.record["gpu"]) else None,
         "cache": method["cache"],
         "timer": method["timer"],
         "regime": method["regime"],
@@ -128,7 +128,7 @@ def _versions(run: Run) -> dict[str, Any]:
     context = run.context
     backend, environment = context["general"]["backend"], context["environment"]
 
-    def of_gpus(key: str) -> str | None:
+    def of_gpus(key: Literal["driver_version", "power_limit_watts"]) -> str | None:
         return ", ".join(sorted({axis_text(gpu[key]) for gpu in context["gpus"] if gpu[key]})) or None
 
     return {
@@ -146,7 +146,7 @@ def _versions(run: Run) -> dict[str, Any]:
 
 def _circumstances(run: Run, result: Result) -> dict[str, Any]:
     settings = run.context["settings"] | result.record["settings"]
-    method = result.record["method"] if result.device == "gpu" else {}
+    method: Mapping[str, Any] = result.record["method"] if result.device == "gpu" else {}
     return {name: settings.get(name) for name in _INPUTS} | {
         "gate": method.get("gated"),
         "timing of all streams": method.get("all_streams"),

@@ -2,13 +2,12 @@
 
 import statistics
 from dataclasses import dataclass, replace
-from typing import Any
 
 from adaptbench import parsers
 from adaptbench.comparing import comparability
 from adaptbench.comparing.uncertainty import StandardError, Statistic, estimate, slowdown
 from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT, Verdict, ratio, ratio_interval, verdicts
-from adaptbench.record.model import KINDS
+from adaptbench.record.model import KINDS, FailureRecord, SkipRecord
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
 
@@ -46,8 +45,8 @@ class Comparison:
     pairs: list[Pair]
     added: list[str]
     removed: list[str]
-    newly_failed: list[dict[str, Any]]
-    newly_skipped: list[dict[str, Any]]
+    newly_failed: list[FailureRecord]
+    newly_skipped: list[SkipRecord]
     broken: int  # how many of the newly failed were measured in the base run
     geometric_mean: float | None  # of the ratios that got a verdict
     notes: list[str]

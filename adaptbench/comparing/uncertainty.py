@@ -56,7 +56,8 @@ def estimate(result: Result, statistic: Statistic, other: Result) -> StandardErr
     secs = float(entry["time_secs"][statistic])
     counts = (side.record["calls"].get("kernels_per_call") for side in (result, other))
     assumed = _spread(result, next((count for count in counts if count is not None), None)).at(secs)
-    repeats, slow_secs = entry["repeats"] or {}, secs - secs / slowdown(result, other) ** _SLOWDOWN_POWER
+    repeats: Mapping[str, Any] = entry["repeats"] or {}
+    slow_secs = secs - secs / slowdown(result, other) ** _SLOWDOWN_POWER
     by_process = repeats.get("round_medians_secs") or [[each] for each in repeats.get("medians_secs") or ()]
     pooled = sum(map(len, by_process)) > 1 and result.ci95 is not None
     if pooled and result.device == "cpu" and entry["time_secs"].get("process_spread"):

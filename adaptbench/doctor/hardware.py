@@ -66,7 +66,8 @@ def _throttling(card: CudaCard) -> Finding:
 
 def _timer(card: CudaCard) -> Finding:
     result = ab.measure(lambda: card.resources.empty.on(0), noise_timeout_secs=1)
-    times, overhead = result.record["time_secs"], result.record["correction"]["subtracted_secs"]
+    times, correction = result.record["time_secs"], result.record["correction"]
+    overhead = correction["subtracted_secs"] if correction else 0.0
     spread = times["q3"] - times["q1"]
     values = {"overhead_secs": overhead, "empty_kernel_secs": result.seconds, "iqr_secs": spread}
     values["tick_secs"] = card.resources.tick_secs

@@ -30,7 +30,7 @@ def build_run(
     items = sorted(latest.values(), key=lambda item: item["position"])
     _withhold_shared(items, devices)
 
-    context: Any = build_context(
+    context = build_context(
         resolve(configured(config)),
         custom_settings={},
         gpus=list({item["gpu"]["uuid"]: item["gpu"] for item in items if item["gpu"]}.values()),

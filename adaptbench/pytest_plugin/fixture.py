@@ -17,6 +17,7 @@ from adaptbench.pytest_plugin.configuration import configured
 from adaptbench.pytest_plugin.identity import identify, position
 from adaptbench.pytest_plugin.workers import SHARED, NoFigure, inherits_its_gpu
 from adaptbench.record.context import imported_packages
+from adaptbench.record.context_model import GpuRecord
 from adaptbench.record.entry import entry
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.result import Result
@@ -35,7 +36,7 @@ class Fixture:
         dynamo.reset()  # or earlier tests' shapes would decide what this one compiles
         self._item = item
         self._calls: Counter[str | None] = Counter()
-        self._pending: list[tuple[str, dict[str, Any]]] = []
+        self._pending: list[tuple[str, Any]] = []
 
     def __call__(
         self,
@@ -138,7 +139,7 @@ def _synchronize() -> None:
 
 
 @cache
-def _gpus() -> dict[str, dict[str, Any]]:
+def _gpus() -> dict[str, GpuRecord]:
     from adaptbench.backends.cuda import info
 
     return {gpu["uuid"]: gpu for gpu in info.visible_gpus()}

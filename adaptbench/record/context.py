@@ -80,13 +80,13 @@ def build_context(
     settings: Settings,
     *,
     custom_settings: Mapping[str, Any],
-    gpus: Sequence[Any],
+    gpus: Sequence[GpuRecord],
     algorithms: Iterable[str],
     count: int,
     packages: Mapping[str, str] | None = None,
     folder: Path | None = None,
     command: Sequence[str] | None = None,
-) -> dict[str, Any]:
+) -> ContextRecord:
     """A new run's context, with an empty checksum.
 
     `packages` defaults to this process's, and `folder`, whose repository and lock file are recorded, to the
@@ -94,7 +94,7 @@ def build_context(
     """
     folder = (folder or Path.cwd()).resolve()
     commit, branch, dirty = _git_state(folder)
-    context: ContextRecord = {
+    return {
         "results_version": _PRIMBENCH_VERSION,
         "adaptbench": {
             "format_version": FORMAT_VERSION,
@@ -129,7 +129,6 @@ def build_context(
             "variables": {name: os.environ[name] for name in VARIABLES if name in os.environ},
         },
     }
-    return dict(context)
 
 
 def shared_settings(context: ContextRecord) -> dict[str, Any]:

@@ -15,7 +15,7 @@ def entry(
     tags: Iterable[str] = (),
     baseline: str | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> Any:
+) -> ResultRecord:
     """Give a measurement its identity."""
     identity = {"index": index, "name": name, "meta": dict(meta), "tags": list(tags), "baseline": baseline}
     return cast(ResultRecord, identity | {"settings": dict(settings or {})} | dict(body))

@@ -1,7 +1,6 @@
 """One measured specialization, as users hold it."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 from adaptbench.record.hooks import Displayed
 from adaptbench.record.warning import ResultWarning
@@ -15,8 +14,8 @@ class Result(Displayed):
 
     __slots__ = ("_entry",)
 
-    def __init__(self, entry: Mapping[str, Any]) -> None:
-        self._entry = cast("ResultRecord", entry)
+    def __init__(self, entry: "ResultRecord") -> None:
+        self._entry = entry
 
     @property
     def name(self) -> str:
@@ -96,9 +95,9 @@ class Result(Displayed):
         return [ResultWarning(warning["code"], warning["message"]) for warning in self._entry["warnings"]]
 
     @property
-    def record(self) -> dict[str, Any]:
+    def record(self) -> "ResultRecord":
         """The whole specialization as JSON values, laid out as in a results file."""
-        return cast(dict[str, Any], self._entry)
+        return self._entry
 
     def __eq__(self, other: object) -> bool:
         return self._entry == other._entry if isinstance(other, Result) else NotImplemented

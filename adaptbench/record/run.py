@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, overload
 
 from adaptbench.errors import did_you_mean
+from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.hooks import Displayed, Hooks
-from adaptbench.record.model import RunRecord
+from adaptbench.record.model import FailureRecord, RunRecord, SkipRecord
 from adaptbench.record.result import Result
 from adaptbench.record.rows import rows
 from adaptbench.record.warning import ResultWarning
@@ -52,17 +53,17 @@ class Run(Displayed, Sequence[Result]):
         raise KeyError(f"No result is named {key!r}.{did_you_mean(key, self._by_name)}")
 
     @property
-    def failures(self) -> list[dict[str, Any]]:
+    def failures(self) -> list[FailureRecord]:
         """The specializations that failed, each with `name`, `meta`, `error` and `traceback`."""
-        return [dict(entry) for entry in self._document["failures"]]
+        return [entry.copy() for entry in self._document["failures"]]
 
     @property
-    def skipped(self) -> list[dict[str, Any]]:
+    def skipped(self) -> list[SkipRecord]:
         """The specializations that were skipped, each with `name`, `meta` and `reason`."""
-        return [dict(entry) for entry in self._document["skipped"]]
+        return [entry.copy() for entry in self._document["skipped"]]
 
     @property
-    def context(self) -> Any:
+    def context(self) -> ContextRecord:
         """The settings, the GPUs and the environment."""
         return self._document["context"]
 

@@ -1,6 +1,9 @@
 """Watching that a clock lock holds. No call reads a lock back, and the power cap can override it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from adaptbench.record.context_model import ClockLockRecord, ContextRecord
+from adaptbench.record.model import ResultRecord
 
 if TYPE_CHECKING:
     from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
@@ -12,11 +15,11 @@ _TOLERANCE = 0.02
 class ClockWatch:
     """Keeps `context["clock_lock"]`. A worker's slot is its GPU's position in the lock."""
 
-    def __init__(self, lock: "ClockLock", context: dict[str, Any]) -> None:
+    def __init__(self, lock: "ClockLock", context: ContextRecord) -> None:
         self._lock = lock
         self._seen: dict[int, list[float]] = {}  # by the specialization's index
-        earlier = context["clock_lock"] or {}
-        self._record = {"requested": lock.requested, "sm_clock_mhz": lock.mhz, "held": earlier.get("held")}
+        held = earlier["held"] if (earlier := context["clock_lock"]) else None
+        self._record: ClockLockRecord = {"requested": lock.requested, "sm_clock_mhz": lock.mhz, "held": held}
         context["clock_lock"] = self._record
 
     def sample(self, slot: int, index: int) -> None:
@@ -24,12 +27,12 @@ class ClockWatch:
         if mhz := self._lock.read(slot):
             self._seen.setdefault(index, []).append(mhz)
 
-    def judge(self, entry: dict[str, Any]) -> None:
+    def judge(self, entry: ResultRecord) -> None:
         """Warn in a finished entry if the clock strayed while it was measured."""
         seen = self._seen.pop(entry["index"], [])
         if entry.get("device") != "gpu":
             return
-        if measured := (entry["telemetry"] or {}).get("sm_clock_mhz"):
+        if (telemetry := entry["telemetry"]) and (measured := telemetry["sm_clock_mhz"]):
             seen.append(measured["median"])
         if not seen:
             return

@@ -5,6 +5,7 @@ from typing import Any
 
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.record.entry import entry
+from adaptbench.record.model import Identity, Kind
 from adaptbench.reports.terminal.progress import ProgressDisplay
 from adaptbench.runner.clock_watch import ClockWatch
 from adaptbench.runner.store import Store
@@ -83,16 +84,16 @@ class Recorder:
                 self._watch.sample(slot, item.index)
             self._display.update(slot, progress)
 
-    def _entry(self, item: Item, attempt: Attempt) -> tuple[str, dict[str, Any]]:
+    def _entry(self, item: Item, attempt: Attempt) -> tuple[Kind, Any]:
         if attempt.error is not None:
-            return "failures", identity(item) | {"error": attempt.error, "traceback": attempt.traceback}
+            return "failures", {**identity(item), "error": attempt.error, "traceback": attempt.traceback}
         if attempt.body is None:
-            return "skipped", identity(item) | {"reason": attempt.skip_reason}
+            return "skipped", {**identity(item), "reason": attempt.skip_reason}
         settings = item.settings.differences(self._settings)
         return "specializations", entry(
             attempt.body, **identity(item), tags=item.tags, baseline=item.baseline, settings=settings
         )
 
 
-def identity(item: Item) -> dict[str, Any]:
+def identity(item: Item) -> Identity:
     return {"index": item.index, "name": item.name, "meta": item.meta}

@@ -18,7 +18,7 @@ from adaptbench.settings import deciding
 
 
 def take_over(
-    path: Path, inventory: Inventory, context: Any, store: Store
+    path: Path, inventory: Inventory, context: ContextRecord, store: Store
 ) -> tuple[set[int], float, list[str]]:
     """Put the earlier run's results and skips, but no failures, in `store`, and make `context` that run's.
 

@@ -1,11 +1,12 @@
 """A run's results while it runs: on disk at once, never half written, at linear cost."""
 
 import time
-from typing import Any
 
+from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.document import Document
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.journal import Journal
+from adaptbench.record.model import Entry, Kind
 from adaptbench.record.run import Run
 from adaptbench.runner.outputs import Outputs
 
@@ -19,7 +20,7 @@ _REWRITE_SHARE = 0.05
 class Store:
     """Nothing on disk changes until `start`. `context` may be changed at any time after it."""
 
-    context: Any
+    context: ContextRecord
 
     def __init__(self, outputs: Outputs, indent: int) -> None:
         self.started = False
@@ -32,17 +33,17 @@ class Store:
     def __len__(self) -> int:
         return len(self._document)
 
-    def keep(self, kind: Any, entry: Any) -> None:
+    def keep(self, kind: Kind, entry: Entry) -> None:
         """Take an entry over from an earlier run, before `start`."""
         self._document.add(kind, entry)
 
-    def start(self, context: Any, earlier_secs: float = 0.0) -> None:
+    def start(self, context: ContextRecord, earlier_secs: float = 0.0) -> None:
         self.context = context
         self._began = time.monotonic() - earlier_secs
         self._rewrite(final=False)
         self.started = True
 
-    def add(self, kind: Any, entry: Any) -> None:
+    def add(self, kind: Kind, entry: Entry) -> None:
         """When this returns, the entry is on disk."""
         self.keep(kind, entry)
         if self._journal is not None:

@@ -5,10 +5,10 @@ import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 from adaptbench.errors import AdaptbenchError
 from adaptbench.record.context import build_context
+from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.run import Run
 from adaptbench.reports.terminal import console
 from adaptbench.reports.terminal.progress import ProgressDisplay
@@ -72,7 +72,7 @@ class Supervisor:
             items, earlier_secs = self._resume(planned, context, store)
         if settings.dry:
             for item in items:
-                store.keep("skipped", identity(item) | {"reason": "dry run"})
+                store.keep("skipped", {**identity(item), "reason": "dry run"})
             items = []
         watch = None
         if settings.lock_clocks is not None and items:
@@ -99,7 +99,7 @@ class Supervisor:
             WorkerClient(request, self._relay, variables, self._stop) for variables in environments
         ]
 
-    def _resume(self, planned: Inventory, context: dict[str, Any], store: Store) -> tuple[list[Item], float]:
+    def _resume(self, planned: Inventory, context: ContextRecord, store: Store) -> tuple[list[Item], float]:
         """What is left to measure, and the time spent so far."""
         file = self._outputs.json.file
         if file is None or not file.exists():
@@ -153,7 +153,7 @@ class Supervisor:
             relay(text)
 
 
-def _context(settings: Settings, planned: Inventory, gpus: list[Gpu], paths: list[Path]) -> dict[str, Any]:
+def _context(settings: Settings, planned: Inventory, gpus: list[Gpu], paths: list[Path]) -> ContextRecord:
     """The repository that is recorded is the first path's; for the built-in suite, the current folder's."""
     folder = None if not paths else paths[0] if os.path.isdir(paths[0]) else paths[0].parent
     return build_context(

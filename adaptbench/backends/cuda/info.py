@@ -9,10 +9,11 @@ from adaptbench.backends.cuda.driver.device import current_device, device_at, de
 from adaptbench.backends.cuda.monitor.nvml import Monitor
 from adaptbench.engine.thermal import no_sensor_message
 from adaptbench.errors import NoGpuError, UsageError
+from adaptbench.record.context_model import GpuRecord
 from adaptbench.settings import Settings
 
 
-def visible_gpus() -> list[dict[str, Any]]:
+def visible_gpus() -> list[GpuRecord]:
     """The record's description of each GPU, in CUDA's order. Raises NoGpuError with the cause."""
     if not device_count():
         raise NoGpuError("No GPU was found: the driver lists no device.")
@@ -20,7 +21,7 @@ def visible_gpus() -> list[dict[str, Any]]:
         nvrtc_version = nvrtc.version()
     except NoGpuError:
         nvrtc_version = None
-    return [
+    gpus: list[Any] = [
         {
             "name": device.name,
             "uuid": device.uuid,
@@ -36,6 +37,7 @@ def visible_gpus() -> list[dict[str, Any]]:
         | Monitor(device).facts()
         for device in map(device_at, range(device_count()))
     ]
+    return gpus
 
 
 def preflight(settings: Settings) -> None:

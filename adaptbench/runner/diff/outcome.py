@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from adaptbench.comparing.comparison import Comparison, Pair, compare_runs
 from adaptbench.record.context import build_context
+from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.entry import entry
 from adaptbench.record.io.document import assemble
 from adaptbench.record.model import Kind
@@ -38,7 +39,7 @@ class RunBuilder:
     ) -> None:
         self._settings, self._began = settings, time.monotonic()
         self._watches: dict[SideName, ClockWatch] = {}
-        self._contexts: dict[SideName, Any] = {
+        self._contexts: dict[SideName, ContextRecord] = {
             side: build_context(
                 settings,
                 custom_settings=inventory.custom_settings,
@@ -77,9 +78,9 @@ class RunBuilder:
                 continue
             item = case.items[side]
             if attempt.error is not None:
-                yield "failures", identity(item) | {"error": attempt.error, "traceback": attempt.traceback}
+                yield "failures", {**identity(item), "error": attempt.error, "traceback": attempt.traceback}
             elif attempt.body is None:
-                yield "skipped", identity(item) | {"reason": attempt.skip_reason}
+                yield "skipped", {**identity(item), "reason": attempt.skip_reason}
             else:
                 own = item.settings.differences(self._settings)
                 own.pop("shard", None)  # The base is given none.

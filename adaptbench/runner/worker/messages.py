@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from adaptbench.engine.progress import Listener
+from adaptbench.record.context_model import GpuRecord
 from adaptbench.record.model import MeasurementRecord
 from adaptbench.settings import Settings, resolve, validate
 
-Gpu = dict[str, Any]  # as the record describes one
+Gpu = GpuRecord
 
 
 @dataclass(frozen=True)
