@@ -22,7 +22,7 @@ from adaptbench.record.entry import rates
 from adaptbench.record.model import MeasurementRecord
 from adaptbench.settings import Settings
 
-_BRIEF = {"min_secs": 0.0, "batch_window_size": 5, "min_gpu_ms_per_batch": 0.03}
+_BRIEF = {"min_secs": 0.0, "batch_window_size": 5, "min_gpu_ms_per_batch": 0.03, "noise_timeout_secs": 1.0}
 
 
 def brief(settings: Settings) -> Settings:

@@ -6,8 +6,6 @@ import statistics
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-import numpy as np
-
 from adaptbench.record.entry import rates
 from adaptbench.record.model import MeasurementRecord
 from adaptbench.stats.rounds import Error, combine, median_error
@@ -110,6 +108,8 @@ def still_assumed(spread_secs: float, processes: int) -> float:
 
 
 def _times(bodies: Sequence[Body], median: float) -> dict[str, Any]:
+    import numpy as np  # here, so that a command that only compares need not wait for it
+
     times = _known(bodies, "time_secs")
     samples = np.concatenate(
         [
