@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from adaptbench.calibration import PROFILE
 from adaptbench.record.result import Result
-from adaptbench.record.rows import axis_text
+from adaptbench.record.rows import axis_text, lookup
 from adaptbench.record.run import TOOLS, Run
 
 _CLOCKS = {"gpu": "GPU time", "cpu": "host time", None: "a manual timer"}
@@ -62,26 +62,23 @@ def notes(base: Run, new: Run, pairs: Sequence[tuple[Result, Result]]) -> list[s
 
 def _clocks(base: Result, new: Result) -> Iterator[str]:
     """The clocks that the batches in fact ran at, if one was throttled beside the other."""
-    before, after = (_telemetry(side).get("sm_clock_mhz") for side in (base, new))
+    before, after = (lookup(side.record, "telemetry", "sm_clock_mhz") for side in (base, new))
     if before and after and _are_unlike(before["median"], after["median"]):
         yield f"SM clock: {round(before['median'], -1):g} → {round(after['median'], -1):g} MHz"
 
 
 def _held_clocks(base: Result, new: Result) -> Iterator[str]:
     """A lock from outside the run, which its settings do not show."""
-    held = [_telemetry(side).get("held_clock_mhz") for side in (base, new)]
-    best: list[Any] = [
-        mhz or _telemetry(side).get("boost_clock_mhz") for mhz, side in zip(held, (base, new), strict=True)
-    ]
+    held, boosts = (
+        [lookup(side.record, "telemetry", key) for side in (base, new)]
+        for key in ("held_clock_mhz", "boost_clock_mhz")
+    )
+    best = [mhz or boost for mhz, boost in zip(held, boosts, strict=True)]
     if any(held) and all(best) and _are_unlike(*best):
         before, after = (
             f"{'held at ' if own else ''}{mhz:g} MHz" for own, mhz in zip(held, best, strict=True)
         )
         yield f"clock: {before} → {after}"
-
-
-def _telemetry(result: Result) -> Mapping[str, Any]:
-    return result.record["telemetry"] or {}
 
 
 def _are_unlike(*clocks_mhz: float) -> bool:
@@ -101,7 +98,7 @@ def _conditions(run: Run, result: Result) -> dict[str, Any]:
     lock = run.context["clock_lock"]
     unlocked = "none" if run.source == "adaptbench" else None
     return {
-        "GPU": gpu["name"] if (gpu := result.record["gpu"]) else None,
+        "GPU": lookup(result.record, "gpu", "name"),
         "cache": method["cache"],
         "timer": method["timer"],
         "regime": method["regime"],

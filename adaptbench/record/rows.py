@@ -9,19 +9,19 @@ if TYPE_CHECKING:
     from adaptbench.record.run import Run
 
 
-def _at(*path: str | int) -> Callable[[Result], Any]:
-    def read(result: Result) -> Any:
-        value: Any = result.record
-        for key in path:
-            value = None if value is None else value[key]
-        return value
-
-    return read
+def lookup(value: Any, *keys: str) -> Any:
+    """value[key][key]..., or None if a step is null or missing."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
-def _number(*path: str | int) -> Callable[[Result], float | None]:
-    read = _at(*path)
-    return lambda result: None if (value := read(result)) is None else float(value)
+def _at(*keys: str) -> Callable[[Result], Any]:
+    return lambda result: lookup(result.record, *keys)
+
+
+def _number(*keys: str) -> Callable[[Result], float | None]:
+    return lambda result: None if (value := lookup(result.record, *keys)) is None else float(value)
 
 
 _FIGURES: dict[str, Callable[[Result], Any]] = {
@@ -44,13 +44,8 @@ _FIGURES: dict[str, Callable[[Result], Any]] = {
     "regime": _at("method", "regime"),
     "warnings": lambda result: " ".join(warning.code for warning in result.warnings),
 }
-_COSTS: dict[str, Callable[[Result], float | None]] = {
-    "host_secs": lambda result: result.host_seconds,
-    "loop_secs": lambda result: result.loop_seconds,
-    "writeback_secs": lambda result: result.writeback_seconds,
-    "first_call_secs": lambda result: result.first_call_seconds,
-    "peak_memory_bytes": lambda result: result.peak_memory_bytes,
-}
+_COSTS = {key: _number(key) for key in ("host_secs", "loop_secs", "writeback_secs", "first_call_secs")}
+_COSTS["peak_memory_bytes"] = _at("peak_memory_bytes")
 _SPEEDUP_ENDS = ("speedup_ci95_low", "speedup_ci95_high")
 FIXED_COLUMNS = ("index", "name", "algo", *_FIGURES, "speedup", *_SPEEDUP_ENDS, *_COSTS)
 _RESERVED = {*FIXED_COLUMNS, "gib_per_second"}  # CSV adds that one.

@@ -10,6 +10,7 @@ import math
 import struct
 import sys
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from adaptbench.record.io.encode import writable
@@ -57,7 +58,7 @@ def _encode(value: Any, parts: list[bytes]) -> None:
         parts.append(b"t" if value else b"f")
     elif kind is dict:
         parts.append(_sized(b"{", len(value)))
-        for key, item in sorted(((_text(str(key)), item) for key, item in value.items()), key=_first):
+        for key, item in sorted(((_text(str(k)), v) for k, v in value.items()), key=itemgetter(0)):
             parts.append(key)
             _encode(item, parts)
     elif kind is list:
@@ -83,7 +84,3 @@ def _encode_list(values: list[Any], parts: list[bytes]) -> None:
 def _text(text: str) -> bytes:
     data = text.encode("utf-8", "backslashreplace")
     return _sized(b"s", len(data)) + data
-
-
-def _first(pair: tuple[bytes, Any]) -> bytes:
-    return pair[0]

@@ -6,9 +6,8 @@ from typing import Any
 
 from adaptbench.record.naming import unique
 from adaptbench.record.result import Result
-from adaptbench.record.rows import axis_text
+from adaptbench.record.rows import axis_text, lookup
 from adaptbench.record.run import Run
-from adaptbench.reports.terminal.describe import lookup
 from adaptbench.text import plain
 
 _GAUGES: dict[str, tuple[str, Callable[[Result], float | None]]] = {

@@ -15,8 +15,8 @@ _INCOMPLETE = (
 def identity(label: str, run: Run) -> dict[str, Any]:
     general = run.context["general"]
     commit = (general["commit_hash"] or "")[:7]
-    dirty = _part(run.context, "environment").get("git_dirty")
-    revision = " ".join(filter(None, (general["branch_name"], commit, dirty and "(uncommitted changes)")))
+    dirty = run.context["environment"]["git_dirty"]
+    revision = " ".join(filter(None, (general["branch_name"], commit, "(uncommitted changes)" * bool(dirty))))
     return {
         "label": label,
         "machine": _machine(run),
@@ -33,7 +33,7 @@ def identity(label: str, run: Run) -> dict[str, Any]:
 
 def _machine(run: Run) -> str:
     if len(run) and all(result.device == "cpu" for result in run):
-        cpu = _part(run.context, "environment").get("cpu")
+        cpu = run.context["environment"]["cpu"]
         return f"Host: {cpu}" if cpu else "Host benchmarks"
     names = [gpu["name"] for gpu in _gpus(run)]
     counted = [name if names.count(name) == 1 else f"{names.count(name)} × {name}" for name in names]
@@ -41,7 +41,7 @@ def _machine(run: Run) -> str:
 
 
 def _gpus(run: Run) -> list[Mapping[str, Any]]:
-    gpus: Sequence[Mapping[str, Any]] = run.context["gpus"] or [_part(run.context["general"], "gpu")]
+    gpus: Sequence[Mapping[str, Any]] = run.context["gpus"] or [run.context["general"]["gpu"]]
     return [gpu for gpu in gpus if gpu.get("name")]
 
 
@@ -55,44 +55,44 @@ def gpu_label(gpu: Mapping[str, Any] | None, run: Run) -> str | None:
 
 def environment(run: Run) -> list[dict[str, Any]]:
     context = run.context
-    general, host = context["general"], _part(context, "environment")
-    ours, backend = _part(context, "adaptbench"), _part(general, "backend")
-    lock_file = _part(host, "lock_file")
+    general, host = context["general"], context["environment"]
+    backend, lock_file = general["backend"], host["lock_file"]
+    ours: Mapping[str, Any] = context["adaptbench"] or {}
     about = {
         "Command": shlex.join(ours.get("command", ())),
         "Date": general["date"],
         "Branch": general["branch_name"],
         "Commit": general["commit_hash"],
-        "Uncommitted changes": {True: "yes", False: "no"}.get(host.get("git_dirty", "unknown")),
-        "Wall time": _with_unit(_part(run.record["summary"], "elapsed_secs").get("host"), "s"),
+        "Uncommitted changes": {True: "yes", False: "no", None: None}[host["git_dirty"]],
+        "Wall time": _with_unit(run.record["summary"]["elapsed_secs"]["host"], "s"),
         "Clock lock": _clock_lock(context["clock_lock"]) if ours and context["gpus"] else None,
         "Run id": ours.get("run_id"),
         "Checksum": ours.get("checksum"),
     }
     software = {
         "Host": general["host_name"],
-        "CPU": host.get("cpu"),
-        "System": host.get("os"),
-        "Python": host.get("python"),
+        "CPU": host["cpu"],
+        "System": host["os"],
+        "Python": host["python"],
         "adaptbench": ours.get("version"),
-        "Backend": _joined(backend.get("name"), backend.get("runtime_version")),
-        "Driver": None if context["gpus"] else backend.get("driver_version"),
-        "Compiler": _joined(*_part(backend, "compiler").values()),
-        **_part(host, "packages"),
+        "Backend": _joined(backend["name"], backend["runtime_version"]),
+        "Driver": None if context["gpus"] else backend["driver_version"],
+        "Compiler": _joined(*backend["compiler"].values()),
+        **host["packages"],
         "Lock file": lock_file and f"{lock_file['name']}, SHA-256 {lock_file['sha256']}",
     }
     groups = [
         ("Run", about),
         *(("GPU", _gpu_facts(gpu)) for gpu in _gpus(run)),
         ("Host and software", software),
-        ("The benchmarks' own options", _part(context, "custom_settings")),
-        ("Environment variables", _part(host, "variables")),
+        ("The benchmarks' own options", context["custom_settings"]),
+        ("Environment variables", host["variables"]),
     ]
     return [{"title": title, "rows": _rows(facts)} for title, facts in groups]
 
 
 def settings(run: Run) -> list[list[str]]:
-    return _rows(_part(run.context, "settings"))
+    return _rows(run.context["settings"])
 
 
 def _gpu_facts(gpu: Mapping[str, Any]) -> dict[str, Any]:
@@ -116,10 +116,6 @@ def _clock_lock(lock: Mapping[str, Any] | None) -> str:
     if lock is None:
         return "none set by adaptbench"
     return f"{lock['sm_clock_mhz']:g} MHz" + {True: ", held", False: ", not held", None: ""}[lock["held"]]
-
-
-def _part(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
-    return parent.get(key) or {}
 
 
 def _joined(*words: Any) -> str:

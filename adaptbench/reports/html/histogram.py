@@ -1,16 +1,17 @@
 """A result's samples as a few dozen counts, which is all that the page needs of them."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adaptbench.record.model import ResultRecord
+
 _MOST_BINS = 60
 
 
-def histogram(entry: Mapping[str, Any]) -> dict[str, Any] | None:
+def histogram(entry: ResultRecord) -> dict[str, Any] | None:
     """Equal bins of the corrected samples, and the number of outliers left off each end."""
     raw = np.sort(np.array(entry["raw_samples_secs"] or (), dtype=np.float64))
     if not raw.size:

@@ -97,7 +97,7 @@ def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
         "loop_speedup": costs.loop_speedup(run, result),
         "telling_costs": costs.telling(run, [result]) or None,
         "remarks": dict(costs.against_baseline(run, result)),
-        "own_settings": [[name, as_text(value)] for name, value in (entry["settings"] or {}).items()],
+        "own_settings": [[name, as_text(value)] for name, value in entry["settings"].items()],
         "histogram": histogram(entry),
         "timeline": timeline(entry, points),
     }

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from adaptbench.record.result import Result
+from adaptbench.record.rows import lookup
 from adaptbench.record.run import Run
-from adaptbench.reports.terminal.describe import lookup
 from adaptbench.reports.terminal.screen import Line, Screen
 
 Status = Literal["pass", "fail", "unknown", "n/a"]
@@ -53,15 +53,12 @@ def _on_gpu(run: Run) -> list[Result]:
 
 
 def _warmed_up(run: Run) -> Finding:
-    def calls(result: Result) -> int | None:
-        count: int | None = lookup(result.record, "calls", "warmup_calls")
-        return count
-
-    fewest = min(calls(result) or 0 for result in run)
-    good = f"Untimed launches came before every measurement: at least {fewest:,}."
-    return _each(
-        run, lambda r: None if calls(r) is None else bool(calls(r)), good, "no untimed launch came first."
+    calls = {result.name: result.record["calls"]["warmup_calls"] for result in run}
+    good = (
+        f"Untimed launches came before every measurement: at least {min(n or 0 for n in calls.values()):,}."
     )
+    bad = "no untimed launch came first."
+    return _each(run, lambda r: None if calls[r.name] is None else calls[r.name] > 0, good, bad)
 
 
 def _clocks(run: Run) -> Finding:
@@ -120,17 +117,16 @@ def _checked(run: Run) -> Finding:
 
 
 def _environment(run: Run) -> Finding:
-    general, environment = run.context.get("general"), run.context.get("environment")
-    facts = {"OS": lookup(environment, "os")}
-    if _on_gpu(run):
-        facts = {
-            "GPU": lookup(general, "gpu", "name"),
-            "driver": lookup(general, "backend", "driver_version"),
-            "CUDA": lookup(general, "backend", "runtime_version"),
-        } | facts
-    else:
-        facts["CPU"] = lookup(environment, "cpu")
-    versions = {"Python": lookup(environment, "python"), **(lookup(environment, "packages") or {})}
+    general, environment = run.context["general"], run.context["environment"]
+    backend = general["backend"]
+    gpu = {
+        "GPU": general["gpu"]["name"],
+        "driver": backend["driver_version"],
+        "CUDA": backend["runtime_version"],
+    }
+    system = {"OS": environment["os"]}
+    facts = gpu | system if _on_gpu(run) else system | {"CPU": environment["cpu"]}
+    versions = {"Python": environment["python"], **environment["packages"]}
     known = ", ".join(f"{name} {value}" for name, value in (facts | versions).items() if value)
     if missing := [name for name, value in facts.items() if not value]:
         return "fail", f"Not recorded: {', '.join(missing)}." + (f" Recorded: {known}." if known else "")

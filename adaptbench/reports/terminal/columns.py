@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from adaptbench.record.result import Result
+from adaptbench.record.rows import lookup
 from adaptbench.record.run import Run
 from adaptbench.reports.terminal import describe
 from adaptbench.units import format_energy, format_ratio, format_time
@@ -15,11 +16,11 @@ _RATE_HEADINGS = {"bytes_per_second": "bandwidth", "flops_per_second": "compute"
 
 def sections(run: Run, results: Sequence[Result]) -> dict[str, list[Result]]:
     """The results by their GPU and method, so that unlike figures never share a table."""
-    gpu_name = describe.lookup(run.context, "general", "gpu", "name")
+    gpu_name = run.context["general"]["gpu"]["name"]
     grouped: dict[str, list[Result]] = {}
     for result in results:
         heading = describe.method(result, gpu_name)
-        if run.source == "gbench" and not describe.lookup(result.record, "method", "timer"):
+        if run.source == "gbench" and not result.record["method"]["timer"]:
             heading = "The file does not say whether these are host or GPU times"
         grouped.setdefault(heading + ("; times are means" if result.statistic == "mean" else ""), []).append(
             result
@@ -29,8 +30,8 @@ def sections(run: Run, results: Sequence[Result]) -> dict[str, list[Result]]:
 
 def gpu_numbers(run: Run) -> dict[str, int]:
     """A number for each GPU's UUID, if there are several."""
-    uuids = [gpu.get("uuid") for gpu in run.context.get("gpus") or ()]
-    used = dict.fromkeys(describe.lookup(result.record, "gpu", "uuid") for result in run)
+    uuids = [gpu["uuid"] for gpu in run.context["gpus"]]
+    used = dict.fromkeys(lookup(result.record, "gpu", "uuid") for result in run)
     ordered = [uuid for uuid in dict.fromkeys([*uuids, *used]) if uuid and uuid in used]
     return {uuid: number for number, uuid in enumerate(ordered)} if len(ordered) > 1 else {}
 
@@ -45,7 +46,7 @@ def columns(run: Run, results: Sequence[Result], gpus: Mapping[str, int], *, all
         return "" if ratio is None else format_ratio(ratio)
 
     def energy(result: Result) -> str:
-        joules = describe.lookup(result.record, "energy", "joules_per_call")
+        joules = lookup(result.record, "energy", "joules_per_call")
         return "" if joules is None else format_energy(joules)
 
     rates = {heading: partial(describe.rate, key=key) for key, heading in _RATE_HEADINGS.items()}
@@ -58,7 +59,7 @@ def columns(run: Run, results: Sequence[Result], gpus: Mapping[str, int], *, all
         ("speed-up", speedup),
         ("95% CI", partial(describe.speedup_interval, run)),
         ("energy", energy),
-        ("GPU", lambda result: str(gpus.get(describe.lookup(result.record, "gpu", "uuid"), ""))),
+        ("GPU", lambda result: str(gpus.get(lookup(result.record, "gpu", "uuid"), ""))),
     ]
     made = [(heading, [make(result) for result in results]) for heading, make in makers]
     return [(heading, cells) for heading, cells in made if any(cells)]

@@ -1,9 +1,9 @@
 """A result's figures and method in words, for the table, the prompt and notebooks alike."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from adaptbench.record.result import Result
+from adaptbench.record.rows import lookup
 from adaptbench.record.run import Run
 from adaptbench.text import counted
 from adaptbench.units import format_energy, format_percent, format_rate, format_ratio, format_time
@@ -18,13 +18,6 @@ _CACHES = {
     "rotate": "rotating buffers",
 }
 _REGIMES = {"burst": "burst", "sustained": "sustained", "free": "free clock"}
-
-
-def lookup(value: Any, *keys: str) -> Any:
-    """value[key][key]..., or None if a step is missing, as most are in other tools' files."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def method(result: Result, gpu_name: str | None = None) -> str:

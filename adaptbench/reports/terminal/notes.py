@@ -5,7 +5,6 @@ from typing import TypeVar
 
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
-from adaptbench.reports.terminal.describe import lookup
 from adaptbench.reports.terminal.screen import Line, Screen
 from adaptbench.text import counted, plain_lines
 from adaptbench.units import format_duration
@@ -44,7 +43,7 @@ def totals(run: Run) -> str:
     parts += [f"{len(run.failures):,} failed"] if run.failures else []
     parts += [f"{len(run.skipped):,} skipped"] if run.skipped else []
     parts += [counted(warnings, "warning")] if warnings else []
-    secs = lookup(run.record, "summary", "elapsed_secs", "host")
+    secs = run.record["summary"]["elapsed_secs"]["host"]
     return ", ".join(parts) + (f" in {format_duration(secs)}." if secs else ".")
 
 
@@ -52,7 +51,7 @@ def incomplete_mark(run: Run) -> str:
     if run.complete:
         return ""
     done = len(run) + len(run.failures) + len(run.skipped)
-    planned = lookup(run.context, "general", "specialization_count")
+    planned = run.context["general"]["specialization_count"]
     count = f"{done:,} of {planned:,} specializations are here" if planned and planned > done else ""
     return f"This run is incomplete: {count or 'it did not end by itself'}."
 
