@@ -7,7 +7,7 @@ from typing import Any, Literal
 from adaptbench import parsers as p
 from adaptbench.errors import UsageError, did_you_mean
 
-# What another value of a setting changes: the figures, which specializations run, or neither.
+# What another value of a setting changes: how figures are taken, what is measured, or neither.
 Effect = Literal["figures", "selection", "none"]
 
 
@@ -44,6 +44,7 @@ class _Group:
 
 
 _selection = _Group("Selection", whole_run=True, effect="selection")
+_building = _Group("Building C++", whole_run=True, effect="selection")
 _data = _Group("Data")
 _method = _Group("Method")
 _stopping = _Group("Stopping")
@@ -87,6 +88,11 @@ class Settings:
         (), p.strings, "NAME=VALUES", "Override an axis: n=1024,4096 or n=2^10..2^20. Repeatable."
     )
     shard: str | None = _selection(None, p.shard, "I/N", "Run share I of N, counted from 1; see merge.")
+
+    nvcc_flags: tuple[str, ...] = _building(
+        (), p.strings, "FLAGS", 'More flags for nvcc, as in "-DTILE=64 --use_fast_math". Repeatable.'
+    )
+    include_dir: tuple[str, ...] = _building((), p.strings, "DIR", "A folder of headers. Repeatable.")
 
     size: int = _data(128 << 20, p.size, "BYTES", "The input size, as state.size. Takes KiB, MiB and GiB.")
     seed: int = _data(42, p.integer(0), "N", "The seed of state.seed and state.rng.")

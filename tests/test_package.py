@@ -36,7 +36,7 @@ def test_the_wheel_runs_outside_the_checkout_with_its_kernels(tmp_path):
 import sys
 from adaptbench.cli import main
 from adaptbench.backends.cuda.compile import nvrtc
-from adaptbench.backends.cuda.compile.kernel import KERNELS
+from adaptbench.backends.cuda.compile.parameters import KERNELS
 nvrtc.build((KERNELS / "gate.cu").read_text(), "adaptbench_gate", 90, file=KERNELS / "gate.cu")
 print(KERNELS)
 sys.argv[1:] = ["run", "--size", "4KiB", "--launches", "3"]

@@ -60,6 +60,9 @@ class HostTimer:
     def _time(self, span: int, *, watched: bool = False) -> float:
         if self._reset:
             self._reset()
+        if not watched and (compiled := self._bound.compiled):
+            self._bound.turn += span
+            return compiled.repeat(span) / span
         calls = [self._bound.launch] if watched else self._bound.take(span)
         started = perf_counter()
         for call in calls:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 import adaptbench as ab
 from adaptbench import cuda
-from adaptbench.backends.cuda.compile.kernel import KERNELS
+from adaptbench.backends.cuda.compile.parameters import KERNELS
 
 BLOCK = 256
 REDUCTION_BLOCKS = 4096

@@ -45,10 +45,24 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _print_include_dir(wanted: bool) -> None:
+    if wanted:
+        from adaptbench.cpp.nvcc import INCLUDE_DIR
+
+        print(INCLUDE_DIR)
+        raise typer.Exit
+
+
 @app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+    include_dir: Annotated[
+        bool,
+        typer.Option(
+            "--include-dir", callback=_print_include_dir, is_eager=True, help="Show where adaptbench.hpp is."
+        ),
     ] = False,
 ) -> None:
     """Adaptive GPU kernel benchmarking: the truest figure, soonest."""

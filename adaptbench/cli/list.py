@@ -8,12 +8,14 @@ import typer
 from adaptbench.cli.options import split_words, with_settings
 
 
-@with_settings(["Selection"])
+@with_settings(["Selection", "Building C++"])
 def command(
     flags: dict[str, Any],
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PATH]...", help="Files, or folders of bench_*.py.", show_default=False),
+        typer.Argument(
+            metavar="[PATH]...", help="Files, or folders of bench_*.py and bench_*.cu.", show_default=False
+        ),
     ] = None,
 ) -> None:
     """Print the specializations' names, one a line, without running them."""

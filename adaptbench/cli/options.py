@@ -91,8 +91,10 @@ def split_words(words: Sequence[str] | None) -> tuple[list[Path], list[str]]:
 
 def _holds_benchmarks(word: str) -> bool:
     if os.path.isdir(word):
-        return any(any(Path(word).glob(pattern)) for pattern in ("bench_*.py", "*/bench_*.py"))
-    return word.endswith(".py") and os.path.isfile(word)
+        patterns = ("bench_*.py", "bench_*.cu", "*/bench_*.py", "*/bench_*.cu")
+        return any(any(Path(word).glob(pattern)) for pattern in patterns)
+    # Any other .cu file, or a library, is as likely to be the value of a benchmark's option.
+    return (word.endswith(".py") or Path(word).match("bench_*.cu")) and os.path.isfile(word)
 
 
 class GroupedHelp(TyperCommand):

@@ -13,8 +13,8 @@ def command(
         list[str] | None,
         typer.Argument(
             metavar="[PATH]...",
-            help="Benchmark files, or folders of bench_*.py. With none: the paths of [tool.adaptbench], "
-            "else the built-in suite.",
+            help="Benchmark files (.py, .cu or .so), or folders of bench_*.py and bench_*.cu. With none: "
+            "the paths of [tool.adaptbench], else the built-in suite.",
             show_default=False,
         ),
     ] = None,

@@ -4,7 +4,7 @@
     x = cuda.to_device(numpy_array)
     launch = kernel.bind(x, 2.0, x.size, grid=-(-x.size // 256), block=256)
 
-Only the names in `__all__` are public. The modules beside this one are the engine's side of CUDA.
+`build` does the same for host code, such as CUB's, with nvcc. Only the names in `__all__` are public.
 """
 
 from importlib import import_module
@@ -13,14 +13,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from adaptbench.backends.cuda.compile.kernel import Kernel, compile
     from adaptbench.backends.cuda.driver.memory import DeviceArray, empty, to_device
+    from adaptbench.cpp.functions import Library, build
     from adaptbench.errors import CompileError
 
-__all__ = ["CompileError", "DeviceArray", "Kernel", "compile", "empty", "to_device"]
+__all__ = ["CompileError", "DeviceArray", "Kernel", "Library", "build", "compile", "empty", "to_device"]
 
 _HOMES = {
     "CompileError": "errors",
     "DeviceArray": "backends.cuda.driver.memory",
     "Kernel": "backends.cuda.compile.kernel",
+    "Library": "cpp.functions",
+    "build": "cpp.functions",
     "compile": "backends.cuda.compile.kernel",
     "empty": "backends.cuda.driver.memory",
     "to_device": "backends.cuda.driver.memory",

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -19,6 +20,18 @@ MOST_BUFFER_SETS = 16_384
 _WATCHED_TURN = 2
 
 Watch = Callable[[], AbstractContextManager[object]]
+
+
+class CompiledCall(ABC):
+    """A callable that can loop and read the clock by itself, so that Python's cost is not in its time."""
+
+    @abstractmethod
+    def repeat(self, count: int) -> float:
+        """Make `count` calls, and return the seconds that the host spent in them."""
+
+    def __call__(self) -> object:
+        self.repeat(1)
+        return None
 
 
 @dataclass(frozen=True)
@@ -109,10 +122,16 @@ class BoundCallable:
         """Whether the last call was the one that is watched, which slows the host."""
         return self.turn == _WATCHED_TURN + 1
 
+    @property
+    def compiled(self) -> CompiledCall | None:
+        return self.calls[0] if len(self.calls) == 1 and isinstance(self.calls[0], CompiledCall) else None
+
     def take(self, count: int) -> Iterable[Callable[[], object]]:
         """The next calls, for a loop that has no time for `launch`."""
         calls, first = self.calls, self.turn
         self.turn += count
+        if compiled := self.compiled:
+            return [partial(compiled.repeat, count)]
         if len(calls) == 1:
             return repeat(calls[0], count)
         return [calls[turn % len(calls)] for turn in range(first, first + count)]

@@ -12,7 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Final
 
-from adaptbench.record.context_model import ContextRecord, GpuRecord, Hardware, LockFile
+from adaptbench.record.context_model import BuildRecord, ContextRecord, GpuRecord, Hardware, LockFile
 from adaptbench.settings import DECLARATIONS, Settings, deciding
 from adaptbench.version import __version__
 
@@ -74,6 +74,7 @@ _LOCK_FILES = (
 )
 _MOST_NAMED_ALGORITHMS = 8
 _GIT_TIMEOUT_SECS = 10
+_builds: dict[str, BuildRecord] = {}  # this process's
 
 
 def build_context(
@@ -84,13 +85,14 @@ def build_context(
     algorithms: Iterable[str],
     count: int,
     packages: Mapping[str, str] | None = None,
+    builds: Sequence[BuildRecord] | None = None,
     folder: Path | None = None,
     command: Sequence[str] | None = None,
 ) -> ContextRecord:
     """A new run's context, with an empty checksum.
 
-    `packages` defaults to this process's, and `folder`, whose repository and lock file are recorded, to the
-    current one.
+    `packages` and `builds` default to this process's, and `folder`, whose repository and lock file are
+    recorded, to the current one.
     """
     folder = (folder or Path.cwd()).resolve()
     commit, branch, dirty = _git_state(folder)

@@ -99,6 +99,15 @@ class LockFile(TypedDict):
     sha256: str
 
 
+class BuildRecord(TypedDict):
+    """A C++ file that was built, or a library that was given."""
+
+    file: str
+    nvcc_version: str | None
+    host_compiler: str
+    flags: Annotated[list[str] | None, about("nvcc's. Null for a library that was built elsewhere.")]
+
+
 class Environment(TypedDict):
     os: str
     cpu: str | None
@@ -107,6 +116,7 @@ class Environment(TypedDict):
     git_dirty: bool | None
     lock_file: LockFile | None
     variables: Annotated[dict[str, str], about("From a short allow-list.")]
+    builds: NotRequired[list[BuildRecord]]
 
 
 class Source(TypedDict):

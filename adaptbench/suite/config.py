@@ -65,4 +65,6 @@ def _config(table: Any, folder: Path) -> Config:
     for name in _OUTPUTS:
         if settings.get(name, "-") != "-":
             settings[name] = os.path.join(folder, os.path.expanduser(settings[name]))
+    if "include_dir" in settings:
+        settings["include_dir"] = tuple(str(folder / os.path.expanduser(d)) for d in settings["include_dir"])
     return Config(settings, [folder / os.path.expanduser(path) for path in paths], options)

@@ -1,6 +1,7 @@
 """From files and folders to the benchmarks in them."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,29 +10,41 @@ from traceback import extract_tb
 from types import ModuleType
 
 from adaptbench.errors import NoGpuError, UsageError, did_you_mean
+from adaptbench.settings import Settings
 from adaptbench.suite.benchmark import Benchmark
 from adaptbench.suite.importing import Importer
 from adaptbench.suite.registry import declared_in
 from adaptbench.suite.tracebacks import user_traceback
 
+_SUFFIXES = (".py", ".cu", ".so")
 _NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
 _importer = Importer()  # one for the process, as sys.modules is
 
 
-def discover(paths: Sequence[Path]) -> list[Benchmark]:
-    """Import the files, and the folders' bench_*.py at any depth. Return their benchmarks in order."""
-    # Every path is checked before any is imported, and imported code may change the current folder.
+def discover(paths: Sequence[Path], settings: Settings | None = None) -> list[Benchmark]:
+    """Load the files, and the folders' bench_*.py and bench_*.cu. Return their benchmarks in order."""
+    # Every path is checked, and C++ is built, before any is imported: that may change the current folder.
     files = [{file.resolve(): file for file in _files(Path(path))} for path in paths]
+    compiled: dict[Path, list[Benchmark]] = {}
+    if others := {file: shown for group in files for file, shown in group.items() if shown.suffix != ".py"}:
+        from adaptbench.suite.compiled import load_all
+
+        compiled = load_all(others, settings or Settings())
     found: dict[Benchmark, Path] = {}
     modules: dict[Path, ModuleType] = {}
+
+    def declared(file: Path) -> list[Benchmark]:
+        return compiled[file] if file in compiled else declared_in(modules[file])
+
     for path, group in zip(paths, files, strict=True):
         for file, shown in group.items():
-            if file not in modules:
+            if file not in modules and file not in compiled:
                 modules[file] = _load(file, shown)
-                for benchmark in declared_in(modules[file]):
-                    found.setdefault(benchmark, file)
-        if not any(declared_in(modules[file]) for file in group):
-            raise UsageError(f"{path} has no benchmarks. Declare one with @adaptbench.benchmark.")
+            for benchmark in declared(file):
+                found.setdefault(benchmark, file)
+        if not any(map(declared, group)):
+            how = "ADAPTBENCH(function)" if group.keys() <= compiled.keys() else "@adaptbench.benchmark"
+            raise UsageError(f"{path} has no benchmarks. Declare one with {how}.")
 
     by_name: dict[str, Benchmark] = {}
     for benchmark in found:
@@ -41,24 +54,31 @@ def discover(paths: Sequence[Path]) -> list[Benchmark]:
                 f"Duplicate name: two benchmarks are called {benchmark.name}, at {first.location} and "
                 f"{benchmark.location}. Rename one, or give it name=."
             )
-    return [replace(benchmark, enter=partial(_importer.enter, file)) for benchmark, file in found.items()]
+    return [
+        benchmark if file in compiled else replace(benchmark, enter=partial(_importer.enter, file))
+        for benchmark, file in found.items()
+    ]
 
 
 def _files(path: Path) -> list[Path]:
     if os.path.isdir(path):
         if files := list(_walk(path)):
             return files
-        raise UsageError(f"The folder {path} has no bench_*.py files. Name other files one by one.")
+        raise UsageError(
+            f"The folder {path} has no bench_*.py files, and no bench_*.cu that uses adaptbench.hpp. "
+            "Name other files one by one."
+        )
     try:
         path.stat()
     except (FileNotFoundError, NotADirectoryError, ValueError):
-        near = [str(other) for other in path.parent.glob("*.py")] if os.path.isdir(path.parent) else []
+        others = path.parent.glob("*") if os.path.isdir(path.parent) else ()
+        near = [str(other) for other in others if other.suffix in _SUFFIXES]
         raise UsageError(f"{path}: no such file or folder.{did_you_mean(str(path), near)}") from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    if path.suffix != ".py" or not path.is_file():
+    if path.suffix not in _SUFFIXES or not path.is_file():
         hint = " To see saved results, use adaptbench show." if path.suffix == ".json" else ""
-        raise UsageError(f"{path} is not a Python file.{hint}")
+        raise UsageError(f"{path} is not a Python file, a .cu file or a .so library.{hint}")
     return [path]
 
 
@@ -75,8 +95,23 @@ def _walk(folder: Path) -> Iterator[Path]:
             and not os.path.exists(os.path.join(parent, name, "pyvenv.cfg"))
         )
         for name in sorted(names):
-            if name.startswith("bench_") and name.endswith(".py"):
-                yield from _files(Path(parent, name))
+            file = Path(parent, name)
+            if file.match("bench_*.py") or (file.match("bench_*.cu") and _may_declare(file, set())):
+                yield from _files(file)
+
+
+def _may_declare(file: Path, seen: set[Path]) -> bool:
+    """A bench_*.cu can also be another tool's, or hold the kernels of the bench_*.py beside it."""
+    seen.add(file.resolve())
+    try:
+        text = file.read_text("latin-1")
+    except OSError:
+        return True  # so that it is reported
+    named = (file.parent / name for name in re.findall(r'#\s*include\s*"([^"\n\0]+)"', text))
+    beside = filter(os.path.isfile, named)
+    return bool(re.search(r"adaptbench(\.hpp|::)|ADAPTBENCH", text)) or any(
+        _may_declare(header, seen) for header in beside if header.resolve() not in seen
+    )
 
 
 def _load(file: Path, shown: Path) -> ModuleType:

@@ -105,6 +105,8 @@ def _read_flags(words: Sequence[str], defaults: Options) -> dict[str, str]:
             near = did_you_mean(flag, map(_flag, [*DECLARATIONS, *_SWITCHES, *defaults]))
             if flag in _OUTPUT_FLAGS:
                 near = " Did you mean --json-out?"
+            elif flag.startswith(("-I", "-D", "-O", "-L", "-l", "-arch", "-std")):
+                near = f' If it is for nvcc, write --nvcc-flags="{word}".'
             raise UsageError(f"Unknown option {flag}.{near or ' See --help.'}")
         elif equals:
             flags[name] = value

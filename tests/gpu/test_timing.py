@@ -7,7 +7,7 @@ import pytest
 
 import adaptbench as ab
 from adaptbench import cuda
-from adaptbench.backends.cuda.compile.kernel import KERNELS
+from adaptbench.backends.cuda.compile.parameters import KERNELS
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.errors import BandError
 from tests.support.results import codes

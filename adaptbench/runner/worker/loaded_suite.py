@@ -34,7 +34,7 @@ class LoadedSuite:
             suite, self._note = placement.builtin_suite()
             self._paths = [suite]
         self._plan = plan(
-            discover(self._paths),
+            discover(self._paths, request.settings),
             request.config,
             request.flags,
             request.config_options,

@@ -5,7 +5,7 @@ import pytest
 from adaptbench import cuda
 from adaptbench.backends.cuda import disk_cache
 from adaptbench.backends.cuda.compile import nvrtc
-from adaptbench.backends.cuda.compile.kernel import KERNELS
+from adaptbench.backends.cuda.compile.parameters import KERNELS
 
 USERS_KERNELS = {"copy": "copy", "reduce": "reduce", "series": "series<float>"}
 

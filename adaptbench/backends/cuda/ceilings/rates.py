@@ -8,7 +8,8 @@ import numpy as np
 
 from adaptbench.backends.cuda import disk_cache
 from adaptbench.backends.cuda.ceilings import cublas
-from adaptbench.backends.cuda.compile.kernel import KERNELS, compile
+from adaptbench.backends.cuda.compile.kernel import compile
+from adaptbench.backends.cuda.compile.parameters import KERNELS
 from adaptbench.backends.cuda.driver.api import CudaError, check, driver, driver_version
 from adaptbench.backends.cuda.driver.memory import empty
 from adaptbench.backends.cuda.timing.resources import BLOCK, TimingResources

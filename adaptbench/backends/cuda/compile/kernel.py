@@ -1,6 +1,5 @@
 """A compiled kernel, and its launches."""
 
-import ctypes
 import numbers
 import os
 from collections.abc import Callable, Sequence
@@ -9,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from adaptbench.backends.cuda.compile import nvrtc
-from adaptbench.backends.cuda.compile.arguments import pack
+from adaptbench.backends.cuda.compile.arguments import Slots, pack_all
+from adaptbench.backends.cuda.compile.parameters import KERNELS, Parameter
 from adaptbench.backends.cuda.driver.api import CudaError, check, driver
 from adaptbench.backends.cuda.driver.device import context_id, current_device
 from adaptbench.backends.cuda.driver.streams import timed_stream
@@ -17,21 +17,15 @@ from adaptbench.errors import NoGpuError, UsageError
 
 Extent = int | Sequence[int]
 
-_PACKAGE = Path(__file__).resolve().parents[3]
-# A wheel holds the sources inside the package; a checkout has them beside it.
-KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 _DEFAULT_SHARED_BYTES = 48 << 10
 
 
 class Launch:
     """A kernel with its arguments packed once, so that a launch costs one driver call."""
 
-    def __init__(self, name: str, configuration: tuple[Any, ...], packed: list[bytes], held: object) -> None:
+    def __init__(self, name: str, configuration: tuple[Any, ...], slots: Slots) -> None:
         self._name, self._configuration = name, configuration
-        self._held = held  # the arrays, which must outlive the launch
-        self.slots = [(ctypes.c_char * len(value)).from_buffer_copy(value) for value in packed]
-        self._pointers = (ctypes.c_void_p * len(packed))(*map(ctypes.addressof, self.slots))
-        self._address = ctypes.addressof(self._pointers) if packed else 0
+        self._held, self.slots, self._address = slots, slots.values, slots.address
         self._launch = driver().cuLaunchKernel
 
     def on(self, stream: Any) -> None:
@@ -51,7 +45,7 @@ class Kernel:
     def __init__(self, source: str, name: str, options: tuple[str, ...], file: Path | None) -> None:
         self.name = name
         self._source, self._options, self._file = source, options, file
-        self._loaded: dict[int, tuple[Any, tuple[nvrtc.Parameter, ...]]] = {}  # by context
+        self._loaded: dict[int, tuple[Any, tuple[Parameter, ...]]] = {}  # by context
 
     def bind(
         self, *arguments: object, grid: Extent, block: Extent, shared_bytes: int = 0, stream: object = None
@@ -66,24 +60,16 @@ class Kernel:
 
     def _prepare(self, arguments: Sequence[object], grid: Extent, block: Extent, shared_bytes: int) -> Launch:
         function, parameters = self._load()
-        if len(arguments) != len(parameters):
-            raise UsageError(f"{self.name} takes {len(parameters)} arguments, not {len(arguments)}.")
-        packed = []
-        for position, (value, parameter) in enumerate(zip(arguments, parameters, strict=True), 1):
-            try:
-                packed.append(pack(value, parameter))
-            except ValueError as error:
-                got = repr(value) if isinstance(value, numbers.Number) else type(value).__name__
-                raise UsageError(f"Argument {position} of {self.name} must be {error}, not {got}.") from None
+        slots = pack_all(self.name, arguments, parameters)
         if shared_bytes > _DEFAULT_SHARED_BYTES:
             cu = driver()
             limit = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             if shared_bytes > check(cu.cuFuncGetAttribute(limit, function)):
                 check(cu.cuFuncSetAttribute(function, limit, shared_bytes))
         configuration = (function, *_three("grid", grid), *_three("block", block), int(shared_bytes))
-        return Launch(self.name, configuration, packed, arguments)
+        return Launch(self.name, configuration, slots)
 
-    def _load(self) -> tuple[Any, tuple[nvrtc.Parameter, ...]]:
+    def _load(self) -> tuple[Any, tuple[Parameter, ...]]:
         context = context_id()
         if context not in self._loaded:
             capability = current_device().capability

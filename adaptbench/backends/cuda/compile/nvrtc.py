@@ -1,39 +1,25 @@
 """Compiles CUDA C++ with NVRTC, which needs no GPU, and keeps the results on disk."""
 
+import os
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache as remembered
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from adaptbench.backends.cuda import disk_cache
+from adaptbench.backends.cuda.compile import cache
+from adaptbench.backends.cuda.compile.parameters import KERNELS, Parameter
+from adaptbench.backends.cuda.compile.targets import specific
 from adaptbench.backends.cuda.driver import libraries
 from adaptbench.errors import CompileError, NoGpuError
 
-# A name expression over this comes back mangled with one number for each of the kernel's parameters:
-# ten times its size, plus its kind. So arguments are converted to the types that the kernel declares.
-_SIGNATURE_SOURCE = """
-namespace adaptbench_signature {
-template <class T> struct kind { static const int value = __is_class(T) || __is_union(T) ? 0 : 1; };
-template <class T> struct kind<T*> { static const int value = 3; };
-template <> struct kind<float> { static const int value = 2; };
-template <> struct kind<double> { static const int value = 2; };
-template <int... Codes> struct codes {};
-template <class... T> __device__ codes<(10 * int(sizeof(T)) + kind<T>::value)...> of(void (*)(T...));
-template <class T> __device__ int tag = 0;
-}
-"""
-_KINDS = ("struct", "integer", "float", "pointer")
 _INCLUDE = re.compile(r'^\s*#\s*include\s*(?:["<]([^">\n]+)[">]|(\w))', re.MULTILINE)
+_DEVICE_WIDE = re.compile(r"cub::Device\w+|cub/device/\w+\.cuh|cub/cub\.cuh|thrust/\w+\.h")
+_WHEEL_HEADERS = re.compile(r'open source file "(cub/|cuda/|cuda_|crt/|nv/|cooperative_groups|mma\.h)')
 _ARCH_OPTIONS = ("-arch", "--gpu-architecture")
-
-
-@dataclass(frozen=True)
-class Parameter:
-    kind: str
-    size: int
 
 
 @dataclass(frozen=True)
@@ -43,7 +29,7 @@ class Compiled:
     parameters: tuple[Parameter, ...]
 
 
-@cache
+@remembered
 def _bindings() -> Any:
     # The bindings take the copy that is already loaded. Left alone, they may take one too new for the driver.
     libraries.load_toolkit("nvrtc")
@@ -73,16 +59,25 @@ def build(
     headers = _own_headers(source, options)
     # Looking for the toolkit can start a process, which our own kernels should not wait for.
     needs_toolkit = headers is None or _includes_others(source, headers)
-    toolkit = [f"-I{folder}" for folder in libraries.toolkit_includes()] if needs_toolkit else []
-    key = (_SIGNATURE_SOURCE, version(), source, name, options, toolkit, headers)
-    stored = None if headers is None else disk_cache.read("kernels", key)
-    if stored is None:
-        stored = b"\n".join(_compile(source, name, [*options, *toolkit], str(file or "kernel.cu")))
-        if headers is not None:
-            disk_cache.write("kernels", key, stored)
-    symbol, signature, image = stored.split(b"\n", 2)
+    toolkit = libraries.toolkit_includes() if needs_toolkit else []
+    options += [f"-I{folder}" for folder in toolkit]
+    key = (_signature_source(), version(), source, name, options, headers)
+    entry = None if headers is None else cache.read("kernels", key)
+    if entry is None:
+        started = time.time_ns()
+        stored = b"\n".join(_compile(source, name, options, str(file or "kernel.cu")))
+        entry = cache.Entry(stored, _toolkit_headers([source, *(headers or {}).values()], toolkit))
+        if headers is not None and not cache.changed_since(started, entry.files):
+            cache.write("kernels", key, entry)
+    symbol, signature, image = entry.value.split(b"\n", 2)
     codes = map(int, re.findall(rb"Li(\d+)E", signature))
-    return Compiled(image, symbol, tuple(Parameter(_KINDS[code % 10], code // 10) for code in codes))
+    return Compiled(image, symbol, tuple(map(Parameter.decode, codes)))
+
+
+@remembered
+def _signature_source() -> str:
+    """It tells the kernel's parameters, so that arguments are converted to the types that it declares."""
+    return (KERNELS / "signature.cuh").read_text()
 
 
 def _target(capability: int) -> str:
@@ -93,7 +88,7 @@ def _target(capability: int) -> str:
         raise NoGpuError(
             f"NVRTC {version()} cannot compile for sm_{capability}. Use adaptbench's extra cu12."
         )
-    return f"sm_{capability}" if capability in known else f"compute_{max(older)}"
+    return f"sm_{specific(capability)}" if capability in known else f"compute_{max(older)}"
 
 
 def _own_headers(source: str, options: Sequence[str]) -> dict[str, str] | None:
@@ -118,6 +113,21 @@ def _own_headers(source: str, options: Sequence[str]) -> dict[str, str] | None:
     return headers
 
 
+def _toolkit_headers(texts: Sequence[str], toolkit: Sequence[Path]) -> list[str]:
+    """All that `texts` could include from the toolkit, whichever way each #if goes. NVRTC does not say."""
+    found: dict[str, None] = {}
+    pending = [(text, "") for text in texts] if toolkit else []
+    while pending:
+        text, home = pending.pop()
+        for included, _ in _INCLUDE.findall(text):
+            for folder in filter(None, (home, *map(str, toolkit))):
+                path = os.path.normpath(os.path.join(folder, included))
+                if path not in found and os.path.isfile(path):
+                    found[path] = None
+                    pending.append((Path(path).read_text("latin-1"), os.path.dirname(path)))
+    return list(found)
+
+
 def _includes_others(source: str, headers: dict[str, str]) -> bool:
     """Whether any header that is named is not among the user's own."""
     named = {name for text in (source, *headers.values()) for name, _ in _INCLUDE.findall(text)}
@@ -129,7 +139,7 @@ def _compile(source: str, name: str, options: Sequence[str], filename: str) -> t
     nvrtc = _bindings()
     expressions = [f"&{name}", f"&adaptbench_signature::tag<decltype(adaptbench_signature::of(&{name}))>"]
     _, program = nvrtc.nvrtcCreateProgram(
-        f"{source}\n{_SIGNATURE_SOURCE}".encode(), filename.encode(), 0, [], []
+        f"{source}\n{_signature_source()}".encode(), filename.encode(), 0, [], []
     )
 
     def fetch(what: str) -> bytes:
@@ -143,11 +153,25 @@ def _compile(source: str, name: str, options: Sequence[str], filename: str) -> t
             nvrtc.nvrtcAddNameExpression(program, expression.encode())
         (code,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
         if code:
-            raise CompileError(_explain(fetch("ProgramLog").decode(errors="replace") or code.name, name))
+            log = fetch("ProgramLog").decode(errors="replace") or code.name
+            raise CompileError(_needs_nvcc(source, log, name) or _explain(log, name))
         symbol, signature = (nvrtc.nvrtcGetLoweredName(program, e.encode())[1] for e in expressions)
         return symbol, signature, fetch("CUBIN") or fetch("PTX")
     finally:
         nvrtc.nvrtcDestroyProgram(program)
+
+
+def _needs_nvcc(source: str, log: str, name: str) -> str | None:
+    """NVRTC's errors over host code come from deep inside the headers, and say nothing of the cause."""
+    wanted = _DEVICE_WIDE.search(source)
+    errors = [line for line in log.splitlines() if re.search(r"\berror\b ?:", line)]
+    if not wanted or not errors or not (_DEVICE_WIDE.search(log) or re.search(r"/(cub|thrust)/", errors[0])):
+        return None
+    return (
+        f"{name} did not compile: {wanted[0]} is host code, and cuda.compile takes device code only. Call it "
+        'from an extern "C" function and use cuda.build, or write the benchmark in a bench_*.cu file. '
+        "In a kernel, include the block's or the warp's own header, such as <cub/block/block_reduce.cuh>."
+    )
 
 
 def _explain(log: str, name: str) -> str:
@@ -160,4 +184,6 @@ def _explain(log: str, name: str) -> str:
     if ours and not any("error" in message for message in theirs):
         cause = ours[0].splitlines()[0].split(": ", 2)[-1].rstrip(".")
         return f"The source has no single __global__ function {name!r}: {cause}."
-    return f"{name} did not compile:\n" + "\n\n".join(theirs or messages)
+    lacking = _WHEEL_HEADERS.search(log)
+    hint = "\nThat header comes with adaptbench's extra cu13, or cu12 for an older driver." if lacking else ""
+    return f"{name} did not compile:\n" + "\n\n".join(theirs or messages) + hint

@@ -1,0 +1,1 @@
+"""Building C++ with nvcc, and calling into the libraries that come of it."""

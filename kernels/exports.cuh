@@ -1,0 +1,64 @@
+// Follows a file that cuda.build compiles, and gives each of its extern "C" functions two more: one that
+// tells its types, and one that calls it with packed arguments and lets no exception or CUDA error by.
+#include <string.h>
+
+#include <utility>
+
+#include "signature.cuh"
+
+namespace adaptbench::detail {
+
+template <class Type> struct Packed {
+  static Type at(void* slot) { return *static_cast<Type*>(slot); }
+};
+template <class Type> struct Packed<Type&> {
+  static Type& at(void* slot) { return **static_cast<Type**>(slot); }
+};
+
+template <class Returned, class... Types>
+const int* signature(Returned (*)(Types...)) {
+  using Given = std::conditional_t<std::is_same_v<Returned, cudaError_t>, void, Returned>;
+  static const int codes[] = {adaptbench_signature::parameter<Given>::code,
+                              adaptbench_signature::parameter<Types>::code..., -1};
+  return codes;
+}
+
+template <class Returned, class... Types, size_t... Places>
+void unpack(Returned (*function)(Types...), void** slots, void* result, std::index_sequence<Places...>) {
+  if constexpr (std::is_void_v<Returned>) {
+    function(Packed<Types>::at(slots[Places])...);
+  } else {
+    const auto returned = function(Packed<Types>::at(slots[Places])...);
+    if constexpr (std::is_same_v<Returned, cudaError_t>) consume(returned);
+    else memcpy(result, &returned, sizeof returned);
+  }
+}
+
+template <class Returned, class... Types>
+double repeat(Returned (*function)(Types...), Engine engine, void** slots, void* result, bool on_gpu,
+              long long count) noexcept {
+  try {
+    const double started = now_secs();
+    for (long long call = 0; call < count; ++call) {
+      unpack(function, slots, result, std::index_sequence_for<Types...>{});
+      asm volatile("" : : : "memory");
+      if (on_gpu) check_gpu();
+    }
+    return now_secs() - started;
+  } catch (...) {
+    report(engine);
+    if (on_gpu) cudaGetLastError();  // or the next call would be blamed too
+    return has_failed;
+  }
+}
+
+}  // namespace adaptbench::detail
+
+#define ADAPTBENCH_FUNCTION_(name, function)                                                              \
+  ADAPTBENCH_EXPORT_ const int* adaptbench_signature_##name() {                                           \
+    return ::adaptbench::detail::signature(function);                                                     \
+  }                                                                                                       \
+  ADAPTBENCH_EXPORT_ double adaptbench_repeat_##name(::adaptbench::detail::Engine engine, void** slots,   \
+                                                     void* result, bool on_gpu, long long count) {        \
+    return ::adaptbench::detail::repeat(function, engine, slots, result, on_gpu, count);                  \
+  }

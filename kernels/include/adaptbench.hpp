@@ -1,0 +1,374 @@
+// Benchmarks in C++17, for `adaptbench run`. This header only declares them and passes calls on: the engine,
+// in Python, measures. adaptbench/cpp/abi.py is its other half.
+#pragma once
+
+#include <cxxabi.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include <exception>
+#include <initializer_list>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#if __has_include(<cuda_runtime_api.h>) && !defined(ADAPTBENCH_NO_CUDA)
+#include <cuda_runtime_api.h>
+#define ADAPTBENCH_HAS_CUDA_
+#endif
+struct CUstream_st;  // a cudaStream_t points to one
+
+#define ADAPTBENCH_EXPORT_ extern "C" __attribute__((visibility("default"), used))
+
+namespace adaptbench {
+
+class State;
+
+// Makes the compiler compute `value`, in host code that would otherwise be optimized away.
+template <class Type>
+inline void keep(const Type& value) { asm volatile("" : : "r"(&value) : "memory"); }
+
+// 2^first, 2^(first + step) and so on up to 2^last, for an axis.
+inline std::vector<long long> powers_of_two(int first, int last, int step = 1) {
+  std::vector<long long> values;
+  for (int power = first; power <= last && power >= 0 && power < 63 && step > 0; power += step)
+    values.push_back(1LL << power);
+  return values;
+}
+
+namespace detail {
+
+// What crosses to Python. Any change to these, or to the requests' names, needs a new version.
+constexpr int abi_version = 1;
+struct Value {
+  char kind = 0;  // bool, int, unsigned, float, double or string, by its first letter
+  long long integer = 0;
+  double number = 0;
+  const char* text = nullptr;
+
+  Value() = default;
+  Value(const char* value) : kind('s'), text(value) {}
+  Value(const std::string& value) : Value(value.c_str()) {}
+  template <class Type, class = std::enable_if_t<std::is_arithmetic_v<Type> || std::is_enum_v<Type>>>
+  Value(Type value) {
+    if constexpr (std::is_floating_point_v<Type>) {
+      kind = std::is_same_v<Type, float> ? 'f' : 'd';
+      number = static_cast<double>(value);
+    } else {
+      kind = std::is_same_v<Type, bool> ? 'b' : std::is_unsigned_v<Type> ? 'u' : 'i';
+      integer = static_cast<long long>(value);
+    }
+  }
+};
+struct Callable {
+  double (*repeat)(void* target, long long count) = nullptr;  // seconds, or one of these two:
+  void* target = nullptr;
+};
+constexpr double has_failed = -1, said_false = -2;
+// Sets `done` unless Python has raised an exception, which it keeps for when we have returned.
+using Engine = void (*)(const char* request, const char* name, Value* value, bool* done);
+
+// Unwinds the benchmark. No std::exception, so that the benchmark's own handlers let it through.
+struct Leave {};
+struct Failure { std::string cause; };
+
+inline Value ask(Engine engine, const char* request, const char* name, Value value = {}) {
+  bool done = false;
+  engine(request, name, &value, &done);
+  if (!done) throw Leave{};
+  return value;
+}
+
+// Call it in a handler: hands the exception to Python as words.
+inline void report(Engine engine) noexcept {
+  std::string cause;
+  if (auto* type = abi::__cxa_current_exception_type()) {
+    char* name = abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr);
+    cause = name ? name : type->name();
+    free(name);
+  }
+  try { throw; }
+  catch (const Leave&) { return; }
+  catch (const Failure& failure) { cause = failure.cause; }
+  catch (const std::exception& error) { cause = cause + ": " + error.what(); }
+  catch (const char* text) { cause = text; }
+  catch (...) { cause = "an exception of type " + cause; }
+  Value none;
+  bool done;
+  engine("fail", cause.c_str(), &none, &done);
+}
+
+template <class Type>
+void consume(const Type& returned) { keep(returned); }
+
+// One library may hold files of both kinds, so the two functions need different symbols.
+#ifdef ADAPTBENCH_HAS_CUDA_
+inline void consume(cudaError_t status) {
+  if (status != cudaSuccess)
+    throw Failure{std::string(cudaGetErrorName(status)) + " (" + cudaGetErrorString(status) + ")"};
+}
+// The library has a CUDA runtime of its own, so the engine cannot see a launch that this one refused.
+inline namespace with_cuda { inline void check_gpu() { consume(cudaGetLastError()); } }
+#else
+inline namespace without_cuda { inline void check_gpu() {} }
+#endif
+
+inline double now_secs() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  static const time_t first = now.tv_sec;  // so that a double still holds nanoseconds
+  return static_cast<double>(now.tv_sec - first) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
+enum Role { timed, resetting, checking };
+template <Role Which, class Function>
+struct Hook { Function function; State* state = nullptr; };
+
+template <class Type>
+struct Tag { using type = Type; };
+template <class... Types>
+struct TypeAxis { const char *name, *written; };
+
+}  // namespace detail
+
+// For State::run. It runs untimed before every call.
+template <class Function>
+detail::Hook<detail::resetting, Function> reset(Function function) { return {function}; }
+
+// For State::run. It runs untimed after the first call and the last, and fails by returning false or throwing.
+template <class Function>
+detail::Hook<detail::checking, Function> check(Function function) { return {function}; }
+
+// One specialization's link to the engine.
+class State {
+ public:
+  State(detail::Engine engine, void (*check_gpu)()) : engine_(engine), check_gpu_(check_gpu) {
+    size_ = static_cast<size_t>(ask("size").integer);
+    seed_ = static_cast<unsigned long long>(ask("seed").integer);
+  }
+  State(const State&) = delete;
+
+  // The value of an axis or an option. A type axis gives the type's name.
+  template <class Type>
+  Type get(const std::string& name) const {
+    detail::Value wanted = Type{};
+    wanted.integer = sizeof(Type);
+    wanted.text = nullptr;
+    const detail::Value value = ask("get", name.c_str(), wanted);
+    if constexpr (std::is_same_v<Type, std::string>) return value.text;
+    else if constexpr (std::is_floating_point_v<Type>) return static_cast<Type>(value.number);
+    else return static_cast<Type>(value.integer);
+  }
+  size_t size() const { return size_; }              // --size, in bytes
+  unsigned long long seed() const { return seed_; }  // --seed
+
+  // The stream that is timed.
+  CUstream_st* stream() {
+    if (!knows_stream_) stream_ = reinterpret_cast<CUstream_st*>(ask("stream").integer);
+    knows_stream_ = true;
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+    if (!stream_) return reinterpret_cast<CUstream_st*>(1);  // the legacy stream, which 0 does not name here
+#endif
+    return stream_;
+  }
+  // Times a stream of your own instead.
+  void set_stream(CUstream_st* stream) {
+    ask("set_stream", "", reinterpret_cast<size_t>(stream));
+    stream_ = stream;
+    knows_stream_ = true;
+  }
+
+  // What one call does. Reads and writes count items of the type, or bytes without one.
+  void set_items(detail::Value count) { ask("set_items", "", count); }
+  template <class Type = char>
+  void add_reads(long long items) { ask("add_reads", "", items * static_cast<long long>(sizeof(Type))); }
+  template <class Type = char>
+  void add_writes(long long items) { ask("add_writes", "", items * static_cast<long long>(sizeof(Type))); }
+  void add_flops(detail::Value count, const char* dtype = "float32") { ask("add_flops", dtype, count); }
+
+  // Leaves the benchmark, and lists this specialization as skipped.
+  [[noreturn]] void skip(const std::string& reason) {
+    ask("skip", reason.c_str());
+    throw detail::Leave{};
+  }
+
+  // Measures `function`. The hooks are adaptbench::reset(...) and adaptbench::check(...), in any order.
+  // If any of them returns a cudaError_t, it must be cudaSuccess.
+  template <class Function, detail::Role... Roles, class... Hooks>
+  void run(Function function, detail::Hook<Roles, Hooks>... hooks) {
+    static_assert(std::is_invocable_v<Function&>, "state.run takes a callable with no parameters");
+    static_assert((0 + ... + (1 << Roles)) == (0 | ... | (1 << Roles)), "one reset and one check at most");
+    if (check_gpu_) check_gpu_();  // for the set-up's errors
+    stream();
+    detail::Hook<detail::timed, Function&> timed{function, this};
+    detail::Callable callables[3] = {{repeat<detail::timed, Function&>, &timed}};
+    ((hooks.state = this, callables[Roles] = {repeat<Roles, Hooks>, &hooks}), ...);
+    ask("run", "", reinterpret_cast<size_t>(callables));
+  }
+
+ private:
+  detail::Value ask(const char* request, const char* name = "", detail::Value value = {}) const {
+    if (is_timing_) throw detail::Failure{std::string("state.") + request + " would be timed: move it out"};
+    return detail::ask(engine_, request, name, value);
+  }
+
+  // The loop and the clock are on this side, since a call from Python takes longer than much host code does.
+  template <detail::Role Which, class Function>
+  static double repeat(void* target, long long count) noexcept {
+    auto& [function, state] = *static_cast<detail::Hook<Which, Function>*>(target);
+    using Returned = std::decay_t<decltype(function())>;
+    double secs = detail::has_failed;
+    state->is_timing_ = Which == detail::timed;
+    try {
+      bool passed = true;
+      const auto check_gpu = state->check_gpu_;
+      const double started = detail::now_secs();
+      for (long long call = 0; call < count; ++call) {
+        if constexpr (std::is_void_v<Returned>) function();
+        else if constexpr (Which == detail::checking && !std::is_enum_v<Returned>) passed = !!function();
+        else detail::consume(function());
+        asm volatile("" : : : "memory");  // or the compiler may do many calls' work once
+        if (check_gpu) check_gpu();
+      }
+      secs = passed ? detail::now_secs() - started : detail::said_false;
+    } catch (...) {
+      detail::report(state->engine_);
+    }
+    state->is_timing_ = false;
+    return secs;
+  }
+
+  detail::Engine engine_;
+  void (*check_gpu_)();  // none for host code, which must not start CUDA
+  size_t size_ = 0;
+  unsigned long long seed_ = 0;
+  CUstream_st* stream_ = nullptr;
+  bool knows_stream_ = false, is_timing_ = false;
+};
+
+// What the ADAPTBENCH macros return. Python checks what is declared, by the rules of its own decorator.
+class Benchmark {
+  using Value = detail::Value;
+
+ public:
+  Benchmark& axis(const std::string& name, std::initializer_list<Value> values) {
+    return axis<std::initializer_list<Value>>(name, values);
+  }
+  template <class Range>
+  Benchmark& axis(const std::string& name, const Range& values) {
+    declare("axis", name, {});
+    for (const auto& value : values) declare("value", name, value);
+    return *this;
+  }
+  Benchmark& name(const std::string& text) { return declare("name", "", text); }
+  Benchmark& tag(const std::string& text) { return declare("tag", "", text); }
+  Benchmark& device(const std::string& gpu_or_cpu) { return declare("device", "", gpu_or_cpu); }
+  Benchmark& baseline(const std::string& axis, Value value) { return declare("baseline", axis, value); }
+  Benchmark& option(const std::string& name, Value fallback) { return declare("option", name, fallback); }
+  Benchmark& setting(const std::string& name, Value value) { return declare("setting", name, value); }
+
+  // The rest is for the macros and the entry points.
+  struct Declaration { const char* what; std::string name, text; Value value; };
+  std::vector<Declaration> declarations;
+  std::vector<void (*)(State&)> functions;  // for each choice of types, the last axis changing fastest
+  void (*check_gpu)() = nullptr;
+
+  Benchmark& declare(const char* what, const std::string& name, Value value) {
+    declarations.push_back({what, name, value.text ? value.text : "", value});
+    return *this;
+  }
+};
+
+namespace detail {
+
+// Hidden, or the loader would merge the lists of all the libraries in a process.
+__attribute__((visibility("hidden"))) inline std::vector<Benchmark*>& registry() {
+  static std::vector<Benchmark*> benchmarks;
+  return benchmarks;
+}
+
+template <class... Chosen, class Pick>
+void instantiate(Benchmark& benchmark, Pick pick) { benchmark.functions.push_back(pick(Tag<Chosen>{}...)); }
+template <class... Chosen, class Pick, class... Types, class... Rest>
+void instantiate(Benchmark& benchmark, Pick pick, TypeAxis<Types...>, Rest... rest) {
+  (instantiate<Chosen..., Types>(benchmark, pick, rest...), ...);
+}
+
+template <class Pick, class... Axes>
+Benchmark& add(const char* name, const char* location, void (*check_gpu)(), Pick pick, Axes... axes) {
+  Benchmark& benchmark = *new Benchmark;
+  registry().push_back(&benchmark);
+  benchmark.check_gpu = check_gpu;
+  benchmark.declare("benchmark", location, name);
+  (benchmark.declare("types", axes.name, axes.written), ...);
+  instantiate<>(benchmark, pick, axes...);
+  return benchmark;
+}
+
+}  // namespace detail
+}  // namespace adaptbench
+
+#define ADAPTBENCH_QUOTE_(...) #__VA_ARGS__
+#define ADAPTBENCH_TEXT_(...) ADAPTBENCH_QUOTE_(__VA_ARGS__)
+#define ADAPTBENCH_PASTE_(first, second) first##second
+#define ADAPTBENCH_NAME_(number) ADAPTBENCH_PASTE_(adaptbench_declared_, number)
+#define ADAPTBENCH_ADD_(name, ...)                                                                      \
+  [[maybe_unused]] static ::adaptbench::Benchmark& ADAPTBENCH_NAME_(__COUNTER__) =                      \
+      ::adaptbench::detail::add(name, __FILE__ ":" ADAPTBENCH_TEXT_(__LINE__),                          \
+                                ::adaptbench::detail::check_gpu, __VA_ARGS__)
+
+// Declares `void function(adaptbench::State&)`.
+#define ADAPTBENCH(...) \
+  ADAPTBENCH_ADD_(#__VA_ARGS__, []() -> void (*)(::adaptbench::State&) { return __VA_ARGS__; })
+
+// Declares a template for each of the types, which are named as they are written here.
+#define ADAPTBENCH_TYPES(function, axis, ...) ADAPTBENCH_PRODUCT(function, ADAPTBENCH_AXIS(axis, __VA_ARGS__))
+
+// Declares a template of several parameters, with one ADAPTBENCH_AXIS for each, for every combination.
+#define ADAPTBENCH_PRODUCT(function, ...)                                                               \
+  ADAPTBENCH_ADD_(#function, [](auto... tags) -> void (*)(::adaptbench::State&) {                       \
+    return function<typename decltype(tags)::type...>;                                                  \
+  }, __VA_ARGS__)
+#define ADAPTBENCH_AXIS(axis, ...) \
+  (::adaptbench::detail::TypeAxis<__VA_ARGS__>{axis, ADAPTBENCH_TEXT_(__VA_ARGS__)})
+
+// The entry points. No exception leaves them.
+ADAPTBENCH_EXPORT_ inline int adaptbench_abi_version() { return adaptbench::detail::abi_version; }
+
+ADAPTBENCH_EXPORT_ inline void adaptbench_describe(adaptbench::detail::Engine engine) noexcept {
+  using namespace adaptbench::detail;
+  try {
+#ifdef __CUDACC_VER_MAJOR__
+    ask(engine, "nvcc", ADAPTBENCH_TEXT_(__CUDACC_VER_MAJOR__) "." ADAPTBENCH_TEXT_(__CUDACC_VER_MINOR__) "."
+                        ADAPTBENCH_TEXT_(__CUDACC_VER_BUILD__));
+#endif
+#ifdef __clang__
+    ask(engine, "host_compiler", "clang " __clang_version__);
+#else
+    ask(engine, "host_compiler", "gcc " __VERSION__);
+#endif
+    for (adaptbench::Benchmark* benchmark : registry())
+      for (auto& declared : benchmark->declarations) {
+        declared.value.text = declared.text.c_str();
+        ask(engine, declared.what, declared.name.c_str(), declared.value);
+      }
+  } catch (...) {
+    report(engine);
+  }
+}
+
+ADAPTBENCH_EXPORT_ inline void adaptbench_run(adaptbench::detail::Engine engine, size_t number, size_t types,
+                                              bool on_gpu) noexcept {
+  try {
+    const adaptbench::Benchmark& benchmark = *adaptbench::detail::registry().at(number);
+    try {
+      if (on_gpu) benchmark.check_gpu();
+    } catch (const adaptbench::detail::Failure&) {  // left by an earlier benchmark
+    }
+    adaptbench::State state(engine, on_gpu ? benchmark.check_gpu : nullptr);
+    benchmark.functions.at(types)(state);
+    if (on_gpu) benchmark.check_gpu();
+  } catch (...) {
+    adaptbench::detail::report(engine);
+  }
+}
