@@ -13,14 +13,17 @@ from adaptbench.errors import UsageError
 from adaptbench.settings import DECLARATIONS
 
 
-@with_settings(["Selection", "Data", "Method", "Stopping", "Temperature", "devices", "lock_clocks"])
+@with_settings(
+    ["Selection", "Building C++", "Data", "Method", "Stopping", "Temperature", "devices", "lock_clocks"]
+)
 def command(
     ref: Annotated[str, typer.Argument(metavar="REF", help="The base: a branch, a tag or a commit.")],
     words: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="[PATH]...",
-            help="Benchmark files, or folders of bench_*.py. With none: the paths of [tool.adaptbench].",
+            help="Benchmark files, or folders of bench_*.py and bench_*.cu. With none: the paths of "
+            "[tool.adaptbench].",
             show_default=False,
         ),
     ] = None,

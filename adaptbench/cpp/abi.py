@@ -3,8 +3,7 @@
 import ctypes
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_double, c_longlong, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -80,9 +79,8 @@ class Engine:
             raise MeasurementError(f"{what} failed: {cause}. {advice}".strip())
         raise self._errors.pop()
 
-    @contextmanager
-    def entered(self, what: str) -> Iterator[None]:
-        """Around a call into C++ that makes requests."""
+    def enter(self, what: str, entry_point: Callable[..., None], *arguments: object) -> None:
+        """Call a function of the header that makes requests."""
         earlier = sys.unraisablehook
 
         # A signal that came during C++ is handled as the callback begins, before its `try`.
@@ -94,7 +92,7 @@ class Engine:
 
         sys.unraisablehook = keep
         try:
-            yield
+            entry_point(self.function, *arguments)
         finally:
             sys.unraisablehook = earlier
         self.raise_error(what)

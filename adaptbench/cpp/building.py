@@ -19,7 +19,7 @@ _WAKE_SECS = 0.25
 _REMINDER_SECS = 15.0
 
 # Called often while a build goes on, so that a worker's time limit need not count it.
-still_building: list[Callable[[], None]] = []
+on_progress: Callable[[], None] | None = None
 
 
 def split_flags(texts: Sequence[str]) -> list[str]:
@@ -62,8 +62,9 @@ def _side_by_side(builds: list[Build]) -> dict[Build, Built]:
                 if running and time.monotonic() - spoke > _REMINDER_SECS:
                     spoke = time.monotonic()
                     _say(f"Still building {_names(list(running.values()))} after {spoke - started:.0f} s ...")
-                for tell in still_building:
-                    tell()
+                # A thread of the user's would write into the middle of the worker's own messages.
+                if on_progress and threading.current_thread() is threading.main_thread():
+                    on_progress()
         finally:
             stop.set()
             threads.shutdown(cancel_futures=True)

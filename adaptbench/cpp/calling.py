@@ -21,11 +21,10 @@ class CppFunction:
         for axis, names in self._declared.types.items():
             choice = choice * len(names) + names.index(values[axis])
         requests = _Requests(state, {**state.options, **values})
-        requests.engine = engine = abi.Engine(requests.answer)
+        requests.engine = abi.Engine(requests.answer)
+        run, on_gpu = self._library.handle.adaptbench_run, self._declared.device != "cpu"
         try:
-            with engine.entered("The benchmark"):
-                on_gpu = self._declared.device != "cpu"
-                self._library.handle.adaptbench_run(engine.function, self._number, choice, on_gpu)
+            requests.engine.enter("The benchmark", run, self._number, choice, on_gpu)
         finally:
             del requests.engine  # the cycle
 

@@ -37,9 +37,7 @@ class Loaded:
         self.handle = abi.load(file, shown)
         self.benchmarks: list[Declared] = []
         self._compilers: dict[str, str] = {}
-        engine = abi.Engine(self._declare)
-        with engine.entered(f"Listing {shown}"):
-            self.handle.adaptbench_describe(engine.function)
+        abi.Engine(self._declare).enter(f"Listing {shown}", self.handle.adaptbench_describe)
         note_build(
             {
                 "file": os.path.relpath(built.source if built else file),

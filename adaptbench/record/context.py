@@ -96,7 +96,7 @@ def build_context(
     """
     folder = (folder or Path.cwd()).resolve()
     commit, branch, dirty = _git_state(folder)
-    return {
+    context: ContextRecord = {
         "results_version": _PRIMBENCH_VERSION,
         "adaptbench": {
             "format_version": FORMAT_VERSION,
@@ -131,6 +131,25 @@ def build_context(
             "variables": {name: os.environ[name] for name in VARIABLES if name in os.environ},
         },
     }
+    add_builds(context, loaded_builds() if builds is None else builds)
+    return context
+
+
+def note_build(build: BuildRecord) -> None:
+    _builds[repr(build)] = build
+
+
+def loaded_builds() -> list[BuildRecord]:
+    return list(_builds.values())
+
+
+def add_builds(context: ContextRecord, builds: Iterable[BuildRecord]) -> None:
+    """With C++, the compiler that matters is not NVRTC, which compiled only the timer's kernels."""
+    for build in builds:
+        known = context["environment"].setdefault("builds", [])
+        known += [] if build in known else [build]
+        if version := known[0]["nvcc_version"]:
+            context["general"]["backend"]["compiler"] = {"name": "nvcc", "version": version}
 
 
 def shared_settings(context: ContextRecord) -> dict[str, Any]:

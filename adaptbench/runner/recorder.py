@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from adaptbench.engine.progress import Listener, Progress
+from adaptbench.record.context import add_builds
 from adaptbench.record.entry import entry
 from adaptbench.record.model import Identity, Kind
 from adaptbench.reports.terminal.progress import ProgressDisplay
@@ -69,6 +70,7 @@ class Recorder:
         with self._lock, self._interrupts.deferred():
             context = self._store.context
             context["environment"]["packages"] |= attempt.packages
+            add_builds(context, attempt.builds)
             used = finished.get("gpu")
             if used and all(gpu["uuid"] != used["uuid"] for gpu in context["gpus"]):
                 # The benchmark has picked a device by itself.

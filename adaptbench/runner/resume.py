@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from adaptbench.errors import UsageError
-from adaptbench.record.context import shared_settings
+from adaptbench.record.context import add_builds, shared_settings
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.load import load
@@ -97,6 +97,7 @@ def _notes(was: ContextRecord, now: ContextRecord) -> list[str]:
         return {
             "the commit": context["general"]["commit_hash"],
             "the driver": context["general"]["backend"]["driver_version"],
+            "the compiler": context["general"]["backend"]["compiler"]["version"],
             "adaptbench": context["adaptbench"]["version"],
             **context["environment"]["packages"],
         }
@@ -113,6 +114,7 @@ def _continue(was: ContextRecord, context: ContextRecord) -> None:
     was["settings"] = context["settings"]
     was["custom_settings"] |= context["custom_settings"]
     was["environment"]["packages"] |= context["environment"]["packages"]
+    add_builds(was, context["environment"].get("builds", ()))
     was["gpus"] = was["gpus"] or context["gpus"]
     context.update(was)
 

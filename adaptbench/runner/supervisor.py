@@ -163,5 +163,6 @@ def _context(settings: Settings, planned: Inventory, gpus: list[Gpu], paths: lis
         algorithms=(item.meta["algo"] for item in planned.specializations),
         count=len(planned.specializations),
         packages=planned.packages,
+        builds=planned.builds,
         folder=folder,
     )

@@ -8,6 +8,7 @@ from cuda.bindings import nvrtc
 from benchmarks.fresh import ADAPTBENCH, ROOT, environment
 
 EXAMPLES = ROOT / "benchmarks" / "examples"
+SOURCES = sorted(EXAMPLES.parent.rglob("*.cu"))
 
 
 def run(path, folder):
@@ -25,7 +26,9 @@ def test_the_host_example_runs(tmp_path):
     assert [result["device"] for result in results] == ["cpu"] * 4
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.parent.rglob("*.cu")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [path for path in SOURCES if not path.match("bench_*")], ids=lambda path: path.name
+)
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_100"])
 def test_the_kernels_compile(path, arch):
     _, program = nvrtc.nvrtcCreateProgram(path.read_bytes(), path.name.encode(), 0, [], [])
@@ -42,7 +45,8 @@ def test_the_whole_folder_runs_at_once(tmp_path):
         pytest.skip(f"needs {', '.join(missing)}")
     results = run(EXAMPLES, tmp_path)
     first = {result["meta"]["algo"]: result for result in reversed(results)}
-    assert len(first) == sum(path.read_text().count("@ab.benchmark") for path in EXAMPLES.glob("bench_*.py"))
+    texts = [path.read_text() for path in EXAMPLES.rglob("bench_*") if path.suffix in (".py", ".cu")]
+    assert len(first) == sum(text.count("@ab.benchmark") + text.count("\nADAPTBENCH") for text in texts)
     assert first["jax_softmax"]["method"]["timer"] == "cupti"
     assert first["sustained_gemm"]["method"]["buffer_sets"] >= 2
     assert first["swiglu"]["baseline"] == first["swiglu"]["name"]

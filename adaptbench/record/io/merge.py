@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from adaptbench.errors import UsageError
-from adaptbench.record.context import algorithm_name, describe_hardware
+from adaptbench.record.context import add_builds, algorithm_name, describe_hardware
 from adaptbench.record.context_model import ContextRecord, MergedPart
 from adaptbench.record.io.document import assemble
 from adaptbench.record.io.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
@@ -86,6 +86,7 @@ def _context(
     for other in (context["environment"] for context in contexts):
         environment["packages"] = other["packages"] | environment["packages"]
         environment["git_dirty"] = other["git_dirty"] or environment["git_dirty"]
+        add_builds(merged, other.get("builds", ()))
     return merged
 
 

@@ -1,5 +1,6 @@
 """Getting both sides to the point where they have imported the benchmarks."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
@@ -86,13 +87,16 @@ class Loader:
     def _for_base(self, request: Request) -> Request:
         """A shard is the working tree's to deal, since one more benchmark would shift every share."""
         paths = [path for path in map(self.trees.in_base, request.paths) if _has_files(path)]
-        return replace(request, paths=paths, flags={**request.flags, "shard": None})
+        headers = tuple(str(self.trees.in_base(folder)) for folder in request.settings.include_dir)
+        own = {"include_dir": tuple(filter(os.path.isdir, headers))} if headers else {}
+        return replace(request, paths=paths, flags={**request.flags, "shard": None, **own})
 
     def _give_back_unimportable(self, request: Request) -> list[str]:
         """A new benchmark of a new function has nothing to be compared with, and must not stop the rest."""
-        notes = []
+        notes, base = [], self._for_base(request).settings
         for name in sorted(self.trees.new_benchmarks):
-            alone = Request([self.trees.base / name], {}, {}, {}, [])
+            flags = {"nvcc_flags": base.nvcc_flags, "include_dir": base.include_dir}
+            alone = Request([self.trees.base / name], {}, flags, {}, [])
             with closing(self._worker("base", alone)) as worker:
                 try:
                     worker.load()

@@ -47,6 +47,7 @@ class RunBuilder:
                 algorithms=(item.meta["algo"] for item in inventory.specializations),
                 count=len(inventory.specializations),
                 packages=inventory.packages,
+                builds=inventory.builds,
                 folder=trees[side],
             )
             for side, inventory in inventories.items()

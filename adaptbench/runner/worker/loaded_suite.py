@@ -13,7 +13,7 @@ from typing import Any
 
 from adaptbench.engine.progress import Listener
 from adaptbench.errors import AdaptbenchError, BandError
-from adaptbench.record.context import imported_packages
+from adaptbench.record.context import imported_packages, loaded_builds
 from adaptbench.runner import placement
 from adaptbench.runner.worker.interrupts import Interrupted
 from adaptbench.runner.worker.messages import Attempt, Gpu, Request
@@ -65,6 +65,7 @@ class LoadedSuite:
             "settings": [(settings.as_record(), sorted(given)) for settings, given in distinct],
             "custom_settings": self._plan.custom_settings,
             "packages": imported_packages(),
+            "builds": loaded_builds(),
             "paths": list(map(str, self._paths)),
             "note": self._note,
         }
@@ -105,6 +106,7 @@ class LoadedSuite:
         return replace(
             attempt,
             packages=imported_packages(),
+            builds=loaded_builds(),
             left_behind=left_behind,
             worker=os.getpid(),
             secs=time.monotonic() - began,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from adaptbench.engine.progress import Listener
-from adaptbench.record.context_model import GpuRecord
+from adaptbench.record.context_model import BuildRecord, GpuRecord
 from adaptbench.record.model import MeasurementRecord
 from adaptbench.settings import Settings, resolve, validate
 
@@ -49,6 +49,7 @@ class Inventory:
     specializations: list[Item]
     packages: dict[str, str]
     note: str | None  # why the built-in suite is the host's
+    builds: list[BuildRecord] = field(default_factory=list)
 
     @classmethod
     def decode(cls, described: Mapping[str, Any]) -> "Inventory":
@@ -57,7 +58,9 @@ class Inventory:
             Settings(**validate(values), given=frozenset(given)) for values, given in described["settings"]
         ]
         items = [Item(**item | {"settings": distinct[item["settings"]]}) for item in described["items"]]
-        return cls(described["custom_settings"], items, described["packages"], described["note"])
+        return cls(
+            described["custom_settings"], items, described["packages"], described["note"], described["builds"]
+        )
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class Attempt:
     needs_restart: bool = False  # the process should measure no more
     left_behind: list[str] = field(default_factory=list)  # in words, what could change the next figure
     packages: dict[str, str] = field(default_factory=dict)
+    builds: list[BuildRecord] = field(default_factory=list)
     worker: int = 0  # its process id
     secs: float = 0.0  # set-up included, the worker's start not
 

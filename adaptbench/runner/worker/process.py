@@ -102,6 +102,8 @@ class Process:
                     self._relay(flush=True)
                     return dict(message["answer"])
                 self._pid = message.get("pid", self._pid)
+                if "building" in message:  # nvcc takes as long as it takes, and says that it is at work
+                    deadline = time.monotonic() + limit.secs
                 if "progress" in message:
                     listener(Progress(**message["progress"]))
                     if limit.renewed:

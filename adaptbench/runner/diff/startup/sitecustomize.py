@@ -123,6 +123,8 @@ def _report(folder: str) -> None:
             file = object.__getattribute__(module, "__dict__")["__file__"]
             if os.path.isabs(file):
                 files[os.fsdecode(file)] = name
+    # A .cu file's library lies in the cache, so its sources stand for it.
+    files |= dict.fromkeys(getattr(sys.modules.get("adaptbench.cpp.library"), "SOURCES", ()), "")
     with suppress(OSError), open("/proc/self/maps", "rb") as maps:
         for line in maps:
             fields = os.fsdecode(line).rstrip("\n").split(None, 5)

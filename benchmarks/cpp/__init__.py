@@ -1,0 +1,1 @@
+"""C++ benchmarks beside CUPTI and NVBench, and what building and loading them costs."""

@@ -1,0 +1,142 @@
+"""bench_host.cu, built by the real nvcc and run by the real program."""
+
+import ctypes
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import adaptbench as ab
+from adaptbench.measuring.execute import execute
+from adaptbench.settings import Settings
+from adaptbench.suite.discovery import discover
+from tests.support.running import names
+
+SOURCE = Path(__file__).with_name("bench_host.cu")
+QUICK = ("--noise-tolerance-percent", 1000, "--batch-window-size", 2)
+CAUSES = {
+    "set-up": "The benchmark failed: std::invalid_argument: no input.",
+    "number": "The benchmark failed: an exception of type int.",
+    "name": "state.get: the benchmark has no axis or option 'hoe'. Did you mean how?",
+    "range": "state.get: big is 128, which is no signed integer of 8 bits. Ask for another type.",
+    "text": "state.get: how is 'text', which is no signed integer of 32 bits. Ask for another type.",
+    "count": "add_reads takes a finite number that is not negative, not -4.",
+    "no run": "The benchmark returned with nothing measured. Call state.run(fn), or state.skip(reason).",
+    "swallowed": "The call failed: std::runtime_error: hidden.",
+    "late": "The call failed: std::runtime_error: fifth call.",
+    "get": "The call failed: state.get would be timed: move it out.",
+    "status": "The call failed: cudaErrorMemoryAllocation (out of memory).",
+    "reset": "The reset failed: plain text.",
+    "check": "The check failed after the first launch.",
+    "twice": "state.run was called twice. Make each callable a value of an axis.",
+    "after": "The benchmark failed: std::logic_error: too late.",
+}
+
+
+def test_types_values_counts_and_the_baseline_reach_the_record(project, nvcc):
+    project.run(SOURCE, "--tag", "sums", *QUICK)
+
+    record = project.record()
+    assert names(record) == [f"sum, T: {t}, n: {n}" for t in ("int16_t", "double") for n in (64, 1024)]
+    first, *_, last = record["specializations"]
+    assert first["meta"] == {"algo": "sum", "T": "int16_t", "n": 64}
+    assert (first["items"], first["bytes_read"], first["bytes_written"], first["flops"]) == (64, 128, 3, 64)
+    assert (last["bytes_read"], last["flops_dtype"], last["device"]) == (8192, "float64", "cpu")
+    assert (first["baseline"], first["checked"], first["tags"]) == ("sum, T: double, n: 64", True, ["sums"])
+    assert record["context"]["general"]["backend"]["compiler"] == {"name": "nvcc", "version": nvcc.version}
+    (build,) = record["context"]["environment"]["builds"]
+    assert build["file"].endswith("bench_host.cu") and "-O3" in build["flags"]
+    assert build["host_compiler"].startswith(("gcc", "clang"))
+
+
+def test_each_specialization_gets_its_own_types_and_values(project):
+    project.run(SOURCE, "--filter", "pairs|every", "--alpha", "0.5", "--size", "1KiB", "--seed", 9)
+
+    assert {skip["name"]: skip["reason"] for skip in project.record()["skipped"]} == {
+        "pairs, Item: short, Key: char": "char 1 2",
+        "pairs, Item: long, Key: char": "char 1 8",
+        "pairs, Item: short, Key: std::pair<int, int>": "std::pair<int, int> 8 2",
+        "pairs, Item: long, Key: std::pair<int, int>": "std::pair<int, int> 8 8",
+        f"every value, flag: True, mask: {2**64 - 1}, n: {2**33}, share: 0.1, word: µ": (
+            f"µ 1 0.1 {2**33} {2**64 - 1} 0.5 1024 9"
+        ),
+    }
+
+
+def test_a_failure_has_its_cause_and_unwinds_the_benchmark(project):
+    project.run(SOURCE, "--filter", "fails", expect=1)
+
+    record = project.record()
+    assert {failure["meta"]["how"]: failure["error"] for failure in record["failures"]} == CAUSES
+    assert {failure["traceback"] for failure in record["failures"]} == {None}
+    assert (names(record), names(record, "skipped")) == (["fails, how: not"], ["fails, how: skip"])
+    assert [" ".join(line) for line in project.log() if line[0] != "destroyed"] == []
+    assert {" ".join(line[1:]) for line in project.log()} == {*CAUSES, "skip", "not"}
+
+
+def test_settings_decide_the_calls_and_each_has_its_reset(project):
+    project.run(SOURCE, "--filter", "calls")
+
+    assert project.log() == [["calls", "9", "9", "2"]]
+
+
+def test_quick_host_code_is_looped_over_in_cpp(project, monkeypatch):
+    from adaptbench.cpp.calling import _Call
+
+    counts, real = [], _Call.repeat
+    monkeypatch.setattr(_Call, "repeat", lambda self, count: counts.append(count) or real(self, count))
+    (tiny,) = (benchmark for benchmark in discover([SOURCE]) if benchmark.name == "tiny")
+
+    execute(tiny.function, name="tiny", device="cpu", settings=Settings(launches=10 << 10))
+
+    assert sum(counts) > 10 << 10 and len(counts) < 1000
+
+
+def test_an_interrupt_during_cpp_unwinds_it_and_ends_the_run(project):
+    done = project.run(SOURCE, "--filter", "fails", "--axis", "how=interrupt,not", "--in-process", expect=130)
+
+    assert project.log() == [["destroyed", "interrupt"]]
+    assert "Exception ignored" not in done.stderr
+
+
+def test_axis_picks_among_the_types_and_takes_any_value(project):
+    project.run(SOURCE, "--tag", "sums", "--axis", "T=double", "--axis", "n=5", *QUICK)
+    refused = project.run(SOURCE, "--tag", "sums", "--axis", "T=float", expect=2)
+
+    assert [result["bytes_read"] for result in project.record()["specializations"]] == [40]
+    assert "--axis T=float does not suit sum: it takes one of int16_t, double" in refused.stderr
+
+
+def test_resume_and_profile_need_no_second_build(project):
+    project.run(SOURCE, "--filter", "calls")
+    profiled = project.run(SOURCE, "--filter", "calls", "--profile")
+    resumed = project.run(SOURCE, "--filter", "calls", "--resume")
+
+    assert "Launched calls" in profiled.stderr and "1 of 1 are finished" in resumed.stderr
+    assert "Building" not in profiled.stderr + resumed.stderr
+    assert len(project.record()["context"]["environment"]["builds"]) == 1
+
+
+def test_listing_leaves_a_process_that_workers_can_be_forked_from(project):
+    code = f"""
+from pathlib import Path
+from adaptbench.runner.worker.template import Template
+from adaptbench.suite.discovery import discover
+template = Template()
+discover([Path({str(SOURCE)!r})])
+print(template.prepare(uses_gpu=True), "libcuda.so" in Path("/proc/self/maps").read_text())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], env=project.env, text=True) == "None False\n"
+
+
+def test_an_error_of_the_librarys_own_runtime_never_becomes_a_time(project, request):
+    try:
+        ctypes.CDLL("libcuda.so.1")
+        pytest.skip("it takes a runtime that finds no driver")
+    except OSError:
+        request.getfixturevalue("fake_gpu")
+    (on_gpu,) = (benchmark for benchmark in discover([SOURCE]) if benchmark.name == "on_gpu")
+
+    with pytest.raises(ab.MeasurementError, match="failed: cudaErrorInsufficientDriver"):
+        execute(on_gpu.function, name="on_gpu", device="gpu", settings=Settings())
