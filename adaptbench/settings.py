@@ -44,7 +44,7 @@ class _Group:
 
 
 _selection = _Group("Selection", whole_run=True, effect="selection")
-_building = _Group("Building C++", whole_run=True, effect="selection")
+_building = _Group("Building", whole_run=True, effect="selection")
 _data = _Group("Data")
 _method = _Group("Method")
 _stopping = _Group("Stopping")

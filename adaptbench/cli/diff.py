@@ -14,7 +14,7 @@ from adaptbench.settings import DECLARATIONS
 
 
 @with_settings(
-    ["Selection", "Building C++", "Data", "Method", "Stopping", "Temperature", "devices", "lock_clocks"]
+    ["Selection", "Building", "Data", "Method", "Stopping", "Temperature", "devices", "lock_clocks"]
 )
 def command(
     ref: Annotated[str, typer.Argument(metavar="REF", help="The base: a branch, a tag or a commit.")],

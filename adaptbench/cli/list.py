@@ -8,7 +8,7 @@ import typer
 from adaptbench.cli.options import split_words, with_settings
 
 
-@with_settings(["Selection", "Building C++"])
+@with_settings(["Selection", "Building"])
 def command(
     flags: dict[str, Any],
     words: Annotated[
