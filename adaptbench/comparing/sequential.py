@@ -72,12 +72,12 @@ class Evidence:
         self._log_levels.append(statistics.median((base + new) / 2 for base, new in logs))
         self._family.changed += self.change().verdict in ("faster", "slower")
 
-    def looks_changed(self) -> bool:
-        """Whether more passes are likely to end in faster or slower."""
+    def may_have_changed(self) -> bool:
+        """Whether it looks changed, or is so uncertain that a plain change could hide in it."""
         change = self.change()
-        return abs(change.ratio - 1) > 1.5 * allowed_change(
-            self._family.threshold_percent, change.base_secs, self._device
-        )
+        allowed = allowed_change(self._family.threshold_percent, change.base_secs, self._device)
+        farthest = max(abs(end - 1) for end in change.ci95 or (change.ratio,))
+        return abs(change.ratio - 1) > 1.5 * allowed or farthest > 4 * allowed
 
     def change(self) -> Change:
         """The two times come from the pairs as well: a side's own median may be of another moment."""

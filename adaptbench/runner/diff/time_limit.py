@@ -25,4 +25,4 @@ class TimeLimit:
             return False
         if secs < self._secs or passes < (1 if self._given else _PASSES_FIRST):
             return True
-        return not self._given and secs < _OVERTIME_FACTOR * self._secs and case.evidence.looks_changed()
+        return not self._given and secs < _OVERTIME_FACTOR * self._secs and case.evidence.may_have_changed()

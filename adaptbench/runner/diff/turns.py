@@ -17,8 +17,8 @@ from adaptbench.runner.worker.messages import Attempt, Measurer
 T = TypeVar("T")
 
 _MOST_ROUNDS = {"gpu": 8, "cpu": 24}  # in a pass; more would not tell of anything but its two processes
-# Long enough, on a shared machine, for each side to meet the full speed in most passes.
-_LEAST_HOST_SECS = 0.4
+# Enough, on a shared machine, for each side to meet the full speed in most passes; and the most to spend.
+_HOST_ROUNDS, _HOST_SECS = 12, 1.5
 _PASSES_PER_IMPORT = 4  # while GPU cases are open too, for which a fork will do
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 _WAKE_SECS = 0.1
@@ -81,7 +81,7 @@ class Turns:
             return 1
         affordable = max(self._fixed_secs, 0) / count / case.round_secs
         if case.device == "cpu":
-            rounds = max(affordable, _LEAST_HOST_SECS / case.round_secs)
+            rounds = max(affordable, min(_HOST_ROUNDS, _HOST_SECS / case.round_secs))
         else:  # the best number where rounds scatter as much as processes do
             rounds = math.sqrt(affordable)
         # Only a process's second round shows what one costs without the loading and compiling.

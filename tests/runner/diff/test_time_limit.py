@@ -29,3 +29,13 @@ def test_who_gets_another_round(given, passes, now, steady, changed):
         for _ in range(passes):
             case.evidence.add_pass([(1, ratio)])
         assert limit.allows(case) == allowed
+
+
+def test_a_case_that_could_hide_a_plain_change_gets_overtime():
+    moments = [0]
+    limit = TimeLimit(None, 1, lambda: moments[-1])
+    moments.append(46)
+    case = Case({"new": Item(0, "work", {}, [], "cpu", None, Settings())}, Family(1, 1))
+    for ratio in (1.3, 1 / 1.3) * 6:
+        case.evidence.add_pass([(1, ratio)])
+    assert limit.allows(case)
