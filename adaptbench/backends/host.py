@@ -13,6 +13,7 @@ from adaptbench.engine.protocols import Batch, Method, Timer, Untimed, WallClock
 from adaptbench.engine.task import BoundCallable
 from adaptbench.engine.warmup import warm_up
 from adaptbench.errors import UsageError
+from adaptbench.frameworks import dynamo
 from adaptbench.record.model import MeasurementRecord
 from adaptbench.settings import Settings
 
@@ -25,11 +26,12 @@ class HostTimer:
     smallest_batch = 1
     resolution_secs = time.get_clock_info("perf_counter").resolution
 
-    def __init__(self, bound: BoundCallable) -> None:
+    def __init__(self, bound: BoundCallable, settings: Settings) -> None:
         cache = "rotate" if bound.cache == "rotate" else "hot"
         self.method = Method("host", cache, buffer_sets=bound.buffer_sets)
         self.warnings = bound.warnings
         self._bound, self._reset = bound, bound.reset
+        self._may_add_calls = settings.launches is None
         self._quickest_secs = _SHORTEST_SPAN_SECS
 
     @property
@@ -42,7 +44,9 @@ class HostTimer:
         return Untimed(secs, secs)
 
     def prepare(self) -> None:
-        """Host code needs no preparation."""
+        """After a short warm-up, compiled code is still to be watched, and a timed call must not be."""
+        while self._may_add_calls and self._bound.awaits_watch and dynamo.is_used():
+            self.run_untimed(1)
 
     def batch(self, launches: int) -> Batch:
         span = 1
@@ -84,9 +88,10 @@ class HostMemory:
 
     def held_bytes(self) -> int:
         try:
-            return int(Path("/proc/self/statm").read_bytes().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            resident, of_files = map(int, Path("/proc/self/statm").read_bytes().split()[1:3])
         except OSError:
             return 0
+        return (resident - of_files) * os.sysconf("SC_PAGE_SIZE")  # A mapped file's pages can be dropped.
 
     def free_bytes(self) -> int:
         try:
@@ -117,13 +122,13 @@ class HostBackend:
     def open_timer(self, bound: BoundCallable, settings: Settings) -> Timer:
         if bound.stream is not None:
             raise UsageError("stream= makes no sense with device='cpu'.")
-        return HostTimer(bound)
+        return HostTimer(bound, settings)
 
     def passes(self, timer: Timer) -> list[ExtraPass]:
         return []
 
     def launch_for_profiler(self, bound: BoundCallable, settings: Settings, label: str) -> None:
-        warm_up(HostTimer(bound), settings, WallClock())
+        warm_up(HostTimer(bound, settings), settings, WallClock())
 
     def displace(self, seed: int) -> AbstractContextManager[None]:
         return nullcontext()

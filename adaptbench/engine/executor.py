@@ -1,6 +1,7 @@
 """The executor: it takes one callable from its warm-up to its last batch, and then through extra passes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from statistics import median
 from typing import Any
@@ -49,7 +50,7 @@ class Executor:
         self.measuring_secs = 0.0
         self.last_reading = Reading()
         self._clock, self._listener = clock, listener
-        self._growth, self._out_of_room = GrowthWatch(memory), False
+        self._growth, self._out_of_room = GrowthWatch(memory, timer.method.buffer_sets or 1), False
         self._created_at = self._started_at = self._reported_at = clock.now()
         self._waited_before_secs = 0.0
 
@@ -75,13 +76,9 @@ class Executor:
         return summarize(self.batches, corrected=timer.method.corrected, tick_secs=timer.resolution_secs)
 
     def run(self) -> None:
-        try:
-            self.start()
-            while not self.finished:
-                self.step()
-        except Exception as error:
-            self._growth.explain(error)
-            raise
+        self.start()
+        while not self.finished:
+            self.step()
         self.finish()
 
     def start(self) -> None:
@@ -91,10 +88,11 @@ class Executor:
             self._growth.look(self.timer.calls)
 
         self._listener(Progress("warm-up"))
-        self.figures["first_call_secs"] = warm_up(self.timer, self.settings, self._clock, after_call)
-        self.timer.prepare()
-        if self.conditioner:
-            self.warnings += self.conditioner.begin(self.timer)
+        with self._explaining():
+            self.figures["first_call_secs"] = warm_up(self.timer, self.settings, self._clock, after_call)
+            self.timer.prepare()
+            if self.conditioner:
+                self.warnings += self.conditioner.begin(self.timer)
         self._growth.look(self.timer.calls)
         self.warmup_calls = self.timer.calls
         self.rule.start(self.timer.smallest_batch)
@@ -119,7 +117,8 @@ class Executor:
         reading = self.conditioner.before_batch() if self.conditioner else Reading()
         method, calls, before = replace(self.timer.method), self.timer.calls, self._clock.now()
         in_time = before - self._started_at - self.waited_secs < self.settings.noise_timeout_secs
-        batch = self.timer.batch(self.rule.next_launches())
+        with self._explaining():
+            batch = self.timer.batch(self.rule.next_launches())
         wall_secs = self._clock.now() - before
         clock_mhz = None
         if batch and self.conditioner:
@@ -175,6 +174,14 @@ class Executor:
             temp = self.last_reading.temp_celsius
             self._listener(Progress("cooling", temp, secs_left=self.settings.cooldown_secs))
             self._clock.sleep(self.settings.cooldown_secs)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._growth.explain(error)
+            raise
 
     @property
     def _whose(self) -> str:

@@ -14,8 +14,11 @@ _CURE = "Let go of what a call returns or stores, such as a loss with its autogr
 
 
 class GrowthWatch:
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    """A set of buffers may gain pages or gradients when it is first used, which ends with the last set."""
+
+    def __init__(self, memory: Memory, buffer_sets: int) -> None:
+        self._memory, self._buffer_sets = memory, buffer_sets
+        self._used_all_sets = False
         self._looks: list[tuple[int, int]] = []  # the calls so far, and the bytes kept since the first look
         self._held = self._kept = 0
         self._kept_at_collection: int | None = None
@@ -27,6 +30,9 @@ class GrowthWatch:
         self._held = held
         if self._kept < 0:  # Something older was freed.
             self._looks, self._kept = [], 0
+        if not self._used_all_sets and calls >= self._buffer_sets:
+            self._used_all_sets = True
+            self._looks, self._kept, self._kept_at_collection = [], 0, None
         if len(self._looks) >= _MOST_LOOKS:
             del self._looks[1::2]
         if not self._looks or calls > self._looks[-1][0]:
@@ -49,7 +55,7 @@ class GrowthWatch:
 
     def warning(self, *, stopped: bool) -> ResultWarning | None:
         per_call = self._bytes_per_call()
-        if not per_call or not self._is_more_than_garbage():
+        if not per_call or not (stopped or self._used_all_sets) or not self._is_more_than_garbage():
             return None
         left = int(self._memory.free_bytes() / per_call)
         early = " The measurement was stopped early for that." if stopped else ""

@@ -118,9 +118,13 @@ class BoundCallable:
             return call()
 
     @property
+    def awaits_watch(self) -> bool:
+        return self.watch is not None and self.turn <= _WATCHED_TURN
+
+    @property
     def was_watched(self) -> bool:
         """Whether the last call was the one that is watched, which slows the host."""
-        return self.turn == _WATCHED_TURN + 1
+        return self.watch is not None and self.turn == _WATCHED_TURN + 1
 
     @property
     def compiled(self) -> CompiledCall | None:

@@ -19,6 +19,10 @@ def reset() -> None:
         dynamo.reset()
 
 
+def is_used() -> bool:
+    return _used_dynamo() is not None
+
+
 def _used_dynamo() -> Any:
     """Dynamo, if it has been shown any code. Optimizers import it too, and never use it."""
     dynamo = sys.modules.get("torch._dynamo")

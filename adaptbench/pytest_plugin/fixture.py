@@ -123,12 +123,12 @@ class Fixture:
 def _run_once(task: Task) -> None:
     """Launch and check, and time nothing."""
     _gpus()  # a missing GPU is an error here too
-    workload = BoundCallable(task, resolve({"hot": True}), cache_bytes=lambda: 0)
-    if workload.reset:
-        workload.reset()
-    workload.launch()
+    bound = BoundCallable(task, resolve({"hot": True}), cache_bytes=lambda: 0)
+    if bound.reset:
+        bound.reset()
+    bound.launch()
     _synchronize()
-    run_check(workload.check, "after the only launch")
+    run_check(bound.check, "after the only launch")
 
 
 def _synchronize() -> None:

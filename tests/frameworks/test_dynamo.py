@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
+import adaptbench as ab
 from adaptbench.frameworks import dynamo
+from tests.support.results import codes
 
 
 @pytest.fixture
@@ -167,3 +169,17 @@ def test_the_users_profilers_go_on(torch):
 
     assert restored is hook
     assert double.__code__ in [entry.code for entry in profile.getstats()]
+
+
+@pytest.mark.parametrize("warmup_launches", [1, 2])
+def test_a_fallback_on_the_host_is_found_after_a_short_warm_up(torch, warmup_launches):
+    compiled = torch.compile(double, backend="eager", dynamic=False)
+    with torch._dynamo.config.patch(recompile_limit=1):
+        compiled(torch.ones(2))
+        x = torch.ones(3)
+
+        result = ab.measure(
+            lambda: compiled(x), device="cpu", warmup_launches=warmup_launches, noise_timeout_secs=0.05
+        )
+
+    assert "compile_fallback" in codes(result)

@@ -145,6 +145,72 @@ def test_a_cache_that_fills_and_garbage_in_cycles_are_no_growth(fake_gpu):
     assert codes(ab.measure(with_cycle)) == []
 
 
+def test_memory_that_runs_out_in_a_comparison_has_its_cause_too(fake_gpu):
+    with pytest.raises(ab.MeasurementError, match="growing_memory: Each call kept"):
+        ab.compare({"clean": call_of(fake_gpu, 30), "leaky": keeping(fake_gpu, [], 2048 * MIB)})
+
+
+def rotating(fake, set_bytes, keep):
+    def launch(array):
+        keep(array)
+        fake.work(20 * US)
+
+    return ab.measure(launch, buffers=lambda: cuda.empty(set_bytes, np.uint8))
+
+
+def test_what_each_set_of_buffers_gains_once_is_no_growth(fake_gpu):
+    def give_gradient(array):
+        array.grad = cuda.empty(256, np.uint8)
+
+    result = rotating(fake_gpu, 256, give_gradient)
+
+    assert result.record["method"]["buffer_sets"] > result.record["calls"]["kernel_calls"]
+    assert codes(result) == []
+
+
+@pytest.mark.parametrize(("set_bytes", "kept_bytes"), [(MIB // 4, MIB), (256, 20 * MIB)])
+def test_growth_under_rotation_is_named_if_it_goes_on_or_would_run_out(fake_gpu, set_bytes, kept_bytes):
+    kept = []
+
+    result = rotating(fake_gpu, set_bytes, lambda _: kept.append(cuda.empty(kept_bytes, np.uint8)))
+
+    assert codes(result) == ["growing_memory"]
+
+
+def test_reading_through_a_mapped_file_is_no_growth(tmp_path):
+    (tmp_path / "data").write_bytes(bytes(52 * MIB))
+    rows = iter(np.memmap(tmp_path / "data", mode="r").reshape(-1, MIB // 2))
+
+    result = ab.measure(lambda: next(rows).max(), device="cpu", launches=100)
+
+    assert "growing_memory" not in codes(result)
+
+
+def allocating():
+    launch = cuda.compile('extern "C" __global__ void work() {}', "work").bind(grid=1, block=1)
+    return lambda: (cuda.empty(MIB, np.uint8), launch())
+
+
+@pytest.mark.parametrize(
+    ("keywords", "peak"),
+    [
+        ({"timer": "graph"}, MIB),
+        ({"timer": "graph", "warmup_launches": 1}, None),
+        ({"warmup_launches": 1, "warmup_secs": 0.1}, MIB),
+    ],
+)
+def test_peak_memory_after_a_short_warm_up_is_the_callables_or_unknown(fake_gpu, keywords, peak):
+    assert ab.measure(allocating(), **keywords).peak_memory_bytes == peak
+
+
+def test_a_slow_second_call_does_not_keep_rotation_from_launching_back_to_back(fake_gpu):
+    waits = itertools.chain([0, 0.01], itertools.repeat(0))
+
+    result = rotating(fake_gpu, MIB, lambda _: fake_gpu.sleep(next(waits)))
+
+    assert result.record["method"]["launches_per_sample"] == 32
+
+
 def test_a_rivals_growth_is_not_the_others(fake_gpu):
     ranking = ab.compare({"clean": call_of(fake_gpu, 30), "leaky": keeping(fake_gpu, [], MIB)})
 

@@ -57,3 +57,37 @@ def test_a_driver_that_cannot_hold_all_streams_turns_the_gate_off(fake_gpu):
     result = ab.measure(many_launches(fake_gpu), batch_window_size=2)
 
     assert (codes(result), result.seconds) == (["sync_fallback"], pytest.approx(9000 * US, rel=0.05))
+
+
+def test_an_autotuners_launches_in_the_only_warm_up_call_start_no_relay(fake_gpu):
+    first = [many_launches(fake_gpu)]
+
+    result = ab.measure(lambda: first.pop()() if first else fake_gpu.work(5 * US), warmup_launches=1)
+
+    assert (result.record["calls"]["kernels_per_call"], "relay" in fake_gpu.log) == (1, False)
+
+
+def test_a_call_that_outgrows_the_gate_after_one_warm_up_call_gets_the_relay(fake_gpu):
+    result = ab.measure(
+        many_launches(fake_gpu), warmup_launches=1, batch_window_size=3, noise_tolerance_percent=20
+    )
+
+    assert (codes(result), result.seconds) == ([], pytest.approx(3000 * US, rel=0.1))
+
+
+@pytest.mark.parametrize("step", ["start", "join"])
+def test_ctrl_c_around_the_thread_leaves_it_not_running_and_no_gate_closed(fake_gpu, monkeypatch, step):
+    start, join, threads = threading.Thread.start, threading.Thread.join, []
+
+    def interrupted(thread):
+        threads.append(thread)
+        if step == "start":
+            start(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, step, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ab.measure(many_launches(fake_gpu))
+    join(threads[0], 10)
+
+    assert (threads[0].is_alive(), fake_gpu.gates_are_open()) == (False, True)

@@ -78,7 +78,8 @@ class EventTimer(Launcher):
         self._warming_up = False
         self._expect(self._usual)
         with self._scope():
-            self._start_relay(QUEUE_LAUNCHES)
+            if self.calls > 1:  # The first call's kernels may be an autotuner's.
+                self._start_relay(QUEUE_LAUNCHES)
             self._probe()
 
     def batch(self, launches: int) -> Batch | None:

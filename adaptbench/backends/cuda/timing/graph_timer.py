@@ -30,6 +30,7 @@ class GraphTimer(EventTimer):
         super().prepare()
         with self._scope():
             self._sequence.relay, self._kernels = None, 0  # a replay is one launch
+            self._bound.watch = None  # and it allocates nothing, so its peak would not be the callable's
             self._capture()
             self._empty = graphs.Graph(self._empty, self._stream)
             self._empty()

@@ -60,16 +60,18 @@ class Launcher:
         took = Untimed(queued - started, perf_counter() - started)
         if self._counts:
             self._kernels = gate.kernels_since(self._handle) or 0
-        if not self._bound.was_watched:
+        # Watching slows a call, but the one before may have been slower still with preparations of its own.
+        if not self._bound.was_watched or took.whole_secs < self._usual.whole_secs:
             self._usual = took
         return took
 
     def _loop(self, launches: int) -> Untimed:
         synchronize()
         started = perf_counter()
-        if self._reset:
+        if self._reset or self._bound.awaits_watch:
             for _ in range(launches):
-                self._reset()
+                if self._reset:
+                    self._reset()
                 self._launch()
         else:
             for call in self._bound.take(launches - 1):

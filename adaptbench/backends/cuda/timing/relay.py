@@ -64,14 +64,16 @@ class Relay:
                 closed_at = perf_counter()
                 self._close(limit_secs)
                 gate.release(ticket)
+            gate.release()  # Ctrl-C may have kept the caller from waiting for this thread.
 
         thread = threading.Thread(target=hand_over, daemon=True)
-        thread.start()
         try:
+            thread.start()
             yield
         finally:
             done.set()
-            thread.join()
+            if thread.is_alive():
+                thread.join()
 
     def _close(self, limit_secs: float) -> None:
         """On every stream, or work on another one would run unseen while this one waits."""
