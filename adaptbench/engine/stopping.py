@@ -12,7 +12,7 @@ from adaptbench.stats.samples import noise_percent
 _LONGEST_SIZING_SECS, _LONGEST_ASKED_SIZING_SECS = 0.025, 1.0
 # A heavy kernel runs up to 2% slower just after the GPU has idled between batches, so a batch has enough
 # launches to outvote its first, and to cover a whole launch cycle, where that costs little.
-MIN_LAUNCHES_PER_BATCH, _OUTVOTING_SECS = PROFILE.launch_cycle, 0.5e-3
+_OUTVOTING_LAUNCHES, _OUTVOTING_SECS = PROFILE.launch_cycle, 0.5e-3
 _MOST_DOUBLINGS = 4  # at once, on the word of one batch
 # The power controller hunts with a period of about a tenth of a second, which a batch must average over.
 _SUSTAINED_BATCH_SECS = 0.15
@@ -130,7 +130,7 @@ class SizingRule:
         return batch.total_secs < margin * least_secs or wall_secs < margin * self._least_wall_secs
 
     def _least_secs(self, launches: int) -> float:
-        return max(self._least_timed_secs, self._outvoting_secs * (launches < MIN_LAUNCHES_PER_BATCH))
+        return max(self._least_timed_secs, self._outvoting_secs * (launches < _OUTVOTING_LAUNCHES))
 
     def _double(self) -> None:
         self._launches *= 2

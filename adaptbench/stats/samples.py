@@ -20,11 +20,6 @@ _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 24
 _HEAVY_SHARE = 0.2
 
 
-def t95(dof: float) -> float:
-    """Student's t for a two-sided 95% interval."""
-    return student.quantile(0.05, dof)
-
-
 def quantiles(samples: ArrayLike, shares: Sequence[float], tick: float = 0.0) -> list[float]:
     """Quantiles that see between a timer's ticks.
 
@@ -117,7 +112,7 @@ def half_width(block_medians: Floats) -> float:
     ordered = np.sort(block_medians[_resamples(count)], axis=1)
     medians = (ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
     # The bootstrap knows nothing of how few blocks it was given; Student's t does.
-    return t95(count - 1) * float(medians.std())
+    return student.quantile(0.05, count - 1) * float(medians.std())
 
 
 def median_interval(values: ArrayLike, z: float) -> tuple[float, float]:

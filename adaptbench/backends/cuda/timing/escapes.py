@@ -120,14 +120,14 @@ def comes_from_jax(returned: object) -> bool:
     return array is not None and isinstance(returned, array)
 
 
-def seen(secs: float) -> str:
+def _seen(secs: float) -> str:
     return f"Work on another stream ran {format_time(secs)} past the end of the timed one."
 
 
 def timed_anyway(secs: float) -> ResultWarning:
     return ResultWarning(
         "escaped_work",
-        f"{seen(secs)} So all the GPU's streams were timed, which is less exact by some microseconds. "
+        f"{_seen(secs)} So all the GPU's streams were timed, which is less exact by some microseconds. "
         "Pass the stream that the callable uses as stream=, make the timed stream wait for it, or use "
         "--timer cupti.",
     )
@@ -135,14 +135,14 @@ def timed_anyway(secs: float) -> ResultWarning:
 
 def cannot_time(secs: float, why: str) -> MeasurementError:
     return MeasurementError(
-        f"escaped_work: {seen(secs)} {why} Pass the stream that the callable uses as stream=, or make the "
+        f"escaped_work: {_seen(secs)} {why} Pass the stream that the callable uses as stream=, or make the "
         "timed stream wait for it."
     )
 
 
 def launched_later(secs: float) -> MeasurementError:
     return MeasurementError(
-        f"escaped_work: {seen(secs)} Events cannot time work that another thread launches after the callable "
+        f"escaped_work: {_seen(secs)} Events cannot time work that another thread launches after the callable "
         "has returned, as JAX does. For JAX, use --timer cupti and return the result from the callable. "
         "Otherwise make the callable wait until its thread has launched."
     )
