@@ -142,7 +142,7 @@ def cannot_time(secs: float, why: str) -> MeasurementError:
 
 def launched_later(secs: float) -> MeasurementError:
     return MeasurementError(
-        f"escaped_work: {_seen(secs)} Events cannot time work that another thread launches after the callable "
-        "has returned, as JAX does. For JAX, use --timer cupti and return the result from the callable. "
-        "Otherwise make the callable wait until its thread has launched."
+        f"escaped_work: {_seen(secs)} Events cannot time work that another thread launches after the "
+        "callable has returned, as JAX does. For JAX, use --timer cupti and return the result from the "
+        "callable. Otherwise make the callable wait until its thread has launched."
     )
