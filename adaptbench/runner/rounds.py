@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
+from adaptbench.record.pooling import pool
 from adaptbench.runner.worker.messages import Attempt, Item
 
 ROUNDS = 8  # for a specialization that is cheap
@@ -18,6 +19,7 @@ MOST_ALLOWANCE_SECS = 3.0
 
 # After a first round longer than this, no second is tried to learn whether its cost comes only once.
 _LONGEST_TRIAL_SECS = 30.0
+_LATER_SHARE = 0.5  # of the first round's measuring, that a later round takes
 _LEAST_CALLS = 10  # in a round, warm-up included
 _WAITS = ("settling_secs", "warming_secs", "cooling_secs")
 
@@ -34,7 +36,7 @@ class Rounds:
         # The ranks of a collective must all make the same calls.
         if self.item.settings.launches is not None or len(self.passed) >= ROUNDS:
             return False
-        if last.needs_restart or last.left_behind:  # Each of its rounds would cost a process.
+        if last.left_behind and (self.item.settings.in_process or not last.needs_restart):  # It stays there.
             return False
         if warm := [attempt.secs for attempt in self._warm()]:
             allowance = min(max(first.secs, LEAST_ALLOWANCE_SECS), MOST_ALLOWANCE_SECS)
@@ -44,6 +46,13 @@ class Rounds:
             return last.secs <= MOST_ALLOWANCE_SECS
         # The first also compiled and loaded libraries. Only a second tells that from a costly set-up.
         return first.secs <= _LONGEST_TRIAL_SECS and self._certain_secs() <= LEAST_ALLOWANCE_SECS
+
+    def next_secs(self) -> float:
+        """What another round would cost in the same process. Until one has run, a guess on the low side."""
+        if warm := self._warm():
+            return min(attempt.secs for attempt in warm)
+        last = self.passed[-1]
+        return (last.secs - _untimed_secs(last)) * (_LATER_SHARE if len(self.passed) == 1 else 1)
 
     def moving_secs(self) -> float:
         """What its next round would cost more in a new process, where it compiles and loads once again."""
@@ -63,8 +72,6 @@ class Rounds:
     def pooled(self) -> Attempt:
         body = _body(self.passed[0])
         if len(self.passed) > 1:
-            from adaptbench.record.pooling import pool  # NumPy, which other runs need not wait for
-
             # Under --repeat each is a whole measurement in a process of its own.
             processes = None if self.item.settings.repeat else [attempt.worker for attempt in self.passed]
             body = pool([_body(attempt) for attempt in self.passed], processes=processes)

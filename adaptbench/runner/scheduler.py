@@ -11,6 +11,8 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from adaptbench.errors import AdaptbenchError
+from adaptbench.record.pooling import FEWEST_PROCESSES
+from adaptbench.runner.budget import Budget
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.rounds import MOST_ALLOWANCE_SECS, PROCESSES, ROUNDS, Rounds
 from adaptbench.runner.worker.limits import with_later_round_limit
@@ -27,8 +29,11 @@ _MOVING_SECS = 1.0  # what one specialization may add to that
 
 
 class DeviceScheduler:
-    def __init__(self, slot: int, measurer: Measurer, recorder: Recorder, settings: Settings) -> None:
+    def __init__(
+        self, slot: int, measurer: Measurer, recorder: Recorder, settings: Settings, start_up_secs: float
+    ) -> None:
         self._slot, self._measurer, self._recorder, self._settings = slot, measurer, recorder, settings
+        self._budget = Budget(start_up_secs)
         self._repeat = settings.repeat  # None for as many rounds as are cheap
         self._failed_bands: dict[tuple[float | None, ...], str] = {}
         self._open: dict[int, Rounds] = {}  # the stretch's unfinished specializations, by index
@@ -60,11 +65,11 @@ class DeviceScheduler:
     def _in_rounds(self, stretch: Iterator[Item]) -> None:
         try:
             worker_secs = max(_NEW_WORKER_SECS, _NEW_WORKER_SHARE * self._first_pass(stretch))
-            for number in range(1, ROUNDS):
-                if number * PROCESSES % ROUNDS < PROCESSES:  # PROCESSES - 1 times, evenly apart
-                    self._move_if_cheap(worker_secs, is_first=number * PROCESSES // ROUNDS == 1)
+            with self._budget.later_rounds():
+                self._later_passes(worker_secs)
                 for rounds in self._healthy():
-                    self._later_round(rounds)
+                    self._finish(rounds, rounds.pooled())
+                self._rounds_in_own_workers()
             self._look_into_setbacks()
         except (KeyboardInterrupt, AdaptbenchError):
             for rounds in list(self._open.values()):
@@ -90,22 +95,67 @@ class DeviceScheduler:
         else:
             self._take(rounds, attempt)
 
-    def _move_if_cheap(self, allowed_secs: float, *, is_first: bool) -> None:
+    def _later_passes(self, worker_secs: float) -> None:
+        """Where time is short, rounds are dropped before processes, and neither goes below the fewest."""
+        passes = processes = 1
+        for number in range(1, ROUNDS):
+            to_come = PROCESSES - processes
+            move_secs = self._move_secs(worker_secs, is_first=processes == 1)
+            pass_secs = sum(rounds.next_secs() for rounds in self._healthy())
+            if move_secs is None:
+                if passes >= FEWEST_PROCESSES and pass_secs > self._budget.left_secs():
+                    return
+            elif number * PROCESSES % ROUNDS < PROCESSES:  # PROCESSES - 1 times, evenly apart
+                if processes >= FEWEST_PROCESSES and move_secs + pass_secs > self._budget.left_secs():
+                    return
+                self._move(worker_secs, is_first=processes == 1)
+                processes += 1
+            elif pass_secs + to_come * (move_secs + pass_secs) > self._budget.left_secs():
+                continue
+            passes += 1
+            for rounds in self._healthy():
+                self._later_round(rounds)
+
+    def _move_secs(self, allowed_secs: float, *, is_first: bool) -> float | None:
+        """What it would cost to go on in a new worker, or None if that is not worth it."""
+        if self._settings.in_process or self._settings.isolate or not (moving := self._movable(is_first)):
+            return None
+        loading_secs = sum(rounds.moving_secs() for rounds in moving)
+        start_secs = self._start_secs(self._imports_again(allowed_secs - loading_secs))
+        if self._on_trial(is_first):
+            return min(start_secs + loading_secs, allowed_secs)
+        return start_secs + loading_secs if start_secs + loading_secs <= allowed_secs else None
+
+    def _move(self, allowed_secs: float, *, is_first: bool) -> None:
         """Go on in a new worker. What would compile at length there has all its rounds here first."""
-        if self._settings.in_process or self._settings.isolate:
-            return
-        # The first worker also filled the caches on disk, so only a second shows what a fork costs.
-        on_trial = is_first and self._measurer.why_not_forked is None
-        most_secs = MOST_ALLOWANCE_SECS if on_trial else _MOVING_SECS
-        staying = [rounds for rounds in self._healthy() if rounds.moving_secs() > most_secs]
-        moving = [rounds for rounds in self._healthy() if rounds not in staying]
-        left_secs = allowed_secs - sum(rounds.moving_secs() for rounds in moving)
-        if not moving or (self._start_secs(import_again=False) > left_secs and not on_trial):
-            return
-        while staying := [rounds for rounds in staying if rounds in self._healthy()]:
+        moving = self._movable(is_first)
+        while staying := [rounds for rounds in self._healthy() if rounds not in moving]:
             for rounds in staying:
                 self._later_round(rounds)
-        self._replace_worker(self._has_host_code() and self._start_secs(import_again=True) <= left_secs)
+        self._replace_worker(self._imports_again(allowed_secs - sum(r.moving_secs() for r in moving)))
+
+    def _movable(self, is_first: bool) -> list[Rounds]:
+        most_secs = MOST_ALLOWANCE_SECS if self._on_trial(is_first) else _MOVING_SECS
+        return [rounds for rounds in self._healthy() if rounds.moving_secs() <= most_secs]
+
+    def _on_trial(self, is_first: bool) -> bool:
+        """The first worker also filled the caches on disk, so only a second shows what a fork costs."""
+        return is_first and self._measurer.why_not_forked is None
+
+    def _imports_again(self, allowed_secs: float) -> bool:
+        secs = self._start_secs(import_again=True)
+        return self._has_host_code() and secs <= min(allowed_secs, self._budget.left_secs())
+
+    def _rounds_in_own_workers(self) -> None:
+        """What is left changes its worker, so each of its rounds costs a new one. Three, or no more."""
+        for rounds in list(self._open.values()):
+            missing = FEWEST_PROCESSES - len(rounds.passed)
+            round_secs = self._measurer.start_secs + rounds.moving_secs() + rounds.next_secs()
+            for _ in range(missing if missing * round_secs <= self._budget.left_secs() else 0):
+                if self._goes_on(rounds):
+                    self._later_round(rounds)
+            if self._goes_on(rounds):
+                self._finish(rounds, rounds.pooled())
 
     def _look_into_setbacks(self) -> None:
         """A later round never fails what passed the first: it may just be unable to run twice in a process.
@@ -148,7 +198,11 @@ class DeviceScheduler:
         self._recorder.under_way(self._slot, [len(rounds.passed) / most for rounds in self._open.values()])
 
     def _healthy(self) -> list[Rounds]:
-        return [rounds for rounds in self._open.values() if rounds.setback is None]
+        """Those that take part in the passes."""
+        return [r for r in self._open.values() if self._goes_on(r) and not r.passed[-1].needs_restart]
+
+    def _goes_on(self, rounds: Rounds) -> bool:
+        return rounds.item.index in self._open and rounds.setback is None
 
     def _has_host_code(self) -> bool:
         return any(rounds.item.device == "cpu" for rounds in self._open.values())

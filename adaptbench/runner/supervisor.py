@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -32,6 +33,7 @@ _WAKE_SECS = 0.1
 class Supervisor:
     def __init__(self, request: Request, outputs: Outputs) -> None:
         self.total = 0
+        self._began = time.monotonic()
         self._request, self._settings, self._outputs = request, request.settings, outputs
         self._interrupts = Interrupts()
         self._stop = threading.Event()
@@ -125,8 +127,11 @@ class Supervisor:
             recorder = Recorder(self._settings, store, display, self._interrupts, watch, visible)
             self._recorder = recorder
 
+            start_up_secs = time.monotonic() - self._began
+
             def work(slot: int) -> None:
-                DeviceScheduler(slot, measurers[slot], recorder, self._settings).work(backlog.for_slot(slot))
+                scheduler = DeviceScheduler(slot, measurers[slot], recorder, self._settings, start_up_secs)
+                scheduler.work(backlog.for_slot(slot))
 
             try:
                 if len(measurers) == 1:

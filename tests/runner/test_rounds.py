@@ -27,7 +27,7 @@ def test_each_round_sets_up_again_and_all_are_pooled(project, words):
     assert set(pids[0]).isdisjoint(pids[1]) == (words == ["--isolate"])
 
 
-@pytest.mark.parametrize("words", [[], ["--in-process"]])
+@pytest.mark.parametrize("words", [["--isolate"], ["--in-process"]])
 def test_a_benchmark_that_cannot_run_twice_still_passes(project, words):
     project.write("""
         registered = set()

@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 
 from adaptbench.errors import UsageError
-from adaptbench.runner import scheduler
+from adaptbench.runner import budget, scheduler
 from adaptbench.runner.rounds import PROCESSES, ROUNDS
 from adaptbench.runner.worker.limits import measuring_limit
 from adaptbench.runner.worker.messages import Attempt, Item
@@ -18,30 +18,39 @@ from tests.support.records import body
 class Script:
     """A measurer and a recorder. A case is named by a letter, and may have:
 
-    secs (each round's cost), once (its cost once in a process), device, settings, body (changes to its
-    result) and then (given its round's number and the times it has run in this process, another Attempt).
+    secs (each round's cost), first (what the first measures longer), once (its cost once in a process),
+    device, settings, body (changes to its result) and then (given its round's number and the times it has
+    run in this process, another Attempt).
     """
 
     def __init__(self, cases, start_secs, import_secs):
         self.cases, self.start_secs, self.import_secs = cases, start_secs, import_secs
         self.why_not_forked = None if start_secs < import_secs else "CUDA is initialized"
         self.secs, self.worker, self.ran = 0.0, 0, Counter()
+        self.owed_secs = 0.0  # for the next worker's start
         self.events, self.results, self.limits = "", {}, []
         self.recorder = Mock(finish=self.finish)
 
     def attempt(self, item, listener, round_number):
         case, earlier = self.cases[item.name], self.ran[item.name]
-        secs = case.get("secs", 0.01) + (0 if earlier else case.get("once", 0))
-        self.secs += secs
+        secs = case.get("secs", 0.01) + (0 if round_number else case.get("first", 0))
+        secs += 0 if earlier else case.get("once", 0)
+        self.secs += secs + self.owed_secs
+        self.owed_secs = 0.0
         self.ran[item.name] += 1
         self.events += item.name
         self.limits.append(measuring_limit(item.settings).secs)
-        measured = body(elapsed_secs={"host": 0.005, "gpu": 0.001}, **case.get("body", {}))
+        measuring = 0.01 + (0 if round_number else case.get("first", 0))
+        measured = body(elapsed_secs={"host": measuring, "gpu": 0.001}, **case.get("body", {}))
         other = case.get("then", lambda *_: None)(round_number, earlier)
-        return other or Attempt(measured, worker=self.worker, secs=secs, needs_restart="restarts" in case)
+        attempt = Attempt(measured, worker=self.worker, secs=secs, needs_restart="restarts" in case)
+        if attempt.needs_restart:
+            self.restart()
+        return other or attempt
 
     def restart(self, mark="|"):
         self.events += mark
+        self.owed_secs = self.import_secs if mark == "#" else self.start_secs
         self.worker, self.ran = self.worker + 1, Counter()
 
     def close(self):
@@ -58,14 +67,15 @@ class Script:
 
 @pytest.fixture
 def run(monkeypatch):
-    def run(cases, start_secs=0.3, import_secs=3.0, **flags):
+    def run(cases, start_secs=0.3, import_secs=3.0, start_up_secs=100.0, **flags):
         script = run.script = Script(cases, start_secs, import_secs)
-        monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: script.secs))
+        for module in (scheduler, budget):
+            monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: script.secs))
         items = (
             Item(i, name, {}, [], case.get("device", "gpu"), None, resolve(flags, case.get("settings", {})))
             for i, (name, case) in enumerate(cases.items())
         )
-        scheduler.DeviceScheduler(0, script, script.recorder, resolve(flags)).work(items)
+        scheduler.DeviceScheduler(0, script, script.recorder, resolve(flags), start_up_secs).work(items)
         return script
 
     return run
@@ -112,7 +122,7 @@ def test_compiling_is_neither_taken_for_a_costly_set_up_nor_done_twice(run):
         ({"body": {"telemetry": {"settling_secs": 1.0}}}, 1),
         ({"body": {"time_secs": {"median": 0.2}}}, 1),
         ({"body": {"noise_timeout": True}}, 1),
-        ({"restarts": True}, 1),
+        ({"restarts": True}, 3),
     ],
 )
 def test_a_costly_case_gets_fewer_rounds_and_its_neighbour_does_not(run, case, rounds):
@@ -124,6 +134,47 @@ def test_a_costly_case_gets_fewer_rounds_and_its_neighbour_does_not(run, case, r
 def test_host_code_is_imported_again_where_that_is_quick(run, import_secs, mark):
     events = run({"a": {"device": "cpu"}}, import_secs=import_secs).events
     assert events.replace("a", "") == mark * (PROCESSES - 1) + "A"
+
+
+def sweep(count, **case):
+    return {f"{number} ": case for number in range(count)}
+
+
+@pytest.mark.parametrize("loading_secs", [0.0, 0.8])
+def test_a_frameworks_import_pays_for_every_round(run, loading_secs):
+    cases = sweep(25, secs=0.011, first=0.016) | {"a": {"once": loading_secs}}
+    script = run(cases, start_secs=1.2 - loading_secs, import_secs=6.5, start_up_secs=7.7 - loading_secs)
+    assert {script.shape(name) for name in cases} == {(ROUNDS, PROCESSES)}
+
+
+@pytest.mark.parametrize(
+    ("start_up_secs", "shape"), [(0.0, (3, 3)), (1.5, (4, 4)), (2.5, (5, 4)), (6.0, (ROUNDS, PROCESSES))]
+)
+def test_rounds_are_dropped_before_processes_to_keep_within_twice_the_time(run, start_up_secs, shape):
+    cases = sweep(100, first=0.017)
+    script = run(cases, start_up_secs=start_up_secs)
+    assert {script.shape(name) for name in cases} == {shape}
+    assert script.secs - 2.7 <= 2.7 + start_up_secs
+
+
+def test_the_start_up_pays_for_rounds_only_once(run):
+    script = run(sweep(1000, first=0.017), start_up_secs=10.0)
+    assert script.shape("0 ") == (ROUNDS, PROCESSES) and script.shape("900 ")[0] <= 4
+    assert script.secs - 27 <= 27 + 10
+
+
+@pytest.mark.parametrize("how", [{"start_secs": 3.0}, {"in_process": True}])
+def test_in_one_process_there_are_three_rounds_at_least(run, how):
+    assert run(sweep(100), start_up_secs=0.0, **how).shape("0 ") == (3, 1)
+
+
+def test_a_tiny_suite_gets_a_second(run):
+    assert run({"a": {}}, start_secs=0.1, start_up_secs=0.0).shape("a") == (ROUNDS, PROCESSES)
+
+
+@pytest.mark.parametrize(("start_up_secs", "shape"), [(0.0, (1, 1)), (5.0, (3, 3))])
+def test_a_case_that_changes_its_worker_gets_three_workers_or_one(run, start_up_secs, shape):
+    assert run({"a": {"restarts": True}}, start_secs=1.2, start_up_secs=start_up_secs).shape("a") == shape
 
 
 def test_a_long_run_finishes_results_as_it_goes(run):
