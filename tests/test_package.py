@@ -53,6 +53,7 @@ main()
 
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines()[0] == str(site / "adaptbench" / "kernels")
+    assert (site / "adaptbench" / "kernels" / "include" / "adaptbench.hpp").is_file()
     assert len(ab.load(tmp_path / "results.json")) == 3
 
 

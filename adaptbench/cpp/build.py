@@ -19,7 +19,7 @@ from pathlib import Path
 from adaptbench.backends.cuda import disk_cache
 from adaptbench.backends.cuda.compile import cache
 from adaptbench.cpp import exports
-from adaptbench.cpp.nvcc import INCLUDE_DIR, POLL_SECS, Cancelled, Nvcc, values_of
+from adaptbench.cpp.nvcc import INCLUDE_DIR, INSTALL, POLL_SECS, Cancelled, Nvcc, values_of
 from adaptbench.errors import CompileError
 
 _KIND = "builds"
@@ -185,8 +185,10 @@ def _explain(source: Path, log: str) -> str:
     hint = ""
     if re.search(r"(gcc|g\+\+): (No such file|(command )?not found)|cannot execute .cc1plus", log):
         hint = "\nnvcc needs a host compiler. Install g++, as with apt install g++."
-    elif re.search(r"fatal error: (cub|thrust|cuda/std|nv)/.*No such file", log):
-        hint = '\nCUB and Thrust come with pip install "nvidia-cuda-cccl==13.*".'
+    elif re.search(
+        r"fatal error: (cub|thrust|cuda/std|nv)/.*No such file|toolkit headers are incompatible", log
+    ):
+        hint = f"\nFor an nvcc with CUB, Thrust and headers that match it, run {INSTALL}."
     elif re.search(r"fatal error: .*No such file", log):
         hint = "\nName its folder with --include-dir, or with -I among the options of cuda.build."
     return f"{source.name} did not compile:\n{_shortened(log)}{hint}"

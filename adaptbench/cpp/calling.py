@@ -35,7 +35,7 @@ class _Requests:
     def __init__(self, state: Any, values: Mapping[str, Any]) -> None:
         self._state, self._values = state, values
         self._stream: int | None = None
-        self._text = b""  # C++ reads it after the answer has returned
+        self._texts: dict[str, bytes] = {}  # C++ reads them after the answer has returned
 
     def answer(self, request: str, name: str, value: abi.Value) -> None:
         state = self._state
@@ -62,7 +62,7 @@ class _Requests:
             raise UsageError(f"state.get: the benchmark has no axis or option {name!r}.{hint}")
         value, bits = self._values[name], 8 * wanted.integer
         if wanted.kind == b"s":
-            wanted.text = self._text = str(value).encode()
+            wanted.text = self._texts.setdefault(name, str(value).encode())
             return
         if wanted.kind in b"fd" and not isinstance(value, str):
             wanted.number = value

@@ -19,6 +19,7 @@ from adaptbench.errors import CompileError, UsageError
 
 INCLUDE_DIR = KERNELS / "include"
 USUAL_TOOLKIT = Path("/usr/local/cuda")
+INSTALL = 'pip install "cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.*"'
 POLL_SECS = 0.05
 
 _ARCH_FLAGS = ("-arch", "--gpu-architecture", "-gencode", "--generate-code")
@@ -123,8 +124,8 @@ def find() -> Nvcc:
     if found is None:
         raise UsageError(
             "C++ is built with nvcc, which is not on the path, in CUDA_HOME or among the installed packages. "
-            'Install it with pip install "nvidia-cuda-nvcc==13.*" "nvidia-cuda-cccl==13.*", which is '
-            "adaptbench's extra nvcc. A driver older than 580 needs the CUDA 12 toolkit instead."
+            f"Install adaptbench's extra nvcc, or run {INSTALL}. A driver older than 580 needs the CUDA 12 "
+            "toolkit instead."
         )
     # nvcc finds its toolkit from where it was called, so we follow a link to it, but not one to ccache.
     real = Path(found).resolve()

@@ -2,15 +2,16 @@
 // in Python, measures. adaptbench/cpp/abi.py is its other half.
 #pragma once
 
+// Not <string> or <vector>, which would add a second to every build.
 #include <cxxabi.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include <exception>
 #include <initializer_list>
-#include <string>
 #include <type_traits>
-#include <vector>
 
 #if __has_include(<cuda_runtime_api.h>) && !defined(ADAPTBENCH_NO_CUDA)
 #include <cuda_runtime_api.h>
@@ -29,14 +30,40 @@ template <class Type>
 inline void keep(const Type& value) { asm volatile("" : : "r"(&value) : "memory"); }
 
 // 2^first, 2^(first + step) and so on up to 2^last, for an axis.
-inline std::vector<long long> powers_of_two(int first, int last, int step = 1) {
-  std::vector<long long> values;
+inline auto powers_of_two(int first, int last, int step = 1) {
+  struct {
+    long long values[63];
+    int count;
+    const long long* begin() const { return values; }
+    const long long* end() const { return values + count; }
+  } powers{};
   for (int power = first; power <= last && power >= 0 && power < 63 && step > 0; power += step)
-    values.push_back(1LL << power);
-  return values;
+    powers.values[powers.count++] = 1LL << power;
+  return powers;
 }
 
 namespace detail {
+
+// A C string, or a std::string.
+struct Text {
+  const char* characters;
+  Text(const char* text) : characters(text) {}
+  template <class String, class = decltype(&String::c_str)>
+  Text(const String& text) : characters(text.c_str()) {}
+};
+
+// For plain data that lasts as long as the process.
+template <class Item>
+struct List {
+  Item* items = nullptr;
+  size_t count = 0;
+  void add(Item item) {
+    if (!(items = static_cast<Item*>(realloc(items, (count + 1) * sizeof(Item))))) abort();
+    items[count++] = item;
+  }
+  Item* begin() const { return items; }
+  Item* end() const { return items + count; }
+};
 
 // What crosses to Python. Any change to these, or to the requests' names, needs a new version.
 constexpr int abi_version = 1;
@@ -47,14 +74,16 @@ struct Value {
   const char* text = nullptr;
 
   Value() = default;
-  Value(const char* value) : kind('s'), text(value) {}
-  Value(const std::string& value) : Value(value.c_str()) {}
-  template <class Type, class = std::enable_if_t<std::is_arithmetic_v<Type> || std::is_enum_v<Type>>>
-  Value(Type value) {
-    if constexpr (std::is_floating_point_v<Type>) {
+  template <class Type>
+  Value(const Type& value) {
+    if constexpr (std::is_convertible_v<const Type&, Text>) {
+      kind = 's';
+      text = Text(value).characters;
+    } else if constexpr (std::is_floating_point_v<Type>) {
       kind = std::is_same_v<Type, float> ? 'f' : 'd';
       number = static_cast<double>(value);
     } else {
+      static_assert(std::is_integral_v<Type> || std::is_enum_v<Type>, "a value is a number or a string");
       kind = std::is_same_v<Type, bool> ? 'b' : std::is_unsigned_v<Type> ? 'u' : 'i';
       integer = static_cast<long long>(value);
     }
@@ -70,7 +99,10 @@ using Engine = void (*)(const char* request, const char* name, Value* value, boo
 
 // Unwinds the benchmark. No std::exception, so that the benchmark's own handlers let it through.
 struct Leave {};
-struct Failure { std::string cause; };
+struct Failure {
+  char cause[256];
+  Failure(const char* what, const char* why) { snprintf(cause, sizeof cause, "%s (%s)", what, why); }
+};
 
 inline Value ask(Engine engine, const char* request, const char* name, Value value = {}) {
   bool done = false;
@@ -81,21 +113,20 @@ inline Value ask(Engine engine, const char* request, const char* name, Value val
 
 // Call it in a handler: hands the exception to Python as words.
 inline void report(Engine engine) noexcept {
-  std::string cause;
-  if (auto* type = abi::__cxa_current_exception_type()) {
-    char* name = abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr);
-    cause = name ? name : type->name();
-    free(name);
-  }
+  auto* type = abi::__cxa_current_exception_type();
+  char* demangled = type ? abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr) : nullptr;
+  const char* name = demangled ? demangled : "unknown";
+  char cause[4096] = "";
+  bool is_from_python = false, done;
   try { throw; }
-  catch (const Leave&) { return; }
-  catch (const Failure& failure) { cause = failure.cause; }
-  catch (const std::exception& error) { cause = cause + ": " + error.what(); }
-  catch (const char* text) { cause = text; }
-  catch (...) { cause = "an exception of type " + cause; }
+  catch (const Leave&) { is_from_python = true; }
+  catch (const Failure& failure) { snprintf(cause, sizeof cause, "%s", failure.cause); }
+  catch (const std::exception& error) { snprintf(cause, sizeof cause, "%s: %s", name, error.what()); }
+  catch (const char* text) { snprintf(cause, sizeof cause, "%s", text); }
+  catch (...) { snprintf(cause, sizeof cause, "an exception of type %s", name); }
+  free(demangled);
   Value none;
-  bool done;
-  engine("fail", cause.c_str(), &none, &done);
+  if (!is_from_python) engine("fail", cause, &none, &done);
 }
 
 template <class Type>
@@ -104,8 +135,7 @@ void consume(const Type& returned) { keep(returned); }
 // One library may hold files of both kinds, so the two functions need different symbols.
 #ifdef ADAPTBENCH_HAS_CUDA_
 inline void consume(cudaError_t status) {
-  if (status != cudaSuccess)
-    throw Failure{std::string(cudaGetErrorName(status)) + " (" + cudaGetErrorString(status) + ")"};
+  if (status != cudaSuccess) throw Failure(cudaGetErrorName(status), cudaGetErrorString(status));
 }
 // The library has a CUDA runtime of its own, so the engine cannot see a launch that this one refused.
 inline namespace with_cuda { inline void check_gpu() { consume(cudaGetLastError()); } }
@@ -150,14 +180,16 @@ class State {
 
   // The value of an axis or an option. A type axis gives the type's name.
   template <class Type>
-  Type get(const std::string& name) const {
-    detail::Value wanted = Type{};
-    wanted.integer = sizeof(Type);
-    wanted.text = nullptr;
-    const detail::Value value = ask("get", name.c_str(), wanted);
-    if constexpr (std::is_same_v<Type, std::string>) return value.text;
-    else if constexpr (std::is_floating_point_v<Type>) return static_cast<Type>(value.number);
-    else return static_cast<Type>(value.integer);
+  Type get(detail::Text name) const {
+    if constexpr (std::is_convertible_v<const char*, Type> && !std::is_arithmetic_v<Type>) {
+      return ask("get", name.characters, "").text;
+    } else {
+      detail::Value wanted = Type{};
+      wanted.integer = sizeof(Type);
+      const detail::Value value = ask("get", name.characters, wanted);
+      if constexpr (std::is_floating_point_v<Type>) return static_cast<Type>(value.number);
+      else return static_cast<Type>(value.integer);
+    }
   }
   size_t size() const { return size_; }              // --size, in bytes
   unsigned long long seed() const { return seed_; }  // --seed
@@ -187,8 +219,8 @@ class State {
   void add_flops(detail::Value count, const char* dtype = "float32") { ask("add_flops", dtype, count); }
 
   // Leaves the benchmark, and lists this specialization as skipped.
-  [[noreturn]] void skip(const std::string& reason) {
-    ask("skip", reason.c_str());
+  [[noreturn]] void skip(detail::Text reason) {
+    ask("skip", reason.characters);
     throw detail::Leave{};
   }
 
@@ -208,7 +240,7 @@ class State {
 
  private:
   detail::Value ask(const char* request, const char* name = "", detail::Value value = {}) const {
-    if (is_timing_) throw detail::Failure{std::string("state.") + request + " would be timed: move it out"};
+    if (is_timing_) throw detail::Failure("a call of the State would be timed", request);
     return detail::ask(engine_, request, name, value);
   }
 
@@ -248,33 +280,35 @@ class State {
 
 // What the ADAPTBENCH macros return. Python checks what is declared, by the rules of its own decorator.
 class Benchmark {
+  using Text = detail::Text;
   using Value = detail::Value;
 
  public:
-  Benchmark& axis(const std::string& name, std::initializer_list<Value> values) {
+  Benchmark& axis(Text name, std::initializer_list<Value> values) {
     return axis<std::initializer_list<Value>>(name, values);
   }
   template <class Range>
-  Benchmark& axis(const std::string& name, const Range& values) {
+  Benchmark& axis(Text name, const Range& values) {
     declare("axis", name, {});
     for (const auto& value : values) declare("value", name, value);
     return *this;
   }
-  Benchmark& name(const std::string& text) { return declare("name", "", text); }
-  Benchmark& tag(const std::string& text) { return declare("tag", "", text); }
-  Benchmark& device(const std::string& gpu_or_cpu) { return declare("device", "", gpu_or_cpu); }
-  Benchmark& baseline(const std::string& axis, Value value) { return declare("baseline", axis, value); }
-  Benchmark& option(const std::string& name, Value fallback) { return declare("option", name, fallback); }
-  Benchmark& setting(const std::string& name, Value value) { return declare("setting", name, value); }
+  Benchmark& name(Text text) { return declare("name", "", text.characters); }
+  Benchmark& tag(Text text) { return declare("tag", "", text.characters); }
+  Benchmark& device(Text gpu_or_cpu) { return declare("device", "", gpu_or_cpu.characters); }
+  Benchmark& baseline(Text axis, Value value) { return declare("baseline", axis, value); }
+  Benchmark& option(Text name, Value fallback) { return declare("option", name, fallback); }
+  Benchmark& setting(Text name, Value value) { return declare("setting", name, value); }
 
   // The rest is for the macros and the entry points.
-  struct Declaration { const char* what; std::string name, text; Value value; };
-  std::vector<Declaration> declarations;
-  std::vector<void (*)(State&)> functions;  // for each choice of types, the last axis changing fastest
+  struct Declaration { const char *what, *name; Value value; };
+  detail::List<Declaration> declarations;
+  detail::List<void (*)(State&)> functions;  // for each choice of types, the last axis changing fastest
   void (*check_gpu)() = nullptr;
 
-  Benchmark& declare(const char* what, const std::string& name, Value value) {
-    declarations.push_back({what, name, value.text ? value.text : "", value});
+  Benchmark& declare(const char* what, Text name, Value value) {
+    if (value.text) value.text = strdup(value.text);
+    declarations.add({what, strdup(name.characters), value});
     return *this;
   }
 };
@@ -282,13 +316,13 @@ class Benchmark {
 namespace detail {
 
 // Hidden, or the loader would merge the lists of all the libraries in a process.
-__attribute__((visibility("hidden"))) inline std::vector<Benchmark*>& registry() {
-  static std::vector<Benchmark*> benchmarks;
+__attribute__((visibility("hidden"))) inline List<Benchmark*>& registry() {
+  static List<Benchmark*> benchmarks;
   return benchmarks;
 }
 
 template <class... Chosen, class Pick>
-void instantiate(Benchmark& benchmark, Pick pick) { benchmark.functions.push_back(pick(Tag<Chosen>{}...)); }
+void instantiate(Benchmark& benchmark, Pick pick) { benchmark.functions.add(pick(Tag<Chosen>{}...)); }
 template <class... Chosen, class Pick, class... Types, class... Rest>
 void instantiate(Benchmark& benchmark, Pick pick, TypeAxis<Types...>, Rest... rest) {
   (instantiate<Chosen..., Types>(benchmark, pick, rest...), ...);
@@ -297,7 +331,7 @@ void instantiate(Benchmark& benchmark, Pick pick, TypeAxis<Types...>, Rest... re
 template <class Pick, class... Axes>
 Benchmark& add(const char* name, const char* location, void (*check_gpu)(), Pick pick, Axes... axes) {
   Benchmark& benchmark = *new Benchmark;
-  registry().push_back(&benchmark);
+  registry().add(&benchmark);
   benchmark.check_gpu = check_gpu;
   benchmark.declare("benchmark", location, name);
   (benchmark.declare("types", axes.name, axes.written), ...);
@@ -348,10 +382,7 @@ ADAPTBENCH_EXPORT_ inline void adaptbench_describe(adaptbench::detail::Engine en
     ask(engine, "host_compiler", "gcc " __VERSION__);
 #endif
     for (adaptbench::Benchmark* benchmark : registry())
-      for (auto& declared : benchmark->declarations) {
-        declared.value.text = declared.text.c_str();
-        ask(engine, declared.what, declared.name.c_str(), declared.value);
-      }
+      for (auto& declared : benchmark->declarations) ask(engine, declared.what, declared.name, declared.value);
   } catch (...) {
     report(engine);
   }
@@ -360,13 +391,13 @@ ADAPTBENCH_EXPORT_ inline void adaptbench_describe(adaptbench::detail::Engine en
 ADAPTBENCH_EXPORT_ inline void adaptbench_run(adaptbench::detail::Engine engine, size_t number, size_t types,
                                               bool on_gpu) noexcept {
   try {
-    const adaptbench::Benchmark& benchmark = *adaptbench::detail::registry().at(number);
+    const adaptbench::Benchmark& benchmark = *adaptbench::detail::registry().items[number];
     try {
       if (on_gpu) benchmark.check_gpu();
     } catch (const adaptbench::detail::Failure&) {  // left by an earlier benchmark
     }
     adaptbench::State state(engine, on_gpu ? benchmark.check_gpu : nullptr);
-    benchmark.functions.at(types)(state);
+    benchmark.functions.items[types](state);
     if (on_gpu) benchmark.check_gpu();
   } catch (...) {
     adaptbench::detail::report(engine);

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <cstdio>
 #include <stdexcept>
+#include <string>
 #include <utility>
+#include <vector>
 
 using adaptbench::State;
 
@@ -49,7 +51,7 @@ void values(State& state) {
            state.get<unsigned long long>("mask"), state.get<float>("alpha"), state.size(), state.seed());
   state.skip(text);
 }
-ADAPTBENCH(values).name("every value").axis("word", {"µ"}).axis("flag", {true}).axis("share", {0.1f})
+ADAPTBENCH(values).name("every value").axis("word", std::vector<std::string>{"µ"}).axis("flag", {true}).axis("share", {0.1f})
     .axis("n", adaptbench::powers_of_two(33, 33)).axis("mask", {~0ull}).option("alpha", 2.0).device("cpu");
 
 void calls(State& state) {

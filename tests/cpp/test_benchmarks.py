@@ -25,7 +25,7 @@ CAUSES = {
     "no run": "The benchmark returned with nothing measured. Call state.run(fn), or state.skip(reason).",
     "swallowed": "The call failed: std::runtime_error: hidden.",
     "late": "The call failed: std::runtime_error: fifth call.",
-    "get": "The call failed: state.get would be timed: move it out.",
+    "get": "The call failed: a call of the State would be timed (get).",
     "status": "The call failed: cudaErrorMemoryAllocation (out of memory).",
     "reset": "The reset failed: plain text.",
     "check": "The check failed after the first launch.",

@@ -53,6 +53,14 @@ class Loader:
         self, request: Request
     ) -> tuple[dict[SideName, WorkerClient], dict[SideName, Inventory], list[str]]:
         """Each side's worker and inventory, and notes on what the base had to leave out."""
+        for file in benchmark_files(request):
+            if file.suffix == ".so" and (
+                self.trees.name_of(file) is None or not self.trees.in_base(file).exists()
+            ):
+                raise UsageError(
+                    f"The revision has no {file} of its own. Give --build a command that builds it inside "
+                    'each tree, such as --build "cmake -B build && cmake --build build".'
+                )
         workers: dict[SideName, WorkerClient] = {
             "new": self._worker("new", request),
             "base": self._worker("base", self._for_base(request)),

@@ -72,7 +72,9 @@ class DiffSession:
             "base": Side(f"the revision {self._title}", trees.base, trees),
             "new": Side("the working tree", trees.working, trees),
         }
-        self._trees.borrow_benchmarks(self._files, replace=self._options.same_benchmarks)
+        # A library holds the code under test, so each side must build its own.
+        sources = [file for file in self._files if file.suffix != ".so"]
+        self._trees.borrow_benchmarks(sources, replace=self._options.same_benchmarks)
         if self._options.build:
             # The base first, so that whatever a build installs ends up as the working tree's.
             for side in self._sides.values():

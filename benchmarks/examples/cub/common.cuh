@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-inline std::vector<long long> sizes() { return adaptbench::powers_of_two(16, 24, 4); }
+inline auto sizes() { return adaptbench::powers_of_two(16, 24, 4); }
 
 // Random whole numbers from 0 to limit - 1. The host makes them, so that it can also work out the answer.
 template <class T>

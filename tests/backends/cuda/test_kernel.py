@@ -6,7 +6,7 @@ import pytest
 import adaptbench as ab
 from adaptbench import cuda
 from adaptbench.backends.cuda.compile.arguments import pack
-from adaptbench.backends.cuda.compile.nvrtc import Parameter
+from adaptbench.backends.cuda.compile.parameters import Parameter
 
 SOURCE = "__global__ void scale(float* x, float by, int n) {}"
 
@@ -21,6 +21,11 @@ SOURCE = "__global__ void scale(float* x, float by, int n) {}"
         (True, "integer", 1, b"\1"),
         (None, "pointer", 8, bytes(8)),
         (np.float16(1), "struct", 2, np.float16(1).tobytes()),
+        (1.0, "half", 2, b"\x00\x3c"),
+        (np.float16(1), "bfloat16", 2, b"\x80\x3f"),
+        (1 + 3 / 256, "bfloat16", 2, b"\x82\x3f"),
+        (1 + 1 / 256, "bfloat16", 2, b"\x80\x3f"),
+        (np.uint16(0x3F80), "bfloat16", 2, b"\x80\x3f"),
     ],
 )
 def test_scalars_become_the_parameters_type(value, kind, size, expected):
@@ -41,6 +46,27 @@ def test_scalars_become_the_parameters_type(value, kind, size, expected):
 def test_a_bad_binding_is_explained(fake_gpu, arguments, shape, message):
     with pytest.raises(ab.UsageError, match=message):
         cuda.compile(SOURCE, "scale").bind(*arguments, **{"grid": 1, "block": 1} | shape)
+
+
+@pytest.mark.parametrize(
+    ("element", "taken", "refused"),
+    [
+        ("float", ["float32", "uint8"], ["float64", "float16", "int32"]),
+        ("int", ["int32", "uint32"], ["int64", "float32"]),
+        ("unsigned", ["int32", "float64"], ["uint16"]),
+        ("__half", ["float16", "uint16"], ["float32"]),
+        ("char", ["float64"], []),
+        ("float4", ["float32"], []),
+    ],
+)
+def test_an_array_of_another_type_is_refused_unless_it_stands_for_bits(fake_gpu, element, taken, refused):
+    kernel = cuda.compile(f"#include <cuda_fp16.h>\n__global__ void k(const {element}* x) {{}}", "k")
+
+    for dtype in taken:
+        kernel.bind(cuda.empty(4, dtype), grid=1, block=1)
+    for dtype in refused:
+        with pytest.raises(ab.UsageError, match=rf"must be an array of \w+, not of {dtype}"):
+            kernel.bind(cuda.empty(4, dtype), grid=1, block=1)
 
 
 def test_a_launch_keeps_its_arrays_alive(fake_gpu):

@@ -1,5 +1,7 @@
 """The compiler needs no GPU, so all of this is real."""
 
+import os
+
 import pytest
 
 from adaptbench import cuda
@@ -98,3 +100,69 @@ def test_the_toolkit_is_looked_for_only_when_one_of_its_headers_is_named(tmp_pat
         (tmp_path / "own.h").write_text(header)
         assert nvrtc.build(source, "k", 90, file=tmp_path / "k.cu").parameters[0].size == size
         assert searches == searched
+
+
+def test_a_header_of_the_toolkit_that_changes_in_place_is_seen(cache, tmp_path, monkeypatch):
+    monkeypatch.setattr(nvrtc.libraries, "toolkit_includes", lambda: [tmp_path])
+    (tmp_path / "outer.h").write_text('#include "inner.h"')
+    images = []
+    for value in (1, 1, 2):
+        (tmp_path / "inner.h").write_text(f"#define VALUE {value}")
+        images.append(
+            nvrtc.build("#include <outer.h>\n__global__ void k(int* x) { *x = VALUE; }", "k", 90).image
+        )
+
+    assert len(cache) == 2
+    assert images[0] == images[1] != images[2]
+
+
+def test_hopper_gets_its_own_instructions():
+    assert nvrtc.build('__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }', "k", 90).image
+
+
+def test_the_half_types_and_what_a_pointer_points_to_are_known():
+    source = """
+        #include <cuda_bf16.h>
+        #include <cuda_fp16.h>
+        struct Opaque;
+        enum Mode : char {};
+        __global__ void k(__half, __nv_bfloat16, Mode,
+                          const volatile float*, unsigned*, __half*, Opaque*, void*) {}
+    """
+
+    half, bfloat, mode, *pointers = nvrtc.build(source, "k", 90).parameters
+
+    assert (half.dtype, bfloat.dtype, mode.dtype) == ("float16", "bfloat16", "int8")
+    assert [p.element and p.element.dtype for p in pointers] == ["float32", "uint32", "float16", None, None]
+
+
+@pytest.fixture
+def only_the_wheels(monkeypatch):
+    """The headers of the extra cu13 or cu12, as on a machine with no toolkit."""
+    folders = [folder for folder in nvrtc.libraries.toolkit_includes() if "nvidia" in folder.parts[-5:-1]]
+    if not os.environ.get("ADAPTBENCH_NEEDS_COMPILERS") and not any((f / "cub").is_dir() for f in folders):
+        pytest.skip("needs the extra cu13 or cu12")
+    monkeypatch.setattr(nvrtc.libraries, "toolkit_includes", lambda: folders)
+
+
+def test_the_extras_bring_the_headers_that_kernels_use(only_the_wheels):
+    source = """
+        #include <cooperative_groups.h>
+        #include <cub/warp/warp_reduce.cuh>
+        #include <cuda/std/cstdint>
+        #include <mma.h>
+        __global__ void k(cuda::std::int32_t* x) {
+          __shared__ cub::WarpReduce<int>::TempStorage storage;
+          *x = cub::WarpReduce<int>(storage).Sum(cooperative_groups::this_thread_block().thread_rank());
+        }
+    """
+    assert nvrtc.build(source, "k", 90).image
+
+
+def test_device_wide_cub_is_sent_to_nvcc():
+    source = """
+        #include <cub/device/device_reduce.cuh>
+        __global__ void k(int* x, size_t bytes) { cub::DeviceReduce::Sum(nullptr, bytes, x, x, 1); }
+    """
+    with pytest.raises(cuda.CompileError, match=r"device_reduce\.cuh is host code.* use cuda\.build"):
+        nvrtc.build(source, "k", 90)

@@ -2,6 +2,8 @@
 #include <adaptbench.hpp>
 #include <thrust/device_vector.h>
 
+#include <string>
+
 using adaptbench::State;
 
 __global__ void spin_for(unsigned long long ns) {

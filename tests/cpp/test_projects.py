@@ -1,0 +1,57 @@
+"""C++ in a project: its own build, its headers and flags, and a diff."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.repositories import Repository
+from tests.support.running import ROOT, names
+
+EXAMPLE = ROOT / "benchmarks" / "examples" / "cmake"
+SOURCE = """
+#include <adaptbench.hpp>
+#include <count.h>
+void work(adaptbench::State& state) {
+  FILE* log = fopen(getenv("LOG"), "a");
+  fprintf(log, "%d\\n", COUNT * FACTOR);
+  fclose(log);
+  state.run([] {});
+}
+ADAPTBENCH(work).device("cpu").setting("launches", 4);
+"""
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
+def test_the_cmake_example_builds_a_library_that_runs(project, nvcc, tmp_path):
+    (tmp_path / "adaptbench").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m adaptbench "$@"\n')
+    (tmp_path / "adaptbench").chmod(0o755)
+    env = project.env | {"PATH": f"{tmp_path}:{project.env['PATH']}", "CUDACXX": str(nvcc.path)}
+    env |= {"CUDAARCHS": "80-real", "LIBRARY_PATH": str(nvcc.path.parent.parent / "lib")}
+    for words in (["-S", EXAMPLE, "-B", "build"], ["--build", "build"]):
+        subprocess.run(["cmake", *words], env=env, check=True)
+
+    project.run("build/libbench.so", "--filter", "host", "--launches", 3)
+    assert [result["checked"] for result in project.record()["specializations"]] == [True, True]
+    assert project.record()["context"]["environment"]["builds"][0]["flags"] is None
+    project.run("build/libbench.so", "--dry")
+    assert sorted(names(project.record(), "skipped")) == ["fill", "host_sort, n: 1024", "host_sort, n: 16384"]
+    assert (EXAMPLE / "CMakeLists.txt").read_text() in (ROOT / "docs" / "cpp.md").read_text()
+
+
+def test_each_side_of_a_diff_is_built_with_its_own_headers(project, tmp_path):
+    repo = Repository(tmp_path)
+    (repo.folder / "bench_it.cu").write_text(SOURCE)
+    repo.write("pyproject.toml", '[tool.adaptbench]\ninclude_dir = ["my headers"]')
+    repo.write("my headers/count.h", "#define COUNT 1")
+    repo.commit()
+    repo.write("my headers/count.h", "#define COUNT 2")
+
+    # A single pass decides nothing, and is enough to see whose code ran.
+    found = repo.compare("main", ".", "--nvcc-flags", "-DFACTOR=10 -O1", "--time-limit-secs", "0.001")
+
+    assert {count for (count,) in repo.log()} == {"10", "20"}
+    assert "same code" not in str(found)
+    (repo.folder / "lib.so").touch()
+    assert "The revision has no lib.so of its own" in repo.run("main", "lib.so", expect=2).stderr
