@@ -86,6 +86,26 @@ def test_each_way_of_failing_costs_one_specialization(project):
     assert not any(map(is_alive, pids.values()))
 
 
+def test_in_process_goes_on_after_a_timeout_outside_the_benchmarks_code(project):
+    project.write("""
+        from adaptbench.runner.worker import switches
+
+        stalls, read = [], switches.read
+        switches.read = lambda: time.sleep(stalls.pop()) if stalls else read()
+
+        @host(timeout_secs=1)
+        def late(state):
+            stalls.append(100)
+
+        @host
+        def fine(state):
+            state.run(nothing)
+    """)
+    project.run(".", "--in-process", expect=1)
+    record = project.record()
+    assert names(record) == ["fine"] and "Timed out" in record["failures"][0]["error"]
+
+
 def test_in_process_has_failures_timeouts_and_no_orphans(project):
     project.write("""
         @host(timeout_secs=0.2)

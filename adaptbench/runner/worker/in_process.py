@@ -51,8 +51,11 @@ class InProcess:
                 error=f"Not run: {self._fatal} ended the CUDA context, and there is no worker to replace."
             )
         self._workload.prepare(item.device)
-        with _alarm(item.settings):
-            attempt = self._workload.attempt(item.name, listener, round_number)
+        try:
+            with _alarm(item.settings):
+                attempt = self._workload.attempt(item.name, listener, round_number)
+        except MeasurementError as late:  # The alarm went off just before or after the benchmark's own code.
+            attempt = Attempt(error=str(late))
         # The benchmark has caught an interrupt, or the user has quit the debugger.
         if self._interrupts.happened or attempt.error == "bdb.BdbQuit":
             raise Interrupted

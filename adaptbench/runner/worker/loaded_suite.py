@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 from adaptbench.engine.progress import Listener
@@ -81,6 +82,7 @@ class LoadedSuite:
         try:
             from adaptbench.backends import open_backend
 
+            import_module("adaptbench.measuring.execute")
             open_backend(device)
         except Exception as error:
             return _cause(error)
