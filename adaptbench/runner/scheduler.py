@@ -12,9 +12,9 @@ from itertools import chain, islice
 
 from adaptbench.errors import AdaptbenchError
 from adaptbench.record.pooling import FEWEST_PROCESSES
-from adaptbench.runner.budget import Budget
+from adaptbench.runner.budget import Budget, plan_move
 from adaptbench.runner.recorder import Recorder
-from adaptbench.runner.rounds import MOST_ALLOWANCE_SECS, PROCESSES, ROUNDS, Rounds
+from adaptbench.runner.rounds import PROCESSES, ROUNDS, Rounds
 from adaptbench.runner.worker.limits import with_later_round_limit
 from adaptbench.runner.worker.messages import Attempt, Item, Measurer
 from adaptbench.settings import Settings
@@ -22,10 +22,6 @@ from adaptbench.settings import Settings
 _STRETCH_SECS = 5.0  # of its first pass
 _STRETCH_STARTS = 10  # Under --repeat it is longer if need be, for its processes' start to be a small share.
 _LONGEST_STRETCH = 2000  # measurements held in memory
-# A new worker for later rounds may cost this, or this share of the first pass if that is more.
-_NEW_WORKER_SECS = 2.0
-_NEW_WORKER_SHARE = 0.5
-_MOVING_SECS = 1.0  # what one specialization may add to that
 
 
 class DeviceScheduler:
@@ -64,9 +60,9 @@ class DeviceScheduler:
 
     def _in_rounds(self, stretch: Iterator[Item]) -> None:
         try:
-            worker_secs = max(_NEW_WORKER_SECS, _NEW_WORKER_SHARE * self._first_pass(stretch))
+            first_pass_secs = self._first_pass(stretch)
             with self._budget.later_rounds():
-                self._later_passes(worker_secs)
+                self._later_passes(first_pass_secs)
                 for rounds in self._healthy():
                     self._finish(rounds, rounds.pooled())
                 self._rounds_in_own_workers()
@@ -81,7 +77,8 @@ class DeviceScheduler:
         began = time.monotonic()
         for item in stretch:
             self._take(Rounds(item), self._attempt(item))
-            starts_secs = _STRETCH_STARTS * self._start_secs(self._has_host_code()) if self._repeat else 0.0
+            start_secs = max(self._measurer.start_secs, self._measurer.import_secs * self._has_host_code())
+            starts_secs = _STRETCH_STARTS * start_secs if self._repeat else 0.0
             if not self._open or time.monotonic() - began > max(_STRETCH_SECS, starts_secs):
                 break
         return time.monotonic() - began
@@ -95,56 +92,30 @@ class DeviceScheduler:
         else:
             self._take(rounds, attempt)
 
-    def _later_passes(self, worker_secs: float) -> None:
+    def _later_passes(self, first_pass_secs: float) -> None:
         """Where time is short, rounds are dropped before processes, and neither goes below the fewest."""
+        stays = self._settings.in_process or self._settings.isolate
         passes = processes = 1
         for number in range(1, ROUNDS):
-            to_come = PROCESSES - processes
-            move_secs = self._move_secs(worker_secs, is_first=processes == 1)
-            pass_secs = sum(rounds.next_secs() for rounds in self._healthy())
-            if move_secs is None:
-                if passes >= FEWEST_PROCESSES and pass_secs > self._budget.left_secs():
+            healthy, left_secs = self._healthy(), self._budget.left_secs()
+            pass_secs = sum(rounds.next_secs() for rounds in healthy)
+            move = plan_move(healthy, self._measurer, first_pass_secs, left_secs, is_first=processes == 1)
+            if stays or move is None:
+                if passes >= FEWEST_PROCESSES and pass_secs > left_secs:
                     return
             elif number * PROCESSES % ROUNDS < PROCESSES:  # PROCESSES - 1 times, evenly apart
-                if processes >= FEWEST_PROCESSES and move_secs + pass_secs > self._budget.left_secs():
+                if processes >= FEWEST_PROCESSES and move.secs + pass_secs > left_secs:
                     return
-                self._move(worker_secs, is_first=processes == 1)
+                while staying := [rounds for rounds in self._healthy() if rounds not in move.moving]:
+                    for rounds in staying:
+                        self._later_round(rounds)
+                self._replace_worker(move.import_again)
                 processes += 1
-            elif pass_secs + to_come * (move_secs + pass_secs) > self._budget.left_secs():
+            elif pass_secs + (PROCESSES - processes) * (move.secs + pass_secs) > left_secs:
                 continue
             passes += 1
             for rounds in self._healthy():
                 self._later_round(rounds)
-
-    def _move_secs(self, allowed_secs: float, *, is_first: bool) -> float | None:
-        """What it would cost to go on in a new worker, or None if that is not worth it."""
-        if self._settings.in_process or self._settings.isolate or not (moving := self._movable(is_first)):
-            return None
-        loading_secs = sum(rounds.moving_secs() for rounds in moving)
-        start_secs = self._start_secs(self._imports_again(allowed_secs - loading_secs))
-        if self._on_trial(is_first):
-            return min(start_secs + loading_secs, allowed_secs)
-        return start_secs + loading_secs if start_secs + loading_secs <= allowed_secs else None
-
-    def _move(self, allowed_secs: float, *, is_first: bool) -> None:
-        """Go on in a new worker. What would compile at length there has all its rounds here first."""
-        moving = self._movable(is_first)
-        while staying := [rounds for rounds in self._healthy() if rounds not in moving]:
-            for rounds in staying:
-                self._later_round(rounds)
-        self._replace_worker(self._imports_again(allowed_secs - sum(r.moving_secs() for r in moving)))
-
-    def _movable(self, is_first: bool) -> list[Rounds]:
-        most_secs = MOST_ALLOWANCE_SECS if self._on_trial(is_first) else _MOVING_SECS
-        return [rounds for rounds in self._healthy() if rounds.moving_secs() <= most_secs]
-
-    def _on_trial(self, is_first: bool) -> bool:
-        """The first worker also filled the caches on disk, so only a second shows what a fork costs."""
-        return is_first and self._measurer.why_not_forked is None
-
-    def _imports_again(self, allowed_secs: float) -> bool:
-        secs = self._start_secs(import_again=True)
-        return self._has_host_code() and secs <= min(allowed_secs, self._budget.left_secs())
 
     def _rounds_in_own_workers(self) -> None:
         """What is left changes its worker, so each of its rounds costs a new one. Three, or no more."""
@@ -206,9 +177,6 @@ class DeviceScheduler:
 
     def _has_host_code(self) -> bool:
         return any(rounds.item.device == "cpu" for rounds in self._open.values())
-
-    def _start_secs(self, import_again: bool) -> float:
-        return max(self._measurer.start_secs, self._measurer.import_secs if import_again else 0.0)
 
     def _replace_worker(self, import_again: bool) -> None:
         """Forks share their template's addresses and hash seed, which can make host code faster or slower."""
