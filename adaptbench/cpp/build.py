@@ -19,7 +19,16 @@ from pathlib import Path
 from adaptbench.backends.cuda import disk_cache
 from adaptbench.backends.cuda.compile import cache
 from adaptbench.cpp import exports
-from adaptbench.cpp.nvcc import INCLUDE_DIR, INSTALL, POLL_SECS, Cancelled, Nvcc, values_of
+from adaptbench.cpp.nvcc import (
+    INCLUDE_DIR,
+    INSTALL,
+    POLL_SECS,
+    SOURCE,
+    Cancelled,
+    Nvcc,
+    for_preprocessing,
+    values_of,
+)
 from adaptbench.errors import CompileError
 
 _KIND = "builds"
@@ -91,9 +100,7 @@ class Build:
             return out, log
 
         if self._functions:
-            targets = [flag for flag in flags if flag.startswith("-gencode=")]
-            one_target = [flag for flag in flags if flag not in targets[1:]]  # -E takes no more
-            functions = exports.find(run("-E", str(unit), *exports.for_preprocessing(one_target))[0])
+            functions = exports.find(run("-E", str(unit), *for_preprocessing(flags))[0])
             unit = scratch / "unit.cu"
             unit.write_bytes(os.fsencode(exports.wrapper(self.source, functions)))
         # The source comes first, since the linker takes from a library only what is already wanted.
@@ -104,7 +111,15 @@ class Build:
         if not output.exists() or not rules.exists():
             raise CompileError(f"nvcc made no library of {self.source}. Check the flags: {' '.join(flags)}")
 
-        read = [str(self.source), *_prerequisites(rules), *_archives(linked), *self._given]
+        read = [
+            str(self.source),
+            *_prerequisites(os.fsdecode(rules.read_bytes())),
+            *_archives(linked),
+            *flags,
+        ]
+        # With more sources among the flags, the rules are only the last one's.
+        for earlier in [str(unit), *filter(SOURCE.fullmatch, flags)][:-1]:
+            read += _prerequisites(run("-M", earlier, *for_preprocessing(flags))[0])
         files = [os.path.abspath(file) for file in read if os.path.isfile(file)]
         files = [file for file in dict.fromkeys(files) if not file.startswith(str(scratch))]
         # Named by its contents, because a process that has loaded a path never reads it again.
@@ -170,9 +185,9 @@ def _remove(paths: Sequence[Path]) -> None:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def _prerequisites(rules: Path) -> list[str]:
+def _prerequisites(rule: str) -> list[str]:
     """From a rule for make, which nvcc writes with one file a line."""
-    lines = os.fsdecode(rules.read_bytes()).partition(" : ")[2].splitlines()
+    lines = rule.partition(" : ")[2].splitlines()
     return [line.removesuffix("\\").strip().replace("\\ ", " ") for line in lines]
 
 

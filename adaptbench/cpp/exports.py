@@ -1,7 +1,7 @@
 """Finds a file's extern "C" functions. Only their names are read here: the compiler tells their types."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from adaptbench.backends.cuda.compile.parameters import KERNELS
@@ -15,12 +15,6 @@ _TOKEN = re.compile(
 # What follows these in brackets is no list of parameters.
 _NOT_NAMES = {"__attribute__", "__declspec", "alignas", "decltype", "deprecated", "nodiscard"}
 _NOT_CALLABLE = {"static", "inline", "__inline__", "typedef", "template", "operator", "global", "...", "="}
-_LINKED = re.compile(r"(?!-).*\.(a|o|so[.\d]*|cu|c|cc|cpp|cxx)")
-
-
-def for_preprocessing(flags: Sequence[str]) -> list[str]:
-    """Without the other files to link, which nvcc -E refuses."""
-    return [flag for flag in flags if not _LINKED.fullmatch(flag)]
 
 
 def find(preprocessed: str) -> dict[str, str]:

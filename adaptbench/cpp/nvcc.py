@@ -11,6 +11,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from adaptbench.backends.cuda.compile.parameters import KERNELS
@@ -21,7 +22,9 @@ INCLUDE_DIR = KERNELS / "include"
 USUAL_TOOLKIT = Path("/usr/local/cuda")
 INSTALL = 'pip install "cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.*"'
 POLL_SECS = 0.05
+SOURCE = re.compile(r"(?!-).*\.(cu|c|cc|cpp|cxx)")
 
+_LINKED = re.compile(r"(?!-).*\.(a|o|so[.\d]*)")
 _ARCH_FLAGS = ("-arch", "--gpu-architecture", "-gencode", "--generate-code")
 # Each of ours, unless the user gives one that starts like these.
 _DEFAULTS = {"-O3": ("-O", "--optimize"), "-std=c++17": ("-std", "--std"), "--extended-lambda": ()}
@@ -130,10 +133,22 @@ def find() -> Nvcc:
     # nvcc finds its toolkit from where it was called, so we follow a link to it, but not one to ccache.
     real = Path(found).resolve()
     path = real if real.name == "nvcc" else Path(found).absolute()
+    return _at(path, path.stat().st_ctime_ns)
+
+
+@cache
+def _at(path: Path, changed_ns: int) -> Nvcc:
+    """Asked once, since a benchmark may call cuda.build in every round."""
     version = re.search(r"\bV(\d+(?:\.\d+)+)", _ask(path, "--version"))
     if version is None:
         raise UsageError(f"{path} does not work: it gives no version when it is run with --version.")
     return Nvcc(path, version[1])
+
+
+def for_preprocessing(flags: Sequence[str]) -> list[str]:
+    """nvcc's -E and -M take one file and one target."""
+    targets = [flag for flag in flags if flag.startswith("-gencode=")]
+    return [f for f in flags if f not in targets[1:] and not SOURCE.fullmatch(f) and not _LINKED.fullmatch(f)]
 
 
 def values_of(flag: str, words: Sequence[str]) -> list[str]:

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from adaptbench.cpp.building import build_all
 from tests.support.repositories import Repository
 from tests.support.running import ROOT, names
 
@@ -38,6 +39,25 @@ def test_the_cmake_example_builds_a_library_that_runs(project, nvcc, tmp_path):
     project.run("build/libbench.so", "--dry")
     assert sorted(names(project.record(), "skipped")) == ["fill", "host_sort, n: 1024", "host_sort, n: 16384"]
     assert (EXAMPLE / "CMakeLists.txt").read_text() in (ROOT / "docs" / "cpp.md").read_text()
+
+
+def test_a_cub_example_builds(project):
+    project.run(EXAMPLE.with_name("cub") / "bench_reduce.cu", "--axis", "n=8", "--dry")
+
+    assert names(project.record(), "skipped") == [
+        f"cub_reduce, T: {t}, n: 8" for t in ("int32_t", "float", "double")
+    ]
+
+
+def test_the_cache_knows_every_sources_headers_and_the_static_libraries(project, tmp_path):
+    texts = {"a.cu": '#ifdef __CUDA_ARCH__\n#include "device.h"\n#else\n#include "host.h"\n#endif\n'}
+    texts |= {"b.cpp": '#include "b.h"', "libempty.a": "!<arch>\n", "device.h": "", "host.h": "", "b.h": ""}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+
+    (built,) = build_all([tmp_path / "a.cu"], ["b.cpp", "-L.", "-lempty"])
+
+    assert {str(tmp_path / name) for name in texts} <= set(built.files)
 
 
 def test_each_side_of_a_diff_is_built_with_its_own_headers(project, tmp_path):
