@@ -11,9 +11,9 @@ EXAMPLES = ROOT / "benchmarks" / "examples"
 SOURCES = sorted(EXAMPLES.parent.rglob("*.cu"))
 
 
-def run(path, folder):
+def run(path, folder, *flags):
     done = subprocess.run(
-        [*ADAPTBENCH, "run", str(path)], cwd=folder, env=environment(), capture_output=True, text=True
+        [*ADAPTBENCH, "run", str(path), *flags], cwd=folder, env=environment(), capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
     results = json.loads((folder / "results.json").read_text())["specializations"]
@@ -43,7 +43,7 @@ def test_the_kernels_compile(path, arch):
 def test_the_whole_folder_runs_at_once(tmp_path):
     if missing := [name for name in ("torch", "triton", "cupy", "numba", "jax") if not find_spec(name)]:
         pytest.skip(f"needs {', '.join(missing)}")
-    results = run(EXAMPLES, tmp_path)
+    results = run(EXAMPLES, tmp_path, "--repeat", "1")
     first = {result["meta"]["algo"]: result for result in reversed(results)}
     texts = [path.read_text() for path in EXAMPLES.rglob("bench_*") if path.suffix in (".py", ".cu")]
     assert len(first) == sum(text.count("@ab.benchmark") + text.count("\nADAPTBENCH") for text in texts)

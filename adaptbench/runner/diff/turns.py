@@ -12,13 +12,16 @@ from typing import TypeVar
 from adaptbench.engine.progress import ignore
 from adaptbench.runner.diff.case import SIDES, Case, SideName
 from adaptbench.runner.diff.progress import DiffProgress
-from adaptbench.runner.worker.messages import Attempt, Measurer
+from adaptbench.runner.worker.client import WorkerClient
+from adaptbench.runner.worker.messages import Attempt
 
 T = TypeVar("T")
 
-_MOST_ROUNDS = {"gpu": 8, "cpu": 24}  # in a pass; more would not tell of anything but its two processes
+_MOST_ROUNDS = {"gpu": 16, "cpu": 24}  # in a pass; more would not tell of anything but its two processes
 # Enough, on a shared machine, for each side to meet the full speed in most passes; and the most to spend.
 _HOST_ROUNDS, _HOST_SECS = 12, 1.5
+# Once the gap between kernels is allowed for, the buffers' place matters more than the process does.
+_ROUND_OVER_PROCESS_SCATTER = 2.0
 _PASSES_PER_IMPORT = 4  # while GPU cases are open too, for which a fork will do
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 _WAKE_SECS = 0.1
@@ -28,7 +31,7 @@ class Turns:
     """Only one side measures at a time, and the other does nothing meanwhile."""
 
     def __init__(
-        self, workers: Mapping[SideName, Measurer], progress: DiffProgress, stop: threading.Event
+        self, workers: Mapping[SideName, WorkerClient], progress: DiffProgress, stop: threading.Event
     ) -> None:
         self.passes = 0
         self.packages: dict[SideName, dict[str, str]] = {side: {} for side in SIDES}
@@ -48,7 +51,7 @@ class Turns:
         first = {case: self._random.getrandbits(1) for case in cases}
         try:
             if self.passes:
-                self._start(import_again=any(case.device == "cpu" for case in cases))
+                self._start(cases)
             for number in range(max(rounds.values())):
                 for case in self._random.sample(cases, len(cases)):
                     repeatable = case.paired and not case.once
@@ -65,13 +68,16 @@ class Turns:
     def end_workers(self) -> None:
         on_both(lambda side: self._workers[side].restart(), self._stop)
 
-    def _start(self, *, import_again: bool) -> None:
+    def _start(self, cases: list[Case]) -> None:
         """Both at once, and before any round, so that neither starts while the other measures."""
 
         def start(side: SideName) -> None:
-            if import_again:
+            if any(case.device == "cpu" for case in cases):
                 self._workers[side].close()
             self._workers[side].survey()
+            on_gpu = (case.items[side] for case in cases if case.device == "gpu" and side in case.items)
+            if item := next(on_gpu, None):
+                self._workers[side].prepare(item)
 
         on_both(start, self._stop)
 
@@ -82,8 +88,8 @@ class Turns:
         affordable = max(self._fixed_secs, 0) / count / case.round_secs
         if case.device == "cpu":
             rounds = max(affordable, min(_HOST_ROUNDS, _HOST_SECS / case.round_secs))
-        else:  # the best number where rounds scatter as much as processes do
-            rounds = math.sqrt(affordable)
+        else:  # the number that learns the most in a given time
+            rounds = _ROUND_OVER_PROCESS_SCATTER * math.sqrt(affordable)
         # Only a process's second round shows what one costs without the loading and compiling.
         least = 2 if case.evidence.passes == 1 else 1
         return max(least, min(round(rounds), _MOST_ROUNDS[case.device]))

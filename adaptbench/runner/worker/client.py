@@ -52,14 +52,18 @@ class WorkerClient:
             raise UsageError(answer["refusal"])
         return list(answer["gpus"])
 
+    def prepare(self, item: Item) -> None:
+        """Start a worker and open the item's device ahead of an attempt, which will report any error."""
+        try:
+            self._prepare(item)
+        except WorkerLostError:
+            self.restart()
+
     def attempt(self, item: Item, listener: Listener, round_number: int = 0) -> Attempt:
         if item.settings.isolate and self._latest not in (None, item.name):
             self.restart()
         try:
-            if item.device not in self._prepared:
-                # After a refusal, the attempt will meet the same error and report it.
-                self._set_up(("prepare", item.device), import_limit(item.settings))
-                self._prepared.add(item.device)
+            self._prepare(item)
             assert self._worker is not None
             self._latest = item.name
             order = ("attempt", item.name, round_number)
@@ -84,6 +88,12 @@ class WorkerClient:
             template, self._template = self._template, None
             if template is not None:
                 template.close()
+
+    def _prepare(self, item: Item) -> None:
+        if item.device not in self._prepared:
+            # After a refusal, the attempt will meet the same error and report it.
+            self._set_up(("prepare", item.device), import_limit(item.settings))
+            self._prepared.add(item.device)
 
     def _import(self) -> dict[str, Any]:
         self.close()

@@ -23,6 +23,9 @@ class Worker:
         self.met = defaultdict(list)
         self.outcome = {"body": body(1e-3)} | outcome
 
+    def prepare(self, item):
+        pass
+
     def survey(self):
         return []
 
