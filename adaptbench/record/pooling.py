@@ -60,7 +60,7 @@ def pool(bodies: Sequence[Body], processes: Sequence[Hashable] | None = None) ->
             "medians_secs": [statistics.median(values) for values in by_process],
             "round_medians_secs": by_process,
         },
-        "noise_percent": max(_known(bodies, "noise_percent"), default=None),
+        "noise_percent": _noise_percent([nearest] if fastest else bodies, rounds=processes is not None),
         "checked": all(body["checked"] for body in bodies),
         "gpu_temp_celsius": {
             "start": bodies[0]["gpu_temp_celsius"]["start"],
@@ -145,6 +145,14 @@ def _of_fastest(body: Body) -> dict[str, Any]:
     assumed = _FASTEST_ROUND_SPREAD * median
     margin = math.hypot((high - low) / 2, Z95 * assumed)
     return {"ci95": [max(median - margin, 0.0), median + margin], "process_spread": assumed}
+
+
+def _noise_percent(bodies: Sequence[Body], *, rounds: bool) -> float | None:
+    """A disturbed round is outvoted, but each whole measurement answers for itself."""
+    known: list[float] = _known(bodies, "noise_percent")
+    if not known:
+        return None
+    return statistics.median(known) if rounds else max(known)
 
 
 def _warnings(bodies: Sequence[Body], *, rounds: bool) -> list[dict[str, str]]:

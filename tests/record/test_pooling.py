@@ -75,3 +75,14 @@ def test_later_rounds_leave_the_firsts_extra_figures_and_are_outvoted_when_distu
     assert (pooled["loop_secs"], pooled["first_call_secs"]) == (30e-6, 2.0)
     assert pooled["repeats"]["round_medians_secs"] == [[25e-6, 20e-6], [19e-6]]
     assert pooled["warnings"] == [{"code": "growing_memory", "message": "So. Seen in 1 of 3 rounds."}]
+
+
+@pytest.mark.parametrize(
+    ("device", "processes", "expected"), [("gpu", "aab", 2), ("cpu", "aab", 1), ("gpu", None, 100)]
+)
+def test_one_noisy_round_does_not_set_the_noise(device, processes, expected):
+    bodies = [
+        records.specialization(seconds=secs, device=device) | {"noise_percent": noise}
+        for secs, noise in ((2e-3, 100), (1e-3, 1), (3e-3, 2))
+    ]
+    assert pool(bodies, processes)["noise_percent"] == expected
