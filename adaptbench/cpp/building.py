@@ -5,21 +5,18 @@ import shlex
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
-from adaptbench.cpp import gpus, nvcc
+from adaptbench.cpp import gpus, heartbeat, nvcc
 from adaptbench.cpp.build import Build, Built, remove_orphans
 from adaptbench.errors import UsageError
 from adaptbench.text import plain
 
 _WAKE_SECS = 0.25
 _REMINDER_SECS = 15.0
-
-# Called often while a build goes on, so that a worker's time limit need not count it.
-on_progress: Callable[[], None] | None = None
 
 
 def split_flags(texts: Sequence[str]) -> list[str]:
@@ -62,9 +59,7 @@ def _side_by_side(builds: list[Build]) -> dict[Build, Built]:
                 if running and time.monotonic() - spoke > _REMINDER_SECS:
                     spoke = time.monotonic()
                     _say(f"Still building {_names(list(running.values()))} after {spoke - started:.0f} s ...")
-                # A thread of the user's would write into the middle of the worker's own messages.
-                if on_progress and threading.current_thread() is threading.main_thread():
-                    on_progress()
+                heartbeat.beat()
         finally:
             stop.set()
             threads.shutdown(cancel_futures=True)

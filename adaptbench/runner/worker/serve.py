@@ -15,7 +15,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn, Self
 
-from adaptbench.cpp import building
+from adaptbench.cpp import heartbeat
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.record.io.encode import writable
@@ -70,7 +70,7 @@ class _Supervisor:
             os.set_inheritable(descriptor, False)
         _dump_stack_on_death(dump, self._pid)
         self.connection = Connection(channel)
-        building.on_progress = lambda: self.send(building=True) if os.getpid() == self._pid else None
+        heartbeat.listen(lambda: self.send(building=True))
 
     def __enter__(self) -> Self:
         with suppress(ConnectionError):
