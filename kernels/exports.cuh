@@ -1,7 +1,5 @@
 // Follows a file that cuda.build compiles, and gives each of its extern "C" functions two more: one that
 // tells its types, and one that calls it with packed arguments and lets no exception or CUDA error by.
-#include <string.h>
-
 #include <utility>
 
 #include "signature.cuh"
@@ -37,19 +35,18 @@ void unpack(Returned (*function)(Types...), void** slots, void* result, std::ind
 template <class Returned, class... Types>
 double repeat(Returned (*function)(Types...), Engine engine, void** slots, void* result, bool on_gpu,
               long long count) noexcept {
-  try {
+  double secs = has_failed;
+  guarded(engine, on_gpu ? check_gpu : nullptr, [&] {
     const double started = now_secs();
     for (long long call = 0; call < count; ++call) {
       unpack(function, slots, result, std::index_sequence_for<Types...>{});
       asm volatile("" : : : "memory");
-      if (on_gpu) check_gpu();
+      if (on_gpu) check_gpu(false);
     }
-    return now_secs() - started;
-  } catch (...) {
-    report(engine);
-    if (on_gpu) cudaGetLastError();  // or the next call would be blamed too
-    return has_failed;
-  }
+    secs = now_secs() - started;
+  });
+  if (secs == has_failed && on_gpu) cudaGetLastError();  // or the next call would be blamed too
+  return secs;
 }
 
 }  // namespace adaptbench::detail

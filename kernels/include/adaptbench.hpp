@@ -4,6 +4,7 @@
 
 // Not <string> or <vector>, which would add a second to every build.
 #include <cxxabi.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,8 @@
 struct CUstream_st;  // a cudaStream_t points to one
 
 #define ADAPTBENCH_EXPORT_ extern "C" __attribute__((visibility("default"), used))
+// Or the loader would merge the variables of all the libraries in a process.
+#define ADAPTBENCH_HIDDEN_ __attribute__((visibility("hidden")))
 
 namespace adaptbench {
 
@@ -138,10 +141,48 @@ inline void consume(cudaError_t status) {
   if (status != cudaSuccess) throw Failure(cudaGetErrorName(status), cudaGetErrorString(status));
 }
 // The library has a CUDA runtime of its own, so the engine cannot see a launch that this one refused.
-inline namespace with_cuda { inline void check_gpu() { consume(cudaGetLastError()); } }
+inline namespace with_cuda {
+inline void check_gpu(bool wait) { consume(wait ? cudaDeviceSynchronize() : cudaGetLastError()); }
+}
 #else
-inline namespace without_cuda { inline void check_gpu() {} }
+inline namespace without_cuda { inline void check_gpu(bool) {} }
 #endif
+using CheckGpu = void (*)(bool wait);
+
+// After an illegal access every CUDA call fails, and Thrust's destructors then throw, which would abort the
+// process and lose the cause. So we jump past them: that process measures nothing more in any case.
+struct Guard {
+  Engine engine;
+  CheckGpu check_gpu;
+  jmp_buf exit;
+};
+ADAPTBENCH_HIDDEN_ inline thread_local Guard* innermost = nullptr;
+ADAPTBENCH_HIDDEN_ inline std::terminate_handler usual_terminate = nullptr;
+ADAPTBENCH_HIDDEN_ inline void on_terminate() {
+  bool is_dead = false;
+  try {
+    if (innermost && innermost->check_gpu) innermost->check_gpu(true);
+  } catch (...) {
+    report(innermost->engine);
+    is_dead = true;
+  }
+  if (is_dead) longjmp(innermost->exit, 1);
+  usual_terminate();
+}
+
+// Runs the user's code for Python, which no exception may reach.
+template <class Work>
+void guarded(Engine engine, CheckGpu check_gpu, Work work) noexcept {
+  Guard guard{engine, check_gpu, {}}, *const outer = innermost;
+  const std::terminate_handler earlier = std::set_terminate(on_terminate);
+  if (earlier != on_terminate) usual_terminate = earlier;
+  innermost = &guard;
+  if (setjmp(guard.exit) == 0) {
+    try { work(); } catch (...) { report(engine); }
+  }
+  innermost = outer;
+  std::set_terminate(earlier);
+}
 
 inline double now_secs() {
   timespec now;
@@ -165,14 +206,14 @@ struct TypeAxis { const char *name, *written; };
 template <class Function>
 detail::Hook<detail::resetting, Function> reset(Function function) { return {function}; }
 
-// For State::run. It runs untimed after the first call and the last, and fails by returning false or throwing.
+// For State::run. It runs untimed after the first call and the last, and fails by returning false.
 template <class Function>
 detail::Hook<detail::checking, Function> check(Function function) { return {function}; }
 
 // One specialization's link to the engine.
 class State {
  public:
-  State(detail::Engine engine, void (*check_gpu)()) : engine_(engine), check_gpu_(check_gpu) {
+  State(detail::Engine engine, detail::CheckGpu check_gpu) : engine_(engine), check_gpu_(check_gpu) {
     size_ = static_cast<size_t>(ask("size").integer);
     seed_ = static_cast<unsigned long long>(ask("seed").integer);
   }
@@ -230,7 +271,7 @@ class State {
   void run(Function function, detail::Hook<Roles, Hooks>... hooks) {
     static_assert(std::is_invocable_v<Function&>, "state.run takes a callable with no parameters");
     static_assert((0 + ... + (1 << Roles)) == (0 | ... | (1 << Roles)), "one reset and one check at most");
-    if (check_gpu_) check_gpu_();  // for the set-up's errors
+    if (check_gpu_) check_gpu_(false);  // for the set-up's errors
     stream();
     detail::Hook<detail::timed, Function&> timed{function, this};
     detail::Callable callables[3] = {{repeat<detail::timed, Function&>, &timed}};
@@ -246,32 +287,35 @@ class State {
 
   // The loop and the clock are on this side, since a call from Python takes longer than much host code does.
   template <detail::Role Which, class Function>
-  static double repeat(void* target, long long count) noexcept {
-    auto& [function, state] = *static_cast<detail::Hook<Which, Function>*>(target);
+  __attribute__((noinline))  // out of reach of setjmp, which would keep the compiler from optimizing it
+  static double loop(Function& function, long long count, detail::CheckGpu check_gpu) {
     using Returned = std::decay_t<decltype(function())>;
+    bool passed = true;
+    const double started = detail::now_secs();
+    for (long long call = 0; call < count; ++call) {
+      if constexpr (std::is_void_v<Returned>) function();
+      else if constexpr (Which == detail::checking && !std::is_enum_v<Returned>) passed = !!function();
+      else detail::consume(function());
+      asm volatile("" : : : "memory");  // or the compiler may do many calls' work once
+      if (check_gpu) check_gpu(false);
+    }
+    return passed ? detail::now_secs() - started : detail::said_false;
+  }
+
+  template <detail::Role Which, class Function>
+  static double repeat(void* target, long long count) noexcept {
+    auto& hook = *static_cast<detail::Hook<Which, Function>*>(target);
+    State* const state = hook.state;
     double secs = detail::has_failed;
     state->is_timing_ = Which == detail::timed;
-    try {
-      bool passed = true;
-      const auto check_gpu = state->check_gpu_;
-      const double started = detail::now_secs();
-      for (long long call = 0; call < count; ++call) {
-        if constexpr (std::is_void_v<Returned>) function();
-        else if constexpr (Which == detail::checking && !std::is_enum_v<Returned>) passed = !!function();
-        else detail::consume(function());
-        asm volatile("" : : : "memory");  // or the compiler may do many calls' work once
-        if (check_gpu) check_gpu();
-      }
-      secs = passed ? detail::now_secs() - started : detail::said_false;
-    } catch (...) {
-      detail::report(state->engine_);
-    }
+    detail::guarded(state->engine_, state->check_gpu_,
+                    [&] { secs = loop<Which>(hook.function, count, state->check_gpu_); });
     state->is_timing_ = false;
     return secs;
   }
 
   detail::Engine engine_;
-  void (*check_gpu_)();  // none for host code, which must not start CUDA
+  detail::CheckGpu check_gpu_;  // none for host code, which must not start CUDA
   size_t size_ = 0;
   unsigned long long seed_ = 0;
   CUstream_st* stream_ = nullptr;
@@ -304,7 +348,7 @@ class Benchmark {
   struct Declaration { const char *what, *name; Value value; };
   detail::List<Declaration> declarations;
   detail::List<void (*)(State&)> functions;  // for each choice of types, the last axis changing fastest
-  void (*check_gpu)() = nullptr;
+  detail::CheckGpu check_gpu = nullptr;
 
   Benchmark& declare(const char* what, Text name, Value value) {
     if (value.text) value.text = strdup(value.text);
@@ -315,8 +359,7 @@ class Benchmark {
 
 namespace detail {
 
-// Hidden, or the loader would merge the lists of all the libraries in a process.
-__attribute__((visibility("hidden"))) inline List<Benchmark*>& registry() {
+ADAPTBENCH_HIDDEN_ inline List<Benchmark*>& registry() {
   static List<Benchmark*> benchmarks;
   return benchmarks;
 }
@@ -329,7 +372,7 @@ void instantiate(Benchmark& benchmark, Pick pick, TypeAxis<Types...>, Rest... re
 }
 
 template <class Pick, class... Axes>
-Benchmark& add(const char* name, const char* location, void (*check_gpu)(), Pick pick, Axes... axes) {
+Benchmark& add(const char* name, const char* location, CheckGpu check_gpu, Pick pick, Axes... axes) {
   Benchmark& benchmark = *new Benchmark;
   registry().add(&benchmark);
   benchmark.check_gpu = check_gpu;
@@ -382,7 +425,8 @@ ADAPTBENCH_EXPORT_ inline void adaptbench_describe(adaptbench::detail::Engine en
     ask(engine, "host_compiler", "gcc " __VERSION__);
 #endif
     for (adaptbench::Benchmark* benchmark : registry())
-      for (auto& declared : benchmark->declarations) ask(engine, declared.what, declared.name, declared.value);
+      for (auto& declared : benchmark->declarations)
+        ask(engine, declared.what, declared.name, declared.value);
   } catch (...) {
     report(engine);
   }
@@ -390,16 +434,16 @@ ADAPTBENCH_EXPORT_ inline void adaptbench_describe(adaptbench::detail::Engine en
 
 ADAPTBENCH_EXPORT_ inline void adaptbench_run(adaptbench::detail::Engine engine, size_t number, size_t types,
                                               bool on_gpu) noexcept {
+  using namespace adaptbench::detail;
+  const adaptbench::Benchmark& benchmark = *registry().items[number];
+  const CheckGpu checker = on_gpu ? benchmark.check_gpu : nullptr;
   try {
-    const adaptbench::Benchmark& benchmark = *adaptbench::detail::registry().items[number];
-    try {
-      if (on_gpu) benchmark.check_gpu();
-    } catch (const adaptbench::detail::Failure&) {  // left by an earlier benchmark
-    }
-    adaptbench::State state(engine, on_gpu ? benchmark.check_gpu : nullptr);
-    benchmark.functions.items[types](state);
-    if (on_gpu) benchmark.check_gpu();
-  } catch (...) {
-    adaptbench::detail::report(engine);
+    if (checker) checker(false);
+  } catch (const Failure&) {  // left by an earlier benchmark
   }
+  guarded(engine, checker, [&] {
+    adaptbench::State state(engine, checker);
+    benchmark.functions.items[types](state);
+    if (checker) checker(false);
+  });
 }

@@ -97,5 +97,11 @@ ADAPTBENCH(fails).option("big", 128).setting("launches", 8).device("cpu")
                   "get", "status", "reset", "check", "twice", "after", "not"});
 
 __global__ void nothing() {}
-void on_gpu(State& state) { state.run([&] { nothing<<<1, 1, 0, state.stream()>>>(); }); }
+void on_gpu(State& state) {
+  struct LikeThrust {
+    static void free() { if (cudaFree(nullptr) != cudaSuccess) throw std::runtime_error("CUDA free failed"); }
+    ~LikeThrust() { free(); }
+  } vector;
+  state.run([&] { nothing<<<1, 1, 0, state.stream()>>>(); });
+}
 ADAPTBENCH(on_gpu);

@@ -130,7 +130,7 @@ print(template.prepare(uses_gpu=True), "libcuda.so" in Path("/proc/self/maps").r
     assert subprocess.check_output([sys.executable, "-c", code], env=project.env, text=True) == "None False\n"
 
 
-def test_an_error_of_the_librarys_own_runtime_never_becomes_a_time(project, request):
+def test_an_error_of_the_librarys_own_runtime_is_named_though_destructors_throw(project, request):
     try:
         ctypes.CDLL("libcuda.so.1")
         pytest.skip("it takes a runtime that finds no driver")
