@@ -223,7 +223,6 @@ class Settings:
 
 
 DECLARATIONS = {f.name: Declaration(f.name, f.default, **f.metadata) for f in fields(Settings) if f.metadata}
-FIGURE_SETTINGS = tuple(name for name, declared in DECLARATIONS.items() if declared.effect == "figures")
 
 
 def deciding(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,6 @@ _Scale = Sequence[tuple[float, str]]
 
 _SMALL: _Scale = ((1e-9, "n"), (1e-6, "µ"), (1e-3, "m"), (1.0, ""))
 _LARGE: _Scale = ((1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T"), (1e15, "P"), (1e18, "E"))
-_BINARY: _Scale = ((1.0, ""), (2.0**10, "Ki"), (2.0**20, "Mi"), (2.0**30, "Gi"), (2.0**40, "Ti"))
 
 
 def format_time(secs: float) -> str:
@@ -21,8 +20,9 @@ def format_rate(per_second: float, unit: str) -> str:
 
 
 def format_bytes(count: float) -> str:
-    """'512 B', '20.0 MiB'."""
-    return f"{count:.0f} B" if count < 1024 else _scaled(count, _BINARY, "B", 3)
+    """'512 B', '20 MiB', '1.094 GiB'."""
+    power = next((power for power in (4, 3, 2, 1) if count >= 1024**power), 0)
+    return f"{count / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
 
 def format_energy(joules: float) -> str:

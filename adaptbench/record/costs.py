@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from adaptbench.record.result import Result
-from adaptbench.units import format_ratio, format_time
+from adaptbench.units import format_bytes, format_ratio, format_time
 
 Cost = Literal["loop_secs", "host_secs", "writeback_secs", "peak_memory_bytes", "first_call_secs"]
 COSTS: dict[Cost, str] = {
@@ -46,10 +46,7 @@ def remarks(base: Result, other: Result) -> dict[Cost, str]:
 
 
 def format_cost(cost: Cost, value: float) -> str:
-    if cost != "peak_memory_bytes":
-        return format_time(value)
-    power = next((power for power in (4, 3, 2, 1) if value >= 1024**power), 0)
-    return f"{value / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+    return format_bytes(value) if cost == "peak_memory_bytes" else format_time(value)
 
 
 def _remarks(base: Result, other: Result) -> Iterator[tuple[Cost, str]]:

@@ -23,7 +23,8 @@ def median_error(by_process: Sequence[Sequence[float]]) -> Error:
     if processes > 1:
         squares = sum(len(values) * (own - mean) ** 2 for values, own in zip(by_process, means, strict=True))
         between = max(squares / (processes - 1) - within, 0.0)
-    scale = MEDIAN_FACTOR / math.sqrt(rounds)
+    # The factor holds for many values. The median of a few is nearer their mean, above all of an even number.
+    scale = MEDIAN_FACTOR / math.sqrt(rounds + (0.5 if rounds % 2 else 1.15))
     error, dof = combine(
         (scale * math.sqrt(within), rounds - processes), (scale * math.sqrt(between), processes - 1)
     )

@@ -24,7 +24,7 @@ _importer = Importer()  # one for the process, as sys.modules is
 def discover(paths: Sequence[Path], settings: Settings | None = None) -> list[Benchmark]:
     """Load the files, and the folders' bench_*.py and bench_*.cu. Return their benchmarks in order."""
     # Every path is checked, and C++ is built, before any is imported: that may change the current folder.
-    files = [{file.resolve(): file for file in _files(Path(path))} for path in paths]
+    files = [{file.resolve(): file for file in files_in(Path(path))} for path in paths]
     compiled: dict[Path, list[Benchmark]] = {}
     if others := {file: shown for group in files for file, shown in group.items() if shown.suffix != ".py"}:
         from adaptbench.suite.compiled import load_all
@@ -60,7 +60,7 @@ def discover(paths: Sequence[Path], settings: Settings | None = None) -> list[Be
     ]
 
 
-def _files(path: Path) -> list[Path]:
+def files_in(path: Path) -> list[Path]:
     if os.path.isdir(path):
         if files := list(_walk(path)):
             return files
@@ -97,7 +97,7 @@ def _walk(folder: Path) -> Iterator[Path]:
         for name in sorted(names):
             file = Path(parent, name)
             if file.match("bench_*.py") or (file.match("bench_*.cu") and _may_declare(file, set())):
-                yield from _files(file)
+                yield from files_in(file)
 
 
 def _may_declare(file: Path, seen: set[Path]) -> bool:

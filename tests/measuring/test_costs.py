@@ -118,7 +118,7 @@ def test_memory_that_every_call_keeps_is_named(fake_gpu):
     result = ab.measure(keeping(fake_gpu, [], MIB))
 
     assert codes(result) == ["growing_memory"]
-    assert "keeps 1.00 MiB" in result.warnings[0].message
+    assert "keeps 1 MiB" in result.warnings[0].message
 
 
 def test_the_measurement_stops_before_memory_runs_out(fake_gpu):
@@ -130,7 +130,7 @@ def test_the_measurement_stops_before_memory_runs_out(fake_gpu):
 
 def test_memory_that_runs_out_at_once_has_its_cause_on_the_error(fake_gpu):
     with pytest.raises(
-        ab.MeasurementError, match=r"(?s)out of memory.*growing_memory: Each call kept 2.00 GiB"
+        ab.MeasurementError, match=r"(?s)out of memory.*growing_memory: Each call kept 2 GiB"
     ):
         ab.measure(keeping(fake_gpu, [], 2048 * MIB))
 

@@ -15,7 +15,7 @@ from adaptbench.runner.diff.trees import Trees
 from adaptbench.runner.diff.turns import on_both
 from adaptbench.runner.worker.client import WorkerClient
 from adaptbench.runner.worker.messages import Inventory, Request
-from adaptbench.suite.discovery import _files
+from adaptbench.suite.discovery import files_in
 
 # Many short rounds see the two sides at nearly the same moments, which no long and quiet one can.
 _NO_WAIT = {"noise_tolerance_percent": 1000.0}
@@ -34,7 +34,7 @@ def for_rounds(request: Request) -> Request:
 
 
 def benchmark_files(request: Request) -> list[Path]:
-    return [file for path in request.paths for file in _files(path)]
+    return [file for path in request.paths for file in files_in(path)]
 
 
 @dataclass
@@ -123,6 +123,6 @@ class Loader:
 
 def _has_files(path: Path) -> bool:
     try:
-        return bool(_files(path))
+        return bool(files_in(path))
     except UsageError:
         return False

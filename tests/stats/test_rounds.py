@@ -1,0 +1,13 @@
+import numpy as np
+import pytest
+
+from adaptbench.stats.rounds import median_error
+
+
+@pytest.mark.parametrize("rounds", [2, 3, 4, 6, 9])
+def test_the_error_is_what_the_median_of_so_few_rounds_scatters_by(rounds):
+    draws = np.random.default_rng(0).normal(size=(8000, rounds))
+
+    errors = [median_error([[value] for value in draw])[0] for draw in draws.tolist()]
+
+    assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(np.median(draws, axis=1).std(), rel=0.04)
