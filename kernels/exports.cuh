@@ -1,8 +1,11 @@
-// Follows a file that cuda.build compiles, and gives each of its extern "C" functions two more: one that
-// tells its types, and one that calls it with packed arguments and lets no exception or CUDA error by.
+// Gives each extern "C" function of a file that cuda.build compiles two more: one that tells its types, and
+// one that calls it with packed arguments and lets no exception or CUDA error by. It comes before that file,
+// out of reach of its macros, and signature.cuh comes after.
 #include <utility>
 
-#include "signature.cuh"
+namespace adaptbench_signature {
+template <class Type> struct ab_parameter;
+}
 
 namespace adaptbench::detail {
 
@@ -16,8 +19,8 @@ template <class Type> struct Packed<Type&> {
 template <class Returned, class... Types>
 const int* signature(Returned (*)(Types...)) {
   using Given = std::conditional_t<std::is_same_v<Returned, cudaError_t>, void, Returned>;
-  static const int codes[] = {adaptbench_signature::parameter<Given>::code,
-                              adaptbench_signature::parameter<Types>::code..., -1};
+  static const int codes[] = {adaptbench_signature::ab_parameter<Given>::ab_code,
+                              adaptbench_signature::ab_parameter<Types>::ab_code..., -1};
   return codes;
 }
 

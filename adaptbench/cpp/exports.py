@@ -42,7 +42,8 @@ def find(preprocessed: str) -> dict[str, str]:
 
 def wrapper(source: Path, functions: Mapping[str, str]) -> str:
     """What is compiled in the file's place."""
-    lines = ["#include <adaptbench.hpp>", f'#include "{source}"', f'#include "{KERNELS / "exports.cuh"}"']
+    files = (KERNELS / "exports.cuh", source, KERNELS / "signature.cuh")
+    lines = ["#include <adaptbench.hpp>", *(f'#include "{file}"' for file in files)]
     lines += [f"ADAPTBENCH_FUNCTION_({name}, {qualified})" for name, qualified in functions.items()]
     return "\n".join([*lines, ""])
 

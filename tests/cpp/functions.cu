@@ -42,3 +42,8 @@ int mangled() { return 0; }
 #if 0
 extern "C" void absent() {}
 #endif
+
+// A file's macros must not reach the code that wraps it.
+#define real float
+#define Type float
+#define function 1

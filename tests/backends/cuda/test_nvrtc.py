@@ -32,6 +32,16 @@ def test_a_card_newer_than_the_compiler_gets_ptx():
     assert b".entry" in nvrtc.build("__global__ void k() {}", "k", 990).image
 
 
+def test_the_users_macros_leave_the_signature_alone():
+    names = ["Type", "T", "half", "scalar", "element", "pointer", "stream", "integer", "code", "kind", "tag"]
+    source = "".join(f"#define {name} float\n" for name in names)
+    source += "#define real double\n__global__ void k(real x, Type* y) {}"
+
+    x, y = nvrtc.build(source, "k", 90).parameters
+
+    assert (x.dtype, y.element.dtype) == ("float64", "float32")
+
+
 def test_parameters_are_known_by_kind_and_size():
     source = """
         #include <cuda_fp16.h>

@@ -137,7 +137,8 @@ def _includes_others(source: str, headers: dict[str, str]) -> bool:
 def _compile(source: str, name: str, options: Sequence[str], filename: str) -> tuple[bytes, bytes, bytes]:
     """The kernel's symbol, its mangled signature and the image."""
     nvrtc = _bindings()
-    expressions = [f"&{name}", f"&adaptbench_signature::tag<decltype(adaptbench_signature::of(&{name}))>"]
+    codes = f"decltype(adaptbench_signature::ab_of(&{name}))"
+    expressions = [f"&{name}", f"&adaptbench_signature::ab_tag<{codes}>"]
     _, program = nvrtc.nvrtcCreateProgram(
         f"{source}\n{_signature_source()}".encode(), filename.encode(), 0, [], []
     )
