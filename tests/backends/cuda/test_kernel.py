@@ -51,12 +51,15 @@ def test_a_bad_binding_is_explained(fake_gpu, arguments, shape, message):
 @pytest.mark.parametrize(
     ("element", "taken", "refused"),
     [
-        ("float", ["float32", "uint8"], ["float64", "float16", "int32"]),
-        ("int", ["int32", "uint32"], ["int64", "float32"]),
-        ("unsigned", ["int32", "float64"], ["uint16"]),
+        ("float", ["float32", "uint8", "int32"], ["float64", "float16", "int64"]),
+        ("double", ["int64"], ["float32"]),
+        ("int", ["int32", "uint32", "float32", "float16"], ["int64", "int16", "float64"]),
+        ("unsigned", ["int32", "float64", "uint16", "uint64"], []),
         ("__half", ["float16", "uint16"], ["float32"]),
         ("char", ["float64"], []),
         ("float4", ["float32"], []),
+        ("int4", ["float16"], []),
+        ("__half2", ["float16"], []),
     ],
 )
 def test_an_array_of_another_type_is_refused_unless_it_stands_for_bits(fake_gpu, element, taken, refused):

@@ -108,13 +108,12 @@ def _address(value: Any, element: Parameter | None, on_host: bool) -> object:
 
 
 def _suits(dtype: str, element: Parameter) -> bool:
-    """Bytes stand for anything, and unsigned words for the bits of floats."""
+    """False only for a sure mistake: kernels do read items as bits, as bytes, or packed into words."""
     given = _NUMBER_DTYPE.fullmatch(dtype)
-    if not given or element.size == 1 or dtype == element.dtype:
+    if not given or element.size == 1 or element.kind == "unsigned":
         return True
-    if "float" in given[1]:
-        return element.kind == "unsigned"
-    return int(given[2]) == 8 * element.size and element.kind != "float"
+    size = int(given[2]) // 8
+    return size == element.size or (size < element.size and element.kind == "integer" and "float" in dtype)
 
 
 def _is_on_gpu(value: Any) -> bool:
