@@ -92,6 +92,7 @@ class Build:
         started, flags = time.time_ns(), self._nvcc.flags(self._given, self._capabilities)
         output, rules = scratch / "library.so", scratch / "rules"
         unit, functions = self.source, {}
+        _check_paths(self.source, [*values_of("-I", flags), str(INCLUDE_DIR), str(folder)])
 
         def run(*arguments: str) -> tuple[str, str]:
             succeeded, out, log = self._nvcc.run([f"-I{INCLUDE_DIR}", *arguments], scratch, stop)
@@ -183,6 +184,13 @@ def _remove(paths: Sequence[Path]) -> None:
     for path in paths:
         with suppress(OSError):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _check_paths(source: Path, folders: Sequence[str]) -> None:
+    """nvcc puts paths between double quotes for a shell, and splits a folder's name at its commas."""
+    for path in filter(os.path.exists, [str(source), *folders]):
+        if found := re.search(r'["`\\\n]|\$(?!/)' + ("|," if path in folders else ""), path):
+            raise CompileError(f"nvcc cannot work with the {found[0]!r} in {path}. Use a path without it.")
 
 
 def _prerequisites(rule: str) -> list[str]:

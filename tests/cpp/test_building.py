@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,7 @@ from adaptbench.cpp.building import build_all
 from adaptbench.runner.worker import limits
 from adaptbench.runner.worker.client import WorkerClient
 from adaptbench.runner.worker.messages import Request
-from adaptbench.suite.discovery import _files
+from adaptbench.suite.discovery import files_in
 from tests.support.running import Project, is_alive, until
 
 # Its "library" is the source and the headers that this names, one a line. It waits while `hold` exists.
@@ -188,6 +189,21 @@ def test_nvcc_is_looked_for_on_the_path_then_in_cuda_home_then_in_the_wheels(sou
         toolkit.find()
 
 
+@pytest.mark.parametrize("name", ['a"b', "a$b", "a`b", "a,b"])
+def test_a_path_that_nvcc_would_misread_is_refused(source, monkeypatch, name):
+    Path(name).mkdir()
+    moved = Path(shutil.copy(source, name)).absolute()
+    refused = pytest.raises(cuda.CompileError, match=f"nvcc cannot work with the '[{name[1]}]' in ")
+
+    with nullcontext() if "," in name else refused:
+        library(moved)
+    with refused:
+        library(source, f"-I{name}")
+    monkeypatch.setenv("ADAPTBENCH_CACHE_DIR", name)
+    with refused:
+        library(source)
+
+
 def test_a_folder_yields_only_the_cu_files_that_use_the_header(tmp_path):
     texts = {
         "bench_a.cu": "#include <adaptbench.hpp>",
@@ -200,7 +216,7 @@ def test_a_folder_yields_only_the_cu_files_that_use_the_header(tmp_path):
     for name, text in texts.items():
         (tmp_path / name).write_text(text)
 
-    assert [file.name for file in _files(tmp_path)] == ["bench_a.cu", "bench_b.cu", "bench_b.py"]
+    assert [file.name for file in files_in(tmp_path)] == ["bench_a.cu", "bench_b.cu", "bench_b.py"]
 
 
 def test_a_compile_error_is_shown_at_the_users_line(project):
