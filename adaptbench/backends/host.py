@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -20,6 +21,8 @@ from adaptbench.settings import Settings
 # Reading the clock costs about 50 ns, so quicker calls than this are timed several at a time.
 _SHORTEST_SPAN_SECS = 1e-4
 _MOST_CACHE_BYTES = 64 << 20
+# Small numbers need no memory, so the reference loop does not depend on the state of the benchmark's heap.
+_REFERENCE_NUMBERS = bytes(range(250)) * 6
 
 
 class HostTimer:
@@ -33,6 +36,7 @@ class HostTimer:
         self._bound, self._reset = bound, bound.reset
         self._may_add_calls = settings.launches is None
         self._quickest_secs = _SHORTEST_SPAN_SECS
+        self._references: deque[float] = deque(maxlen=4)
 
     @property
     def calls(self) -> int:
@@ -53,13 +57,18 @@ class HostTimer:
         if self._reset is None:
             while launches % (2 * span) == 0 and 2 * span * self._quickest_secs <= _SHORTEST_SPAN_SECS:
                 span *= 2
-        reference_secs = min(_reference_secs(), _reference_secs())
+        self._read_reference()
         samples = [self._time(span) for _ in range(launches // span)]
         self._quickest_secs = min(self._quickest_secs, *samples)
-        return Batch(samples, span, reference_secs=reference_secs)
+        self._read_reference()
+        # The worst around this batch and the last, since a core's speed can change within one.
+        return Batch(samples, span, reference_secs=max(self._references))
 
     def stop(self) -> None:
         """It holds nothing."""
+
+    def _read_reference(self) -> None:
+        self._references.append(min(_reference_secs(), _reference_secs()))
 
     def _time(self, span: int, *, watched: bool = False) -> float:
         if self._reset:
@@ -77,8 +86,8 @@ class HostTimer:
 def _reference_secs() -> float:
     """A core that is shared runs everything slower, for seconds on end. This loop shows whether it did."""
     started, total = perf_counter(), 0
-    for number in range(1000):
-        total += number ^ 3
+    for number in _REFERENCE_NUMBERS:
+        total ^= number & 3
     return perf_counter() - started
 
 

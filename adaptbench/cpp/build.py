@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cache as remembered
 from pathlib import Path
 
-from adaptbench.backends.cuda import disk_cache
+from adaptbench import disk_cache
 from adaptbench.backends.cuda.compile import cache
 from adaptbench.cpp import exports
 from adaptbench.cpp.nvcc import (

@@ -8,7 +8,7 @@ from contextlib import suppress
 from glob import glob
 from pathlib import Path
 
-from adaptbench.backends.cuda import disk_cache
+from adaptbench import disk_cache
 
 _WITH_NO_GPU = [90]
 _ASKING_SECS = 120

@@ -123,7 +123,7 @@ def build_context(
         "clock_lock": None,
         "environment": {
             "os": platform.platform(),
-            "cpu": _cpu_name(),
+            "cpu": cpu_name(),
             "python": platform.python_version(),
             "packages": dict(imported_packages() if packages is None else packages),
             "git_dirty": dirty,
@@ -197,7 +197,7 @@ def algorithm_name(algorithms: Iterable[str]) -> str:
     return "+".join(names) if 0 < len(names) <= _MOST_NAMED_ALGORITHMS else f"{len(names)} benchmarks"
 
 
-def _cpu_name() -> str | None:
+def cpu_name() -> str | None:
     try:
         with open("/proc/cpuinfo", errors="replace") as lines:
             for line in lines:

@@ -85,14 +85,22 @@ def pool(bodies: Sequence[Body], processes: Sequence[Hashable] | None = None) ->
     if pooled["telemetry"] is not None:
         pooled["telemetry"] |= _telemetry(_known(bodies, "telemetry"))
     if fastest:
-        pooled["calls"]["reference_secs"] = min(
-            _known(_known(bodies, "calls"), "reference_secs"), default=None
-        )
+        pooled["calls"]["reference_secs"] = reference_secs(bodies)
     timeouts = sum(body["noise_timeout"] for body in bodies)
     pooled["noise_timeout"] = timeouts > 0 if processes is None else 2 * timeouts >= len(bodies)
     record: MeasurementRecord = pooled
     rates(record)
     return record
+
+
+def reference_secs(bodies: Sequence[Body]) -> float | None:
+    """The host's best speed in the rounds that are about as fast as the fastest.
+
+    A slower round vouches for nothing, and the fastest alone may be that of code which a busy core leaves be.
+    """
+    most_secs = min(body["time_secs"]["median"] for body in bodies) * (1 + _FASTEST_ROUND_SPREAD)
+    calls = [body["calls"] for body in bodies if body["time_secs"]["median"] <= most_secs]
+    return min(_known(calls, "reference_secs"), default=None)
 
 
 def error_of_rounds(by_process: Sequence[Sequence[float]], assumed_secs: float, *, on_gpu: bool) -> Error:

@@ -32,6 +32,13 @@ class Budget:
         yield
         self._spent += time.monotonic() - began
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For time that neither earns later rounds nor is taken from them."""
+        began = time.monotonic()
+        yield
+        self._began += time.monotonic() - began
+
     def left_secs(self) -> float:
         return self._ends - time.monotonic()
 

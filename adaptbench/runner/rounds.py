@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from adaptbench.record.pooling import pool
+from adaptbench.record.pooling import pool, reference_secs
 from adaptbench.runner.worker.messages import Attempt, Item
 
 ROUNDS = 8  # for a specialization that is cheap
@@ -47,6 +47,26 @@ class Rounds:
         # The first also compiled and loaded libraries. Only a second tells that from a costly set-up.
         return first.secs <= _LONGEST_TRIAL_SECS and self._certain_secs() <= LEAST_ALLOWANCE_SECS
 
+    def reference_secs(self) -> float | None:
+        """Only host code has one."""
+        return reference_secs([_body(attempt) for attempt in self.passed])
+
+    def can_wait(self) -> bool:
+        """Whether rounds are cheap and harmless enough to be taken by the dozen."""
+        s, last = self.item.settings, self.passed[-1]
+        if s.launches is not None or self.setback or last.left_behind or last.needs_restart:
+            return False
+        # A busy host can cause a noise timeout, which a later round cuts short unless it was asked for.
+        certain_secs = self._certain_secs(may_time_out="noise_timeout_secs" in s.given)
+        return max(certain_secs, min(map(_untimed_secs, self.passed))) <= LEAST_ALLOWANCE_SECS
+
+    def keep_if_better(self, attempt: Attempt) -> None:
+        """Host code's figure is its fastest round's, so hundreds of slow ones would only swell the file."""
+        fastest = min(_body(each)["time_secs"]["median"] for each in self.passed)
+        body, least = _body(attempt), self.reference_secs()
+        if body["time_secs"]["median"] < fastest or body["calls"]["reference_secs"] < least:
+            self.passed.append(attempt)
+
     def next_secs(self) -> float:
         """What another round would cost in the same process. Until one has run, a guess on the low side."""
         if warm := self._warm():
@@ -83,12 +103,12 @@ class Rounds:
         """The rounds that were not its first in their process."""
         return [now for before, now in pairwise(self.passed) if now.worker == before.worker]
 
-    def _certain_secs(self) -> float:
+    def _certain_secs(self, *, may_time_out: bool = True) -> float:
         """What the first round spent that any other would too."""
         s, body = self.item.settings, _body(self.passed[0])
         waits = sum((body["telemetry"] or {}).get(name) or 0.0 for name in _WAITS)
         calls = max(_LEAST_CALLS, s.min_launches + (s.warmup_launches or 0))
-        least_secs = s.noise_timeout_secs if body["noise_timeout"] else s.min_secs
+        least_secs = s.noise_timeout_secs if may_time_out and body["noise_timeout"] else s.min_secs
         measuring: float = max(least_secs, calls * body["time_secs"]["median"])
         return measuring + s.warmup_secs + s.cooldown_secs + float(waits)
 

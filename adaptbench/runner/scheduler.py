@@ -13,6 +13,7 @@ from itertools import chain, islice
 from adaptbench.errors import AdaptbenchError
 from adaptbench.record.pooling import FEWEST_PROCESSES
 from adaptbench.runner.budget import Budget, plan_move
+from adaptbench.runner.host_wait import HostWait
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.rounds import PROCESSES, ROUNDS, Rounds
 from adaptbench.runner.worker.limits import with_later_round_limit
@@ -33,6 +34,7 @@ class DeviceScheduler:
         self._repeat = settings.repeat  # None for as many rounds as are cheap
         self._failed_bands: dict[tuple[float | None, ...], str] = {}
         self._open: dict[int, Rounds] = {}  # the stretch's unfinished specializations, by index
+        self._host = HostWait(settings.noise_timeout_secs, self._attempt_later, self._record, recorder)
 
     def work(self, items: Iterator[Item]) -> None:
         alone = self._settings.isolate and self._repeat is None  # so that its rounds can share its process
@@ -67,9 +69,12 @@ class DeviceScheduler:
                     self._finish(rounds, rounds.pooled())
                 self._rounds_in_own_workers()
             self._look_into_setbacks()
+            with self._budget.paused():
+                self._host.wait()
         except (KeyboardInterrupt, AdaptbenchError):
             for rounds in list(self._open.values()):
                 self._finish(rounds, rounds.pooled())
+            self._host.release()
             raise
 
     def _first_pass(self, stretch: Iterator[Item]) -> float:
@@ -83,10 +88,13 @@ class DeviceScheduler:
                 break
         return time.monotonic() - began
 
-    def _later_round(self, rounds: Rounds) -> None:
+    def _attempt_later(self, rounds: Rounds) -> Attempt:
         number = len(rounds.passed)
         item = with_later_round_limit(rounds.item, rounds.passed[0].secs)
-        attempt = self._attempt(item, f" (round {number + 1})", number)
+        return self._attempt(item, f" (round {number + 1})", number)
+
+    def _later_round(self, rounds: Rounds) -> None:
+        attempt = self._attempt_later(rounds)
         if attempt.body is None:
             rounds.setback = attempt
         else:
@@ -151,6 +159,7 @@ class DeviceScheduler:
             self._finish(rounds, attempt)
             return
         rounds.passed.append(attempt)
+        self._host.see(rounds)
         if len(rounds.passed) < self._repeat if self._repeat else rounds.wants_another():
             self._open[rounds.item.index] = rounds
             self._show_open()
@@ -159,10 +168,14 @@ class DeviceScheduler:
 
     def _finish(self, rounds: Rounds, outcome: Attempt) -> None:
         try:
-            self._recorder.finish(self._slot, rounds.item, outcome)
+            if self._repeat or outcome.body is None or not self._host.holds(rounds):
+                self._record(rounds.item, outcome)
         finally:  # An interrupt waits until it is saved.
             self._open.pop(rounds.item.index, None)
         self._show_open()
+
+    def _record(self, item: Item, outcome: Attempt) -> None:
+        self._recorder.finish(self._slot, item, outcome)
 
     def _show_open(self) -> None:
         most = self._repeat or ROUNDS

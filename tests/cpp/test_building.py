@@ -14,8 +14,7 @@ from pathlib import Path
 import pytest
 
 import adaptbench as ab
-from adaptbench import cuda
-from adaptbench.backends.cuda import disk_cache
+from adaptbench import cuda, disk_cache
 from adaptbench.backends.cuda.compile import cache
 from adaptbench.cpp import gpus
 from adaptbench.cpp import nvcc as toolkit

@@ -86,3 +86,11 @@ def test_one_noisy_round_does_not_set_the_noise(device, processes, expected):
         for secs, noise in ((2e-3, 100), (1e-3, 1), (3e-3, 2))
     ]
     assert pool(bodies, processes)["noise_percent"] == expected
+
+
+def test_only_rounds_as_fast_as_the_fastest_vouch_for_the_hosts_speed():
+    bodies = [
+        records.specialization(seconds=secs, device="cpu", calls={"reference_secs": reference})
+        for secs, reference in ((1e-3, 70e-6), (1.01e-3, 60e-6), (1.3e-3, 40e-6))
+    ]
+    assert pool(bodies, "abc")["calls"]["reference_secs"] == 60e-6

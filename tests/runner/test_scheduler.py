@@ -1,13 +1,15 @@
 """Which rounds a run takes, and where, on a scripted worker and a made-up clock."""
 
+import math
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 
 from adaptbench.errors import UsageError
-from adaptbench.runner import budget, scheduler
+from adaptbench.runner import budget, host_wait, scheduler
 from adaptbench.runner.rounds import PROCESSES, ROUNDS
 from adaptbench.runner.worker.limits import measuring_limit
 from adaptbench.runner.worker.messages import Attempt, Item
@@ -19,8 +21,8 @@ class Script:
     """A measurer and a recorder. A case is named by a letter, and may have:
 
     secs (each round's cost), first (what the first measures longer), once (its cost once in a process),
-    device, settings, body (changes to its result) and then (given its round's number and the times it has
-    run in this process, another Attempt).
+    device, settings, body (changes to its result), slowdown (the host's, given the time) and then (given its
+    round's number and the times it has run in this process, another Attempt).
     """
 
     def __init__(self, cases, start_secs, import_secs):
@@ -42,6 +44,10 @@ class Script:
         self.limits.append(measuring_limit(item.settings).secs)
         measuring = 0.01 + (0 if round_number else case.get("first", 0))
         measured = body(elapsed_secs={"host": measuring, "gpu": 0.001}, **case.get("body", {}))
+        if "slowdown" in case:
+            factor = case["slowdown"](self.secs)
+            measured["device"], measured["calls"]["reference_secs"] = "cpu", 40e-6 * factor
+            measured["time_secs"]["median"] *= factor
         other = case.get("then", lambda *_: None)(round_number, earlier)
         attempt = Attempt(measured, worker=self.worker, secs=secs, needs_restart="restarts" in case)
         if attempt.needs_restart:
@@ -69,7 +75,7 @@ class Script:
 def run(monkeypatch):
     def run(cases, start_secs=0.3, import_secs=3.0, start_up_secs=100.0, **flags):
         script = run.script = Script(cases, start_secs, import_secs)
-        for module in (scheduler, budget):
+        for module in (scheduler, budget, host_wait):
             monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: script.secs))
         items = (
             Item(i, name, {}, [], case.get("device", "gpu"), None, resolve(flags, case.get("settings", {})))
@@ -222,3 +228,79 @@ def test_a_later_round_that_hangs_is_not_given_the_whole_default(run):
     first, *later = run({"a": {}}).limits
     assert max(later) < first
     assert set(run({"a": {}}, timeout_secs=200.0).limits) == {200.0}
+
+
+def host(slow_until=0.0, slowdown=1.7, **more):
+    return {"device": "cpu", "slowdown": lambda secs: slowdown if secs < slow_until else 1.0} | more
+
+
+def notes(script):
+    return [call.args[0] for call in script.recorder.write.call_args_list]
+
+
+@pytest.fixture
+def known(run, monkeypatch, tmp_path):
+    """Runs on a machine whose full speed an earlier run has met."""
+    monkeypatch.delenv("ADAPTBENCH_NO_HOST_WAIT")
+    monkeypatch.setenv("ADAPTBENCH_CACHE_DIR", str(tmp_path))
+    run({"a": host()})
+    return partial(run, in_process=True)
+
+
+def test_a_quiet_host_is_not_waited_for(known):
+    script = known({"a": host(math.inf, 1.15)})
+    assert script.events == "a" * ROUNDS + "A" and not notes(script)
+
+
+@pytest.mark.parametrize("more", [{}, {"body": {"noise_timeout": True}}])
+def test_host_code_goes_on_until_it_meets_the_full_speed(known, more):
+    script = known({"a": host(4.0, **more), "b": host(2.0)})
+    assert 4.0 <= script.secs < 4.1 and not notes(script)
+    for name in "ab":
+        assert script.results[name].body["calls"]["reference_secs"] == 40e-6
+        assert script.shape(name)[0] <= ROUNDS + 1
+
+
+def test_one_wait_serves_the_whole_run_and_the_user_is_told(known):
+    script = known({name: host(math.inf) for name in "abc"}, in_process=False, isolate=True)
+    assert script.secs == pytest.approx(10 + 3 * ROUNDS * 0.01, abs=0.05)
+    assert [note[0] for note in notes(script) if "1.7 times its best" in note] == list("abc")
+    assert not any(result.body["warnings"] for result in script.results.values())
+
+
+def test_a_speed_that_is_never_met_again_is_forgotten(known):
+    waited = [known({"a": host(math.inf)}, noise_timeout_secs=1).secs > 1 for _ in range(12)]
+    assert waited == [True] * 10 + [False] * 2
+
+
+@pytest.mark.parametrize(("name", "value"), [("cpu_name", lambda: "another"), ("sys.version", "4.0")])
+def test_another_cpu_or_python_starts_afresh(known, monkeypatch, name, value):
+    monkeypatch.setattr(f"adaptbench.runner.full_speed.{name}", value)
+    assert known({"a": host(math.inf)}).secs < 1
+    assert known({"a": host(math.inf), "b": host()}).secs > 10  # but this run's own best counts
+
+
+@pytest.mark.parametrize("more", [{"settings": {"launches": 5}}, {"secs": 2.0}, {"settings": {"repeat": 1}}])
+def test_costly_or_counted_rounds_are_not_added(known, more):
+    flags = more.get("settings", {})
+    slow, quiet = (known({"a": host(until, **more)}, **flags) for until in (math.inf, 0.0))
+    assert slow.events == quiet.events
+
+
+def test_the_wait_changes_nothing_for_the_gpu(known):
+    def gpu_events(slow_until):
+        cases = {"a": host(slow_until)} | {name: {"secs": 0.06, "first": 1.0} for name in "bcdefghijklm"}
+        return known(cases, start_up_secs=0.0, in_process=False).events.replace("a", "").replace("A", "")
+
+    assert gpu_events(math.inf) == gpu_events(0.0)
+
+
+def test_a_failure_or_an_interrupt_during_the_wait_loses_nothing(known, run):
+    def then(outcome):
+        return lambda number, earlier: outcome() if number >= ROUNDS else None
+
+    script = known({"a": host(math.inf, then=then(lambda: Attempt(error="no")))})
+    assert script.shape("a")[0] == ROUNDS and script.recorder.note_setback.call_count == 1
+    with pytest.raises(KeyboardInterrupt):
+        known({"a": host(math.inf, then=then(Mock(side_effect=KeyboardInterrupt))), "b": host(math.inf)})
+    assert run.script.events.endswith("AB")

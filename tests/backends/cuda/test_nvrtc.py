@@ -4,8 +4,7 @@ import os
 
 import pytest
 
-from adaptbench import cuda
-from adaptbench.backends.cuda import disk_cache
+from adaptbench import cuda, disk_cache
 from adaptbench.backends.cuda.compile import nvrtc
 from adaptbench.backends.cuda.compile.parameters import KERNELS
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from adaptbench.backends.cuda import disk_cache
+from adaptbench import disk_cache
 from adaptbench.backends.cuda.ceilings import cublas
 from adaptbench.backends.cuda.compile.kernel import compile
 from adaptbench.backends.cuda.compile.parameters import KERNELS

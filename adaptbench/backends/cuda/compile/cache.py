@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from adaptbench.backends.cuda import disk_cache
+from adaptbench import disk_cache
 
 # Some file systems keep times in steps of two seconds, so a file this young can change and keep its times.
 _SETTLED_NS = 2_500_000_000

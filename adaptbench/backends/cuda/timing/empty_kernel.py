@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from statistics import median
 
-from adaptbench.backends.cuda import disk_cache
+from adaptbench import disk_cache
 from adaptbench.backends.cuda.driver.api import driver_version
 from adaptbench.backends.cuda.driver.device import synchronize
 from adaptbench.backends.cuda.driver.graphs import Graph
