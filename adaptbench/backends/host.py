@@ -23,6 +23,8 @@ _SHORTEST_SPAN_SECS = 1e-4
 _MOST_CACHE_BYTES = 64 << 20
 # Small numbers need no memory, so the reference loop does not depend on the state of the benchmark's heap.
 _REFERENCE_NUMBERS = bytes(range(250)) * 6
+# Heavy instructions can throttle a core, which recovers in about 3 ms. That is not a busy machine.
+_RECOVERY_SECS, _RECOVERED = 0.005, 1.1
 
 
 class HostTimer:
@@ -36,7 +38,7 @@ class HostTimer:
         self._bound, self._reset = bound, bound.reset
         self._may_add_calls = settings.launches is None
         self._quickest_secs = _SHORTEST_SPAN_SECS
-        self._references: deque[float] = deque(maxlen=4)
+        self._reference = _Reference()
 
     @property
     def calls(self) -> int:
@@ -57,18 +59,14 @@ class HostTimer:
         if self._reset is None:
             while launches % (2 * span) == 0 and 2 * span * self._quickest_secs <= _SHORTEST_SPAN_SECS:
                 span *= 2
-        self._read_reference()
+        self._reference.read()
         samples = [self._time(span) for _ in range(launches // span)]
         self._quickest_secs = min(self._quickest_secs, *samples)
-        self._read_reference()
-        # The worst around this batch and the last, since a core's speed can change within one.
-        return Batch(samples, span, reference_secs=max(self._references))
+        self._reference.read()
+        return Batch(samples, span, reference_secs=max(self._reference.latest))
 
     def stop(self) -> None:
         """It holds nothing."""
-
-    def _read_reference(self) -> None:
-        self._references.append(min(_reference_secs(), _reference_secs()))
 
     def _time(self, span: int, *, watched: bool = False) -> float:
         if self._reset:
@@ -83,8 +81,25 @@ class HostTimer:
         return (perf_counter() - started) / span
 
 
-def _reference_secs() -> float:
-    """A core that is shared runs everything slower, for seconds on end. This loop shows whether it did."""
+class _Reference:
+    """A core that is shared runs everything slower, for seconds on end. A fixed loop shows whether it did."""
+
+    def __init__(self) -> None:
+        # Those around a batch and the one before it, since a core's speed can change within one.
+        self.latest: deque[float] = deque(maxlen=4)
+        self._usual_secs = min(_loop_secs(), _loop_secs())
+
+    def read(self) -> None:
+        secs, ends = min(_loop_secs(), _loop_secs()), perf_counter() + _RECOVERY_SECS
+        while secs > _RECOVERED * self._usual_secs:
+            secs = min(secs, _loop_secs())
+            if perf_counter() > ends:
+                self._usual_secs = secs
+        self._usual_secs = min(self._usual_secs, secs)
+        self.latest.append(secs)
+
+
+def _loop_secs() -> float:
     started, total = perf_counter(), 0
     for number in _REFERENCE_NUMBERS:
         total ^= number & 3

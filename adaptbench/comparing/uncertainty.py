@@ -33,7 +33,7 @@ UNKNOWN_NOISE = 0.05
 # Samples that follow one another are not independent, so another tool's count as no more than this many.
 MOST_INDEPENDENT_SAMPLES = 30
 # A busy core slows some code more than it slows the reference loop: by that factor to this power, at most.
-_SLOWDOWN_POWER = 1.3
+_SLOWDOWN_POWER = 1.5
 
 
 @dataclass(frozen=True)

@@ -151,7 +151,9 @@ def _interval(bodies: Sequence[Body], by_process: list[list[float]], median: flo
 def _of_fastest(body: Body) -> dict[str, Any]:
     median, (low, high) = body["time_secs"]["median"], body["time_secs"]["ci95"]
     assumed = _FASTEST_ROUND_SPREAD * median
-    margin = math.hypot((high - low) / 2, Z95 * assumed)
+    # A slow spell within the round widens its interval, but leaves the quicker half of its samples be.
+    own = min((high - low) / 2, median - body["time_secs"]["q1"])
+    margin = math.hypot(own, Z95 * assumed)
     return {"ci95": [max(median - margin, 0.0), median + margin], "process_spread": assumed}
 
 

@@ -11,7 +11,7 @@ from adaptbench.record.context import cpu_name
 # So a freak reading is soon forgotten, and so is a speed that the machine no longer has.
 _KEPT_RUNS = 10
 # The loop varies by up to a fifth on a free core, and takes half as long again on a shared one.
-_TOLERANCE = 1.25
+_TOLERANCE = 1.3
 
 
 class FullSpeed:

@@ -70,6 +70,6 @@ class HostWait:
 
     def _is_slow(self, rounds: Rounds) -> bool:
         reference_secs = rounds.reference_secs()
-        if reference_secs is None or os.environ.get("ADAPTBENCH_NO_HOST_WAIT"):
+        if not reference_secs or os.environ.get("ADAPTBENCH_NO_HOST_WAIT"):
             return False
         return not self._speed.is_met(reference_secs)

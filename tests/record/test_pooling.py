@@ -94,3 +94,9 @@ def test_only_rounds_as_fast_as_the_fastest_vouch_for_the_hosts_speed():
         for secs, reference in ((1e-3, 70e-6), (1.01e-3, 60e-6), (1.3e-3, 40e-6))
     ]
     assert pool(bodies, "abc")["calls"]["reference_secs"] == 60e-6
+
+
+def test_a_slow_spell_within_the_fastest_round_does_not_widen_its_interval():
+    mixed = {"ci95": [0.4e-3, 1.6e-3], "q1": 0.99e-3}
+    bodies = [records.specialization(seconds=secs, device="cpu", time_secs=mixed) for secs in (1e-3, 2e-3)]
+    assert pool(bodies, "ab")["time_secs"]["ci95"] == pytest.approx([0.95e-3, 1.05e-3], rel=0.001)
