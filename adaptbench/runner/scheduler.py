@@ -119,7 +119,7 @@ class DeviceScheduler:
                         self._later_round(rounds)
                 self._replace_worker(move.import_again)
                 processes += 1
-            elif pass_secs + (PROCESSES - processes) * (move.secs + pass_secs) > left_secs:
+            elif pass_secs + _kept_secs(processes, move.secs + pass_secs, left_secs) > left_secs:
                 continue
             passes += 1
             for rounds in self._healthy():
@@ -210,3 +210,9 @@ class DeviceScheduler:
         if attempt.band_failed:
             self._failed_bands[band] = f"{attempt.error} Not tried again after {item.name}; --resume will."
         return attempt
+
+
+def _kept_secs(processes: int, each_secs: float, left_secs: float) -> float:
+    """What to keep for the processes still to come. Nothing is kept for one that is out of reach anyway."""
+    for_all = (PROCESSES - processes) * each_secs
+    return for_all if for_all <= left_secs else max(FEWEST_PROCESSES - processes, 0) * each_secs

@@ -163,6 +163,12 @@ def test_rounds_are_dropped_before_processes_to_keep_within_twice_the_time(run, 
     assert script.secs - 2.7 <= 2.7 + start_up_secs
 
 
+def test_the_time_for_a_process_that_is_out_of_reach_goes_to_rounds(run):
+    cases = sweep(26, secs=0.011, first=0.016)
+    script = run(cases, start_secs=1.2, import_secs=2.5, start_up_secs=3.5)
+    assert {script.shape(name) for name in cases} == {(6, 3)}
+
+
 def test_the_start_up_pays_for_rounds_only_once(run):
     script = run(sweep(1000, first=0.017), start_up_secs=10.0)
     assert script.shape("0 ") == (ROUNDS, PROCESSES) and script.shape("900 ")[0] <= 4
