@@ -32,8 +32,9 @@ HOST_SPREAD = Spread(1e-9, 0.06)
 UNKNOWN_NOISE = 0.05
 # Samples that follow one another are not independent, so another tool's count as no more than this many.
 MOST_INDEPENDENT_SAMPLES = 30
-# A busy core slows some code more than it slows the reference loop: by that factor to this power, at most.
-_SLOWDOWN_POWER = 1.5
+# The reference loop varies by this factor on a free core. Beyond that, a busy core slows some code more than
+# it slows the loop: by the rest of the factor to this power.
+_REFERENCE_SCATTER, _SLOWDOWN_POWER = 1.1, 2
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def estimate(result: Result, statistic: Statistic, other: Result) -> StandardErr
     counts = (side.record["calls"].get("kernels_per_call") for side in (result, other))
     assumed = _spread(result, next((count for count in counts if count is not None), None)).at(secs)
     repeats: Mapping[str, Any] = entry["repeats"] or {}
-    slow_secs = secs - secs / slowdown(result, other) ** _SLOWDOWN_POWER
+    slow_secs = secs - secs / max(slowdown(result, other) / _REFERENCE_SCATTER, 1.0) ** _SLOWDOWN_POWER
     by_process = repeats.get("round_medians_secs") or [[each] for each in repeats.get("medians_secs") or ()]
     pooled = sum(map(len, by_process)) > 1 and result.ci95 is not None
     if pooled and result.device == "cpu" and entry["time_secs"].get("process_spread"):

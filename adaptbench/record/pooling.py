@@ -148,12 +148,17 @@ def _interval(bodies: Sequence[Body], by_process: list[list[float]], median: flo
     return {"ci95": [max(median - margin, 0.0), median + margin], "process_spread": assumed}
 
 
+def own_margin_secs(body: Body) -> float:
+    """A slow spell within a host's round widens its interval, but leaves the quicker samples be."""
+    times = body["time_secs"]
+    low, high = times["ci95"]
+    return float(min((high - low) / 2, times["median"] - times["q1"]))
+
+
 def _of_fastest(body: Body) -> dict[str, Any]:
-    median, (low, high) = body["time_secs"]["median"], body["time_secs"]["ci95"]
+    median = body["time_secs"]["median"]
     assumed = _FASTEST_ROUND_SPREAD * median
-    # A slow spell within the round widens its interval, but leaves the quicker half of its samples be.
-    own = min((high - low) / 2, median - body["time_secs"]["q1"])
-    margin = math.hypot(own, Z95 * assumed)
+    margin = math.hypot(own_margin_secs(body), Z95 * assumed)
     return {"ci95": [max(median - margin, 0.0), median + margin], "process_spread": assumed}
 
 

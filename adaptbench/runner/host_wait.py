@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 
+from adaptbench.record.pooling import own_margin_secs
 from adaptbench.runner.full_speed import FullSpeed
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.rounds import Rounds
 from adaptbench.runner.worker.messages import Attempt, Item
 from adaptbench.text import plain
+
+_UNSTEADY = 0.05  # a round's own margin, as a share of its median
 
 
 class HostWait:
@@ -33,7 +36,7 @@ class HostWait:
 
     def holds(self, rounds: Rounds) -> bool:
         """Hear of finished rounds. Those that it holds, it records itself, by `wait` or `release`."""
-        if not self._is_slow(rounds):
+        if not self._needs_more(rounds):
             return False
         self._held.append(rounds)
         return True
@@ -49,7 +52,7 @@ class HostWait:
                 continue
             rounds.keep_if_better(attempt)
             self.see(rounds)
-            if self._is_slow(rounds) and not (attempt.left_behind or attempt.needs_restart):
+            if self._needs_more(rounds) and not (attempt.left_behind or attempt.needs_restart):
                 turns.append(rounds)
         self._left_secs = ends - time.monotonic()
         self.release()
@@ -62,14 +65,21 @@ class HostWait:
                 self._record(rounds.item, outcome)
             finally:  # An interrupt waits until it is saved.
                 del self._held[0]
-            if (reference_secs := rounds.reference_secs()) and self._is_slow(rounds):
+            if (reference_secs := rounds.reference_secs()) and self._is_slow(reference_secs):
                 self._recorder.write(
                     f"{plain(rounds.item.name)} never met the machine's full speed, so its time may be too "
                     f"high: a fixed loop took {self._speed.slowdown(reference_secs):.1f} times its best.\n"
                 )
 
-    def _is_slow(self, rounds: Rounds) -> bool:
-        reference_secs = rounds.reference_secs()
+    def _needs_more(self, rounds: Rounds) -> bool:
+        if self._is_slow(rounds.reference_secs()):
+            return True
+        # Where the speed comes and goes, an unsteady round has had it for only a part of its time.
+        fastest = rounds.fastest()
+        disturbed = any(self._is_slow(body["calls"].get("reference_secs")) for body in rounds.bodies())
+        return disturbed and own_margin_secs(fastest) > _UNSTEADY * fastest["time_secs"]["median"]
+
+    def _is_slow(self, reference_secs: float | None) -> bool:
         if not reference_secs or os.environ.get("ADAPTBENCH_NO_HOST_WAIT"):
             return False
         return not self._speed.is_met(reference_secs)

@@ -47,9 +47,15 @@ class Rounds:
         # The first also compiled and loaded libraries. Only a second tells that from a costly set-up.
         return first.secs <= _LONGEST_TRIAL_SECS and self._certain_secs() <= LEAST_ALLOWANCE_SECS
 
+    def bodies(self) -> list[Any]:
+        return [_body(attempt) for attempt in self.passed]
+
+    def fastest(self) -> Any:
+        return min(self.bodies(), key=lambda body: body["time_secs"]["median"])
+
     def reference_secs(self) -> float | None:
         """Only host code has one."""
-        return reference_secs([_body(attempt) for attempt in self.passed])
+        return reference_secs(self.bodies())
 
     def can_wait(self) -> bool:
         """Whether rounds are cheap and harmless enough to be taken by the dozen."""
@@ -62,7 +68,7 @@ class Rounds:
 
     def keep_if_better(self, attempt: Attempt) -> None:
         """Host code's figure is its fastest round's, so hundreds of slow ones would only swell the file."""
-        fastest = min(_body(each)["time_secs"]["median"] for each in self.passed)
+        fastest = self.fastest()["time_secs"]["median"]
         body, least = _body(attempt), self.reference_secs()
         if body["time_secs"]["median"] < fastest or body["calls"]["reference_secs"] < least:
             self.passed.append(attempt)
@@ -94,7 +100,7 @@ class Rounds:
         if len(self.passed) > 1:
             # Under --repeat each is a whole measurement in a process of its own.
             processes = None if self.item.settings.repeat else [attempt.worker for attempt in self.passed]
-            body = pool([_body(attempt) for attempt in self.passed], processes=processes)
+            body = pool(self.bodies(), processes=processes)
         body = body | {"warnings": body["warnings"] + self._warnings}
         packages = {name: version for a in self.passed for name, version in a.packages.items()}
         return replace(self.passed[0], body=body, packages=packages)

@@ -267,6 +267,12 @@ def test_host_code_goes_on_until_it_meets_the_full_speed(known, more):
         assert script.shape(name)[0] <= ROUNDS + 1
 
 
+@pytest.mark.parametrize(("slow_until", "waits"), [(0.0, False), (0.03, True)])
+def test_an_unsteady_round_is_enough_only_on_a_quiet_host(known, slow_until, waits):
+    unsteady = {"time_secs": {"median": 1e-3, "q1": 0.8e-3, "ci95": [0.8e-3, 1.2e-3]}}
+    assert (known({"a": host(slow_until, body=unsteady)}).secs > 10) == waits
+
+
 def test_one_wait_serves_the_whole_run_and_the_user_is_told(known):
     script = known({name: host(math.inf) for name in "abc"}, in_process=False, isolate=True)
     assert script.secs == pytest.approx(10 + 3 * ROUNDS * 0.01, abs=0.05)
