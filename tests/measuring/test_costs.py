@@ -37,7 +37,7 @@ def test_the_first_call_includes_its_compilation_but_not_the_reset(fake_gpu):
     assert result.first_call_seconds == pytest.approx(2.0, abs=1e-4)
 
 
-@pytest.mark.parametrize(("left_us", "pays_us", "expected_us"), [(0, 9, 0), (7, 9, 7), (7, 2, 2)])
+@pytest.mark.parametrize(("left_us", "pays_us", "expected_us"), [(0, 9, 0), (0.7, 9, 0), (7, 9, 7), (7, 2, 2)])
 def test_write_back_is_the_next_sweeps_extra_time_or_what_the_call_itself_would_pay(
     fake_gpu, left_us, pays_us, expected_us
 ):
