@@ -37,7 +37,9 @@ def test_the_first_call_includes_its_compilation_but_not_the_reset(fake_gpu):
     assert result.first_call_seconds == pytest.approx(2.0, abs=1e-4)
 
 
-@pytest.mark.parametrize(("left_us", "pays_us", "expected_us"), [(0, 9, 0), (0.7, 9, 0), (7, 9, 7), (7, 2, 2)])
+@pytest.mark.parametrize(
+    ("left_us", "pays_us", "expected_us"), [(0, 9, 0), (0.7, 9, 0), (7, 9, 7), (7, 2, 2)]
+)
 def test_write_back_is_the_next_sweeps_extra_time_or_what_the_call_itself_would_pay(
     fake_gpu, left_us, pays_us, expected_us
 ):
@@ -129,9 +131,7 @@ def test_the_measurement_stops_before_memory_runs_out(fake_gpu):
 
 
 def test_memory_that_runs_out_at_once_has_its_cause_on_the_error(fake_gpu):
-    with pytest.raises(
-        ab.MeasurementError, match=r"(?s)out of memory.*growing_memory: Each call kept 2 GiB"
-    ):
+    with pytest.raises(ab.MeasurementError, match=r"(?s)out of memory.*growing_memory: Each call kept 2 GiB"):
         ab.measure(keeping(fake_gpu, [], 2048 * MIB))
 
 
