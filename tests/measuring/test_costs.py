@@ -1,6 +1,7 @@
 """The figures beside the time, and the causes that are named, against a fake driver and on the host."""
 
 import itertools
+import mmap
 from collections import deque
 
 import numpy as np
@@ -220,7 +221,12 @@ def test_a_rivals_growth_is_not_the_others(fake_gpu):
 def test_host_code_that_keeps_memory_is_named():
     kept = []
 
-    result = ab.measure(lambda: kept.append(b"x" * (MIB + len(kept))), device="cpu", launches=100)
+    def keep():
+        # Straight from the system, since the allocator may have resident memory to spare from earlier tests.
+        kept.append(mmap.mmap(-1, MIB, flags=mmap.MAP_PRIVATE))
+        kept[-1].write(bytes(MIB))
+
+    result = ab.measure(keep, device="cpu", launches=100)
 
     assert "growing_memory" in codes(result)
 
