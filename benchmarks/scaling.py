@@ -37,17 +37,17 @@ def peak_bytes(pid: int) -> dict[int, int]:
 
 
 def measure(count: int) -> tuple[float, float, float]:
-    """Wall seconds, the sum of the processes' peak memory in MB, and the results' size in MB."""
+    """Wall seconds, the peak MB of the processes that were alive together, and the results' MB."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bench_trivial.py").write_text(BENCHMARK.format(count=count))
         command = [sys.executable, "-m", "adaptbench", "run", ".", *sys.argv[1:]]
-        peaks: dict[int, int] = {}
+        most_bytes = 0
         began = time.monotonic()
         with subprocess.Popen(
             command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as run:
             while run.poll() is None:
-                peaks |= peak_bytes(run.pid)
+                most_bytes = max(most_bytes, sum(peak_bytes(run.pid).values()))
                 time.sleep(0.05)
         secs = time.monotonic() - began
         if run.returncode:
@@ -55,7 +55,7 @@ def measure(count: int) -> tuple[float, float, float]:
         data = Path(folder, "results.json").read_bytes()
     if len(json.loads(data)["specializations"]) != count:
         sys.exit(f"The run of {count:,} did not measure them all.")
-    return secs, sum(peaks.values()) / 1e6, len(data) / 1e6
+    return secs, most_bytes / 1e6, len(data) / 1e6
 
 
 def main() -> int:
