@@ -1,14 +1,12 @@
 """Where the schedulers' news goes: into the store, onto the terminal, and past the clock watch."""
 
 import threading
-from typing import Any
 
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.record.context import add_builds
-from adaptbench.record.entry import entry
-from adaptbench.record.model import Identity, Kind
 from adaptbench.reports.terminal.progress import ProgressDisplay
 from adaptbench.runner.clock_watch import ClockWatch
+from adaptbench.runner.entries import entry_of
 from adaptbench.runner.store import Store
 from adaptbench.runner.worker.interrupts import Interrupts
 from adaptbench.runner.worker.messages import Attempt, Gpu, Item
@@ -66,7 +64,7 @@ class Recorder:
             self.write(f"{plain(words)}\n")
 
     def finish(self, slot: int, item: Item, attempt: Attempt) -> None:
-        kind, finished = self._entry(item, attempt)
+        kind, finished = entry_of(item, attempt, self._settings)
         with self._lock, self._interrupts.deferred():
             context = self._store.context
             context["environment"]["packages"] |= attempt.packages
@@ -85,17 +83,3 @@ class Recorder:
             if self._watch is not None and progress.phase == "measuring":
                 self._watch.sample(slot, item.index)
             self._display.update(slot, progress)
-
-    def _entry(self, item: Item, attempt: Attempt) -> tuple[Kind, Any]:
-        if attempt.error is not None:
-            return "failures", {**identity(item), "error": attempt.error, "traceback": attempt.traceback}
-        if attempt.body is None:
-            return "skipped", {**identity(item), "reason": attempt.skip_reason}
-        settings = item.settings.differences(self._settings)
-        return "specializations", entry(
-            attempt.body, **identity(item), tags=item.tags, baseline=item.baseline, settings=settings
-        )
-
-
-def identity(item: Item) -> Identity:
-    return {"index": item.index, "name": item.name, "meta": item.meta}

@@ -8,7 +8,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from adaptbench.errors import AdaptbenchError
-from adaptbench.record.context import build_context
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.run import Run
 from adaptbench.reports.terminal import console
@@ -16,9 +15,10 @@ from adaptbench.reports.terminal.progress import ProgressDisplay
 from adaptbench.runner import inventory, placement, resume
 from adaptbench.runner.backlog import Backlog
 from adaptbench.runner.clock_watch import ClockWatch
+from adaptbench.runner.entries import context_of, identity
 from adaptbench.runner.notes import note, relay
 from adaptbench.runner.outputs import Outputs
-from adaptbench.runner.recorder import Recorder, identity
+from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.scheduler import DeviceScheduler
 from adaptbench.runner.store import Store
 from adaptbench.runner.worker.client import WorkerClient
@@ -161,13 +161,4 @@ class Supervisor:
 def _context(settings: Settings, planned: Inventory, gpus: list[Gpu], paths: list[Path]) -> ContextRecord:
     """The repository that is recorded is the first path's; for the built-in suite, the current folder's."""
     folder = None if not paths else paths[0] if os.path.isdir(paths[0]) else paths[0].parent
-    return build_context(
-        settings,
-        custom_settings=planned.custom_settings,
-        gpus=gpus,
-        algorithms=(item.meta["algo"] for item in planned.specializations),
-        count=len(planned.specializations),
-        packages=planned.packages,
-        builds=planned.builds,
-        folder=folder,
-    )
+    return context_of(settings, planned, gpus, folder)

@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from adaptbench.comparing.comparison import Comparison, Pair, compare_runs
-from adaptbench.record.context import build_context
 from adaptbench.record.context_model import ContextRecord
-from adaptbench.record.entry import entry
 from adaptbench.record.io.document import assemble
 from adaptbench.record.model import Kind
 from adaptbench.record.run import Run
 from adaptbench.runner.clock_watch import ClockWatch
 from adaptbench.runner.diff.case import SIDES, Case, SideName
-from adaptbench.runner.recorder import identity
+from adaptbench.runner.entries import context_of, entry_of
 from adaptbench.runner.worker.messages import Gpu, Inventory
 from adaptbench.settings import Settings
 
@@ -40,16 +38,7 @@ class RunBuilder:
         self._settings, self._began = settings, time.monotonic()
         self._watches: dict[SideName, ClockWatch] = {}
         self._contexts: dict[SideName, ContextRecord] = {
-            side: build_context(
-                settings,
-                custom_settings=inventory.custom_settings,
-                gpus=gpus,
-                algorithms=(item.meta["algo"] for item in inventory.specializations),
-                count=len(inventory.specializations),
-                packages=inventory.packages,
-                builds=inventory.builds,
-                folder=trees[side],
-            )
+            side: context_of(settings, inventory, gpus, trees[side])
             for side, inventory in inventories.items()
         }
 
@@ -77,20 +66,12 @@ class RunBuilder:
         for case in cases:
             if (attempt := case.outcome(side)) is None:
                 continue
-            item = case.items[side]
-            if attempt.error is not None:
-                yield "failures", {**identity(item), "error": attempt.error, "traceback": attempt.traceback}
-            elif attempt.body is None:
-                yield "skipped", {**identity(item), "reason": attempt.skip_reason}
-            else:
-                own = item.settings.differences(self._settings)
-                own.pop("shard", None)  # The base is given none.
-                result = entry(
-                    attempt.body, **identity(item), tags=item.tags, baseline=item.baseline, settings=own
-                )
+            kind, made = entry_of(case.items[side], attempt, self._settings)
+            if kind == "specializations":
+                made["settings"].pop("shard", None)  # The base is given none.
                 if side in self._watches:
-                    self._watches[side].judge(result)
-                yield "specializations", result
+                    self._watches[side].judge(made)
+            yield kind, made
 
 
 def compare_cases(

@@ -2,7 +2,6 @@
 
 import math
 import random
-import re
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -13,7 +12,7 @@ from adaptbench.engine.progress import ignore
 from adaptbench.runner.diff.case import SIDES, Case, SideName
 from adaptbench.runner.diff.progress import DiffProgress
 from adaptbench.runner.worker.client import WorkerClient
-from adaptbench.runner.worker.messages import Attempt
+from adaptbench.runner.worker.messages import OUT_OF_MEMORY, Attempt
 
 T = TypeVar("T")
 
@@ -23,7 +22,6 @@ _HOST_ROUNDS, _HOST_SECS = 12, 1.5
 # Once the gap between kernels is allowed for, the buffers' place matters more than the process does.
 _ROUND_OVER_PROCESS_SCATTER = 2.0
 _PASSES_PER_IMPORT = 4  # while GPU cases are open too, for which a fork will do
-_OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 _WAKE_SECS = 0.1
 
 
@@ -117,7 +115,7 @@ class Turns:
         if attempt.band_failed:
             self._failed_bands[band] = attempt
         self.packages[side] |= attempt.packages
-        if not case.alone and _OUT_OF_MEMORY.search(attempt.error or ""):
+        if not case.alone and OUT_OF_MEMORY.search(attempt.error or ""):
             case.alone = True
             return self._attempt(case, side)
         return attempt

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 import sys
 import time
 import traceback
@@ -17,14 +16,13 @@ from adaptbench.errors import AdaptbenchError, BandError
 from adaptbench.record.context import imported_packages, loaded_builds
 from adaptbench.runner import placement
 from adaptbench.runner.worker.interrupts import Interrupted
-from adaptbench.runner.worker.messages import Attempt, Gpu, Request
+from adaptbench.runner.worker.messages import OUT_OF_MEMORY, Attempt, Gpu, Request
 from adaptbench.runner.worker.side_effects import SideEffects
 from adaptbench.settings import Settings
 from adaptbench.suite.discovery import discover
 from adaptbench.suite.plan import plan
 from adaptbench.suite.tracebacks import user_traceback
 
-_OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 _LONGEST_TEXT = 20_000
 
 
@@ -143,7 +141,7 @@ class LoadedSuite:
                 traceback=stack and _shorten(stack),
                 band_failed=isinstance(error, BandError),
                 # Frameworks' allocators keep what they got, and the next benchmark would go short.
-                needs_restart=_OUT_OF_MEMORY.search(cause) is not None,
+                needs_restart=OUT_OF_MEMORY.search(cause) is not None,
             )
         return Attempt(body=outcome.body, skip_reason=outcome.skip_reason)
 

@@ -1,5 +1,6 @@
 """What passes between the supervisor and whoever measures: plain data, with none of users' objects."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,8 @@ from adaptbench.record.model import MeasurementRecord
 from adaptbench.settings import Settings, resolve, validate
 
 Gpu = GpuRecord
+# In an attempt's error, as Python and the frameworks word it.
+OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,39 @@
+"""From what the workers answered to the parts of a run's record, for `run` and `diff` alike."""
+
+from pathlib import Path
+from typing import Any
+
+from adaptbench.record.context import build_context
+from adaptbench.record.context_model import ContextRecord
+from adaptbench.record.entry import entry
+from adaptbench.record.model import Identity, Kind
+from adaptbench.runner.worker.messages import Attempt, Gpu, Inventory, Item
+from adaptbench.settings import Settings
+
+
+def context_of(settings: Settings, planned: Inventory, gpus: list[Gpu], folder: Path | None) -> ContextRecord:
+    return build_context(
+        settings,
+        custom_settings=planned.custom_settings,
+        gpus=gpus,
+        algorithms=(item.meta["algo"] for item in planned.specializations),
+        count=len(planned.specializations),
+        packages=planned.packages,
+        builds=planned.builds,
+        folder=folder,
+    )
+
+
+def entry_of(item: Item, attempt: Attempt, run_settings: Settings) -> tuple[Kind, Any]:
+    if attempt.error is not None:
+        return "failures", {**identity(item), "error": attempt.error, "traceback": attempt.traceback}
+    if attempt.body is None:
+        return "skipped", {**identity(item), "reason": attempt.skip_reason}
+    settings = item.settings.differences(run_settings)
+    return "specializations", entry(
+        attempt.body, **identity(item), tags=item.tags, baseline=item.baseline, settings=settings
+    )
+
+
+def identity(item: Item) -> Identity:
+    return {"index": item.index, "name": item.name, "meta": item.meta}
