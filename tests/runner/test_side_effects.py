@@ -12,6 +12,8 @@ HARMFUL = [
     "threading.Thread(target=hashlib.pbkdf2_hmac, args=['sha256', b'', b'', 10**8], daemon=True).start()",
     "subprocess.Popen(['timeout', '100', 'sh', '-c', 'while :; do :; done'])",
     "os.system('timeout 100 yes > /dev/null &')",
+    # It starts the busy process only after the benchmark has ended, and then sleeps itself.
+    "subprocess.Popen([sys.executable, '-c', 'import os; os.system(\"timeout 100 yes > /dev/null\")'])",
     "gc.disable()",
     "sys.settrace(lambda *event: None)",
     "sys.setprofile(lambda *event: None)",

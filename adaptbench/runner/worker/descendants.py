@@ -39,9 +39,9 @@ def threads(pid: int) -> list[str]:
         return []
 
 
-def is_running(thread: str) -> bool:
-    """Whether it is on a CPU or waiting for one."""
-    return _status(thread)[:1] == [b"R"]
+def is_busy(thread: str) -> bool:
+    """Whether it is on a CPU, or waits for one or for the disk."""
+    return _status(thread)[:1] in ([b"R"], [b"D"])
 
 
 def kill_children(spared: Collection[int] = ()) -> None:

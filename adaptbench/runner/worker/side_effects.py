@@ -44,7 +44,7 @@ class SideEffects:
         found += [f"{name} changed" for name in (*switches.changed(settings, switches.read()), *variables)]
         if _threads_in_users_code() - in_users_code:
             found.append("a thread running")
-        elif _stay_busy(_all_threads() - threads):
+        elif _others_stay_busy(threads):
             found.append("a thread or a process busy")
         if self._memory_taken():
             _release_memory()
@@ -118,14 +118,15 @@ def _all_threads() -> set[str]:
     return found
 
 
-def _stay_busy(threads: set[str]) -> bool:
+def _others_stay_busy(known: set[str]) -> bool:
     """By the scheduler's state, which unlike CPU time does not depend on how loaded the machine is."""
     deadline, quiet = time.monotonic() + _SETTLING_SECS, 0
-    while threads and quiet < _QUIET_LOOKS:
-        time.sleep(_LOOK_EVERY_SECS)
-        quiet = 0 if any(map(descendants.is_running, threads)) else quiet + 1
+    # Listed anew for each look, since a process may start the busy one and then only wait for it.
+    while quiet < _QUIET_LOOKS and (threads := _all_threads() - known):
+        quiet = 0 if any(map(descendants.is_busy, threads)) else quiet + 1
         if not quiet and time.monotonic() > deadline:
             return True
+        time.sleep(_LOOK_EVERY_SECS)
     return False
 
 
