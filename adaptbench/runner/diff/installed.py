@@ -14,7 +14,7 @@ _SOURCE_FOLDERS = (Path("."), Path("src"), Path("python"), Path("lib"))
 
 
 def top_level_packages(trees: Trees, benchmarks: Collection[Path]) -> dict[str, Path]:
-    """The project's packages and modules, each with the folder that holds it."""
+    """The project's packages and modules, by their dotted names, each with the folder that holds it."""
     found = {}
     for name in trees.listed:
         top = Path(name)
@@ -26,7 +26,17 @@ def top_level_packages(trees: Trees, benchmarks: Collection[Path]) -> dict[str, 
         signs = (top != Path(name), top.parent in _SOURCE_FOLDERS, name in trees.changed)
         if sum(signs) >= 2 and top.stem not in sys.stdlib_module_names:
             found[top.stem] = top.parent
+        for folder in set(_SOURCE_FOLDERS).intersection(top.parents[1:]):  # It may be in a namespace package.
+            found[".".join(top.relative_to(folder).with_suffix("").parts)] = folder
     return found
+
+
+def other_checkout(file: Path, trees: Trees) -> Path | None:
+    """The clone or linked worktree that holds `file`, if that is its copy of a changed file."""
+    for folder in file.parents:
+        if str(file).removeprefix(f"{folder}/") in trees.changed and os.path.exists(folder / ".git"):
+            return folder
+    return None
 
 
 def installed_files(trees: Trees) -> set[Path]:

@@ -97,6 +97,8 @@ class Loader:
         paths = [path for path in map(self.trees.in_base, request.paths) if _has_files(path)]
         headers = tuple(str(self.trees.in_base(folder)) for folder in request.settings.include_dir)
         own = {"include_dir": tuple(filter(os.path.isdir, headers))} if headers else {}
+        if nvcc_flags := request.settings.nvcc_flags:
+            own["nvcc_flags"] = tuple(map(self.sides["base"].moved, nvcc_flags))
         return replace(request, paths=paths, flags={**request.flags, "shard": None, **own})
 
     def _give_back_unimportable(self, request: Request) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from pathlib import Path
 
 from adaptbench.errors import UsageError
@@ -63,7 +64,7 @@ class Provenance:
         trees = self._trees
         in_base = {str(f.relative_to(trees.base)) for f in self._files(base) if _within(f, trees.base)}
         in_new = self._names(self._files(new))
-        used, built = in_base | in_new, in_new - trees.listed - trees.borrowed
+        built = (in_base & in_new) - trees.listed - trees.borrowed
         benchmarks = self._names(self._benchmarks)
         notes = []
         if not all(discovery.__name__ in loaded.values() for loaded in (base, new)):
@@ -74,7 +75,7 @@ class Provenance:
             notes.append(
                 "The working tree does not differ from the revision, so both sides ran the same code."
             )
-        elif not (trees.changed - trees.borrowed) & used and not built & in_base:
+        elif not (trees.changed - trees.borrowed) & (in_base | in_new) and not any(map(trees.differs, built)):
             notes.append(
                 "Both sides ran the same code, unless the benchmarks read a changed file without importing "
                 f"it. Changed: {_some(trees.changed)}."
@@ -102,13 +103,19 @@ class Provenance:
         ]
 
     def _refuse_installed_copy(self, file: Path, module: str) -> None:
-        package = module.partition(".")[0]
-        if package in self._packages:
+        packages = accumulate(module.split("."), "{}.{}".format)
+        if package := next(filter(self._packages.__contains__, packages), None):
             folder, copy = self._shown(str(self._packages[package])), installed.whole_copy(file)
             raise UsageError(
                 f"The benchmarks import {package} from {copy}, a copy outside the repository, so both "
                 f"sides would run the same code. Install the project with pip install -e, or set "
                 f"PYTHONPATH={folder}. If that copy is meant, add --share {copy}."
+            )
+        if file not in self._benchmarks and (checkout := installed.other_checkout(file, self._trees)):
+            raise UsageError(
+                f"The benchmarks load {file} from another checkout, so both sides would run the same code. "
+                f"Install the project from this one with pip install -e. If that copy is meant, add "
+                f"--share {checkout}."
             )
         if file in self._installed_files:
             raise UsageError(

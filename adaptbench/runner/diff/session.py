@@ -1,5 +1,6 @@
 """One diff from start to end."""
 
+import os
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -52,6 +53,8 @@ class DiffSession:
 
     def run(self) -> Diff:
         """After an interrupt, it returns what the finished rounds have shown."""
+        for name in git.LOCATION_VARIABLES:  # for the builds, the benchmarks and the runs' contexts too
+            os.environ.pop(name, None)
         root = git.find_root(Path.cwd())
         commit = git.find_commit(root, self._options.ref)
         self._request = for_rounds(self._request)
@@ -79,7 +82,7 @@ class DiffSession:
             # The base first, so that whatever a build installs ends up as the working tree's.
             for side in self._sides.values():
                 self._progress.say(f"Building {side.title}.")
-                side.build(self._options.build, self._progress.write)
+                side.build(self._options.build, self._options.share, self._progress.write)
         for path in self._options.share:  # after the build, which would write through the links
             self._trees.share(path)
 

@@ -2,22 +2,23 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import adaptbench
 from adaptbench.errors import UsageError
-from adaptbench.runner.diff.git import LOCATION_VARIABLES
 from adaptbench.runner.diff.startup import sitecustomize
 from adaptbench.runner.diff.trees import Trees
 from adaptbench.runner.worker.client import WorkerClient
 from adaptbench.runner.worker.messages import Request
 
 ENGINE = Path(adaptbench.__file__).resolve().parent
+_SEPARATORS = r"\s:;,&|'\""
 
 
 class Side:
@@ -31,15 +32,25 @@ class Side:
         self._reports = trees.scratch / ("loaded-new" if tree == trees.working else "loaded-base")
         self._reports.mkdir()
         self._loaded: dict[str, str] = {}
+        # An absolute path, by itself, in a list or after a flag such as -I. The root may have spaces in it.
+        root = re.escape(str(trees.working))
+        self._paths = re.compile(rf"((?:^|[=({_SEPARATORS}])(?:-\w+)?)((?:{root}|/)[^){_SEPARATORS}]*)")
 
-    def build(self, command: str, write: Callable[[str], None]) -> None:
+    def build(self, command: str, shared: Sequence[Path], write: Callable[[str], None]) -> None:
         """Run a shell command in this side's counterpart of the current folder."""
-        inherited = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
+        for _, path in self._paths.findall(command) if self.tree == self._trees.base else ():
+            meant = any(Path(path).resolve().is_relative_to(place.resolve()) for place in shared)
+            if self._trees.name_of(path) is not None and not meant:
+                raise UsageError(
+                    f"--build names {path}, so the revision's build would use the working tree. Give a "
+                    "relative path, or put the command in single quotes so that $PWD is each side's own. "
+                    f"If both sides may use it, add --share {path}."
+                )
         with subprocess.Popen(
             command,
             shell=True,
             cwd=self.folder,
-            env=inherited | self._variables(inherited, None),
+            env=os.environ | self._variables(None),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -60,7 +71,7 @@ class Side:
         self, request: Request, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event
     ) -> WorkerClient:
         """Call it after `build`: a variable is pointed into the base only if its path exists there."""
-        variables = self._variables(os.environ, self._reports) | dict(more)
+        variables = self._variables(self._reports) | dict(more)
         return WorkerClient(request, write, variables, stop, cwd=self.folder)
 
     def loaded(self) -> dict[str, str]:
@@ -70,13 +81,15 @@ class Side:
             report.unlink()
         return self._loaded
 
-    def _variables(self, inherited: Mapping[str, str], reports: Path | None) -> dict[str, str]:
-        trees, variables = self._trees, {}
+    def moved(self, text: str) -> str:
+        """A variable's value or a compiler's flags, with their paths as the base should see them."""
+        entries = map(self._moved_path, text.split(os.pathsep))  # whole, since they may have spaces in them
+        return self._paths.sub(lambda found: found[1] + self._moved_path(found[2]), os.pathsep.join(entries))
+
+    def _variables(self, reports: Path | None) -> dict[str, str]:
+        trees, inherited, variables = self._trees, os.environ, {}
         if self.tree == trees.base:
-            moved = {
-                name: os.pathsep.join(map(self._moved, value.split(os.pathsep)))
-                for name, value in inherited.items()
-            }
+            moved = {name: self.moved(value) for name, value in inherited.items()}
             variables = {name: value for name, value in moved.items() if value != inherited[name]}
             # PyTorch builds an extension in a folder named after it alone, where the sides would collide.
             variables["TORCH_EXTENSIONS_DIR"] = str(trees.scratch / "torch-extensions")
@@ -86,6 +99,7 @@ class Side:
             "working": str(trees.working),
             "foreign": trees.foreign,
             "engine": str(ENGINE.parent),
+            "bytecode": str(trees.scratch / "bytecode"),
             "reports": reports and str(reports),
         }
         return variables | {
@@ -97,8 +111,7 @@ class Side:
             sitecustomize.VARIABLE: json.dumps(side),
         }
 
-    def _moved(self, entry: str) -> str:
-        """An entry of PYTHONPATH, LD_LIBRARY_PATH or any other variable, as the base should see it."""
+    def _moved_path(self, entry: str) -> str:
         if os.path.isabs(entry) and self._trees.name_of(entry) is not None:
             moved = self._trees.in_base(entry)
             return str(moved) if os.path.exists(moved) else entry

@@ -31,7 +31,7 @@ class Trees:
         git.export(working, commit, self.base)
         in_base = set(git.listed_files(self.base))
         self.listed = {name for name in git.listed_files(working) if self._is_ours(name)}
-        self.changed = {n for n in self.listed | in_base if not _alike(working / n, self.base / n)}
+        self.changed = {n for n in self.listed | in_base if self.differs(n)}
         for name in in_base:
             self._repoint_link(name)
         for package in {Path(name).parent for name in in_base if name.endswith("/__init__.py")}:
@@ -47,6 +47,15 @@ class Trees:
         """The base's counterpart of a path in the working tree. Any other path serves both sides."""
         name = self.name_of(path)
         return Path(path).absolute() if name is None else self.base / name
+
+    def differs(self, name: str) -> bool:
+        ours, theirs = self.working / name, self.base / name
+        try:
+            if ours.is_symlink() or theirs.is_symlink():
+                return os.readlink(ours) != os.readlink(theirs)
+            return not filecmp.cmp(ours, theirs, shallow=False)
+        except OSError:
+            return True
 
     def borrow_benchmarks(self, files: Iterable[Path], *, replace: bool) -> None:
         """Copy the benchmark files that the revision lacks, or all, with the new files beside them."""
@@ -115,12 +124,3 @@ def check_shared(paths: Iterable[Path]) -> None:
     for path in paths:
         if not os.path.exists(path):
             raise UsageError(f"--share {path}: no such file or folder.")
-
-
-def _alike(one: Path, other: Path) -> bool:
-    try:
-        if one.is_symlink() or other.is_symlink():
-            return os.readlink(one) == os.readlink(other)
-        return filecmp.cmp(one, other, shallow=False)
-    except OSError:
-        return False

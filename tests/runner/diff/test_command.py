@@ -252,3 +252,12 @@ def test_an_interrupt_shows_what_is_known_and_a_kill_is_cleaned_up_later(repo, n
         assert process.returncode == 130 and "1 inconclusive" in out and "Interrupted" in out
     assert len(list(repo.temporary.glob("adaptbench-diff-*"))) == (number == signal.SIGKILL)
     repo.ratios("main", "benchmarks")  # which checks that nothing is left
+
+
+def test_in_a_hook_the_revisions_run_names_its_own_commit(repo):
+    first = repo.git("rev-parse", "HEAD")
+    repo.write("mylib.py", "SECS = 2e-3")
+    repo.commit()
+    repo.env |= {"GIT_DIR": str(repo.folder / ".git"), "GIT_INDEX_FILE": str(repo.folder / ".git" / "index")}
+    assert repo.ratios("HEAD^", "benchmarks", "--base-out", repo.outside / "base.json") == {"work": 2}
+    assert ab.load(repo.outside / "base.json").context["general"]["commit_hash"] == first

@@ -1,6 +1,7 @@
 """Each side runs its own code, however the project is installed, or diff refuses."""
 
 import json
+import py_compile
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from adaptbench.runner.diff.side import Side
+from adaptbench.runner.diff.trees import Trees
 from tests.support.repositories import BENCHMARK
 from tests.support.running import ROOT
 
@@ -209,3 +212,57 @@ def test_what_only_the_working_tree_builds_and_an_edit_meanwhile_are_noted(repo)
     found = repo.compare("main", "benchmarks", "--build", "sh make.sh", *ONE_PASS)
     assert found["ratios"] == {"work": 2} and "Built in the working tree only: made.py." in found["notes"]
     assert "Edited while it was being measured: mylib.py." in found["notes"]
+
+
+def test_stale_bytecode_in_the_working_tree_is_not_run(repo):
+    py_compile.compile(
+        repo.folder / "mylib.py", invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH
+    )
+    repo.write("mylib.py", "SECS = 2e-3")
+    assert repo.ratios("main", "benchmarks") == {"work": 2}
+
+
+def test_a_build_does_not_read_the_working_tree_for_the_revision(repo):
+    repo.write(".gitignore", "mylib.py")
+    repo.git("mv", "mylib.py", "source.txt")
+    repo.commit()
+    repo.write("source.txt", "SECS = 2e-3")
+    source = repo.folder / "source.txt"
+    error = repo.run("main", "benchmarks", "--build", f"cp '{source}' mylib.py", expect=2).stderr
+    assert f"--build names {source}, so" in error
+    repo.env["FLAGS"] = f"-O2 -I{source}"
+    assert repo.ratios("main", "benchmarks", "--build", 'cp "${FLAGS#-O2 -I}" mylib.py') == {"work": 2}
+    repo.write("deps/made.txt", "SECS = 1")
+    build = f"cp '{repo.folder}/deps/made.txt' mylib.py"
+    alike = repo.compare("main", "benchmarks", "--build", build, "--share", "deps", *ONE_PASS)
+    assert "Both sides ran the same code" in alike["notes"][0]
+
+
+@pytest.mark.parametrize("text", ["{}", "/usr/lib:{}:x", "-O2 -I{} -g", "-Wl,-rpath,{}", "--from='{}'"])
+def test_paths_are_moved_wherever_they_stand_in_a_value(repo, monkeypatch, text):
+    monkeypatch.chdir(repo.folder)
+    trees = Trees(repo.folder, repo.git("rev-parse", "HEAD"), repo.temporary)
+    moved = Side("the base", trees.base, trees).moved
+    assert moved(text.format(repo.folder / "benchmarks")) == text.format(trees.base / "benchmarks")
+    for other in (f"{repo.folder}2", f"/mnt{repo.folder}", repo.folder / "ignored"):
+        assert moved(text.format(other)) == text.format(other)
+
+
+def test_a_copy_of_a_namespace_package_is_refused(empty):
+    empty.write("src/acme/mylib/__init__.py", "SECS = 1e-3")
+    empty.write("bench_it.py", BENCHMARK.replace("import mylib", "from acme import mylib"))
+    empty.commit()
+    shutil.copytree(empty.folder / "src" / "acme", empty.outside / "acme")
+    empty.add_to_path(empty.outside)
+    error = empty.run("main", ".", expect=2).stderr
+    assert "import acme.mylib from" in error and "PYTHONPATH=src" in error
+
+
+def test_another_checkout_is_refused_whatever_its_layout(repo):
+    repo.write("code/py/core.py", "SECS = 1e-3")
+    repo.write("mylib.py", "from core import SECS")
+    repo.commit()
+    repo.git("worktree", "add", "../linked")
+    repo.write("code/py/core.py", "SECS = 2e-3")
+    repo.add_to_path(repo.folder.parent / "linked" / "code" / "py")
+    assert "core.py from another checkout" in repo.run("main", "benchmarks", expect=2).stderr

@@ -12,7 +12,7 @@ import os
 import sys
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.util import cache_from_source, module_from_spec, spec_from_file_location
 from typing import Any
 
 VARIABLE = "ADAPTBENCH_DIFF_SIDE"
@@ -43,18 +43,26 @@ def _shift_heap() -> None:
     _padding.extend([bytes(2 * size) for size in small] + [bytes(16 * large)])
 
 
-class _UncachedLoader(SourceFileLoader):
-    """Leaves no __pycache__ in the working tree."""
+class _FreshLoader(SourceFileLoader):
+    """Keeps its bytecode in `folder`. The working tree's __pycache__ is not ours, and may miss an edit."""
 
-    def set_data(self, *args: object, **kwargs: object) -> None:
-        pass
+    def __init__(self, name: str, path: str, folder: str) -> None:
+        super().__init__(name, path)
+        self._moved = {cache_from_source(path): folder + cache_from_source(os.path.abspath(path))}
+
+    def get_data(self, path: str) -> bytes:
+        return super().get_data(self._moved.get(path, path))
+
+    def set_data(self, path: str, data: Any, **options: Any) -> None:
+        super().set_data(self._moved[path], data, **options)
 
 
 class Redirector:
     """The first finder. It asks the others, and moves what they find in the working tree to `tree`."""
 
-    def __init__(self, tree: str, working: str, foreign: list[str], engine: str) -> None:
+    def __init__(self, tree: str, working: str, foreign: list[str], engine: str, bytecode: str) -> None:
         self._tree, self._working, self._foreign, self._engine = tree, working, foreign, engine
+        self._bytecode = bytecode
         self._moved_entries: dict[str, str] = {}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -74,7 +82,7 @@ class Redirector:
         if redirecting:
             return self._redirected(spec)
         if type(spec.loader) is SourceFileLoader and self._counterpart(spec.loader.path):
-            spec.loader = _UncachedLoader(name, spec.loader.path)
+            spec.loader = _FreshLoader(name, spec.loader.path, self._bytecode)
         return spec
 
     def _counterpart(self, path: str) -> str | None:
