@@ -80,12 +80,14 @@ class Loader:
             for worker in workers.values():
                 worker.close()
             self.provenance.require_built(self.sides["new"].loaded())  # the likeliest cause
-            notes = self._give_back_unimportable(request)
-            if notes and self._for_base(request).paths:
-                workers["base"] = self._worker("base", self._for_base(request))
-                base = load("base")
-        if isinstance(base, UsageError):
-            raise UsageError(f"In {self.sides['base'].title}: {base}{self._hint(request)}")
+        while isinstance(base, UsageError):
+            workers["base"].close()
+            more = self._give_back_moved(str(base)) or self._give_back_unimportable(request)
+            if not (more and self._for_base(request).paths):
+                raise UsageError(f"In {self.sides['base'].title}: {base}{self._hint(request)}")
+            notes += more
+            workers["base"] = self._worker("base", self._for_base(request))
+            base = load("base")
         return workers, {"base": base, "new": new}, notes
 
     def _worker(self, side: SideName, request: Request) -> WorkerClient:
@@ -101,16 +103,26 @@ class Loader:
             own["nvcc_flags"] = tuple(map(self.sides["base"].moved, nvcc_flags))
         return replace(request, paths=paths, flags={**request.flags, "shard": None, **own})
 
+    def _give_back_moved(self, error: str) -> list[str]:
+        """A file that was renamed, or split off another, declares what the revision has elsewhere."""
+        for name in sorted(self.trees.new_benchmarks & self.trees.borrowed):
+            if error.startswith("Duplicate name") and f"{self.trees.base / name}:" in error:
+                self.trees.give_back(name)
+                return [f"The revision has benchmarks of {name} in another file, and ran its own version."]
+        return []
+
     def _give_back_unimportable(self, request: Request) -> list[str]:
         """A new benchmark of a new function has nothing to be compared with, and must not stop the rest."""
         notes, base = [], self._for_base(request).settings
-        for name in sorted(self.trees.new_benchmarks):
+        for name in sorted(self.trees.new_benchmarks & self.trees.borrowed):
             flags = {"nvcc_flags": base.nvcc_flags, "include_dir": base.include_dir}
             alone = Request([self.trees.base / name], {}, flags, {}, [])
             with closing(self._worker("base", alone)) as worker:
                 try:
                     worker.load()
                 except UsageError as error:
+                    if "has no benchmarks" in str(error):  # a helper, which the others may need
+                        continue
                     self.trees.give_back(name)
                     cause = str(error).strip().splitlines()[-1]
                     notes.append(f"The revision's code cannot run {name}, so it counts as added: {cause}")

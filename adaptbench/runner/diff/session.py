@@ -59,7 +59,7 @@ class DiffSession:
         commit = git.find_commit(root, self._options.ref)
         self._request = for_rounds(self._request)
         self._files = benchmark_files(self._request)
-        check_shared(self._options.share)
+        check_shared(self._options.share, root)
         with self._interrupts, ExitStack() as resources:
             resources.callback(self._progress.clear)
             self._title = f"{self._options.ref} ({commit[:10]})"

@@ -20,7 +20,8 @@ class Trees:
 
     def __init__(self, working: Path, commit: str, scratch: Path) -> None:
         self.working, self.scratch = working, scratch
-        self.base = scratch / "base" / (working.name or "root")
+        # Hidden, so that a search for benchmarks passes it by when TMPDIR lies in the working tree.
+        self.base = scratch / ".base" / (working.name or "root")
         # Folders that may lie in the working tree and are no part of the project.
         places = (Path(place).resolve() for place in (sys.prefix, sys.base_prefix, scratch))
         self.foreign = [str(place) for place in places if working in place.parents]
@@ -59,8 +60,14 @@ class Trees:
 
     def borrow_benchmarks(self, files: Iterable[Path], *, replace: bool) -> None:
         """Copy the benchmark files that the revision lacks, or all, with the new files beside them."""
+        for name in self.changed - self.listed if replace else ():
+            if Path(name).match("bench_*.py") or Path(name).match("bench_*.cu"):  # deleted or renamed since
+                self._make_room(self.base / name, replace=True)
         folders = set()
-        for name in filter(None, map(self.name_of, files)):
+        # A link is needed as well as the file that it leads to.
+        for name in filter(
+            None, (name for file in files for name in (self.name_of(file), self._place(file)))
+        ):
             lacking = not os.path.exists(self.base / name)
             if (lacking or (replace and name in self.changed)) and self._copy(name, replace=True):
                 self.new_benchmarks |= {name} if lacking else set()
@@ -80,12 +87,22 @@ class Trees:
         (self.base / name).unlink()
 
     def share(self, path: Path) -> None:
-        """Let the base use this file or folder where it has none of its own."""
-        self.shared.append(path.resolve())
-        # Not the path's own name, since it may be a link to a data set elsewhere.
-        folder = self.name_of(path.absolute().parent)
-        if folder is not None and self._make_room(link := self.base / folder / path.name):
+        """Let the base use this file, or what is in this folder, where it has none of its own."""
+        name = self._place(path)
+        if name is None:
+            self.shared.append(path.resolve())
+        elif self._make_room(link := self.base / name):
             link.symlink_to(path.resolve())
+            self.shared.append(path.resolve())
+        elif link.is_dir() and not link.is_symlink() and path.is_dir():  # as when git tracks a README in it
+            for inner in path.iterdir():
+                if inner.name not in (".git", "__pycache__"):
+                    self.share(inner)
+
+    def _place(self, path: Path) -> str | None:
+        """As `name_of`, but for a link it is the link's own name."""
+        folder, name = os.path.split(os.path.abspath(path))
+        return (parent := self.name_of(folder)) and os.path.normpath(os.path.join(parent, name))
 
     def _is_ours(self, name: str) -> bool:
         return "__pycache__" not in name and self.name_of((self.working / name).parent) is not None
@@ -120,7 +137,11 @@ class Trees:
                 link.symlink_to(target)
 
 
-def check_shared(paths: Iterable[Path]) -> None:
+def check_shared(paths: Iterable[Path], working: Path) -> None:
     for path in paths:
         if not os.path.exists(path):
             raise UsageError(f"--share {path}: no such file or folder.")
+        if working.is_relative_to(path.resolve()):
+            raise UsageError(
+                f"--share {path} holds the whole working tree. Name only what the revision lacks."
+            )

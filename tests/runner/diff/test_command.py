@@ -139,13 +139,17 @@ def test_a_shard_is_dealt_by_the_working_tree(empty):
 
 def test_new_benchmark_files_run_against_the_revision_if_they_can(repo):
     repo.write("mylib.py", "SECS = 2e-3\nNEW = 1e-3")
-    repo.write("more/helper.py", "from mylib import SECS")
+    repo.write("more/helper.py", "from bench_shared import SECS")
+    repo.write("more/bench_shared.py", "from mylib import SECS")
     repo.write("more/bench_a.py", "import helper\n@host\ndef a(state):\n    timed(state, helper.SECS)")
     repo.write("more/bench_b.py", "from mylib import NEW\n@host\ndef b(state):\n    timed(state, NEW)")
     found = repo.compare("main", "benchmarks", "more", *ONE_PASS)
     assert found["ratios"] == {"work": 2, "a": 2} and found["added"] == ["b"]
     assert "cannot run more/bench_b.py" in " ".join(found["notes"])
-    assert "Both sides ran the working tree's: more/bench_a.py, more/helper.py." in found["notes"]
+    assert (
+        "Both sides ran the working tree's: more/bench_a.py, more/bench_shared.py, more/helper.py."
+        in found["notes"]
+    )
 
 
 def test_each_side_runs_its_own_benchmark_file_unless_told_otherwise(repo):
@@ -153,6 +157,28 @@ def test_each_side_runs_its_own_benchmark_file_unless_told_otherwise(repo):
     repo.write("benchmarks/bench_it.py", BENCHMARK.replace("mylib.SECS", "3 * mylib.SECS"))
     assert repo.ratios("main", "benchmarks") == {"work": 6}
     assert repo.ratios("main", "benchmarks", "--same-benchmarks") == {"work": 2}
+
+
+def test_a_renamed_benchmark_file_is_compared_with_its_old_self(repo):
+    (repo.folder / "benchmarks" / "bench_it.py").unlink()
+    repo.write("benchmarks/bench_new.py", BENCHMARK.replace("mylib.SECS", "3 * mylib.SECS"))
+    repo.write("mylib.py", "SECS = 2e-3")
+    found = repo.compare("main", "benchmarks", *ONE_PASS)
+    assert found["ratios"] == {"work": 6} and "bench_new.py in another file" in " ".join(found["notes"])
+    assert repo.ratios("main", "benchmarks", "--same-benchmarks") == {"work": 2}
+
+
+def test_a_new_link_to_a_benchmark_file_serves_both_sides(repo):
+    repo.write("../outside/bench_far.py", BENCHMARK.replace("work", "far"))
+    (repo.folder / "benchmarks" / "bench_far.py").symlink_to("../../outside/bench_far.py")
+    repo.write("mylib.py", "SECS = 2e-3")
+    assert repo.ratios("main", "benchmarks") == {"far": 2, "work": 2}
+
+
+def test_the_temporary_folder_may_lie_in_the_working_tree(repo):
+    repo.env["TMPDIR"] = str(repo.folder)
+    repo.write("mylib.py", "SECS = 2e-3")
+    assert repo.ratios("main", ".") == {"work": 2}
 
 
 def test_a_benchmark_outside_the_repository_serves_both_sides(repo):
@@ -205,6 +231,7 @@ def test_a_case_with_no_room_beside_the_other_side_is_measured_alone(repo):
         ("main benchmarks --threshold-percent nan", "--threshold-percent"),
         ("main benchmarks --time-limit-secs 0", "--time-limit-secs"),
         ("main benchmarks --share nowhere", "--share nowhere: no such file"),
+        ("main benchmarks --share .", "--share . holds the whole working tree"),
         ("main benchmarks --base-out a --new-out a", "--base-out and --new-out must go to different places"),
         ("main benchmarks --new-out mylib.py", "would overwrite source code"),
         ("main benchmarks --build false", "--build failed in the revision main"),

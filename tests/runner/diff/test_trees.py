@@ -99,6 +99,21 @@ def test_nothing_is_copied_through_a_link_out_of_the_base(repo):
     assert not list(repo.outside.iterdir())
 
 
+def test_a_shared_folder_lends_only_what_the_revision_lacks(repo):
+    repo.write(".gitignore", "*.bin")
+    repo.write("data/sets/README", "old")
+    repo.commit()
+    for name in ("data/sets/README", "data/sets/large.bin"):
+        repo.write(name, "new")
+    trees = trees_of(repo)
+    trees.share(repo.folder / "data")
+    assert [(trees.base / "data/sets" / name).read_text() for name in ("README", "large.bin")] == [
+        "old",
+        "new",
+    ]
+    assert trees.shared == [repo.folder / "data/sets/large.bin"]
+
+
 def test_a_folder_in_use_is_left_alone_and_a_read_only_one_is_removed(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (other := tmp_path / "adaptbench-diff-notes").mkdir()
