@@ -10,6 +10,29 @@ from adaptbench.settings import Settings, resolve
 from tests.support.records import validate
 from tests.support.running import is_alive, names
 
+# The program, but that a timeout waits for the file `hung`: a slow machine may not have got that far yet.
+PATIENT = """
+import os
+from adaptbench.cli import main
+from adaptbench.runner.worker.process import Process
+from tests.support.running import until
+
+timed_out = Process._timed_out
+Process._timed_out = lambda *arguments: until(lambda: os.path.exists("hung")) or timed_out(*arguments)
+main()
+"""
+# The same under --in-process, where the time counts from the benchmark's own call of `start_timeout`.
+LATE_ALARM = """
+        timers, set_timer = [], signal.setitimer
+        signal.setitimer = lambda *timer: timers.append(timer) or set_timer(signal.ITIMER_REAL, 0)
+        start_timeout = lambda: set_timer(*timers[-1])
+"""
+
+
+def be_patient(project):
+    (project.folder / "patient.py").write_text(PATIENT)
+    project.program = "patient"
+
 
 def test_each_way_of_failing_costs_one_specialization(project):
     project.write("""
@@ -41,7 +64,7 @@ def test_each_way_of_failing_costs_one_specialization(project):
         def hangs(state):
             log("child", subprocess.Popen(["sleep", "100"], start_new_session=True).pid)
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            sum(range(10**11))  # never lets Python look at a signal
+            open("hung", "w") and sum(range(10**11))  # never lets Python look at a signal
 
         @host
         def debugged(state):
@@ -58,6 +81,7 @@ def test_each_way_of_failing_costs_one_specialization(project):
             log("last_child", subprocess.Popen(["sleep", "100"], start_new_session=True).pid)
             state.run(nothing)
     """)
+    be_patient(project)
     done = project.run(".", expect=1)
     record = project.record()
     validate(record)
@@ -86,16 +110,30 @@ def test_each_way_of_failing_costs_one_specialization(project):
     assert not any(map(is_alive, pids.values()))
 
 
-def test_in_process_goes_on_after_a_timeout_outside_the_benchmarks_code(project):
+def test_a_worker_that_is_held_up_at_its_timeout_still_gives_its_traceback(project):
     project.write("""
+        @host(timeout_secs=0.1)
+        def hangs(state):
+            stopped = "until grep -q stopped /proc/$PPID/status; do sleep 0.02; done"
+            subprocess.Popen(["sh", "-c", f"{stopped}; touch hung; sleep 2; kill -CONT $PPID"])
+            os.kill(os.getpid(), signal.SIGSTOP) or time.sleep(100)
+    """)
+    be_patient(project)
+    project.run(".", expect=1)
+    (failure,) = project.record()["failures"]
+    assert "Timed out" in failure["error"] and "time.sleep(100)" in failure["traceback"]
+
+
+def test_in_process_goes_on_after_a_timeout_outside_the_benchmarks_code(project):
+    project.write(f"""{LATE_ALARM}
         from adaptbench.runner.worker import switches
 
         stalls, read = [], switches.read
-        switches.read = lambda: time.sleep(stalls.pop()) if stalls else read()
+        switches.read = lambda: stalls.pop()() if stalls else read()
 
-        @host(timeout_secs=1)
+        @host(timeout_secs=0.2)
         def late(state):
-            stalls.append(100)
+            stalls.append(lambda: (start_timeout(), time.sleep(100)))
 
         @host
         def fine(state):
@@ -107,11 +145,12 @@ def test_in_process_goes_on_after_a_timeout_outside_the_benchmarks_code(project)
 
 
 def test_in_process_has_failures_timeouts_and_no_orphans(project):
-    project.write("""
+    project.write(f"""{LATE_ALARM}
         @host(timeout_secs=0.2)
         def hangs(state):
             log(subprocess.Popen(["sleep", "100"]).pid)
             os.chdir("/")
+            start_timeout()
             time.sleep(100)
 
         @host

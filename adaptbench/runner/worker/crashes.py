@@ -6,7 +6,7 @@ import traceback
 
 from adaptbench.suite.tracebacks import is_ours
 
-# Makes a worker write out its stack. Users' programs leave the real-time signals alone.
+# Makes a worker write out its stack and die. Users' programs leave the real-time signals alone.
 DUMP_SIGNAL = signal.SIGRTMAX - 3 if hasattr(signal, "SIGRTMAX") else signal.SIGUSR2
 
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)

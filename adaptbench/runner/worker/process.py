@@ -22,7 +22,8 @@ from adaptbench.runner.worker.limits import FORKED_START_LIMIT, Limit
 from adaptbench.spawn import spawn
 
 _POLL_SECS = 0.1
-_DUMP_SECS = 1.0
+_DUMP_SECS = 10.0  # A loaded machine may hold a worker up for seconds while it writes out its stack.
+_HUNG_UP_SECS = 1.0  # for a worker whose channel has closed
 _EXIT_SECS = 3.0  # for exit handlers; a thread that a benchmark left running would wait for ever
 _KILL_SECS = 30.0  # the driver may take a while to free a large or busy context
 _LONGEST_LINE = 1 << 16
@@ -127,19 +128,14 @@ class Process:
             os.close(self._prints)
 
     def _died(self) -> WorkerLostError:
-        status = self._end(_DUMP_SECS)
+        status = self._end(_HUNG_UP_SECS)
         return WorkerLostError(f"The worker process {crashes.describe_exit(status)}.", self._stack())
 
     def _timed_out(self, limit: Limit) -> WorkerLostError:
         if self._pid is not None:
             with suppress(OSError):
                 os.kill(self._pid, crashes.DUMP_SIGNAL)
-            size, deadline = 0, time.monotonic() + _DUMP_SECS
-            while time.monotonic() < deadline:  # until the dump has begun and stopped growing
-                time.sleep(_POLL_SECS / 4)
-                earlier, size = size, os.fstat(self._dump.fileno()).st_size
-                if size == earlier > 0:
-                    break
+            self._await_keeper(_DUMP_SECS)  # The worker dies of the signal once its stack is written.
         self._end(0)
         return WorkerLostError(limit.exceeded(), self._stack())
 

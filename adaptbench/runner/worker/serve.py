@@ -119,7 +119,7 @@ def _throttled(send: Callable[..., None]) -> Listener:
 def _dump_stack_on_death(dump: int, pid: int) -> None:
     """Leave the user's traceback in `dump` on a fatal signal, on `os._exit`, and when asked for it."""
     faulthandler.enable(dump)
-    faulthandler.register(DUMP_SIGNAL, dump)
+    faulthandler.register(DUMP_SIGNAL, dump, chain=True)
     real_exit = os._exit
 
     def exit_with_stack(status: int) -> NoReturn:
