@@ -1,8 +1,12 @@
 """A benchmark that leaves its worker changed is the last to run in it."""
 
 import textwrap
+import threading
+from types import SimpleNamespace
 
 import pytest
+
+from adaptbench.runner.worker import side_effects
 
 HARMFUL = [
     "threading.Thread(target=spin, daemon=True).start()",
@@ -44,13 +48,19 @@ def spin():
     while time.monotonic() < end:
         pass
 """
+# What does come to rest is given all the time that it needs, which depends on the machine's load and disk.
+SETTLING = """
+from adaptbench.runner.worker import side_effects
+usual_secs = side_effects._SETTLING_SECS
+"""
 
 
 def replacing(project, statements, prelude=PRELUDE, words=()):
     """Run each statement in a benchmark of its own, and return those whose worker ran no other after it."""
-    source = textwrap.dedent(prelude)
+    source = textwrap.dedent(prelude) + SETTLING
     for number, statement in enumerate([*statements, "pass"]):
         source += f"\n@host\ndef case_{number}(state):\n    log(os.getpid())\n    state.run(nothing)\n"
+        source += f"    side_effects._SETTLING_SECS = {'usual_secs' if statement in HARMFUL else 60}\n"
         source += f"    {statement}\n"
     project.write(source)
     project.stderr = project.run(".", "--repeat", "1", *words).stderr
@@ -64,7 +74,31 @@ def test_a_worker_is_replaced_after_what_would_harm_the_next_and_nothing_else(pr
     assert "later figures" not in project.stderr
 
 
-def test_so_is_one_that_cannot_be_forked(project):
+@pytest.mark.parametrize(("busy_secs", "expected"), [(0.2, []), (1, ["a thread or a process busy"])])
+def test_a_pool_may_spin_for_a_moment_after_its_last_job(monkeypatch, busy_secs, expected):
+    slept, threads = [], set()
+    monkeypatch.setattr(
+        side_effects, "time", SimpleNamespace(monotonic=lambda: sum(slept), sleep=slept.append)
+    )
+    monkeypatch.setattr(side_effects, "_all_threads", threads.copy)
+    monkeypatch.setattr(side_effects.descendants, "is_busy", lambda thread: sum(slept) < busy_secs)
+    with side_effects.SideEffects().watch() as found:
+        threads.add("pool")
+    assert found == expected
+
+
+def test_a_thread_that_reaches_the_users_code_only_after_the_benchmark_is_seen(monkeypatch):
+    arrived, done = threading.Event(), threading.Event()
+    thread = threading.Thread(target=lambda: (arrived.set(), done.wait()), daemon=True)
+    monkeypatch.setattr(side_effects, "_others_stay_busy", lambda known: thread.start() or not arrived.wait())
+    with side_effects.SideEffects().watch() as found:
+        pass
+    done.set()
+    thread.join()
+    assert found == ["a thread running"]
+
+
+def test_a_worker_that_cannot_be_forked_is_replaced_too(project):
     assert replacing(project, ["pass", "gc.disable()"], "import gc; held = open(__file__)") == [
         "gc.disable()"
     ]

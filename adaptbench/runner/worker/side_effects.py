@@ -42,9 +42,11 @@ class SideEffects:
         with _variables_changed() as variables:
             yield found
         found += [f"{name} changed" for name in (*switches.changed(settings, switches.read()), *variables)]
+        busy = not _threads_in_users_code() - in_users_code and _others_stay_busy(threads)
+        # Asked again, since a thread that has only just started may not have been in the user's code yet.
         if _threads_in_users_code() - in_users_code:
             found.append("a thread running")
-        elif _others_stay_busy(threads):
+        elif busy:
             found.append("a thread or a process busy")
         if self._memory_taken():
             _release_memory()
