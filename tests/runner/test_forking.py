@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from adaptbench.runner.worker import client
+from adaptbench.runner.worker import client, descendants, template
 from adaptbench.runner.worker.limits import Limit
 from adaptbench.runner.worker.messages import Request
 from tests.support.running import is_alive, names
@@ -55,6 +55,14 @@ def test_isolate_imports_once_and_gives_each_a_process(project, at_import):
 def test_where_forking_cannot_work_the_importer_measures(project, at_import):
     imported, ran = isolated(project, at_import)
     assert imported == ran and len(set(ran)) == 3
+
+
+@pytest.mark.parametrize(("flags", "lasting"), [(0x400040, ["pool"]), (0x400044, [])])
+def test_a_thread_that_is_on_its_way_out_is_no_obstacle(tmp_path, monkeypatch, flags, lasting):
+    (tmp_path / "comm").write_text("pool\n")
+    (tmp_path / "stat").write_text(f"7 (pool) R 1 1 1 0 -1 {flags} 0 0")
+    monkeypatch.setattr(descendants, "threads", lambda pid: [str(tmp_path)])
+    assert template._other_threads() == lasting
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

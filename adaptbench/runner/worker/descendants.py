@@ -9,6 +9,7 @@ from contextlib import suppress
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_PF_EXITING = 4
 
 
 def adopt_orphans(adopt: bool = True) -> None:
@@ -42,6 +43,12 @@ def threads(pid: int) -> list[str]:
 def is_busy(thread: str) -> bool:
     """Whether it is on a CPU, or waits for one or for the disk."""
     return _status(thread)[:1] in ([b"R"], [b"D"])
+
+
+def has_ended(thread: str) -> bool:
+    """One that has been joined stays in /proc until the kernel has had the time to clear it away."""
+    status = _status(thread)
+    return not status or bool(int(status[6]) & _PF_EXITING)
 
 
 def kill_children(spared: Collection[int] = ()) -> None:

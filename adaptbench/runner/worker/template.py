@@ -131,7 +131,7 @@ def _other_threads() -> list[str]:
     names = []
     for thread in descendants.threads(os.getpid()):
         with suppress(OSError), open(f"{thread}/comm", errors="replace") as name:
-            if os.path.basename(thread) != str(os.getpid()):
+            if os.path.basename(thread) != str(os.getpid()) and not descendants.has_ended(thread):
                 names.append(name.read().strip())
     return [name for name in names if name not in _FORK_SAFE_THREADS]
 
