@@ -83,7 +83,7 @@ def test_a_run_writes_the_record_the_csv_and_the_table(project):
     text = (project.folder / "results.json").read_text()
     assert text.startswith('{\n   "context": {\n      "') and "hunter2" not in text
     assert ab.load(project.folder / "results.json").warnings == []
-    assert project.log()[:2] == [["1", "-3.0", "True", "42"], ["2", "-3.0", "True", "42"]]
+    assert list(dict.fromkeys(map(" ".join, project.log()))) == ["1 -3.0 True 42", "2 -3.0 True 42"]
     assert [
         row["name"] for row in csv.DictReader((project.folder / "r.csv").read_text().splitlines())
     ] == names(record)

@@ -5,11 +5,11 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -19,7 +19,7 @@ from adaptbench.backends.cuda.compile import cache
 from adaptbench.cpp import gpus
 from adaptbench.cpp import nvcc as toolkit
 from adaptbench.cpp.building import build_all
-from adaptbench.runner.worker import limits
+from adaptbench.runner.worker import limits, process
 from adaptbench.runner.worker.client import WorkerClient
 from adaptbench.runner.worker.messages import Request
 from adaptbench.suite.discovery import files_in
@@ -58,6 +58,12 @@ def started():
     return list(map(int, Path("log").read_text().split())) if Path("log").exists() else []
 
 
+def let_the_files_clock_step():
+    """It lags the real one, and by more on a virtual CPU that is held up."""
+    now, probe = time.time_ns(), Path("probe")
+    until(lambda: probe.touch() or probe.stat().st_ctime_ns > now)
+
+
 def library(source, *flags):
     return build_all([source], flags)[0].library.read_text()
 
@@ -70,7 +76,7 @@ def test_a_header_counts_by_its_contents_and_not_by_its_time(source, monkeypatch
     assert library(source).endswith("1") and len(started()) == 1
 
     before = header.stat()
-    time.sleep(0.02)  # past the clock's step
+    let_the_files_clock_step()
     header.write_text("2")
     os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert library(source).endswith("2")
@@ -124,7 +130,7 @@ def test_of_several_that_want_a_file_one_builds_it_and_an_edit_meanwhile_is_not_
     with ThreadPoolExecutor() as threads:
         first = threads.submit(build_all, [source], [])
         until(started)
-        time.sleep(0.02)
+        let_the_files_clock_step()
         Path("far/header.h").write_text("2")
         others = [threads.submit(library, source) for _ in range(3)]
         Path("hold").unlink()
@@ -152,11 +158,21 @@ def test_a_workers_time_limit_does_not_count_a_build(source, monkeypatch):
     monkeypatch.setattr(limits, "_LEAST_IMPORT_SECS", 0)
     Path("hold").touch()
     client = WorkerClient(Request([source], {}, {"timeout_secs": 5.0}, {}, []), lambda text: None)
-    threading.Timer(6, Path("hold").absolute().unlink).start()
+    clock = SimpleNamespace(secs=0.0, monotonic=lambda: clock.secs)
+    monkeypatch.setattr(process, "time", clock)
 
-    with pytest.raises(ab.UsageError, match=r"Cannot load .*bench_it\.cu"):  # It is no real library.
-        client.load()
-    client.close()
+    def take_six_secs():
+        """Only the build takes time, however long the worker's start may be."""
+        until(started)
+        for _ in range(60):
+            time.sleep(0.1)
+            clock.secs += 0.1
+        Path("hold").unlink()
+
+    with ThreadPoolExecutor() as threads, closing(client):
+        threads.submit(take_six_secs)
+        with pytest.raises(ab.UsageError, match=r"Cannot load .*bench_it\.cu"):  # It is no real library.
+            client.load()
 
 
 def test_libraries_go_with_their_sources_and_an_unwritable_cache_only_costs_time(source, monkeypatch):

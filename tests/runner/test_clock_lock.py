@@ -97,7 +97,7 @@ def test_a_signal_that_reaches_another_thread_still_stops_the_run(fake_gpus):
         until(fake_gpus.log)
         thread = max(map(int, set(os.listdir(f"/proc/{process.pid}/task")) - {str(process.pid)}))
         assert ctypes.CDLL(None).tgkill(process.pid, thread, signal.SIGTERM) == 0
-        process.communicate(timeout=20)
+        process.communicate(timeout=60)
     finally:
         process.kill()
     assert (process.returncode, calls(fake_gpus)[2:]) == (130, ["reset GPU-c", "reset GPU-b"])

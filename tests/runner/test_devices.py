@@ -59,8 +59,9 @@ def test_repeat_uses_fresh_processes_and_any_of_them_can_fail_a_specialization(p
 
         @host
         def flaky(state):
-            if len(open("log").readlines()) == 2:
+            if os.path.exists("ran"):
                 os.abort()
+            open("ran", "w").close()
             state.run(nothing)
     """)
     project.run(".", "--repeat", "3", expect=1)

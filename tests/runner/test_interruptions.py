@@ -81,6 +81,9 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_finished(project):
     project.write(STALLS.format(count=30))
     (project.folder / "go").touch()
 
+    # Python would keep a .pyc that the limit has cut short, and every later import of it would fail.
+    project.env["PYTHONDONTWRITEBYTECODE"] = "1"
+
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 
