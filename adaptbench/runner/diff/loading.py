@@ -86,6 +86,7 @@ class Loader:
             if not (more and self._for_base(request).paths):
                 raise UsageError(f"In {self.sides['base'].title}: {base}{self._hint(request)}")
             notes += more
+            self.sides["base"].loaded().clear()  # Those loads measured nothing.
             workers["base"] = self._worker("base", self._for_base(request))
             base = load("base")
         return workers, {"base": base, "new": new}, notes

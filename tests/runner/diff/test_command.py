@@ -165,6 +165,7 @@ def test_a_renamed_benchmark_file_is_compared_with_its_old_self(repo):
     repo.write("mylib.py", "SECS = 2e-3")
     found = repo.compare("main", "benchmarks", *ONE_PASS)
     assert found["ratios"] == {"work": 6} and "bench_new.py in another file" in " ".join(found["notes"])
+    assert "Each side ran its own version" not in " ".join(found["notes"])
     assert repo.ratios("main", "benchmarks", "--same-benchmarks") == {"work": 2}
 
 

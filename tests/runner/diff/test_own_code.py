@@ -222,6 +222,15 @@ def test_stale_bytecode_in_the_working_tree_is_not_run(repo):
     assert repo.ratios("main", "benchmarks") == {"work": 2}
 
 
+def test_an_import_hook_may_rename_bytecode(repo):
+    repo.env.pop("PYTHONDONTWRITEBYTECODE", None)
+    hook = "importlib._bootstrap_external.cache_from_source = lambda path: path + '.checked.pyc'"
+    repo.write("mylib.py", f"import importlib\n{hook}\nfrom inner import SECS")
+    repo.write("inner.py", "SECS = 2e-3")
+    assert repo.ratios("main", "benchmarks") == {"work": 2}
+    assert not list(repo.folder.rglob("*.pyc"))
+
+
 def test_a_build_does_not_read_the_working_tree_for_the_revision(repo):
     repo.write(".gitignore", "mylib.py")
     repo.git("mv", "mylib.py", "source.txt")

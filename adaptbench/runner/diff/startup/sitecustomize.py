@@ -12,7 +12,7 @@ import os
 import sys
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import cache_from_source, module_from_spec, spec_from_file_location
+from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 VARIABLE = "ADAPTBENCH_DIFF_SIDE"
@@ -48,13 +48,17 @@ class _FreshLoader(SourceFileLoader):
 
     def __init__(self, name: str, path: str, folder: str) -> None:
         super().__init__(name, path)
-        self._moved = {cache_from_source(path): folder + cache_from_source(os.path.abspath(path))}
+        self._folder = folder
 
     def get_data(self, path: str) -> bytes:
-        return super().get_data(self._moved.get(path, path))
+        return super().get_data(self._moved(path))
 
     def set_data(self, path: str, data: Any, **options: Any) -> None:
-        super().set_data(self._moved[path], data, **options)
+        super().set_data(self._moved(path), data, **options)
+
+    def _moved(self, path: str) -> str:
+        """By its suffix, since import hooks such as typeguard's give bytecode names of their own."""
+        return self._folder + os.path.abspath(path) if os.fspath(path).endswith(".pyc") else path
 
 
 class Redirector:
