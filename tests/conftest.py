@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -32,7 +33,10 @@ def _no_host_wait():
 
 @pytest.fixture
 def fake_gpu(monkeypatch):
+    from adaptbench.backends.cuda.driver.memory import usage
     from tests.support import fake_cuda
 
+    if usage.held_bytes:  # An earlier test's garbage, if freed later, would come off this one's figures.
+        gc.collect()
     yield fake_cuda.install(monkeypatch)
     fake_cuda.forget_the_gpu()

@@ -1,5 +1,6 @@
 """The figures beside the time, and the causes that are named, against a fake driver and on the host."""
 
+import gc
 import itertools
 import mmap
 from collections import deque
@@ -219,6 +220,7 @@ def test_a_rivals_growth_is_not_the_others(fake_gpu):
 
 
 def test_host_code_that_keeps_memory_is_named():
+    gc.collect()  # Earlier tests' garbage, if freed midway, would hide some of the growth.
     kept = []
 
     def keep():
