@@ -50,6 +50,7 @@ class Repository:
 
     def git(self, *words):
         config = ["-c", "user.name=t", "-c", "user.email=t@example.org", "-c", "protocol.file.allow=always"]
+        config += ["-c", "maintenance.auto=false"]  # A newer git leaves it running in the background.
         done = subprocess.run(["git", *config, *words], cwd=self.folder, env=self.env, capture_output=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.decode().strip()

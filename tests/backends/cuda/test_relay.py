@@ -20,10 +20,10 @@ def many_launches(fake, stream=0):
             for _ in range(150):
                 fake.sleep(5 * US)
                 fake.work(2 * US, stream=stream)
-            while threading.active_count() > threads and "context wait" not in fake.log[seen:]:
+            while set(threading.enumerate()) - threads and "context wait" not in fake.log[seen:]:
                 time.sleep(1e-4)
 
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     return launch
 
 
