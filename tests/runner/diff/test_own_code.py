@@ -224,8 +224,9 @@ def test_stale_bytecode_in_the_working_tree_is_not_run(repo):
 
 def test_an_import_hook_may_rename_bytecode(repo):
     repo.env.pop("PYTHONDONTWRITEBYTECODE", None)
-    hook = "importlib._bootstrap_external.cache_from_source = lambda path: path + '.checked.pyc'"
-    repo.write("mylib.py", f"import importlib\n{hook}\nfrom inner import SECS")
+    # Only for this import, or every later one would leave such a file beside its source.
+    hook = "patch('importlib._bootstrap_external.cache_from_source', lambda path: path + '.checked.pyc')"
+    repo.write("mylib.py", f"from unittest.mock import patch\nwith {hook}:\n    from inner import SECS")
     repo.write("inner.py", "SECS = 2e-3")
     assert repo.ratios("main", "benchmarks") == {"work": 2}
     assert not list(repo.folder.rglob("*.pyc"))
