@@ -1,11 +1,13 @@
 """How often a verdict on host code is right, by `adaptbench diff` and between plain runs. It needs no GPU."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import combinations, product
 from pathlib import Path
 from statistics import median
@@ -19,6 +21,17 @@ from benchmarks.output import Target
 SUITE = Path(__file__).with_name("jobs") / "bench_host_cases.py"
 # The extra work in percent that each must catch, and the share of false verdicts that it may give.
 SECTIONS = {"diff": (5, 0.01), "runs": (20, 0.05)}
+# It ends with this process, however that ends.
+SPINNER = "import os, sys\nwhile os.getppid() == int(sys.argv[1]): sum(range(100_000))"
+
+
+@contextmanager
+def busy(count: int) -> Iterator[None]:
+    with ExitStack() as spinners:
+        for _ in range(count):
+            command = [sys.executable, "-c", SPINNER, str(os.getpid())]
+            spinners.callback(spinners.enter_context(subprocess.Popen(command)).kill)
+        yield
 
 
 def _write_suite(folder: Path, percent: int) -> None:
@@ -87,12 +100,13 @@ def main() -> int:
     add(
         "--runs", type=output.positive, default=10, help="plain runs of each, of which every pair is compared"
     )
+    add("--busy", type=int, default=2, metavar="N", help="processes that spin meanwhile")
     args = parser.parse_args()
 
     sections: dict[str, list[Row]] = {name: [] for name in args.only}
     errors = []
     for name, rows in sections.items():
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, busy(args.busy):
             try:
                 rows += (
                     diffs(args.diffs, Path(folder)) if name == "diff" else plain_runs(args.runs, Path(folder))
