@@ -63,7 +63,8 @@ class HostTimer:
         samples = [self._time(span) for _ in range(launches // span)]
         self._quickest_secs = min(self._quickest_secs, *samples)
         self._reference.read()
-        return Batch(samples, span, reference_secs=max(self._reference.latest))
+        readings = self._reference.latest
+        return Batch(samples, span, reference_secs=max(readings), best_reference_secs=min(readings))
 
     def stop(self) -> None:
         """It holds nothing."""

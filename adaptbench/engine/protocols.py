@@ -36,7 +36,9 @@ class Batch:
     kernels_per_call: float | None = None
     host_secs: float = 0.0  # that the host took to launch one call
     gap_secs: float | None = None  # from one empty kernel to the next, for a sample of several kernels
-    reference_secs: float | None = None  # a fixed piece of host code, timed just before
+    # A fixed piece of host code, timed before and after: its slowest reading and its quickest.
+    reference_secs: float | None = None
+    best_reference_secs: float | None = None
 
     @property
     def launches(self) -> int:

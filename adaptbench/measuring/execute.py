@@ -8,6 +8,7 @@ from typing import Any
 
 from adaptbench.backends import open_backend
 from adaptbench.engine.progress import Listener, ignore
+from adaptbench.engine.stopping import choose_rule
 from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import MeasurementError
 from adaptbench.frameworks import dynamo
@@ -24,6 +25,7 @@ class Outcome:
 
     body: MeasurementRecord | None = None
     skip_reason: str | None = None
+    best_reference_secs: float | None = None  # the host at its quickest, however briefly
 
 
 def execute(
@@ -35,11 +37,13 @@ def execute(
     options: Mapping[str, Any] | None = None,
     listener: Listener = ignore,
     round_number: int = 0,
+    most_reference_secs: float | None = None,
     has_set_up: bool = False,
 ) -> Outcome:
     """Call a benchmark with a fresh State. Its exceptions and the engine's pass through.
 
-    Rounds after the first are brief, have their buffers elsewhere, and take no extra passes. `has_set_up`
+    Rounds after the first are brief, have their buffers elsewhere, and take no extra passes. With
+    `most_reference_secs`, host code's batches are retaken while the reference loop takes longer. `has_set_up`
     means that the caller has done the set-up already, so that what it compiled must stay.
     """
     if not has_set_up:
@@ -56,10 +60,14 @@ def execute(
             finished.append(Outcome)
             return
         used = brief(settings) if round_number else settings
-        with Round(task, backend, used, listener, extras=not round_number) as measured:
+        rule = choose_rule(used, on_gpu=backend.card is not None, most_reference_secs=most_reference_secs)
+        with Round(task, backend, used, listener, rule=rule, extras=not round_number) as measured:
             measured.run()
+        best_secs = min(
+            filter(None, (b.best_reference_secs for b in measured.executor.batches)), default=None
+        )
         # Counts may be declared after state.run, so the rates wait until the benchmark has returned.
-        finished.append(lambda: Outcome(measured.record(counts)))
+        finished.append(lambda: Outcome(measured.record(counts), best_reference_secs=best_secs))
 
     try:
         with first.displace(hash((os.getpid(), round_number))) if round_number else nullcontext():

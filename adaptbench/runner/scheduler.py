@@ -88,10 +88,10 @@ class DeviceScheduler:
                 break
         return time.monotonic() - began
 
-    def _attempt_later(self, rounds: Rounds) -> Attempt:
+    def _attempt_later(self, rounds: Rounds, most_reference_secs: float | None = None) -> Attempt:
         number = len(rounds.passed)
         item = with_later_round_limit(rounds.item, rounds.passed[0].secs)
-        return self._attempt(item, f" (round {number + 1})", number)
+        return self._attempt(item, f" (round {number + 1})", number, most_reference_secs)
 
     def _later_round(self, rounds: Rounds) -> None:
         attempt = self._attempt_later(rounds)
@@ -159,7 +159,6 @@ class DeviceScheduler:
             self._finish(rounds, attempt)
             return
         rounds.passed.append(attempt)
-        self._host.see(rounds)
         if len(rounds.passed) < self._repeat if self._repeat else rounds.wants_another():
             self._open[rounds.item.index] = rounds
             self._show_open()
@@ -198,13 +197,16 @@ class DeviceScheduler:
         else:
             self._measurer.restart()
 
-    def _attempt(self, item: Item, suffix: str = "", round_number: int = 0) -> Attempt:
+    def _attempt(
+        self, item: Item, suffix: str = "", round_number: int = 0, most_reference_secs: float | None = None
+    ) -> Attempt:
         s = item.settings
         band = (s.min_gpu_temp, s.max_gpu_temp, s.max_warming_secs, s.max_cooling_secs)
         listener = self._recorder.start(self._slot, item, suffix)
         if item.device == "gpu" and band in self._failed_bands:
             return Attempt(error=self._failed_bands[band])
-        attempt = self._measurer.attempt(item, listener, round_number)
+        attempt = self._measurer.attempt(item, listener, round_number, most_reference_secs)
+        self._host.speed.see(attempt)
         if attempt.left_behind and (s.in_process or not (attempt.needs_restart or s.isolate)):
             self._recorder.note_left_behind(item, attempt.left_behind)
         if attempt.band_failed:

@@ -21,8 +21,9 @@ class Script:
     """A measurer and a recorder. A case is named by a letter, and may have:
 
     secs (each round's cost), first (what the first measures longer), once (its cost once in a process),
-    device, settings, body (changes to its result), slowdown (the host's, given the time) and then (given its
-    round's number and the times it has run in this process, another Attempt).
+    device, settings, body (changes to its result), slowdown (the host's, given the time), glimpse (the
+    reference loop's best) and then (given its round's number and the times it has run in this process,
+    another Attempt).
     """
 
     def __init__(self, cases, start_secs, import_secs):
@@ -31,9 +32,10 @@ class Script:
         self.secs, self.worker, self.ran = 0.0, 0, Counter()
         self.owed_secs = 0.0  # for the next worker's start
         self.events, self.results, self.limits = "", {}, []
+        self.speeds_asked = []
         self.recorder = Mock(finish=self.finish)
 
-    def attempt(self, item, listener, round_number):
+    def attempt(self, item, listener, round_number, most_reference_secs):
         case, earlier = self.cases[item.name], self.ran[item.name]
         secs = case.get("secs", 0.01) + (0 if round_number else case.get("first", 0))
         secs += 0 if earlier else case.get("once", 0)
@@ -41,6 +43,7 @@ class Script:
         self.owed_secs = 0.0
         self.ran[item.name] += 1
         self.events += item.name
+        self.speeds_asked.append(most_reference_secs)
         self.limits.append(measuring_limit(item.settings).secs)
         measuring = 0.01 + (0 if round_number else case.get("first", 0))
         measured = body(elapsed_secs={"host": measuring, "gpu": 0.001}, **case.get("body", {}))
@@ -49,7 +52,14 @@ class Script:
             measured["device"], measured["calls"]["reference_secs"] = "cpu", 40e-6 * factor
             measured["time_secs"]["median"] *= factor
         other = case.get("then", lambda *_: None)(round_number, earlier)
-        attempt = Attempt(measured, worker=self.worker, secs=secs, needs_restart="restarts" in case)
+        best_secs = case.get("glimpse") or measured["calls"].get("reference_secs")
+        attempt = Attempt(
+            measured,
+            best_reference_secs=best_secs,
+            worker=self.worker,
+            secs=secs,
+            needs_restart="restarts" in case,
+        )
         if attempt.needs_restart:
             self.restart()
         return other or attempt
@@ -265,6 +275,12 @@ def test_host_code_goes_on_until_it_meets_the_full_speed(known, more):
     for name in "ab":
         assert script.results[name].body["calls"]["reference_secs"] == 40e-6
         assert script.shape(name)[0] <= ROUNDS + 1
+
+
+def test_a_glimpse_of_the_full_speed_is_waited_for_by_the_extra_rounds_alone(known):
+    script = known({"a": host(1.0, glimpse=32e-6)})
+    assert script.speeds_asked[:ROUNDS] == [None] * ROUNDS
+    assert script.speeds_asked[ROUNDS:] and set(script.speeds_asked[ROUNDS:]) == {1.3 * 32e-6}
 
 
 @pytest.mark.parametrize(("slow_until", "waits"), [(0.0, False), (0.03, True)])

@@ -22,7 +22,9 @@ def _visible_gpus():
     return [by_name[name] for name in listed]
 
 
-def _execute(function, *, name, device, settings, options, listener, round_number=0):
+def _execute(
+    function, *, name, device, settings, options, listener, round_number=0, most_reference_secs=None
+):
     from adaptbench.engine.progress import Progress
 
     listener(Progress("measuring"))

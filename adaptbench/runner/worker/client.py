@@ -59,14 +59,16 @@ class WorkerClient:
         except WorkerLostError:
             self.restart()
 
-    def attempt(self, item: Item, listener: Listener, round_number: int = 0) -> Attempt:
+    def attempt(
+        self, item: Item, listener: Listener, round_number: int = 0, most_reference_secs: float | None = None
+    ) -> Attempt:
         if item.settings.isolate and self._latest not in (None, item.name):
             self.restart()
         try:
             self._prepare(item)
             assert self._worker is not None
             self._latest = item.name
-            order = ("attempt", item.name, round_number)
+            order = ("attempt", item.name, round_number, most_reference_secs)
             attempt = Attempt(**self._worker.ask(order, measuring_limit(item.settings), listener))
         except WorkerLostError as lost:
             attempt = Attempt(error=str(lost), traceback=lost.traceback, needs_restart=True)

@@ -45,7 +45,9 @@ class InProcess:
     def survey(self) -> list[Gpu]:
         return self._workload.survey()
 
-    def attempt(self, item: Item, listener: Listener, round_number: int = 0) -> Attempt:
+    def attempt(
+        self, item: Item, listener: Listener, round_number: int = 0, most_reference_secs: float | None = None
+    ) -> Attempt:
         if self._fatal is not None and item.device == "gpu":
             return Attempt(
                 error=f"Not run: {self._fatal} ended the CUDA context, and there is no worker to replace."
@@ -53,7 +55,7 @@ class InProcess:
         self._workload.prepare(item.device)
         try:
             with _alarm(item.settings):
-                attempt = self._workload.attempt(item.name, listener, round_number)
+                attempt = self._workload.attempt(item.name, listener, round_number, most_reference_secs)
         except MeasurementError as late:  # The alarm went off just before or after the benchmark's own code.
             attempt = Attempt(error=str(late))
         # The benchmark has caught an interrupt, or the user has quit the debugger.

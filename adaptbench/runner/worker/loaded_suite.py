@@ -86,10 +86,12 @@ class LoadedSuite:
             return _cause(error)
         return None
 
-    def attempt(self, name: str, listener: Listener, round_number: int) -> Attempt:
+    def attempt(
+        self, name: str, listener: Listener, round_number: int, most_reference_secs: float | None
+    ) -> Attempt:
         began = time.monotonic()
         with self._side_effects.watch() as left_behind, _surroundings_kept(self._folder):
-            attempt = self._execute(name, listener, round_number)
+            attempt = self._execute(name, listener, round_number, most_reference_secs)
         # The other ranks of a collective would wait for a worker that has gone.
         if left_behind and not _in_process_group():
             attempt = replace(attempt, needs_restart=True)
@@ -112,7 +114,9 @@ class LoadedSuite:
             secs=time.monotonic() - began,
         )
 
-    def _execute(self, name: str, listener: Listener, round_number: int) -> Attempt:
+    def _execute(
+        self, name: str, listener: Listener, round_number: int, most_reference_secs: float | None
+    ) -> Attempt:
         from adaptbench.measuring.execute import execute
 
         found = self._by_name.get(name)
@@ -130,6 +134,7 @@ class LoadedSuite:
                 options=found.options,
                 listener=listener,
                 round_number=round_number,
+                most_reference_secs=most_reference_secs,
             )
         except Interrupted:
             raise
@@ -143,7 +148,7 @@ class LoadedSuite:
                 # Frameworks' allocators keep what they got, and the next benchmark would go short.
                 needs_restart=OUT_OF_MEMORY.search(cause) is not None,
             )
-        return Attempt(body=outcome.body, skip_reason=outcome.skip_reason)
+        return Attempt(**vars(outcome))
 
 
 @contextmanager

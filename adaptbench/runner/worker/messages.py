@@ -79,6 +79,7 @@ class Attempt:
     left_behind: list[str] = field(default_factory=list)  # in words, what could change the next figure
     packages: dict[str, str] = field(default_factory=dict)
     builds: list[BuildRecord] = field(default_factory=list)
+    best_reference_secs: float | None = None  # the host at its quickest, however briefly
     worker: int = 0  # its process id
     secs: float = 0.0  # set-up included, the worker's start not
 
@@ -99,8 +100,13 @@ class Measurer(Protocol):
     def survey(self) -> list[Gpu]:
         """After `load`: the GPUs that it sees, if the run needs one. Raises if they cannot serve it."""
 
-    def attempt(self, item: Item, listener: Listener, round_number: int = 0) -> Attempt:
-        """Rounds after round 0 are shorter, and have their buffers elsewhere."""
+    def attempt(
+        self, item: Item, listener: Listener, round_number: int = 0, most_reference_secs: float | None = None
+    ) -> Attempt:
+        """Rounds after round 0 are shorter, and have their buffers elsewhere.
+
+        With `most_reference_secs`, host code waits for moments at which the reference loop takes no longer.
+        """
 
     def restart(self) -> None:
         """End the worker and all that it started. The next attempt gets a fresh one, forked if it can be."""

@@ -56,8 +56,9 @@ def _take_orders(supervisor: "_Supervisor", suite: LoadedSuite, template: Templa
                 answer = {"gpus": suite.survey()}
             case "prepare", device:
                 answer = {"refusal": error} if (error := suite.prepare(device)) else {}
-            case "attempt", name, round_number:
-                answer = vars(suite.attempt(name, _throttled(supervisor.send), round_number))
+            case "attempt", name, round_number, most_reference_secs:
+                listener = _throttled(supervisor.send)
+                answer = vars(suite.attempt(name, listener, round_number, most_reference_secs))
         supervisor.send(answer=answer)
 
 
