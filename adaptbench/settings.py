@@ -174,6 +174,9 @@ class Settings:
     cooldown_secs: float = _thermal(0.0, p.number(0), "SECS", "Rest this long after each specialization.")
 
     output_batches: bool = _detail(False, p.boolean, "", "Add Primbench's batches array to the record.")
+    counters: bool = _detail(
+        False, p.boolean, "", "Also read the GPU's counters: DRAM bytes, L2 hits, occupancy and throughput."
+    )
     energy: bool = _detail(False, p.boolean, "", "Also measure joules a call. Takes about 3 s more each.")
 
     json_out: str = _output("results.json", p.path, "PATH", "Where the JSON goes; - is standard output.")

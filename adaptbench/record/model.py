@@ -135,10 +135,35 @@ class EnergyRecord(TypedDict):
     calls: Count
 
 
-class KernelRecord(TypedDict):
-    name: str
+Dimensions = Annotated[list[Count], Meta(min_length=3, max_length=3)]
+
+
+class LaunchRecord(TypedDict, total=False):
+    """How a kernel was launched; of several launches, the longest. Null for a copy or a memset."""
+
+    grid: Dimensions | None
+    block: Dimensions | None
+    registers_per_thread: Count | None
+    shared_bytes: Annotated[Count | None, about("Static and dynamic, for each block.")]
+    local_bytes: Annotated[Count | None, about("For each thread: spills, and arrays on the stack.")]
+    occupancy_percent: Annotated[NonNegative | None, about("The most of an SM's warps that it can fill.")]
+
+
+class KernelRecord(LaunchRecord):
+    name: Annotated[str, about("The whole signature.")]
     launches_per_call: NonNegative
     time_secs: Annotated[NonNegative, about("Its total in one call, the median over calls.")]
+
+
+class CountersRecord(TypedDict):
+    """The GPU's own counts for one call."""
+
+    dram_read_bytes: NonNegative | None
+    dram_write_bytes: NonNegative | None
+    l2_hit_percent: NonNegative | None
+    achieved_occupancy_percent: NonNegative | None
+    sm_throughput_percent: NonNegative | None
+    memory_throughput_percent: NonNegative | None
 
 
 class RepeatsRecord(TypedDict):
@@ -217,7 +242,13 @@ class MeasurementRecord(CostsRecord):
     telemetry: Annotated[TelemetryRecord | None, about("Null for host code.")]
     ceiling: Annotated[CeilingRecord | None, about("Null with no bytes or FLOPs, or no known ceiling.")]
     energy: EnergyRecord | None
-    kernels: Annotated[list[KernelRecord] | None, about("By the CUPTI timer only.")]
+    kernels: Annotated[list[KernelRecord] | None, about("By CUPTI, the longest first.")]
+    counters: NotRequired[Annotated[CountersRecord | None, about("With --counters.")]]
+    recorded: NotRequired[Annotated[dict[str, Number | str | bool | None], about("From state.record.")]]
+    reference_error: NotRequired[
+        Annotated[NonNegative | None, about("With reference=: the largest absolute difference from it.")]
+    ]
+    host_name: NotRequired[Annotated[str | None, about("The machine that ran it, on a cluster.")]]
     repeats: Annotated[RepeatsRecord | None, about("Where several measurements were pooled.")]
     warnings: list[WarningRecord]
     timeline: TimelineRecord

@@ -8,20 +8,16 @@ from adaptbench.runner.worker.messages import Item
 
 
 class Backlog:
-    """Each GPU takes the next when it is free, with two exceptions.
+    """Each GPU takes the next group when it is free.
 
-    A baseline and its rivals go to one GPU, since a speed-up across GPUs means nothing. Host code goes to
-    the first GPU's worker only, since two host benchmarks at once would slow each other.
+    Host code goes to the first GPU's worker only, since two host benchmarks at once would slow each other.
     """
 
-    def __init__(self, items: Iterable[Item], slots: int) -> None:
-        groups: dict[str, list[Item]] = {}
-        for item in items:
-            groups.setdefault((slots > 1 and item.baseline) or item.name, []).append(item)
+    def __init__(self, groups: Iterable[list[Item]], slots: int) -> None:
         self._lock = threading.Lock()
         self._shared: deque[list[Item]] = deque()
         self._first_only: list[Item] = []
-        for group in groups.values():
+        for group in groups:
             if slots > 1 and group[0].device == "cpu":
                 self._first_only += group
             else:

@@ -19,7 +19,7 @@ from adaptbench.runner.entries import context_of, identity
 from adaptbench.runner.notes import note, relay
 from adaptbench.runner.outputs import Outputs
 from adaptbench.runner.recorder import Recorder
-from adaptbench.runner.scheduler import DeviceScheduler
+from adaptbench.runner.schedule import MeasureAll, Schedule
 from adaptbench.runner.store import Store
 from adaptbench.runner.worker.client import WorkerClient
 from adaptbench.runner.worker.in_process import InProcess
@@ -31,8 +31,9 @@ _WAKE_SECS = 0.1
 
 
 class Supervisor:
-    def __init__(self, request: Request, outputs: Outputs) -> None:
+    def __init__(self, request: Request, outputs: Outputs, schedule: Schedule | None = None) -> None:
         self.total = 0
+        self._schedule = schedule or MeasureAll()
         self._began = time.monotonic()
         self._request, self._settings, self._outputs = request, request.settings, outputs
         self._interrupts = Interrupts()
@@ -122,7 +123,7 @@ class Supervisor:
         terminal = console(stderr=True)
         if self._settings.in_process:
             terminal.is_interactive = False  # Live lines would draw over a debugger's prompt.
-        backlog = Backlog(items, len(measurers))
+        backlog = Backlog(self._schedule.groups(items) if len(measurers) > 1 else [items], len(measurers))
         with ProgressDisplay(terminal, self.total, done=len(store)) as display:
             recorder = Recorder(self._settings, store, display, self._interrupts, watch, visible)
             self._recorder = recorder
@@ -130,8 +131,8 @@ class Supervisor:
             start_up_secs = time.monotonic() - self._began
 
             def work(slot: int) -> None:
-                scheduler = DeviceScheduler(slot, measurers[slot], recorder, self._settings, start_up_secs)
-                scheduler.work(backlog.for_slot(slot))
+                share = backlog.for_slot(slot)
+                self._schedule.work(slot, measurers[slot], recorder, self._settings, start_up_secs, share)
 
             try:
                 if len(measurers) == 1:

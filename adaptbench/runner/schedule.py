@@ -1,0 +1,49 @@
+"""What a run does with its specializations: which must share a GPU, and how one GPU gets through them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
+from adaptbench.runner.recorder import Recorder
+from adaptbench.runner.scheduler import DeviceScheduler
+from adaptbench.runner.worker.messages import Item, Measurer
+from adaptbench.settings import Settings
+
+
+class Schedule(Protocol):
+    """Plain data that can be pickled, since a GPU may be on another machine."""
+
+    def groups(self, items: Iterable[Item]) -> list[list[Item]]:
+        """Those that are compared with one another, and so go to one GPU."""
+
+    def work(
+        self,
+        slot: int,
+        measurer: Measurer,
+        recorder: Recorder,
+        settings: Settings,
+        start_up_secs: float,
+        items: Iterator[Item],
+    ) -> None:
+        """Measure whole groups, and give each item to `recorder.finish` once."""
+
+
+class MeasureAll:
+    """The schedule of `adaptbench run`."""
+
+    def groups(self, items: Iterable[Item]) -> list[list[Item]]:
+        """A speed-up across GPUs means nothing, so a baseline stays with its rivals."""
+        groups: dict[str, list[Item]] = {}
+        for item in items:
+            groups.setdefault(item.baseline or item.name, []).append(item)
+        return list(groups.values())
+
+    def work(
+        self,
+        slot: int,
+        measurer: Measurer,
+        recorder: Recorder,
+        settings: Settings,
+        start_up_secs: float,
+        items: Iterator[Item],
+    ) -> None:
+        DeviceScheduler(slot, measurer, recorder, settings, start_up_secs).work(items)
