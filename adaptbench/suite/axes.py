@@ -20,6 +20,8 @@ class AxisValue:
 
 
 Axes = dict[str, tuple[AxisValue, ...]]
+Case = dict[str, AxisValue]
+Cases = tuple[Case, ...]
 
 
 def declare_axes(axes: object) -> Axes:
@@ -37,7 +39,57 @@ def declare_axes(axes: object) -> Axes:
     return {name: _declare_axis(name, values) for name, values in axes.items()}
 
 
-def declare_baseline(baseline: object, axes: Axes) -> dict[str, Scalar]:
+def declare_cases(cases: Any) -> Cases:
+    """Check the decorator's cases=. Each key's values are named as an axis's are."""
+    example = "a list of dicts such as [dict(m=1, n=4096), dict(m=512, n=1024)]"
+    if not isinstance(cases, Iterable) or isinstance(cases, str | bytes | Mapping):
+        raise UsageError(f"cases must be {example}, not {label(cases)}.")
+    given = list(islice(cases, SWEEP_LIMIT + 1))
+    if not 0 < len(given) <= SWEEP_LIMIT:
+        raise UsageError(f"cases must hold from 1 to {SWEEP_LIMIT:,} cases.")
+    for number, case in enumerate(given, 1):
+        if not isinstance(case, Mapping) or not case:
+            raise UsageError(f"cases must be {example}, but case {number} is {label(case)}.")
+        if case.keys() != given[0].keys():
+            raise UsageError(
+                f"Every case must have the same keys, but case {number} has {some(map(str, case))} and the "
+                f"first has {some(map(str, given[0]))}."
+            )
+    columns = {key: _distinct([case[key] for case in given]) for key in given[0]}
+    axes = declare_axes({key: values for key, (values, _) in columns.items()})
+    declared: dict[tuple[int, ...], Case] = {}
+    for places in zip(*(places for _, places in columns.values()), strict=True):
+        case = {key: axes[key][place] for key, place in zip(axes, places, strict=True)}
+        if declared.setdefault(places, case) is not case:
+            raise UsageError(f"cases has {_spelled(case)} twice.")
+    return tuple(declared.values())
+
+
+def axes_of(cases: Cases) -> Axes:
+    """The values that each key has in some case."""
+    return {key: tuple(dict.fromkeys(case[key] for case in cases)) for key in cases[0]}
+
+
+def _spelled(case: Case) -> str:
+    return some(f"{key}={item.label}" for key, item in case.items())
+
+
+def _distinct(values: list[Any]) -> tuple[list[Any], list[int]]:
+    """The values without repeats, and the place of each given one among them."""
+    distinct: list[Any] = []
+    by_name: dict[str, list[int]] = defaultdict(list)
+    places = []
+    for value in values:
+        alike = by_name[str(label(value))]
+        place = next((p for p in alike if _same(distinct[p], value)), len(distinct))
+        if place == len(distinct):
+            distinct.append(value)
+            alike.append(place)
+        places.append(place)
+    return distinct, places
+
+
+def declare_baseline(baseline: object, axes: Axes, cases: Cases) -> dict[str, Scalar]:
     """Check the decorator's baseline=, and return the labels that it picks."""
     if baseline is None:
         return {}
@@ -55,6 +107,13 @@ def declare_baseline(baseline: object, axes: Axes) -> dict[str, Scalar]:
         if found is None:
             raise UsageError(f"The baseline {name} is not a value of the axis {axis}: {some(by_name)}.")
         labels[axis] = found.label
+    known = {tuple(str(item.label) for item in case.values()) for case in cases}
+    for case in cases:
+        if tuple(str(labels.get(key, item.label)) for key, item in case.items()) not in known:
+            raise UsageError(
+                f"The case {_spelled(case)} has no baseline among the cases. Add it, or name more keys in "
+                "baseline=."
+            )
     return labels
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
 from adaptbench.settings import DECLARATIONS, validate
-from adaptbench.suite.axes import Axes, declare_axes, declare_baseline
+from adaptbench.suite.axes import Axes, Cases, axes_of, declare_axes, declare_baseline, declare_cases
 from adaptbench.suite.naming import Scalar, encodable, label
 from adaptbench.suite.options import Options, declare_options
 
 _DEVICES = {"gpu": "gpu", "cuda": "gpu", "cpu": "cpu"}
-_KEYWORDS = ("name", "axes", "tags", "device", "baseline", "options")
+_KEYWORDS = ("name", "axes", "cases", "tags", "device", "baseline", "options")
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -21,7 +21,8 @@ _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 class Benchmark:
     function: Callable[..., object]
     name: str
-    axes: Axes
+    axes: Axes  # the keys of its cases too, which come first
+    cases: Cases  # crossed with the other axes; without cases=, one that is empty
     tags: tuple[str, ...]
     device: str
     baseline: dict[str, Scalar]  # by axis, the label of the baseline's value
@@ -30,6 +31,10 @@ class Benchmark:
     settings: dict[str, Any]  # a validated layer
     location: str  # file:line
     enter: Callable[[], None] = lambda: None  # makes the modules beside its file the importable ones
+
+    @property
+    def case_keys(self) -> tuple[str, ...]:
+        return tuple(self.cases[0])
 
 
 def declare(
@@ -43,6 +48,7 @@ def declare(
     options: object,
     settings: Mapping[str, Any],
     location: str,
+    cases: object = None,
 ) -> Benchmark:
     """Check the decorator's arguments against each other and against the function."""
     name = label(function) if name is None else name
@@ -50,14 +56,19 @@ def declare(
         raise UsageError(f"A benchmark's name must be a string that is not blank, not {name!r}.")
     try:
         declared_axes = declare_axes({} if axes is None else axes)
+        declared_cases: Cases = ({},) if cases is None else declare_cases(cases)
+        if both := sorted(declared_axes.keys() & declared_cases[0].keys()):
+            raise UsageError(f"{both[0]} is both an axis and a key of the cases.")
+        declared_axes = axes_of(declared_cases) | declared_axes
         defaults = declare_options({} if options is None else options)
         return Benchmark(
             function=function,
             name=encodable(name),
             axes=declared_axes,
+            cases=declared_cases,
             tags=_tags(tags),
             device=canonical_device(device),
-            baseline=declare_baseline(baseline, declared_axes),
+            baseline=declare_baseline(baseline, declared_axes, declared_cases),
             options=defaults,
             settings=_settings(settings),
             option_parameters=_check_function(function, declared_axes, defaults),

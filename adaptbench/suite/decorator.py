@@ -20,6 +20,7 @@ def benchmark(
     *,
     name: str | None = None,
     axes: Mapping[str, Iterable[Any]] | None = None,
+    cases: Iterable[Mapping[str, Any]] | None = None,
     tags: str | Iterable[str] = (),
     device: str = "gpu",
     baseline: Mapping[str, Any] | None = None,
@@ -34,6 +35,7 @@ def benchmark(
     *,
     name: str | None = None,
     axes: Mapping[str, Iterable[Any]] | None = None,
+    cases: Iterable[Mapping[str, Any]] | None = None,
     tags: str | Iterable[str] = (),
     device: str = "gpu",
     baseline: Mapping[str, Any] | None = None,
@@ -44,6 +46,7 @@ def benchmark(
 
     name: in place of the function's.
     axes: values by parameter name. Each combination is one specialization.
+    cases: values that go together, as [dict(m=1, n=4096), ...]. Each is crossed with the axes.
     tags: for --tag.
     device: "gpu", or "cpu" for host code.
     baseline: the axis value that speed-ups are taken over, as {"impl": "cublas"}.
@@ -61,6 +64,7 @@ def benchmark(
             function,
             name=name,
             axes=axes,
+            cases=cases,
             tags=tags,
             device=device,
             baseline=baseline,

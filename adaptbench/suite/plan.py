@@ -1,20 +1,19 @@
 """From benchmarks and settings to the specializations that a run will measure."""
 
-import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
 from adaptbench.record.naming import specialization_name
 from adaptbench.settings import Settings, resolve
-from adaptbench.suite.axes import SWEEP_LIMIT, Axes, AxisValue, some
+from adaptbench.suite.axes import SWEEP_LIMIT, AxisValue, some
 from adaptbench.suite.benchmark import Benchmark
 from adaptbench.suite.naming import Scalar
 from adaptbench.suite.options import Options, custom_settings, resolve_options
-from adaptbench.suite.overrides import override, parse_overrides
+from adaptbench.suite.overrides import parse_overrides
+from adaptbench.suite.sweep import Sweep
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +58,9 @@ def plan(
 
     selected: list[Specialization] = []
     names: dict[str, Benchmark] = {}
-    for benchmark, axes in sweeps.items():
+    for benchmark, sweep in sweeps.items():
         settings = None
-        for values in _combinations(axes):
+        for values in sweep:
             labels = {axis: values[axis].label for axis in sorted(values)}
             name = specialization_name(benchmark.name, labels)
             if name in names:
@@ -70,7 +69,8 @@ def plan(
                     f"and {benchmark.location}. Rename a benchmark or an axis value."
                 )
             names[name] = benchmark
-            if not pattern.search(name):
+            # Primbench's names leave the benchmark's out, and its users' patterns are anchored to that.
+            if not pattern.search(name) and not (labels and pattern.search(name[len(benchmark.name) + 2 :])):
                 continue
             # Only now, so that a benchmark that the filter leaves out cannot stop the run.
             settings = settings or _settings(benchmark, config, flags)
@@ -89,6 +89,8 @@ def plan(
                     arguments=_arguments(benchmark, values),
                 )
             )
+    if not names and sweeps:
+        raise UsageError("--axis: no case has those values together. adaptbench list shows the cases.")
     if not selected:
         example = f" Names look like {next(iter(names))!r}; adaptbench list shows them." if names else ""
         raise UsageError(f"--filter {run.filter!r} matches no specialization.{example}")
@@ -104,20 +106,14 @@ def _tagged(benchmarks: Sequence[Benchmark], tags: Sequence[str]) -> list[Benchm
     return [b for b in benchmarks if not tags or any(tag in b.tags for tag in tags)]
 
 
-def _sweeps(benchmarks: Sequence[Benchmark], overrides: Mapping[str, list[str]]) -> dict[Benchmark, Axes]:
+def _sweeps(benchmarks: Sequence[Benchmark], overrides: Mapping[str, list[str]]) -> dict[Benchmark, Sweep]:
     known = sorted({axis for benchmark in benchmarks for axis in benchmark.axes})
     for axis in overrides:
         if axis not in known:
             hint = did_you_mean(axis, known) or (f" The axes are {some(known)}." if known else "")
             raise UsageError(f"--axis: no selected benchmark has an axis {axis!r}.{hint}")
-    sweeps = {
-        benchmark: {
-            axis: override(values, overrides[axis]) if axis in overrides else values
-            for axis, values in benchmark.axes.items()
-        }
-        for benchmark in benchmarks
-    }
-    counts = {benchmark.name: math.prod(map(len, axes.values())) for benchmark, axes in sweeps.items()}
+    sweeps = {benchmark: Sweep(benchmark, overrides) for benchmark in benchmarks}
+    counts = {benchmark.name: sweep.count for benchmark, sweep in sweeps.items()}
     if sum(counts.values()) > SWEEP_LIMIT:
         largest = max(counts, key=counts.__getitem__)
         raise UsageError(
@@ -125,11 +121,6 @@ def _sweeps(benchmarks: Sequence[Benchmark], overrides: Mapping[str, list[str]])
             f"{largest} has {counts[largest]:,}. Narrow it with --axis or --tag."
         )
     return sweeps
-
-
-def _combinations(axes: Axes) -> Iterator[dict[str, AxisValue]]:
-    """In the declared order, the last axis changing fastest."""
-    return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
 
 
 def _settings(benchmark: Benchmark, config: Mapping[str, Any], flags: Mapping[str, Any]) -> Settings:
