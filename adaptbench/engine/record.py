@@ -9,6 +9,8 @@ from adaptbench.comparing.uncertainty import gpu_spread
 from adaptbench.engine.diagnoses import diagnose
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Batch
+from adaptbench.engine.task import Checks
+from adaptbench.record.fields import LARGEST_NUMBER
 from adaptbench.record.model import CorrectionRecord, KernelRecord, MeasurementRecord, TimelineRecord
 from adaptbench.stats.samples import median
 
@@ -87,6 +89,8 @@ def describe(executor: Executor) -> MeasurementRecord:
         "flops_per_second": None,
         "bytes_per_item": None,
     }
+    if isinstance(executor.check, Checks):
+        body["reference_error"] = min(executor.check.reference.largest_error or 0.0, LARGEST_NUMBER)
     if executor.settings.output_batches:
         # A quick host call is timed thousands at a time, and listing each would take hundreds of megabytes.
         each = launches <= _MOST_LISTED_LAUNCHES

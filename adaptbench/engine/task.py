@@ -10,8 +10,12 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
+from adaptbench import parsers
+from adaptbench.engine.checking import needs_arguments, passes
+from adaptbench.engine.reference import Reference, ReferenceCheck
 from adaptbench.errors import UsageError
 from adaptbench.frameworks import backward
+from adaptbench.frameworks.arrays import address_of as address_of
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
@@ -44,11 +48,14 @@ class Task:
     buffers: Callable[[], object] | None = None
     stream: object = None
     backward: bool = False
+    reference: Callable[..., object] | None = None  # Tasks that share a `Reference` share its answer.
+    rtol: float | None = None
+    atol: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.backward, bool):
             raise UsageError(f"backward must be True or False, not {self.backward!r}.")
-        for name in ("fn", "reset", "check", "buffers"):
+        for name in ("fn", "reset", "check", "buffers", "reference"):
             value = getattr(self, name)
             if not callable(value) and (value is not None or name == "fn"):
                 raise UsageError(
@@ -59,6 +66,30 @@ class Task:
                 raise UsageError(
                     f"{name} is an async or generator function, so calling it would run nothing."
                 )
+        for name in ("rtol", "atol"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, parsers.parse(name, parsers.number(0), value))
+                if self.reference is None:
+                    raise UsageError(f"{name}= is a tolerance of reference=, which was not given.")
+        if self.backward and self.reference is not None:
+            raise UsageError(
+                "reference= compares what the callable returns, which says nothing of the gradients that "
+                "backward=True times. Compare those in check=."
+            )
+
+
+@dataclass(frozen=True)
+class Checks:
+    """The user's own check, which sees what the last launch left, and then the reference's."""
+
+    own: Callable[[], object] | None
+    reference: ReferenceCheck
+
+    def __call__(self) -> bool:
+        if self.own and not passes(self.own()):
+            return False
+        self.reference()
+        return True
 
 
 class BoundCallable:
@@ -83,14 +114,20 @@ class BoundCallable:
                 "one. Pass buffers=, a function that returns a fresh tuple of the callable's arguments."
             )
             self.warnings.append(ResultWarning("no_rotation", message))
-        self.use(sets)
         self.buffer_sets = len(sets) if task.buffers else None
         self.turn = 0  # the number of calls so far, which picks the next set
+        self._reference = None
+        if (reference := task.reference) is not None:
+            shared = reference if isinstance(reference, Reference) else Reference(reference)
+            self._reference = ReferenceCheck(task.fn, task.reset, shared, task.rtol, task.atol)
+        self.use(sets)
 
     def use(self, sets: list[tuple[Any, ...]]) -> None:
         """From now on, call with these sets of arguments in turn."""
         self._sets, fn = sets, self._task.fn
         self.calls = [partial(fn, *arguments) if arguments else fn for arguments in sets]
+        if self._reference:
+            self._reference.use(sets[0], early=not self.turn)
 
     # Not attributes: those would make a cycle, and the buffers would wait for the garbage collector.
     @property
@@ -107,7 +144,8 @@ class BoundCallable:
 
     @property
     def check(self) -> Callable[[], object] | None:
-        return self._with_buffers(self._task.check, offset=-1)
+        own = self._with_buffers(self._task.check, offset=-1)
+        return Checks(own, self._reference) if self._reference else own
 
     def launch(self) -> object:
         call = self.calls[self.turn % len(self.calls)]
@@ -142,7 +180,7 @@ class BoundCallable:
 
     def _with_buffers(self, hook: Callable[..., object] | None, offset: int) -> Callable[[], object] | None:
         """A hook that asks for arguments gets the set that is next (reset) or was last used (check)."""
-        if hook is None or not self._sets[0] or not _needs_arguments(hook):
+        if hook is None or not self._sets[0] or not needs_arguments(hook):
             return hook
         return lambda: hook(*self._sets[(self.turn + offset) % len(self._sets)])
 
@@ -168,7 +206,7 @@ class BoundCallable:
 
 def _for_backward(task: Task) -> Task:
     given = task.reset
-    reset = given if given is None or _needs_arguments(given) else lambda *_: given()
+    reset = given if given is None or needs_arguments(given) else lambda *_: given()
     fn, reset = backward.split(task.fn, reset)
     return replace(task, fn=fn, reset=reset)
 
@@ -188,20 +226,3 @@ def _arrays(value: Any) -> Iterator[tuple[int, int]]:
         yield id(value), len(value)
     elif hasattr(value, "nbytes") and getattr(value, "ndim", None) != 0:
         yield address_of(value) or id(value), int(value.nbytes)
-
-
-def address_of(array: Any) -> int | None:
-    if hasattr(array, "data_ptr"):  # PyTorch, whose array interface refuses some dtypes
-        return int(array.data_ptr())
-    interface = getattr(array, "__cuda_array_interface__", None) or getattr(
-        array, "__array_interface__", None
-    )
-    return int(interface["data"][0]) if interface else None
-
-
-def _needs_arguments(hook: Callable[..., object]) -> bool:
-    try:
-        parameters = inspect.signature(hook).parameters.values()
-    except (TypeError, ValueError):
-        return False
-    return any(p.default is p.empty and p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD) for p in parameters)

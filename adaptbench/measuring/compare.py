@@ -1,18 +1,23 @@
 """Which of these callables is fastest?"""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
+from traceback import walk_tb
 from typing import Any
 
 from adaptbench import parsers
 from adaptbench.backends import open_backend
 from adaptbench.calibration import PROFILE
+from adaptbench.engine.checking import WrongAnswer
+from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.race import PairwiseResult, Race
+from adaptbench.engine.reference import Reference
 from adaptbench.engine.stopping import choose_rule
 from adaptbench.engine.task import Task
-from adaptbench.errors import UsageError
+from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.measuring.counts import Counts
 from adaptbench.measuring.inputs import SharedInputs
 from adaptbench.measuring.measure import as_result
@@ -32,6 +37,9 @@ def compare(
     buffers: Callable[[], object] | None = None,
     stream: object = None,
     backward: bool = False,
+    reference: Callable[..., object] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
     device: str = "gpu",
     **settings: Any,
 ) -> Ranking:
@@ -47,7 +55,12 @@ def compare(
         raise UsageError("inputs= and buffers= both make the callables' arguments: give one of them.")
     threshold = parsers.parse("threshold_percent", parsers.number(0), threshold_percent)
     resolved = resolve(validate(settings, whole_run=False))
-    tasks = {str(name): Task(fn, reset, check, buffers, stream, backward) for name, fn in callables.items()}
+    common = Task(int, reset, check, buffers, stream, backward, reference, rtol, atol)
+    common = replace(common, reference=None if reference is None else Reference(reference))
+    tasks = {}
+    for name, fn in callables.items():
+        with _naming(str(name)):
+            tasks[str(name)] = replace(common, fn=fn)
     backend, clock = open_backend(canonical_device(device), resolved), WallClock()
     shared = None if inputs is None else SharedInputs(inputs, clock)
     with ExitStack() as stack:
@@ -55,19 +68,21 @@ def compare(
         for name, task in tasks.items():
             rule = choose_rule(resolved, on_gpu=backend.card is not None, open_ended=True)
             arguments = shared.arguments if shared else ()
-            rival = stack.enter_context(Round(task, backend, resolved, rule=rule, arguments=arguments))
+            with _naming(name):
+                rival = stack.enter_context(Round(task, backend, resolved, rule=rule, arguments=arguments))
             rival.executor.name = name
             if shared:
                 shared.users.append(rival.bound)
-            if check is not None:
+            if rival.bound.check is not None:
+                stack.callback(setattr, rival.executor, "check", rival.executor.check)  # to end the cycle
                 rival.executor.check = partial(_check_alone, rival, shared)
-                stack.callback(setattr, rival.executor, "check", check)  # which ends the cycle
             rounds[name] = rival
         executors = [rival.executor for rival in rounds.values()]
         race = Race(executors, resolved, clock, threshold, shared.renew_if_due if shared else None)
-        race.run()
-        for rival in rounds.values():
-            rival.conclude()
+        with _naming():
+            race.run()
+            for rival in rounds.values():
+                rival.conclude()
     results = {
         name: as_result(rival.record(Counts()), name, resolved, index)
         for index, (name, rival) in enumerate(rounds.items())
@@ -88,6 +103,23 @@ def compare(
             if own_buffers and _may_be_placement(pair, base_secs)
         ),
     )
+
+
+@contextmanager
+def _naming(name: str | None = None) -> Iterator[None]:
+    """Say whose error it is: `name`'s, or that of the executor that it came through. Its type stays."""
+    try:
+        yield
+    except Exception as error:
+        owners = (frame.f_locals.get("self") for frame, _ in walk_tb(error.__traceback__))
+        name = name or next((owner.name for owner in owners if isinstance(owner, Executor)), None)
+        if name is None or isinstance(error, WrongAnswer):  # which has said so
+            raise
+        if isinstance(error, AdaptbenchError):
+            error.args = (f"{name}: {error}",)
+        else:
+            error.add_note(f"adaptbench.compare was measuring {name!r}.")
+        raise
 
 
 def _check_alone(rival: Round, shared: SharedInputs | None) -> object:

@@ -21,17 +21,20 @@ def measure(
     buffers: Callable[[], object] | None = None,
     stream: object = None,
     backward: bool = False,
+    reference: Callable[..., object] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
     device: str = "gpu",
     name: str | None = None,
     **settings: Any,
 ) -> Result:
     """Measure `fn` in this process and return its Result; `.seconds` is the median. It prints nothing.
 
-    `reset`, `check`, `buffers`, `stream` and `backward` are those of `State.run`. Other keywords are
+    The keywords from `reset` to `atol` are those of `State.run`. Other keywords are
     settings, such as `hot=True`. `device="cpu"` times host code by the host's clock.
     """
     resolved = resolve(validate(settings, whole_run=False))
-    task = Task(fn, reset, check, buffers, stream, backward)
+    task = Task(fn, reset, check, buffers, stream, backward, reference, rtol, atol)
     with Round(task, open_backend(canonical_device(device), resolved), resolved) as measured:
         measured.run()
     default_name = getattr(fn, "__name__", type(fn).__name__).strip("<>")

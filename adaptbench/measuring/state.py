@@ -92,6 +92,9 @@ class State:
         buffers: Callable[[], object] | None = None,
         stream: object = None,
         backward: bool = False,
+        reference: Callable[..., object] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
     ) -> None:
         """Measure `fn`.
 
@@ -101,8 +104,12 @@ class State:
         the cache cold; a `reset` or `check` that takes arguments is given them too. `stream` is a handle or
         a `__cuda_stream__` object, for work that is not launched on the current stream. With `backward`,
         `fn` is a PyTorch forward pass: it runs untimed before every launch, and its backward pass is timed.
+
+        `reference` returns what `fn` must return, before the timing and after it: numbers, arrays, or tuples
+        of them. An element may be off by `atol + rtol * abs(expected)`, which by default follow the dtype
+        and the size of the expected values.
         """
         if self._has_run:
             raise MeasurementError("state.run was called twice. Make each callable a value of an axis.")
         self._has_run = True
-        self._runner(Task(fn, reset, check, buffers, stream, backward))
+        self._runner(Task(fn, reset, check, buffers, stream, backward, reference, rtol, atol))

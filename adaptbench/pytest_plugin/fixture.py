@@ -47,6 +47,9 @@ class Fixture:
         buffers: Callable[[], Any] | None = None,
         stream: object = None,
         backward: bool = False,
+        reference: Callable[..., object] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
         device: str = "gpu",
         name: str | None = None,
         items: int | None = None,
@@ -61,6 +64,7 @@ class Fixture:
         device = canonical_device(device)
         layer = configured(self._item.config)
         resolved = resolve(layer, validate(settings, whole_run=False))
+        task = Task(fn, reset, check, buffers, stream, backward, reference, rtol, atol)
         self._calls[name] += 1
         identity = identify(self._item, name, self._calls[name])
 
@@ -73,11 +77,11 @@ class Fixture:
                 state.add_writes(bytes_written)
             if flops is not None:
                 state.add_flops(flops, dtype=flops_dtype)
-            state.run(fn, reset=reset, check=check, buffers=buffers, stream=stream, backward=backward)
+            state.run(**vars(task))
 
         try:
             if device == "gpu" and inherits_its_gpu(self._item.config):
-                _run_once(Task(fn, reset, check, buffers, stream, backward))
+                _run_once(task)
                 self._pending.append(("skipped", identity | {"reason": SHARED}))
                 return cast(Result, NoFigure())
             outcome = execute(
