@@ -12,6 +12,7 @@ from time import perf_counter
 from adaptbench.engine.passes import ExtraPass
 from adaptbench.engine.protocols import Batch, Method, Timer, Untimed, WallClock
 from adaptbench.engine.task import BoundCallable
+from adaptbench.engine.thinning import joined, thinned
 from adaptbench.engine.warmup import warm_up
 from adaptbench.errors import UsageError
 from adaptbench.frameworks import dynamo
@@ -20,6 +21,7 @@ from adaptbench.settings import Settings
 
 # Reading the clock costs about 50 ns, so quicker calls than this are timed several at a time.
 _SHORTEST_SPAN_SECS = 1e-4
+_MOST_SAMPLES_AT_ONCE = 1 << 18
 _MOST_CACHE_BYTES = 64 << 20
 # Small numbers need no memory, so the reference loop does not depend on the state of the benchmark's heap.
 _REFERENCE_NUMBERS = bytes(range(250)) * 6
@@ -60,14 +62,22 @@ class HostTimer:
             while launches % (2 * span) == 0 and 2 * span * self._quickest_secs <= _SHORTEST_SPAN_SECS:
                 span *= 2
         self._reference.read()
-        samples = [self._time(span) for _ in range(launches // span)]
-        self._quickest_secs = min(self._quickest_secs, *samples)
+        batch = self._take(launches // span, span)
         self._reference.read()
-        readings = self._reference.latest
-        return Batch(samples, span, reference_secs=max(readings), best_reference_secs=min(readings))
+        self._quickest_secs = min(self._quickest_secs, min(batch.samples))
+        batch.reference_secs = max(self._reference.latest)
+        batch.best_reference_secs = min(self._reference.latest)
+        return batch
 
     def stop(self) -> None:
         """It holds nothing."""
+
+    def _take(self, samples: int, span: int) -> Batch:
+        if samples <= _MOST_SAMPLES_AT_ONCE:
+            return Batch([self._time(span) for _ in range(samples)], span)
+        count = -(-samples // _MOST_SAMPLES_AT_ONCE)
+        parts = (self._take((samples + part) // count, span) for part in range(count))
+        return joined([thinned(part, max(_MOST_SAMPLES_AT_ONCE // count, 1)) for part in parts])
 
     def _time(self, span: int, *, watched: bool = False) -> float:
         if self._reset:

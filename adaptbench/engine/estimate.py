@@ -8,6 +8,7 @@ import numpy as np
 from adaptbench.calibration import PROFILE
 from adaptbench.comparing.uncertainty import UNKNOWN_NOISE
 from adaptbench.engine.protocols import Batch
+from adaptbench.engine.thinning import ThinBatch, extremes
 from adaptbench.record.model import TimeRecord
 from adaptbench.stats import samples as stats
 from adaptbench.stats.samples import Floats
@@ -28,17 +29,20 @@ class TimingSummary:
     median: float
     q3: float
     half_width: float
+    mean: float
+    least: float
+    most: float
 
     def as_record(self, process_spread: float) -> TimeRecord:
         """The interval also allows for `process_spread`, which one process cannot see."""
         half_width = math.hypot(self.half_width, Z95 * process_spread)
         return {
             "median": self.median,
-            "mean": float(self.samples.mean()),
+            "mean": self.mean,
             "q1": self.q1,
             "q3": self.q3,
-            "min": float(self.samples.min()),
-            "max": float(self.samples.max()),
+            "min": self.least,
+            "max": self.most,
             "ci95": [max(self.median - half_width, 0.0), self.median + half_width],
             "process_spread": process_spread,
         }
@@ -59,6 +63,12 @@ def summarize(batches: list[Batch], *, corrected: bool, tick_secs: float) -> Tim
         if len(batches) > 1
         else max(float(np.ptp(samples)), Z95 * UNKNOWN_NOISE * median)
     )
+    mean, least, most = float(samples.mean()), float(samples.min()), float(samples.max())
+    if any(isinstance(batch, ThinBatch) for batch in batches):  # A rare slow call may be missing from those.
+        ends = np.maximum([np.subtract(extremes(batch), overhead / batch.span) for batch in batches], 0.0)
+        means = [max(batch.mean_secs - overhead / batch.span, 0.0) for batch in batches]
+        mean = float(np.average(means, weights=[batch.launches for batch in batches]))
+        least, most = float(ends.min()), float(ends.max())
     return TimingSummary(
         raw_median=stats.median(np.concatenate(raw), tick),
         tick=tick,
@@ -70,6 +80,9 @@ def summarize(batches: list[Batch], *, corrected: bool, tick_secs: float) -> Tim
         median=median,
         q3=q3,
         half_width=math.hypot(sampling, uncertainty / span, tick / 2),
+        mean=mean,
+        least=least,
+        most=most,
     )
 
 

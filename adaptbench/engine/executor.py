@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
+from adaptbench.engine import thinning
 from adaptbench.engine.checking import run_check
 from adaptbench.engine.conditioner import Conditions, GpuConditioner
 from adaptbench.engine.estimate import TimingSummary, summarize
@@ -13,7 +14,7 @@ from adaptbench.engine.growth import GrowthWatch
 from adaptbench.engine.passes import ExtraPass, Timed
 from adaptbench.engine.progress import Listener, Progress, ignore
 from adaptbench.engine.protocols import Batch, Card, Clock, Memory, Reading, Timer
-from adaptbench.engine.stopping import Rule, window_noise
+from adaptbench.engine.stopping import AdaptiveRule, Rule, window_noise
 from adaptbench.engine.warmup import warm_up
 from adaptbench.errors import MeasurementError
 from adaptbench.record.warning import ResultWarning
@@ -132,6 +133,8 @@ class Executor:
             self.rule.add(batch, wall_secs, self.measuring_secs)
             self.conditions.append(Conditions(before - self._started_at, reading, clock_mhz))
         del self.conditions[len(self.batches) :]
+        if batch and self.batches:
+            self._bound_memory()
         self._growth.look(self.timer.calls)
         if self.batches and self.settings.launches is None:
             self._out_of_room = not self._growth.has_room_for(self.rule.next_launches())
@@ -174,6 +177,14 @@ class Executor:
             temp = self.last_reading.temp_celsius
             self._listener(Progress("cooling", temp, secs_left=self.settings.cooldown_secs))
             self._clock.sleep(self.settings.cooldown_secs)
+
+    def _bound_memory(self) -> None:
+        thinning.thin_out(self.batches)
+        # Longer batches would heat a GPU in another way.
+        most = max(thinning.MOST_HOST_BATCHES, 2 * self.settings.batch_window_size)
+        if len(self.batches) == most and self.conditioner is None and isinstance(self.rule, AdaptiveRule):
+            self.rule.join_pairs()
+            del self.conditions[1::2]
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from adaptbench.calibration import PROFILE
 from adaptbench.engine.protocols import Batch
+from adaptbench.engine.thinning import joined
 from adaptbench.settings import Settings
 from adaptbench.stats.samples import noise_percent
 
@@ -158,6 +159,11 @@ class AdaptiveRule(SizingRule):
             self.finished, self.timed_out = True, not quiet
         elif self._longer_would_help(batch) and secs_left > 4 * s.batch_window_size * wall_secs:
             self._double()
+
+    def join_pairs(self) -> None:
+        """Go on with half as many batches, each twice as long. It takes an even number of the host's."""
+        self.kept[:] = map(joined, zip(self.kept[::2], self.kept[1::2], strict=True))
+        self._launches *= 2
 
     def _longer_would_help(self, batch: Batch) -> bool:
         # One outlier or one step spoils a window's worth of windows. More than that is steady scatter,
