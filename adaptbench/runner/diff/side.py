@@ -3,11 +3,9 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import adaptbench
@@ -19,6 +17,13 @@ from adaptbench.runner.worker.messages import Request
 
 ENGINE = Path(adaptbench.__file__).resolve().parent
 _SEPARATORS = r"\s:;,&|'\""
+# Runs a command, and ends its whole group if our pipe closes first, as it does however we end. SIGTERM comes
+# first, since make must remove the file that it has half written.
+_WHILE_WE_LIVE = """exec 3<&0 </dev/null
+(trap '' TERM; read line <&3; kill -TERM 0; sleep 3; kill -KILL 0) >/dev/null 2>&1 & watcher=$!
+/bin/sh -c "$1" 3<&-; status=$?
+{ kill -KILL $watcher; wait $watcher; } 2>/dev/null
+exit $status"""
 
 
 class Side:
@@ -47,23 +52,18 @@ class Side:
                     f"If both sides may use it, add --share {path}."
                 )
         with subprocess.Popen(
-            command,
-            shell=True,
+            ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", command],
             cwd=self.folder,
             env=os.environ | self._variables(None),
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="backslashreplace",
             start_new_session=True,
         ) as process:
-            try:
-                for line in process.stdout or ():
-                    write(line)
-            except BaseException:
-                with suppress(OSError):  # Not SIGKILL: make must remove the file that it has half written.
-                    os.killpg(process.pid, signal.SIGTERM)
-                raise
+            for line in process.stdout or ():
+                write(line)
+            process.wait()
         if process.returncode:
             raise UsageError(f"--build failed in {self.title}: {command!r} exited with {process.returncode}.")
 
