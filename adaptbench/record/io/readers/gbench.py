@@ -12,6 +12,7 @@ from adaptbench.record.io.validation import conform
 from adaptbench.record.model import RunRecord
 
 _UNIT_SECS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+_STATISTICS = ("mean", "median", "stddev", "cv", "min", "max")
 _RATES = ("bytes_per_second", "items_per_second")
 # The parts of a name that say how it was run, and not what.
 _RUN_OPTION = re.compile(r"(min_time|min_warmup_time|iterations|repeats):.*|(real|manual|process)_time")
@@ -32,7 +33,8 @@ class _Context(TypedDict, total=False):
 class _Row(TypedDict, total=False):
     name: Required[str]
     run_type: Literal["iteration", "aggregate"]
-    aggregate_name: str
+    aggregate_name: str | None
+    run_name: str | None
     real_time: NonNegative | None
     time_unit: Literal["ns", "us", "ms", "s"]
     iterations: Count | None
@@ -50,6 +52,10 @@ def recognizes(value: Any) -> bool:
         return False
     rows = value["benchmarks"] if isinstance(value["benchmarks"], list) else []
     return "context" in value or any(isinstance(row, dict) and "real_time" in row for row in rows)
+
+
+def is_export(file: dict[str, Any]) -> bool:
+    return isinstance(context := file.get("context"), dict) and context.get("executable") == "adaptbench"
 
 
 def read(file: dict[str, Any]) -> RunRecord:
@@ -70,10 +76,13 @@ def read(file: dict[str, Any]) -> RunRecord:
         if "run_type" not in row and suffix in ("mean", "median", "stddev") and stem in groups:
             row["run_type"] = "aggregate"
         if row.get("run_type") == "aggregate":
-            groups[row["name"].removesuffix("_" + row.setdefault("aggregate_name", suffix))].append(row)
+            # One that names no statistic, in either place, is taken for what any row is: a mean.
+            named = suffix in _STATISTICS or stem in groups or stem == row.get("run_name")
+            row["aggregate_name"] = row.get("aggregate_name") or (suffix if stem and named else "mean")
+            groups[row["name"].removesuffix("_" + row["aggregate_name"])].append(row)
         else:
             groups[row["name"]].append(row)
-    ours = context.get("executable") == "adaptbench"
+    ours = is_export(file)
     return foreign.document(
         "gbench",
         None if version is None else str(version),

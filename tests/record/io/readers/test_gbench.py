@@ -46,6 +46,17 @@ def test_aggregates_alone(load):
     )
 
 
+@pytest.mark.parametrize("unnamed", [{}, {"aggregate_name": None}, {"aggregate_name": ""}])
+def test_aggregates_with_no_aggregate_name(load, unnamed):
+    times = {"BM_copy/64": 1, "plain": 2, "a_mean": 4, "a_median": 3, "a_p99": 9}
+    rows = (
+        {"name": name, "run_type": "aggregate", "real_time": t, "time_unit": "s"} for name, t in times.items()
+    )
+    run = load(*(row | unnamed for row in rows))
+    assert {result.name: result.seconds for result in run} == {"BM_copy/64": 1, "plain": 2, "a": 3}
+    assert run.skipped == []
+
+
 def test_aggregates_known_by_name_only_and_skips(load):
     rows = [("a", 1), ("a", 3), ("a_mean", 2), ("a_stddev", 1.4), ("rolling_mean", 5)]
     run = load(*({"name": name, "real_time": time} for name, time in rows), {"name": "s", "skipped": True})
