@@ -36,12 +36,13 @@ def command(
     Exits 1 on a regression or a new failure, and 2 if the runs are not comparable.
     """
     from adaptbench.comparing.comparison import compare_runs
-    from adaptbench.record.io.load import load
+    from adaptbench.record.io.load import load_abridged
 
     outputs = ComparisonOutputs({"--json-out": json_out, "--markdown-out": markdown_out}, [base, new])
     if base == new == "-":
         raise UsageError("Only one of BASE and NEW can be standard input.")
-    comparison = compare_runs(load(base), load(new), threshold_percent=threshold_percent, force=force)
+    runs = load_abridged(base), load_abridged(new)
+    comparison = compare_runs(*runs, threshold_percent=threshold_percent, force=force)
     outputs.show(comparison)
     exit_by(comparison)
 
@@ -52,13 +53,15 @@ class ComparisonOutputs:
     def __init__(self, paths: Mapping[str, str | None], inputs: Sequence[str]) -> None:
         from adaptbench.cli.files import open_output
 
-        self.by_flag = {flag: open_output(p, inputs=inputs) for flag, p in paths.items() if p is not None}
+        self.by_flag = {
+            flag: open_output(path, inputs=inputs, saves_run=flag in ("--base-out", "--new-out"))
+            for flag, path in paths.items()
+            if path is not None
+        }
         taken: dict[object, str] = {}
         for flag, output in self.by_flag.items():
             if (output.file or output.is_stdout) and taken.setdefault(output.file, flag) != flag:
                 raise UsageError(f"{taken[output.file]} and {flag} must go to different places.")
-            if output.file and output.file.suffix in (".py", ".cu") and output.file.exists():
-                raise UsageError(f"{flag} {output.path} would overwrite source code. Name another file.")
 
     def show(self, comparison: "Comparison") -> None:
         from adaptbench.reports.comparison import json, markdown, terminal

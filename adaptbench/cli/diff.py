@@ -62,7 +62,7 @@ def command(
     The two take turns until each specialization is faster, slower or the same. Exits 1 on a regression or a
     new failure, and 2 if they cannot be compared.
     """
-    from adaptbench.record.io.encode import dumps
+    from adaptbench.record.io.document import encode
     from adaptbench.runner.diff.session import DiffOptions, DiffSession
     from adaptbench.runner.inventory import make_request
 
@@ -92,7 +92,7 @@ def command(
     outputs.show(diff.comparison)
     for side, run in diff.runs.items():
         if output := outputs.by_flag.get(f"--{side}-out"):
-            output.write(dumps(run.record, request.settings.spaces_per_indent) + b"\n")
+            output.write(encode(run.record, request.settings.spaces_per_indent))
     if diff.interrupted:
         raise typer.Exit(130)
     exit_by(diff.comparison)

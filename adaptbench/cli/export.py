@@ -7,7 +7,9 @@ import typer
 
 from adaptbench import parsers
 from adaptbench.errors import UsageError
-from adaptbench.reports.exporters import FORMATS
+from adaptbench.reports import exporters
+
+FORMATS = (*exporters.FORMATS, "primbench")
 
 
 def command(

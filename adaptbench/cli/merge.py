@@ -1,9 +1,12 @@
 """adaptbench merge."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from adaptbench.errors import UsageError
 
 
 def command(
@@ -17,22 +20,34 @@ def command(
     With shards missing it says which, and marks the run incomplete.
     """
     from adaptbench.cli.files import open_output, warn
-    from adaptbench.record.io.encode import dumps
-    from adaptbench.record.io.load import load
+    from adaptbench.record.io.document import encode
+    from adaptbench.record.io.load import load_abridged
     from adaptbench.record.io.merge import merge
+    from adaptbench.record.io.shards import is_another_part
     from adaptbench.settings import DECLARATIONS
     from adaptbench.text import counted, plain
 
+    destination = open_output(output, inputs=[], saves_run=True)
+    inputs = [(file, load_abridged(file, to_write=True)) for file in files]
     # The output may be an input: it keeps all that the inputs hold.
-    destination = open_output(output, inputs=[])
-    inputs = [(file, load(file)) for file in files]
+    others = not any(file != "-" and Path(file).resolve() == destination.file for file in files)
+    if others and destination.holds_results():
+        try:
+            lost = is_another_part(load_abridged(str(destination.file)), [run for _, run in inputs])
+        except UsageError:
+            lost = True
+        if lost:
+            raise UsageError(
+                f"Writing {output} would replace results that are not among the inputs. Name the output "
+                f"after -o, as in adaptbench merge shard-*.json -o merged.json, or delete {output} first."
+            )
     for _, part in inputs:
         for warning in part.warnings:
             warn(warning.message)
     merged = merge(inputs, ["adaptbench", "merge", *files, "-o", output])
     run = merged.run
     indent = run.context["settings"].get("spaces_per_indent", DECLARATIONS["spaces_per_indent"].default)
-    destination.write(dumps(run.record, min(max(indent, 0), 16)) + b"\n")
+    destination.write(encode(run.record, min(max(indent, 0), 16)))
 
     for message in merged.warnings:
         warn(message)

@@ -117,6 +117,12 @@ class Environment(TypedDict):
     lock_file: LockFile | None
     variables: Annotated[dict[str, str], about("From a short allow-list.")]
     builds: NotRequired[list[BuildRecord]]
+    sources: NotRequired[
+        Annotated[
+            dict[str, str | None],
+            about("A digest of each file of the user's own code. Null where more than one version ran."),
+        ]
+    ]
 
 
 class Source(TypedDict):

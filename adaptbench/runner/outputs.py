@@ -1,7 +1,13 @@
 """A run's two destinations, checked before anything is imported or measured."""
 
+import gzip
+import os
+import zlib
+from contextlib import suppress
+
 from adaptbench.errors import UsageError
 from adaptbench.record.io.output import Output
+from adaptbench.runner.notes import note
 from adaptbench.settings import Settings
 
 
@@ -15,11 +21,37 @@ class Outputs:
             same_file = self.json.file is not None and self.json.file == self.csv.file
             if same_file or (self.json.is_stdout and self.csv.is_stdout):
                 raise UsageError(f"--json-out and --csv-out cannot both go to {settings.json_out}.")
-        for flag, output in (("--json-out", self.json), ("--csv-out", self.csv)):
-            # `run --json-out bench_copy.py`, with the flag's value forgotten
-            if output and output.file and output.file.suffix in (".py", ".cu") and output.file.exists():
-                raise UsageError(f"{flag} {output.path} would overwrite source code. Name another file.")
+            self.csv.spare_results()
         if settings.resume and self.json.file is None:
             raise UsageError(
                 f"--resume needs a file to go on from, and --json-out {settings.json_out} is none."
             )
+        if settings.dry:
+            self._spare_measurements()
+
+    def _spare_measurements(self) -> None:
+        """A dry run has nothing to put in their place."""
+        if self.json.holds_results() and not _is_dry_run(self.json):
+            note(f"{self.json.path} holds an earlier run, so the dry run leaves it as it is.")
+            self.json = Output(os.devnull)
+        if self.csv and _has_rows(self.csv):
+            note(f"{self.csv.path} holds an earlier run, so the dry run leaves it as it is.")
+            self.csv = None
+
+
+def _is_dry_run(output: Output) -> bool:
+    from adaptbench.record.io.load import load_abridged
+
+    with suppress(UsageError):
+        return bool(load_abridged(str(output.file)).context["settings"].get("dry"))
+    return False
+
+
+def _has_rows(csv: Output) -> bool:
+    """More than the heading, which is all that a dry run writes."""
+    if csv.file is None:
+        return False
+    for opened in (gzip.open, open):
+        with suppress(OSError, EOFError, zlib.error), opened(csv.file, "rb") as lines:
+            return bool(lines.readline() and lines.read(1))
+    return False

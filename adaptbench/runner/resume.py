@@ -1,5 +1,6 @@
 """--resume: what an earlier run has finished, if this run would have measured it the same way."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import orjson
 
 from adaptbench.errors import UsageError
+from adaptbench.record import sources
 from adaptbench.record.context import add_builds, shared_settings
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.encode import dumps
@@ -15,6 +17,8 @@ from adaptbench.record.model import ResultRecord, SkipRecord
 from adaptbench.runner.store import Store
 from adaptbench.runner.worker.messages import Inventory, Item
 from adaptbench.settings import deciding
+
+_ALLOW_MIXING = "ADAPTBENCH_RESUME_CHANGED_CODE"
 
 
 def take_over(
@@ -56,6 +60,18 @@ def take_over(
     done = {entry["index"] for entry in finished}
 
     notes = _notes(earlier.context, context)
+    if not finished:
+        earlier.context["environment"].pop("sources", None)
+    elif changed := _changed_code(earlier.context, context):
+        if os.environ.get(_ALLOW_MIXING) != "1":
+            raise UsageError(
+                f"Cannot resume {path}: {sources.listed(changed)} changed since it was measured. Undo that, "
+                "or leave out --resume to start again. To keep the earlier figures all the same, in a run "
+                f"that is marked as mixed, set {_ALLOW_MIXING}=1."
+            )
+        sources.add_sources(earlier.context, dict.fromkeys(changed))
+    elif "sources" in context["environment"] and "sources" not in earlier.context["environment"]:
+        notes.append(f"Note: {path} does not record its code, so an edit since then cannot be noticed.")
     _continue(earlier.context, context)
     return done, earlier.record["summary"]["elapsed_secs"]["host"], notes
 
@@ -71,6 +87,10 @@ def _unlike(was: ContextRecord, now: ContextRecord) -> str | None:
     return _changes(shared_settings(was), shared_settings(now)) or _changes(
         was["custom_settings"], now["custom_settings"]
     )
+
+
+def _changed_code(was: ContextRecord, now: ContextRecord) -> list[str]:
+    return sources.changed(was["environment"].get("sources", {}), now["environment"].get("sources", {}))
 
 
 def _measured_otherwise(result: ResultRecord, context: ContextRecord, item: Item) -> str:
@@ -115,6 +135,7 @@ def _continue(was: ContextRecord, context: ContextRecord) -> None:
     was["custom_settings"] |= context["custom_settings"]
     was["environment"]["packages"] |= context["environment"]["packages"]
     add_builds(was, context["environment"].get("builds", ()))
+    sources.add_sources(was, context["environment"].get("sources", {}))
     was["gpus"] = was["gpus"] or context["gpus"]
     context.update(was)
 

@@ -8,6 +8,7 @@ from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.journal import Journal
 from adaptbench.record.model import Entry, Kind
 from adaptbench.record.run import Run
+from adaptbench.record.sources import mixed_code
 from adaptbench.runner.outputs import Outputs
 
 # A small run's files are rewritten after every specialization. A larger one's are rewritten whenever that
@@ -65,7 +66,8 @@ class Store:
 
     def run(self) -> Run:
         """The run so far, without its raw samples and timelines."""
-        return Run(self._document.outline(self.context, complete=self._complete, host_secs=self._secs()))
+        outline = self._document.outline(self.context, complete=self._complete, host_secs=self._secs())
+        return Run(outline, mixed_code(self.context, "This run"))
 
     def _rewrite(self, *, final: bool) -> None:
         """Streams are written once, at the end."""

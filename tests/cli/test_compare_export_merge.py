@@ -119,7 +119,7 @@ def test_export_goes_to_standard_output_or_a_file(cli, tmp_path, format):
     [
         ("base.json --format openmetric", "Did you mean openmetrics?"),
         ("base.json --format csv --repetitions", "gbench only"),
-        ("none.json --format csv -o base.json", "no such file"),
+        ("none.json --format csv -o out.csv", "no such file"),
         ("base.json --format csv -o ./base.json", "would replace the input"),
     ],
 )

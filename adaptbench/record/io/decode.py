@@ -64,7 +64,7 @@ def _read(stream: IO[bytes]) -> bytes:
     chunks = _chunks(stream)
     head = next(chunks, b"")
     if head.startswith(_GZIP):
-        packed = b"".join([head, *chunks])
+        packed = _joined(head, chunks)
         # A first pass keeps nothing, so that a small file cannot fill the memory before it is refused.
         for _ in _chunks(gzip.GzipFile(fileobj=io.BytesIO(packed))):
             pass
@@ -72,7 +72,7 @@ def _read(stream: IO[bytes]) -> bytes:
         head = next(chunks, b"")
     mark, encoding = _encoding(head)
     _check_start(head, head[len(mark) :].decode(encoding, "replace"))
-    data = b"".join([head[len(mark) :], *chunks])
+    data = _joined(head[len(mark) :], chunks)
     if encoding != "utf-8":
         # A character cut in half at the end is left off, and the parser then names the truncation.
         try:
@@ -82,6 +82,14 @@ def _read(stream: IO[bytes]) -> bytes:
     while data.startswith(codecs.BOM_UTF8):  # Converting a file that has a mark can add a second.
         data = data[len(codecs.BOM_UTF8) :]
     return data
+
+
+def _joined(head: bytes, chunks: Iterator[bytes]) -> bytes:
+    """It grows in place, where a join would hold everything twice."""
+    whole = io.BytesIO()
+    whole.write(head)
+    whole.writelines(chunks)
+    return whole.getvalue()
 
 
 def _chunks(stream: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:

@@ -1,19 +1,19 @@
 """The one place where a results file is put together, summed up and signed."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import orjson
 
 from adaptbench.record.context_model import ContextRecord
+from adaptbench.record.io.abridged import Abridged, text_of
 from adaptbench.record.io.checksum import combine, digest
-from adaptbench.record.io.encode import dumps
+from adaptbench.record.io.encode import dumps, indented
 from adaptbench.record.model import KINDS, Entry, Kind, RunRecord, SummaryRecord
 
-# No table or CSV shows these, and they are most of an entry.
-_BULK = ("raw_samples_secs", "batches", "timeline")
+_Totals = tuple[bool, float | None]  # what the summary takes from a result: a noise timeout, and GPU time
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +22,10 @@ class _Kept:
 
     kind: Kind
     index: int
-    compressed: bytes  # as it stands in the file
-    brief: bytes  # without the bulk
+    compressed: bytes
+    brief: bytes  # without the samples
     digest: bytes
-    noise_timeout: bool
-    gpu_secs: float | None
+    totals: _Totals
 
 
 class Document:
@@ -42,18 +41,16 @@ class Document:
 
     def add(self, kind: Kind, entry: Entry) -> None:
         """It replaces any earlier entry of its name."""
-        text = self._nested(entry, 2)
+        text, measured = _nested(dumps(entry), self._indent, 2), kind == "specializations"
         self.bytes_added += len(text)
-        brief: dict[str, Any] = {key: value for key, value in entry.items() if key not in _BULK}
-        measured = kind == "specializations"
+        brief = Abridged(dict(entry), b"", None) if measured else entry
         self._kept[entry["name"]] = _Kept(
             kind,
             entry["index"],
             zlib.compress(text, 1),
             bytes(memoryview(dumps(brief))),  # A copy: orjson's own buffer may be many times its content.
             digest(entry),
-            measured and brief["noise_timeout"],
-            brief["elapsed_secs"]["gpu"] if measured else None,
+            _totals(entry) if measured else (False, None),
         )
 
     def encode(self, context: ContextRecord, *, complete: bool, host_secs: float) -> Iterator[bytes]:
@@ -61,54 +58,89 @@ class Document:
         ordered = {kind: self._in_order(kind) for kind in KINDS}
         summary = self._summary(complete, host_secs)
         digests = {kind: [kept.digest for kept in entries] for kind, entries in ordered.items()}
-        signed = context["adaptbench"] | {"checksum": combine(context, summary, digests)}
-        colon = b": " if self._indent else b":"
-        line = self._newline
-
-        yield b"{" + line(1) + b'"context"' + colon + self._nested({**context, "adaptbench": signed}, 1)
-        for kind, entries in ordered.items():
-            yield b"," + line(1) + dumps(kind) + colon + b"["
-            for position, kept in enumerate(entries):
-                yield (b"," if position else b"") + line(2) + zlib.decompress(kept.compressed)
-            yield (line(1) if entries else b"") + b"]"
-        yield b"," + line(1) + b'"summary"' + colon + self._nested(summary, 1) + line(0) + b"}\n"
+        texts = {kind: (zlib.decompress(kept.compressed) for kept in ordered[kind]) for kind in KINDS}
+        return _pieces(_with_checksum(context, summary, digests), texts, summary, self._indent)
 
     def outline(self, context: ContextRecord, *, complete: bool, host_secs: float) -> RunRecord:
         """Enough for a table: unsigned, and without the raw samples and timelines."""
         entries = {kind: [orjson.loads(kept.brief) for kept in self._in_order(kind)] for kind in KINDS}
-        for entry in entries["specializations"]:
-            entry |= {"raw_samples_secs": [], "timeline": None}
         return cast(RunRecord, {"context": context, "summary": self._summary(complete, host_secs)} | entries)
 
     def _summary(self, complete: bool, host_secs: float) -> SummaryRecord:
-        results = self._in_order("specializations")
-        gpu_secs = [kept.gpu_secs for kept in results if kept.gpu_secs is not None]
-        return {
-            "complete": complete,
-            "noise_timeouts": sum(kept.noise_timeout for kept in results),
-            "elapsed_secs": {"host": host_secs, "gpu": sum(gpu_secs) if gpu_secs else None},
-        }
+        return _summary([kept.totals for kept in self._in_order("specializations")], complete, host_secs)
 
     def _in_order(self, kind: Kind) -> list[_Kept]:
         return sorted(
             (kept for kept in self._kept.values() if kept.kind == kind), key=lambda kept: kept.index
         )
 
-    def _nested(self, value: object, depth: int) -> bytes:
-        return dumps(value, self._indent).replace(b"\n", self._newline(depth))
 
-    def _newline(self, depth: int) -> bytes:
-        return b"\n" + b" " * (self._indent * depth) if self._indent else b""
+def signed(
+    context: ContextRecord, entries: Iterable[tuple[Kind, Entry]], *, complete: bool, host_secs: float
+) -> RunRecord:
+    """A whole run that holds these very entries. Each replaces any earlier one of its name."""
+    latest = {entry["name"]: (kind, entry) for kind, entry in entries}
+    lists: dict[Kind, list[Entry]] = {kind: [] for kind in KINDS}
+    for kind, entry in sorted(latest.values(), key=lambda pair: pair[1]["index"]):
+        lists[kind].append(entry)
+    summary = _summary(list(map(_totals, lists["specializations"])), complete, host_secs)
+    context = _with_checksum(context, summary, {kind: list(map(digest, lists[kind])) for kind in KINDS})
+    return cast(RunRecord, {"context": context} | lists | {"summary": summary})
 
 
 def assemble(
     context: ContextRecord, entries: Iterable[tuple[Kind, Entry]], *, complete: bool, host_secs: float
 ) -> RunRecord:
     """A whole run, just as it would be read from its file."""
-    document = Document()
-    for kind, entry in entries:
-        document.add(kind, entry)
-    record: RunRecord = orjson.loads(
-        b"".join(document.encode(context, complete=complete, host_secs=host_secs))
-    )
+    record: RunRecord = orjson.loads(dumps(signed(context, entries, complete=complete, host_secs=host_secs)))
     return record
+
+
+def encode(record: RunRecord, indent: int) -> Iterator[bytes]:
+    """A run's file, a piece at a time."""
+    texts = {kind: (_nested(text_of(entry), indent, 2) for entry in record[kind]) for kind in KINDS}
+    return _pieces(record["context"], texts, record["summary"], indent)
+
+
+def _totals(result: Any) -> _Totals:
+    return result["noise_timeout"], result["elapsed_secs"]["gpu"]
+
+
+def _summary(results: Sequence[_Totals], complete: bool, host_secs: float) -> SummaryRecord:
+    gpu_secs = [secs for _, secs in results if secs is not None]
+    return {
+        "complete": complete,
+        "noise_timeouts": sum(timed_out for timed_out, _ in results),
+        "elapsed_secs": {"host": host_secs, "gpu": sum(gpu_secs) if gpu_secs else None},
+    }
+
+
+def _with_checksum(
+    context: ContextRecord, summary: SummaryRecord, digests: Mapping[Kind, Sequence[bytes]]
+) -> ContextRecord:
+    return context | {"adaptbench": context["adaptbench"] | {"checksum": combine(context, summary, digests)}}
+
+
+def _pieces(
+    context: ContextRecord, texts: Mapping[Kind, Iterable[bytes]], summary: SummaryRecord, indent: int
+) -> Iterator[bytes]:
+    colon = b": " if indent else b":"
+    outer, inner = _newline(indent, 1), _newline(indent, 2)
+    yield b"{" + outer + b'"context"' + colon + _nested(dumps(context), indent, 1)
+    for kind, entries in texts.items():
+        yield b"," + outer + dumps(kind) + colon + b"["
+        comma = b""
+        for text in entries:
+            yield comma + inner + text
+            comma = b","
+        yield (outer if comma else b"") + b"]"
+    yield b"," + outer + b'"summary"' + colon + _nested(dumps(summary), indent, 1)
+    yield _newline(indent, 0) + b"}\n"
+
+
+def _nested(text: bytes, indent: int, depth: int) -> bytes:
+    return indented(text, indent).replace(b"\n", _newline(indent, depth))
+
+
+def _newline(indent: int, depth: int) -> bytes:
+    return b"\n" + b" " * (indent * depth) if indent else b""

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 import orjson
 
 _INTEGERS = range(-(1 << 63), 1 << 64)
@@ -11,25 +12,15 @@ _INTEGERS = range(-(1 << 63), 1 << 64)
 
 def dumps(value: Any, indent: int = 0) -> bytes:
     """UTF-8 JSON with no final newline. An indent of 0 is one line, and NaN and infinity become null."""
-    option = orjson.OPT_INDENT_2 if indent else 0
     try:
-        data = orjson.dumps(value, option=option)
+        data = orjson.dumps(value)
     except TypeError:
-        data = orjson.dumps(writable(value), option=option)
-    if indent in (0, 2):
-        return data
-    # orjson indents by two only. Strings hold no raw newline, so spaces after one are always indent.
-    return _reindent(data, indent)
+        data = orjson.dumps(writable(value))
+    return indented(data, indent)
 
 
-def _reindent(data: bytes, indent: int) -> bytes:
-    depth = 0
-    while b"\n" + b"  " * (depth + 1) in data:
-        depth += 1
-    # Deepest first, through tabs, which JSON text cannot hold either. This is far quicker than a regex.
-    for level in range(depth, 0, -1):
-        data = data.replace(b"\n" + b"  " * level, b"\n" + b"\t" * level)
-    return data.replace(b"\t", b" " * indent)
+def indented(data: bytes, indent: int) -> bytes:
+    return msgspec.json.format(data, indent=indent) if indent else data
 
 
 def writable(value: Any) -> Any:
@@ -45,7 +36,7 @@ def writable(value: Any) -> Any:
     if isinstance(value, float):
         return float(value)
     if isinstance(value, Mapping):
-        return {writable(str(key)): writable(item) for key, item in value.items()}
+        return {writable(k if isinstance(k, str) else str(k)): writable(v) for k, v in value.items()}
     if isinstance(value, list | tuple):
         return [writable(item) for item in value]
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays

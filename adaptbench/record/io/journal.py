@@ -12,13 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 
 from adaptbench.errors import UsageError
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.entry import entries_of
 from adaptbench.record.io.checksum import checksum
-from adaptbench.record.io.document import assemble
+from adaptbench.record.io.document import signed
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.model import Entry, Kind, RunRecord
 
@@ -90,7 +90,7 @@ def recover(path: str | os.PathLike[str], document: RunRecord) -> RunRecord:
         return document
     context = next((r["context"] for r in reversed(records) if r["context"]), document["context"])
     entries = [*entries_of(document), *((record["kind"], record["entry"]) for record in records)]
-    recovered = assemble(context, entries, complete=False, host_secs=records[-1]["host_secs"])
+    recovered = signed(context, entries, complete=False, host_secs=records[-1]["host_secs"])
     if checksum(document) != (stated := document["context"]["adaptbench"]["checksum"]):
         recovered["context"]["adaptbench"]["checksum"] = stated
     return document | recovered
@@ -103,4 +103,4 @@ def _read(journal: Path) -> Iterator[dict[str, Any]]:
         for line in lines:
             crc, _, text = line.rstrip(b"\n").partition(b" ")
             if text and crc == b"%08x" % zlib.crc32(text):
-                yield orjson.loads(text)
+                yield msgspec.json.decode(text)

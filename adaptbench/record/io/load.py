@@ -1,17 +1,25 @@
 """Open a results file, ours or another tool's."""
 
+import gc
 import os
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec import Raw
+
 from adaptbench.errors import UsageError
 from adaptbench.record.io.decode import Unreadable, read_utf8
-from adaptbench.record.io.parse import is_utf8, parse
+from adaptbench.record.io.parse import compacted, is_utf8, parse, parse_leniently
 from adaptbench.record.io.readers import gbench, native, nvbench, primbench
 from adaptbench.record.model import RunRecord
 from adaptbench.record.run import Run
+from adaptbench.record.sources import mixed_code
 from adaptbench.record.warning import ResultWarning
+
+_FOREIGN = (primbench, nvbench, gbench)
 
 
 class FileWarning(UserWarning):
@@ -30,21 +38,51 @@ def load(path: str | os.PathLike[str]) -> Run:
     """
     if not isinstance(path, str | bytes | os.PathLike):
         raise UsageError(f"load takes the path of a results file, not {type(path).__name__}.")
-    path = os.fsdecode(path)
-    label = "standard input" if path == "-" else path
-    try:
-        run = _load(path, label)
-    except Unreadable as cause:
-        raise UsageError(f"Cannot read {label}: {cause}.") from None
-    except MemoryError:
-        raise UsageError(f"Cannot read {label}: it is too large for the free memory.") from None
+    run = _open(os.fsdecode(path), None)
     for warning in run.warnings:
         warnings.warn(warning.message, FileWarning, stacklevel=2)
     return run
 
 
-def _load(path: str, label: str) -> Run:
-    value, guessed = _read_json(path)
+def load_abridged(path: str, *, to_write: bool = False) -> Run:
+    """As `load`, in far less memory: our results lack their samples and timelines.
+
+    With `to_write`, `document.encode` still writes them whole.
+    """
+    return _open(path, partial(native.abridge, keep_text=to_write))
+
+
+def holds_results(file: Path) -> bool:
+    """Whether it is some tool's results file, sound or not. What `export` wrote can be made again."""
+    try:
+        value = _read_json(str(file), lambda text: None)[0]
+    except Unreadable as cause:
+        return str(cause).startswith("it is too large")
+    except MemoryError:
+        return True
+    if gbench.recognizes(value) and gbench.is_export(value):
+        return False
+    return any(reader.recognizes(value) for reader in (native, *_FOREIGN))
+
+
+def _open(path: str, read_result: Callable[[Raw], Any] | None) -> Run:
+    label = "standard input" if path == "-" else path
+    collecting = gc.isenabled()
+    gc.disable()  # It would look through all that was read so far, again and again, and JSON has no cycles.
+    try:
+        return _load(path, label, read_result)
+    except Unreadable as unreadable:
+        cause = str(unreadable)
+    except MemoryError:
+        cause = "memory ran out. Raise the limit on it, or use a machine with more"
+    finally:
+        if collecting:
+            gc.enable()
+    raise UsageError(f"Cannot read {label}: {cause}.")  # By now, what was read has been freed.
+
+
+def _load(path: str, label: str, read_result: Callable[[Raw], Any] | None) -> Run:
+    value, guessed = _read_json(path, read_result)
     guess = ResultWarning(
         "encoding", f"{label} is not UTF-8. It was read as Windows-1252, so check the names."
     )
@@ -60,19 +98,22 @@ def _load(path: str, label: str) -> Run:
         if (recovered := recover(Path(path), value)) is not value:
             native.check(recovered)
             value = recovered
-    return Run(value, found)
+    return Run(value, found + mixed_code(value["context"], label))
 
 
-def _read_json(path: str) -> tuple[Any, bool]:
+def _read_json(path: str, read_result: Callable[[Raw], Any] | None) -> tuple[Any, bool]:
     """The file's value, and whether its encoding had to be guessed."""
     data = read_utf8(path)
-    if is_utf8(data):
-        return parse(data), False
-    return parse(data.decode("cp1252", "replace").encode()), True
+    if guessed := not is_utf8(data):
+        data = data.decode("cp1252", "replace").encode()
+    if (compact := compacted(data)) is None:
+        return parse_leniently(data), guessed
+    del data
+    return parse(compact, read_result), guessed
 
 
 def _foreign(value: Any) -> RunRecord:
-    for reader in (primbench, nvbench, gbench):
+    for reader in _FOREIGN:
         if reader.recognizes(value):
             document: RunRecord = reader.read(value)
             return document

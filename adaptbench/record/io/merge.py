@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from adaptbench.errors import UsageError
 from adaptbench.record.context import add_builds, algorithm_name, describe_hardware
 from adaptbench.record.context_model import ContextRecord, MergedPart
-from adaptbench.record.io.document import assemble
+from adaptbench.record.io.document import signed
 from adaptbench.record.io.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
 from adaptbench.record.run import TOOLS, Run
+from adaptbench.record.sources import add_sources, listed
 from adaptbench.version import __version__
 
 
@@ -37,8 +38,8 @@ def merge(inputs: Inputs, command: Sequence[str]) -> Merged:
     host_secs = sum(run.record["summary"]["elapsed_secs"]["host"] for run in runs)
     algorithms = (entry["meta"]["algo"] for _, entry in entries)
     context = _context([run.context for run in runs], algorithms, [part for _, part in parts], command)
-    document = assemble(context, entries, complete=not gaps, host_secs=host_secs)
-    return Merged(Run(document), gaps + list(_unlike_machines(inputs)))
+    document = signed(context, entries, complete=not gaps, host_secs=host_secs)
+    return Merged(Run(document), [*gaps, *_unlike_machines(inputs), *_unlike_code(inputs)])
 
 
 def _parts(run: Run) -> list[MergedPart]:
@@ -87,7 +88,19 @@ def _context(
         environment["packages"] = other["packages"] | environment["packages"]
         environment["git_dirty"] = other["git_dirty"] or environment["git_dirty"]
         add_builds(merged, other.get("builds", ()))
+        add_sources(merged, other.get("sources", {}))
     return merged
+
+
+def _unlike_code(inputs: Inputs) -> Iterator[str]:
+    first: dict[str, tuple[str, str]] = {}
+    for path, run in inputs:
+        unlike: dict[str, list[str]] = {}
+        for name, digest in run.context["environment"].get("sources", {}).items():
+            if digest is not None and first.setdefault(name, (path, digest))[1] != digest:
+                unlike.setdefault(first[name][0], []).append(name)
+        for other, names in unlike.items():
+            yield f"{other} and {path} ran different code in {listed(names)}. The merged run is marked so."
 
 
 def _unlike_machines(inputs: Inputs) -> Iterator[str]:

@@ -5,26 +5,29 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from adaptbench.errors import UsageError
+from adaptbench.record.io import guard
 
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?:self|\d+))/fd/(\d+)")
 _STANDARD = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 _MOST_LINKS = 40
+_OTHER_PACKINGS = (".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz", ".tar.gz")
 
 
 class Output:
     """One destination, checked when it is made and untouched until `write`.
 
     `file` is the regular file behind any symlinks. It is None for a stream (`-`, a pipe, a device, an open
-    descriptor), which should be written only once.
+    descriptor), which should be written only once. A path that ends in .gz gets gzip.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, inputs: Iterable[str] = ()) -> None:
         self.path = os.fspath(path)
         self.file: Path | None = None
         self.is_stdout = False
@@ -33,10 +36,26 @@ class Output:
             self._check()
         except (OSError, ValueError) as error:
             raise self._refusal(error) from None
+        if self.file and (lost := guard.loss(self.file, inputs)):
+            raise self._slip(lost)
+
+    def holds_results(self) -> bool:
+        if self.file is None or not self.file.exists():
+            return False
+        from adaptbench.record.io.load import holds_results
+
+        return holds_results(self.file)
+
+    def spare_results(self) -> None:
+        """Call it for any output but a run's own record."""
+        if self.holds_results():
+            raise self._slip("replace what looks like a results file")
 
     def write(self, data: bytes | Iterable[bytes]) -> None:
         """Write all of `data`. If that fails, a regular file stays as it was."""
         chunks = (data,) if isinstance(data, bytes) else data
+        if self.path.lower().endswith(".gz"):
+            chunks = _gzipped(chunks)
         try:
             if self.file is not None:
                 _replace(self.file, chunks)
@@ -57,6 +76,8 @@ class Output:
             os.write(self._descriptor, b"")
             self.is_stdout = descriptor == 1
             return
+        if self.path.lower().endswith(_OTHER_PACKINGS):
+            raise ValueError("an output can be plain, or packed by gzip with a name that ends in .gz")
         self._absolute = os.path.join(os.getcwd(), self.path)
         try:
             mode = os.stat(self._absolute).st_mode
@@ -90,6 +111,9 @@ class Output:
             with open(self._absolute, "wb") as stream:
                 stream.writelines(chunks)
 
+    def _slip(self, loss: str) -> UsageError:
+        return UsageError(f"Writing {self.path} would {loss}. Name another file.")
+
     def _refusal(self, error: Exception) -> UsageError:
         where = "standard output" if self.path == "-" else self.path
         return UsageError(f"Cannot write {where}: {getattr(error, 'strerror', None) or error}.")
@@ -98,6 +122,12 @@ class Output:
         if self._descriptor is not None:
             with suppress(OSError):
                 os.close(self._descriptor)
+
+
+def _gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
+    yield from map(packer.compress, chunks)
+    yield packer.flush()
 
 
 def _descriptor(path: str) -> int | None:

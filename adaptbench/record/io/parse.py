@@ -1,42 +1,69 @@
-"""UTF-8 text to JSON values, within limits, with the cause of any failure."""
+"""UTF-8 text to JSON values, within limits, with the cause of any failure.
+
+orjson does not read here: it first builds a tree of its own, and crashes where memory runs out.
+"""
 
 import codecs
 import json
+import math
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
-import orjson
+import msgspec
 
 from adaptbench.record.io.decode import Unreadable
-from adaptbench.record.io.encode import dumps
+from adaptbench.record.io.encode import writable
 
 MAX_DEPTH = 64
 # A short value takes far more memory than text, so the size limit alone does not bound the memory.
 MAX_VALUES = 60_000_000
 MAX_CONTAINERS = 10_000_000
 
+_PIECE = 1 << 20
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_HUGE_INTEGER = b"0" * 40  # msgspec would keep it whole, and it might not fit a float.
 # C++ and Python print these where JSON has no number.
 _NOT_A_NUMBER = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|-?\b(?:nan(?:\(ind\))?|NaN|Infinity|inf)(?!\w)')
 
 
-def parse(data: bytes) -> Any:
-    closed = _check_structure(data)
+def compacted(data: bytes) -> bytes | None:
+    """Regular JSON without its white space, which is most of a saved file. None for any other text."""
     try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError as error:
-        if not closed and (error.pos >= len(error.doc.rstrip()) - 16 or "end of data" in error.msg):
-            raise _truncated() from None
-    return _parse_leniently(data, closed)
+        data = msgspec.json.format(data, indent=-1)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    pieces = (data[at : at + _PIECE + len(_HUGE_INTEGER)] for at in range(0, len(data), _PIECE))
+    return None if any(_HUGE_INTEGER in piece.translate(_AS_ZEROS) for piece in pieces) else data
+
+
+def parse(data: bytes, read_result: Callable[[msgspec.Raw], Any] | None = None) -> Any:
+    """The value of what `compacted` gave. Each of its specializations is left to `read_result`, if given."""
+    _check_structure(data)
+    with suppress(msgspec.DecodeError):  # such as a number out of range
+        if read_result is not None:
+            with suppress(msgspec.ValidationError, KeyError):  # It has another shape.
+                parts = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+                results = msgspec.json.decode(parts.pop("specializations"), type=list[msgspec.Raw])
+                value = {key: msgspec.json.decode(text) for key, text in parts.items()}
+                return value | {"specializations": list(map(read_result, results))}
+        return msgspec.json.decode(data)
+    return parse_leniently(data)
 
 
 def is_utf8(data: bytes) -> bool:
+    """A piece at a time, since one wide character makes a string take four bytes for each."""
+    decode = codecs.getincrementaldecoder("utf-8")().decode
     try:
-        return data.isascii() or codecs.getincrementaldecoder("utf-8")().decode(data) is not None
+        for at in () if data.isascii() else range(0, len(data), _PIECE):
+            decode(data[at : at + _PIECE])
     except UnicodeDecodeError:
         return False
+    return True
 
 
 def _check_structure(data: bytes) -> bool:
@@ -58,14 +85,15 @@ def _check_structure(data: bytes) -> bool:
     return brackets.count(b"[") + brackets.count(b"{") <= brackets.count(b"]") + brackets.count(b"}")
 
 
-def _parse_leniently(data: bytes, closed: bool) -> Any:
+def parse_leniently(data: bytes) -> Any:
     """Also take NaN, which becomes null, lone surrogates, and the end-of-file marks of DOS tools."""
+    closed = _check_structure(data)
     text = _NOT_A_NUMBER.sub(lambda match: match[1] or "null", data.decode(errors="replace"))
     text = text.rstrip("\x1a\0 \t\r\n")
     try:
-        return orjson.loads(dumps(json.loads(text)))
+        return writable(json.loads(text, parse_float=_finite))
     except json.JSONDecodeError as error:
-        if not closed and error.pos >= len(text) - 16:
+        if not closed and (error.pos >= len(text) - 16 or error.msg.startswith("Unterminated")):
             raise _truncated() from None
         seen = text[error.pos : error.pos + 30].split("\n")[0]
         where = f"line {error.lineno}, column {error.colno} ({seen!r})"
@@ -76,6 +104,10 @@ def _parse_leniently(data: bytes, closed: bool) -> Any:
         ) from None
     except (ValueError, TypeError, RecursionError):
         raise Unreadable("it is not valid JSON: a number or a nesting in it is out of range") from None
+
+
+def _finite(text: str) -> float | None:
+    return number if math.isfinite(number := float(text)) else None
 
 
 def _truncated() -> Unreadable:

@@ -4,11 +4,16 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
+
 from adaptbench import parsers
 from adaptbench.errors import UsageError
 from adaptbench.record.context import shared_settings
 from adaptbench.record.context_model import MergedPart
 from adaptbench.record.entry import entries_of
+from adaptbench.record.io.abridged import Abridged, text_of
+from adaptbench.record.io.checksum import digest
+from adaptbench.record.io.encode import dumps
 from adaptbench.record.model import Entry, Kind
 from adaptbench.record.run import Run
 
@@ -90,7 +95,27 @@ def joined_entries(inputs: Inputs, *, sharded: bool) -> list[tuple[Kind, Entry]]
                     f"{places[index]}, but {name} in {path}."
                 )
             names[name], places[index] = path, f"{name} in {path}"
-            renumbered = entry.copy()
-            renumbered["index"] = index
-            joined.append((kind, renumbered))
+            joined.append((kind, _renumbered(entry, index) if offset else entry))
     return joined
+
+
+def _renumbered(entry: Entry, index: int) -> Any:
+    whole = msgspec.json.decode(text_of(entry)) | {"index": index}
+    # A copy: orjson's own buffer may be many times its content.
+    text = msgspec.Raw(bytes(memoryview(dumps(whole))))
+    return Abridged(whole, digest(whole), text) if isinstance(entry, Abridged) else whole
+
+
+def is_another_part(earlier: Run, runs: Sequence[Run]) -> bool:
+    """Whether `earlier` could stand beside these runs in a merge, and is no earlier version of the whole."""
+    if earlier.source != "adaptbench" or earlier.context["settings"].get("shard"):
+        return True
+    held = _names(earlier)
+    overlaps = sum(not held.isdisjoint(_names(run)) for run in runs)
+    if "merged_from" in earlier.context["adaptbench"]:
+        return not overlaps
+    return overlaps < 2 and not any(run.context["settings"].get("shard") for run in runs)
+
+
+def _names(run: Run) -> set[str]:
+    return {entry["name"] for _, entry in entries_of(run.record)}

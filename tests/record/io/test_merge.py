@@ -114,6 +114,17 @@ def test_another_commit_is_said():
     assert warning.startswith("The runs differ in commit") and "beef in b.json" in warning
 
 
+def test_other_code_is_said_and_stays_known(tmp_path):
+    def ran(number, **sources):
+        return shard(number, context={"environment": {"sources": sources}})
+
+    assert merged(ran(1, a="1", late="1"), ran(2, a="1")).warnings == []
+    found = merged(ran(1, a="1", b="1"), ran(2, a="1", b="2"))
+    assert found.warnings == ["a.json and b.json ran different code in b. The merged run is marked so."]
+    with pytest.warns(UserWarning, match="more than one version of b,"):
+        assert codes(reopened(found.run, tmp_path)) == ["mixed_code"]
+
+
 def test_an_edit_outlives_the_new_checksum(tmp_path):
     found = merged(shard(1), Run(shard(2).record, [ResultWarning("edited", "")]))
     with pytest.warns(UserWarning, match="merged from a file that was edited"):

@@ -3,14 +3,16 @@
 from collections import Counter
 from typing import Annotated, Any, TypedDict, get_origin, get_type_hints
 
-from msgspec import Meta
+import msgspec
+from msgspec import Meta, Raw
 
 from adaptbench.record.context import FORMAT_VERSION
 from adaptbench.record.fields import Number, Scalar
-from adaptbench.record.io.checksum import checksum
+from adaptbench.record.io.abridged import Abridged
+from adaptbench.record.io.checksum import checksum, digest
 from adaptbench.record.io.decode import Unreadable
 from adaptbench.record.io.validation import conform
-from adaptbench.record.model import KINDS, RunRecord
+from adaptbench.record.model import KINDS, ResultRecord, RunRecord
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import DECLARATIONS, Settings
 
@@ -23,6 +25,7 @@ class _Named(TypedDict):
     algo: str
 
 
+_AXES = dict[str, Scalar]
 # The record's types leave settings open, so that more can be added. Those that we know have a type.
 _SETTINGS = {
     name: list[str]
@@ -50,21 +53,47 @@ def check(document: Any) -> None:
             f"({FORMAT_VERSION}). Upgrade adaptbench"
         )
     _fill_bookkeeping(document)
+    unchecked = document.get("specializations")
+    if isinstance(unchecked, list):
+        document["specializations"] = []
     conform(document, RunRecord)
     check_settings(context["settings"], "context.settings")
-    for kind in KINDS:
-        for position, entry in enumerate(document[kind]):
-            for hint in (_Named, dict[str, Scalar]):
-                conform(entry["meta"], hint, f"{kind}[{position}].meta")
+    document["specializations"] = unchecked
     for position, entry in enumerate(document["specializations"]):
-        check_settings(entry["settings"], f"specializations[{position}].settings")
-        lengths = {len(column) for column in entry["timeline"].values() if isinstance(column, list)}
-        if len(lengths) > 1:
-            raise Unreadable(f"the arrays of specializations[{position}].timeline differ in length")
+        if not isinstance(entry, Abridged):
+            _check_result(entry, f"specializations[{position}]")
+    for kind in KINDS[1:]:
+        for position, entry in enumerate(document[kind]):
+            _check_axes(entry["meta"], f"{kind}[{position}].meta")
     names = Counter(entry["name"] for kind in KINDS for entry in document[kind])
     for name, count in names.most_common(1):
         if count > 1:
             raise Unreadable(f"the name {name[:200]!r} is in it {count} times, and names must be unique")
+
+
+def abridge(text: Raw, *, keep_text: bool) -> Any:
+    """One specialization of a file. One that is at fault, or another tool's, stays whole for `check`."""
+    entry = msgspec.json.decode(text)
+    try:
+        if isinstance(entry, dict) and "raw_samples_secs" in entry:
+            _check_result(entry, "")
+            return Abridged(entry, digest(entry), text if keep_text else None)
+    except Unreadable:
+        pass
+    return entry
+
+
+def _check_result(entry: Any, path: str) -> None:
+    conform(entry, ResultRecord, path)
+    _check_axes(entry["meta"], f"{path}.meta")
+    check_settings(entry["settings"], f"{path}.settings")
+    if len({len(column) for column in entry["timeline"].values() if isinstance(column, list)}) > 1:
+        raise Unreadable(f"the arrays of {path}.timeline differ in length")
+
+
+def _check_axes(meta: dict[str, Any], path: str) -> None:
+    conform(meta, _Named, path)
+    conform(meta, _AXES, path)
 
 
 def check_settings(settings: dict[str, Any], path: str) -> None:
