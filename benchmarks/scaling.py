@@ -1,72 +1,44 @@
-"""Does a run's cost grow linearly? Times 1,000 and 10,000 trivial host specializations. Needs Linux, no GPU.
+"""Time and peak memory at scale: of a run of many specializations, and of reading many results.
 
-python -m benchmarks.scaling [flags for adaptbench run]
+Needs Linux, and no GPU.
 """
 
-import json
-import subprocess
+import argparse
 import sys
-import tempfile
-import time
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any
 
-SMALL, LARGE = 1_000, 10_000
-MOST_RATIO = 12
-MOST_MEGABYTES = 500
+from benchmarks import output
+from benchmarks.scale import long_call, reading, sweep
 
-# The stopping rule is made to end at once, so that the runner's own cost is as large a share as it can be.
-BENCHMARK = """
-import adaptbench as ab
-
-@ab.benchmark(device="cpu", axes={{"n": range({count})}}, noise_tolerance_percent=1000)
-def trivial(state, n):
-    state.run(lambda: n + 1)
-"""
-
-
-def peak_bytes(pid: int) -> dict[int, int]:
-    """The highest resident size so far of a process and of each of its descendants."""
-    peaks = {}
-    with suppress(OSError, IndexError):
-        peaks[pid] = 1024 * int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            for child in children.read_text().split():
-                peaks |= peak_bytes(int(child))
-    return peaks
-
-
-def measure(count: int) -> tuple[float, float, float]:
-    """Wall seconds, the peak MB of the processes that were alive together, and the results' MB."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "bench_trivial.py").write_text(BENCHMARK.format(count=count))
-        command = [sys.executable, "-m", "adaptbench", "run", ".", *sys.argv[1:]]
-        most_bytes = 0
-        began = time.monotonic()
-        with subprocess.Popen(
-            command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ) as run:
-            while run.poll() is None:
-                most_bytes = max(most_bytes, sum(peak_bytes(run.pid).values()))
-                time.sleep(0.05)
-        secs = time.monotonic() - began
-        if run.returncode:
-            sys.exit(f"The run of {count:,} exited with status {run.returncode}.")
-        data = Path(folder, "results.json").read_bytes()
-    if len(json.loads(data)["specializations"]) != count:
-        sys.exit(f"The run of {count:,} did not measure them all.")
-    return secs, most_bytes / 1e6, len(data) / 1e6
+# Each prints its table, and returns its figures and targets. It raises RuntimeError if a command fails.
+SECTIONS: dict[str, Callable[[argparse.Namespace], tuple[dict[str, Any], list[output.Target]]]] = {
+    "sweep": sweep.measure,
+    "reading": reading.measure,
+    "long-call": long_call.measure,
+}
 
 
 def main() -> int:
-    print("specializations  wall time  peak memory  results.json")
-    figures = {}
-    for count in (SMALL, LARGE):
-        secs, megabytes, file_megabytes = figures[count] = measure(count)
-        print(f"{count:15,}  {secs:7.1f} s  {megabytes:8.0f} MB  {file_megabytes:9.0f} MB", flush=True)
-    ratio, megabytes = figures[LARGE][0] / figures[SMALL][0], figures[LARGE][1]
-    print(f"{ratio:.1f} times as long (at most {MOST_RATIO}), in {megabytes:.0f} MB (under {MOST_MEGABYTES})")
-    return 0 if ratio <= MOST_RATIO and megabytes < MOST_MEGABYTES else 1
+    parser = output.parser("scaling", __doc__)
+    parser.add_argument(
+        "--only", type=output.some_of(SECTIONS), default=",".join(SECTIONS), help="the sections to run"
+    )
+    parser.add_argument("--before", type=output.checkout, metavar="DIR", help="a checkout to read beside")
+    parser.add_argument("--results", type=output.positive, default=20_000, help="in the files that are read")
+    parser.add_argument("--times", type=output.positive, default=3, help="each is read; the least counts")
+    parser.add_argument("--run-flags", default="", metavar="FLAGS", help="for the sweep, as ='--repeat 1'")
+    args = parser.parse_args()
+
+    figures, targets, errors = {}, [], []
+    for name in args.only:
+        try:
+            figures[name], own = SECTIONS[name](args)
+            targets += own
+        except RuntimeError as error:
+            errors.append(f"{name}: {error}")
+    output.save(args.out / "scaling.json", figures, targets)
+    return output.conclude(targets, errors)
 
 
 if __name__ == "__main__":
