@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from adaptbench import parsers
 from adaptbench.comparing import comparability
+from adaptbench.comparing.changes import what_changed
 from adaptbench.comparing.uncertainty import StandardError, Statistic, estimate, slowdown
 from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT, Verdict, ratio, ratio_interval, verdicts
 from adaptbench.record.model import KINDS, FailureRecord, SkipRecord
@@ -29,6 +30,12 @@ class Pair:
     verdict: Verdict | None  # None where the two are not comparable, unless forced
     differences: tuple[str, ...]  # why they are not comparable, such as "cache: read → hot"
     assumed: bool = False  # the interval rests on a spread between processes that was not measured
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        """What differs in the kernels and the counters, such as "registers 64 → 96"."""
+        moved_secs = self.new_secs - self.base_secs if self.verdict in ("faster", "slower") else 0.0
+        return what_changed(self.base.record, self.new.record, moved_secs) if self.verdict else ()
 
     @property
     def ruled_out_percent(self) -> float | None:

@@ -20,6 +20,7 @@ def export(comparison: Comparison) -> bytes:
                 "statistic": pair.statistic,
                 "device": pair.new.device,
                 "differences": pair.differences,
+                "changes": pair.changes,
                 "other_costs": {
                     cost: {
                         "base": pair.base.record.get(cost),

@@ -24,10 +24,16 @@ def export(comparison: Comparison) -> bytes:
 
 def _table(pairs: list[Pair]) -> str:
     rows = [
-        [markdown.escape(pair.name), *words.figures(pair), _verdict(pair), words.ruled_out(pair)]
+        [
+            markdown.escape(pair.name),
+            *words.figures(pair),
+            _verdict(pair),
+            words.ruled_out(pair),
+            markdown.escape("; ".join(pair.changes)),
+        ]
         for pair in pairs
     ]
-    headings = ("name", *words.FIGURES, "verdict", words.RULED_OUT)
+    headings = ("name", *words.FIGURES, "verdict", words.RULED_OUT, "what changed")
     return markdown.table(headings, rows, figures=(*words.FIGURES, words.RULED_OUT))
 
 

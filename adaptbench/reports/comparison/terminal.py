@@ -15,7 +15,8 @@ def lines(comparison: Comparison, screen: Screen) -> Iterator[Line]:
         yield from screen.paragraph(_arrows(heading, screen), "bold", hang=2)
         yield from _table(pairs, screen)
         yield []
-    for title, items in (_regressions(comparison) | words.lists(comparison)).items():
+    changed = {"What changed": words.what_changed(comparison)}
+    for title, items in (_regressions(comparison) | changed | words.lists(comparison)).items():
         if items:
             yield from screen.paragraph(title, "bold red" if title in ("Slower", "Newly failed") else "bold")
             for item in items:

@@ -51,6 +51,13 @@ def other_costs(pair: Pair) -> dict[Cost, str]:
     return remarks(pair.base, pair.new) if pair.verdict else {}
 
 
+def what_changed(comparison: Comparison) -> list[str]:
+    """The regressions first."""
+    found = [(pair.verdict, pair.name, pair.changes) for pair in comparison.pairs if pair.verdict]
+    found.sort(key=lambda each: _VERDICTS.index(each[0]))
+    return [f"{name} ({verdict}): {'; '.join(changes)}" for verdict, name, changes in found if changes]
+
+
 def lists(comparison: Comparison) -> dict[str, list[str]]:
     costs = ((pair.name, "; ".join(other_costs(pair).values())) for pair in comparison.pairs)
     return {
