@@ -13,11 +13,13 @@ from benchmarks.scale.sweep import run_trivial
 
 MOST_SHARE = 0.5
 _MEASURED = 100
-_COMMANDS = (
-    ["show", "base.json"],
-    ["compare", "base.json", "new.json", "--threshold-percent", "1000"],
-    ["merge", "1.json", "2.json", "-o", "merged.json"],
-)
+_COMMANDS = {
+    "show": "show base.json",
+    "compare": "compare base.json new.json --threshold-percent 1000",
+    "merge": "merge 1.json 2.json -o merged.json",
+    "show, no seal": "show saved.json",
+}
+_WITH_TARGETS = ("show", "compare", "merge")
 
 
 def write_files(folder: Path, count: int, checkout: Path) -> None:
@@ -35,6 +37,8 @@ def write_files(folder: Path, count: int, checkout: Path) -> None:
             run.context["general"]["specialization_count"] = len(document)
             with open(folder / name, "wb") as file:
                 file.writelines(document.encode(run.context, complete=True, host_secs=1.0))
+    # As an earlier release or another program leaves it, with every value to be checked.
+    (folder / "saved.json").write_bytes((folder / "base.json").read_bytes() + b"\n")
 
 
 def measure(args: argparse.Namespace) -> tuple[dict[str, Any], list[output.Target]]:
@@ -46,18 +50,16 @@ def measure(args: argparse.Namespace) -> tuple[dict[str, Any], list[output.Targe
         rows = [
             [f"{args.results:,} results, {(folder / 'base.json').stat().st_size / 1e6:.0f} MB", *HEADINGS]
         ]
-        for words in _COMMANDS:
+        for command, line in _COMMANDS.items():
             tries: dict[str, list[Cost]] = {side: [] for side in checkouts}
             for side in [*checkouts] * args.times:  # in turn, so that both meet the same load
                 (folder / "merged.json").unlink(missing_ok=True)
-                tries[side].append(cost_of(words, folder, checkouts[side]))
+                tries[side].append(cost_of(line.split(), folder, checkouts[side]))
             least = {side: Cost(*map(min, zip(*costs, strict=True))) for side, costs in tries.items()}
-            figures[words[0]] = {side: cost._asdict() for side, cost in least.items()}
-            rows += [[f"{words[0]}, {side}", *cost.cells()] for side, cost in least.items()]
-            for at, what in enumerate(HEADINGS):
+            figures[command] = {side: cost._asdict() for side, cost in least.items()}
+            rows += [[f"{command}, {side}", *cost.cells()] for side, cost in least.items()]
+            for at, what in enumerate(HEADINGS if command in _WITH_TARGETS else ()):
                 share = least["now"][at] / least["before"][at] if args.before else None
-                targets.append(
-                    output.at_most(f"{words[0]}: {what}", share, MOST_SHARE, "{:.0%}", "of before")
-                )
+                targets.append(output.at_most(f"{command}: {what}", share, MOST_SHARE, "{:.0%}", "of before"))
     output.print_table(rows)
     return figures, targets

@@ -6,14 +6,16 @@ from msgspec import Raw
 
 from adaptbench.record.io.encode import dumps
 
+BULK = ("raw_samples_secs", "timeline", "batches")
+
 
 class Abridged(dict[str, Any]):
     """It is signed and written as the whole result was, so it must not be changed."""
 
     __slots__ = ("digest", "text")
 
-    def __init__(self, whole: dict[str, Any], digest: bytes, text: Raw | None) -> None:
-        """`text` is the whole result's JSON, for one that is to be written again."""
+    def __init__(self, whole: dict[str, Any], digest: bytes = b"", text: Raw | None = None) -> None:
+        """The whole result's digest and JSON, for one that is to be signed and written again."""
         super().__init__(whole, raw_samples_secs=(), timeline=None)
         self.pop("batches", None)
         self.digest, self.text = digest, text

@@ -11,6 +11,7 @@ from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.abridged import Abridged, text_of
 from adaptbench.record.io.checksum import combine, digest
 from adaptbench.record.io.encode import dumps, indented
+from adaptbench.record.io.seal import sealed
 from adaptbench.record.model import KINDS, Entry, Kind, RunRecord, SummaryRecord
 
 _Totals = tuple[bool, float | None]  # what the summary takes from a result: a noise timeout, and GPU time
@@ -43,7 +44,7 @@ class Document:
         """It replaces any earlier entry of its name."""
         text, measured = _nested(dumps(entry), self._indent, 2), kind == "specializations"
         self.bytes_added += len(text)
-        brief = Abridged(dict(entry), b"", None) if measured else entry
+        brief = Abridged(dict(entry)) if measured else entry
         self._kept[entry["name"]] = _Kept(
             kind,
             entry["index"],
@@ -54,12 +55,13 @@ class Document:
         )
 
     def encode(self, context: ContextRecord, *, complete: bool, host_secs: float) -> Iterator[bytes]:
-        """The same bytes as `dumps` would give for the whole document, a piece at a time."""
+        """The file, a piece at a time."""
         ordered = {kind: self._in_order(kind) for kind in KINDS}
         summary = self._summary(complete, host_secs)
         digests = {kind: [kept.digest for kept in entries] for kind, entries in ordered.items()}
         texts = {kind: (zlib.decompress(kept.compressed) for kept in ordered[kind]) for kind in KINDS}
-        return _pieces(_with_checksum(context, summary, digests), texts, summary, self._indent)
+        pieces = _pieces(_with_checksum(context, summary, digests), texts, summary, self._indent)
+        return sealed(pieces, self._indent)
 
     def outline(self, context: ContextRecord, *, complete: bool, host_secs: float) -> RunRecord:
         """Enough for a table: unsigned, and without the raw samples and timelines."""
@@ -99,7 +101,7 @@ def assemble(
 def encode(record: RunRecord, indent: int) -> Iterator[bytes]:
     """A run's file, a piece at a time."""
     texts = {kind: (_nested(text_of(entry), indent, 2) for entry in record[kind]) for kind in KINDS}
-    return _pieces(record["context"], texts, record["summary"], indent)
+    return sealed(_pieces(record["context"], texts, record["summary"], indent), indent)
 
 
 def _totals(result: Any) -> _Totals:
@@ -135,7 +137,7 @@ def _pieces(
             comma = b","
         yield (outer if comma else b"") + b"]"
     yield b"," + outer + b'"summary"' + colon + _nested(dumps(summary), indent, 1)
-    yield _newline(indent, 0) + b"}\n"
+    yield b"," + outer
 
 
 def _nested(text: bytes, indent: int, depth: int) -> bytes:

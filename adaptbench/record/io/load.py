@@ -3,22 +3,22 @@
 import gc
 import os
 import warnings
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from msgspec import Raw
+from typing import Any, Literal
 
 from adaptbench.errors import UsageError
 from adaptbench.record.io.decode import Unreadable, read_utf8
 from adaptbench.record.io.parse import compacted, is_utf8, parse, parse_leniently
 from adaptbench.record.io.readers import gbench, native, nvbench, primbench
+from adaptbench.record.io.seal import is_sealed
 from adaptbench.record.model import RunRecord
 from adaptbench.record.run import Run
 from adaptbench.record.sources import mixed_code
 from adaptbench.record.warning import ResultWarning
 
+# Of each of our results: all of it; all but its samples; or that, and its JSON.
+_Keep = Literal["all", "figures", "text"]
 _FOREIGN = (primbench, nvbench, gbench)
 
 
@@ -38,7 +38,7 @@ def load(path: str | os.PathLike[str]) -> Run:
     """
     if not isinstance(path, str | bytes | os.PathLike):
         raise UsageError(f"load takes the path of a results file, not {type(path).__name__}.")
-    run = _open(os.fsdecode(path), None)
+    run = _open(os.fsdecode(path), "all")
     for warning in run.warnings:
         warnings.warn(warning.message, FileWarning, stacklevel=2)
     return run
@@ -49,13 +49,13 @@ def load_abridged(path: str, *, to_write: bool = False) -> Run:
 
     With `to_write`, `document.encode` still writes them whole.
     """
-    return _open(path, partial(native.abridge, keep_text=to_write))
+    return _open(path, "text" if to_write else "figures")
 
 
 def holds_results(file: Path) -> bool:
     """Whether it is some tool's results file, sound or not. What `export` wrote can be made again."""
     try:
-        value = _read_json(str(file), lambda text: None)[0]
+        value = _read_json(str(file), "figures")[0]
     except Unreadable as cause:
         return str(cause).startswith("it is too large")
     except MemoryError:
@@ -65,12 +65,12 @@ def holds_results(file: Path) -> bool:
     return any(reader.recognizes(value) for reader in (native, *_FOREIGN))
 
 
-def _open(path: str, read_result: Callable[[Raw], Any] | None) -> Run:
+def _open(path: str, keep: _Keep) -> Run:
     label = "standard input" if path == "-" else path
     collecting = gc.isenabled()
     gc.disable()  # It would look through all that was read so far, again and again, and JSON has no cycles.
     try:
-        return _load(path, label, read_result)
+        return _load(path, label, keep)
     except Unreadable as unreadable:
         cause = str(unreadable)
     except MemoryError:
@@ -81,15 +81,15 @@ def _open(path: str, read_result: Callable[[Raw], Any] | None) -> Run:
     raise UsageError(f"Cannot read {label}: {cause}.")  # By now, what was read has been freed.
 
 
-def _load(path: str, label: str, read_result: Callable[[Raw], Any] | None) -> Run:
-    value, guessed = _read_json(path, read_result)
+def _load(path: str, label: str, keep: _Keep) -> Run:
+    value, guessed, sealed = _read_json(path, keep)
     guess = ResultWarning(
         "encoding", f"{label} is not UTF-8. It was read as Windows-1252, so check the names."
     )
     if not native.recognizes(value):
         return Run(_foreign(value), [guess] if guessed else [])
     native.check(value)
-    found = native.integrity_warnings(value, label)
+    found = native.integrity_warnings(value, label, sealed=sealed)
     if guessed and found:  # Where the checksum holds, the guess was right.
         found.append(guess)
     if not value["summary"]["complete"] and path != "-":
@@ -101,15 +101,19 @@ def _load(path: str, label: str, read_result: Callable[[Raw], Any] | None) -> Ru
     return Run(value, found + mixed_code(value["context"], label))
 
 
-def _read_json(path: str, read_result: Callable[[Raw], Any] | None) -> tuple[Any, bool]:
-    """The file's value, and whether its encoding had to be guessed."""
+def _read_json(path: str, keep: _Keep) -> tuple[Any, bool, bool]:
+    """The file's value, whether its encoding had to be guessed, and whether its seal holds."""
     data = read_utf8(path)
+    sealed = is_sealed(data)
+    if sealed and keep == "figures" and (value := native.read_sealed(data)):
+        return value, False, True
     if guessed := not is_utf8(data):
         data = data.decode("cp1252", "replace").encode()
     if (compact := compacted(data)) is None:
-        return parse_leniently(data), guessed
+        return parse_leniently(data), guessed, sealed
     del data
-    return parse(compact, read_result), guessed
+    read_result = None if keep == "all" else partial(native.abridge, keep_text=keep == "text")
+    return parse(compact, read_result), guessed, sealed
 
 
 def _foreign(value: Any) -> RunRecord:

@@ -9,6 +9,7 @@ import pytest
 import adaptbench as ab
 from adaptbench.record.io.document import encode
 from adaptbench.record.io.load import load_abridged
+from adaptbench.record.io.readers import native
 from tests.support import records
 from tests.support.results import codes
 
@@ -42,7 +43,35 @@ def test_an_abridged_run_has_no_samples_but_is_written_whole(file, indent):
     whole, abridged = ab.load(file), load_abridged(str(file), to_write=True)
     assert abridged.rows() == whole.rows() and abridged.warnings == []
     assert not any(result.record["raw_samples_secs"] or "batches" in result.record for result in abridged)
-    assert json.loads(b"".join(encode(abridged.record, indent))) == whole.record
+    written = json.loads(b"".join(encode(abridged.record, indent)))
+    assert written.pop("text_sha256") and written == whole.record
+
+
+@pytest.mark.parametrize("indent", [0, 3])
+def test_a_seal_spares_the_checksum_until_any_byte_changes(file, indent, monkeypatch):
+    whole = ab.load(file)
+    text = b"".join(encode(whole.record, indent))
+    file.write_bytes(text)
+    with monkeypatch.context() as patch:
+        patch.setattr(native, "checksum", None)
+        for run in (ab.load(file), load_abridged(str(file))):
+            assert (run.rows(), run.failures, run.warnings) == (whole.rows(), whole.failures, [])
+        assert not run[0].record["raw_samples_secs"]
+    for changed, warned in (
+        (text + b"\n", []),
+        (text.replace(b"sha256:", b"sha256:0"), ["edited"]),
+        (text.replace(b"it broke", b"it works"), ["edited"]),
+    ):
+        file.write_bytes(changed)
+        assert codes(load_abridged(str(file))) == warned
+
+
+def test_a_seal_does_not_excuse_a_wrong_type(file):
+    record = ab.load(file).record
+    record["specializations"][0]["time_secs"]["median"] = "1"
+    file.write_bytes(b"".join(encode(record, 0)))
+    with pytest.raises(ab.UsageError, match="median must be a number"):
+        load_abridged(str(file))
 
 
 def test_the_samples_are_checked_before_they_are_dropped(file):

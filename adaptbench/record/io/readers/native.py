@@ -1,18 +1,20 @@
 """Our own files: their version, their shape and their checksum."""
 
 from collections import Counter
-from typing import Annotated, Any, TypedDict, get_origin, get_type_hints
+from types import GenericAlias
+from typing import Annotated, Any, TypedDict, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta, Raw
 
 from adaptbench.record.context import FORMAT_VERSION
 from adaptbench.record.fields import Number, Scalar
-from adaptbench.record.io.abridged import Abridged
+from adaptbench.record.io.abridged import BULK, Abridged
 from adaptbench.record.io.checksum import checksum, digest
 from adaptbench.record.io.decode import Unreadable
+from adaptbench.record.io.readers.foreign import blank
 from adaptbench.record.io.validation import conform
-from adaptbench.record.model import KINDS, ResultRecord, RunRecord
+from adaptbench.record.model import KINDS, ResultRecord, RunRecord, TimelineRecord
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import DECLARATIONS, Settings
 
@@ -25,7 +27,7 @@ class _Named(TypedDict):
     algo: str
 
 
-_AXES = dict[str, Scalar]
+_SCALARS = frozenset((int, *get_args(Scalar)))
 # The record's types leave settings open, so that more can be added. Those that we know have a type.
 _SETTINGS = {
     name: list[str]
@@ -34,6 +36,14 @@ _SETTINGS = {
     for name, hint in get_type_hints(Settings).items()
     if name in DECLARATIONS
 }
+
+
+# msgspec passes over the keys that a type lacks, and builds nothing for them.
+_typed_dict: Any = TypedDict
+_Brief = _typed_dict("_Brief", {k: Any for k in ResultRecord.__annotations__ if k not in BULK}, total=False)
+_PARTS = dict.fromkeys(RunRecord.__annotations__, Any) | {"specializations": GenericAlias(list, _Brief)}
+_BriefRun = _typed_dict("_BriefRun", _PARTS, total=False)
+_NO_SAMPLES = {"raw_samples_secs": [], "timeline": blank(TimelineRecord, {"window": 0})}
 
 
 def recognizes(value: Any) -> bool:
@@ -83,6 +93,18 @@ def abridge(text: Raw, *, keep_text: bool) -> Any:
     return entry
 
 
+def read_sealed(data: bytes) -> Any:
+    """A finished run that is as we wrote it, abridged, in one pass. None for any other."""
+    try:
+        document = msgspec.json.decode(data, type=_BriefRun)
+        for entry in document["specializations"]:
+            _check_result(entry | _NO_SAMPLES, "")
+        document["specializations"] = list(map(Abridged, document["specializations"]))
+        return document if document["summary"]["complete"] is True else None
+    except (Unreadable, ValueError, KeyError, TypeError, RecursionError, msgspec.DecodeError):
+        return None
+
+
 def _check_result(entry: Any, path: str) -> None:
     conform(entry, ResultRecord, path)
     _check_axes(entry["meta"], f"{path}.meta")
@@ -92,8 +114,9 @@ def _check_result(entry: Any, path: str) -> None:
 
 
 def _check_axes(meta: dict[str, Any], path: str) -> None:
-    conform(meta, _Named, path)
-    conform(meta, _AXES, path)
+    if type(meta.get("algo")) is not str or not _SCALARS.issuperset(map(type, meta.values())):
+        for hint in (_Named, dict[str, Scalar]):
+            conform(meta, hint, path)
 
 
 def check_settings(settings: dict[str, Any], path: str) -> None:
@@ -116,9 +139,9 @@ def _fill_bookkeeping(document: dict[str, Any]) -> None:
             entry.setdefault("traceback", None)
 
 
-def integrity_warnings(document: RunRecord, label: str) -> list[ResultWarning]:
+def integrity_warnings(document: RunRecord, label: str, *, sealed: bool) -> list[ResultWarning]:
     ours = document["context"]["adaptbench"]
-    if checksum(document) != ours["checksum"]:
+    if not sealed and checksum(document) != ours["checksum"]:
         seen = f"{label} was edited after the run: its checksum does not match its values."
     elif any(part["edited"] for part in ours.get("merged_from", ())):
         seen = f"{label} was merged from a file that was edited after the run, as its checksum showed."
