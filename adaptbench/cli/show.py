@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from adaptbench.errors import UsageError
+
 
 def command(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Results of ours or of another tool.")],
@@ -13,16 +15,40 @@ def command(
     costs: Annotated[
         bool, typer.Option("--costs", help="Show all of a call's other costs, such as its time in a loop.")
     ] = False,
+    kernels: Annotated[
+        bool, typer.Option("--kernels", help="List each call's kernels, with grids, registers and occupancy.")
+    ] = False,
+    pivot: Annotated[
+        str | None,
+        typer.Option(metavar="AXIS", help="Put this axis's values side by side, with their speed-ups."),
+    ] = None,
+    flat: Annotated[
+        bool, typer.Option("--flat", help="Give every result its own row, even in a run with a baseline.")
+    ] = False,
+    sort: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY",
+            help="Best first by time, speed-up, bandwidth, an axis or any column. -KEY reverses it.",
+        ),
+    ] = None,
+    top: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Only the first N rows; by time unless --sort says."),
+    ] = None,
 ) -> None:
     """Print a saved run as a table."""
     from adaptbench.record.io.load import load
     from adaptbench.reports.terminal import console
     from adaptbench.reports.terminal.checklist import checklist_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
-    from adaptbench.reports.terminal.table import print_run
+    from adaptbench.reports.terminal.table import View, print_run
 
+    if flat and pivot is not None:
+        raise UsageError("--flat and --pivot ask for different tables: give one of them.")
+    axes = () if flat else None if pivot is None else [axis.strip() for axis in pivot.split(",")]
     run = load(file)
     out = console()
-    print_run(run, out, all_costs=costs)
+    print_run(run, out, top, View(costs, kernels, axes, "time" if top and sort is None else sort))
     if checklist:
         print_lines(out, [[], *checklist_lines(run, Screen.of(out))])

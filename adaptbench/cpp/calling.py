@@ -50,6 +50,8 @@ class _Requests:
                 state.skip(name)
             case "add_flops":
                 state.add_flops(value.read(), name)
+            case "record":
+                state.record(**{name: value.read()})
             case "run":
                 self._run(*(abi.Hook * 3).from_address(value.integer))
             case _:

@@ -11,6 +11,7 @@ from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Batch
 from adaptbench.engine.task import Checks
 from adaptbench.record.fields import LARGEST_NUMBER
+from adaptbench.record.kernels import with_launch_figures
 from adaptbench.record.model import CorrectionRecord, KernelRecord, MeasurementRecord, TimelineRecord
 from adaptbench.stats.samples import median
 
@@ -72,7 +73,9 @@ def describe(executor: Executor) -> MeasurementRecord:
         "correction": correction if method.corrected else None,
         "telemetry": conditioner.telemetry(executor.conditions) if conditioner else None,
         "energy": figures.get("energy"),
-        "kernels": _kernels(batches) if method.timer == "cupti" else None,
+        "kernels": with_launch_figures(
+            _kernels(batches) if method.timer == "cupti" else None, figures.get("kernels")
+        ),
         "repeats": None,
         "timeline": timeline,
         "raw_samples_secs": raw_samples,
@@ -89,6 +92,8 @@ def describe(executor: Executor) -> MeasurementRecord:
         "flops_per_second": None,
         "bytes_per_item": None,
     }
+    if counters := figures.get("counters"):
+        body["counters"] = counters
     if isinstance(executor.check, Checks):
         body["reference_error"] = min(executor.check.reference.largest_error or 0.0, LARGEST_NUMBER)
     if executor.settings.output_batches:

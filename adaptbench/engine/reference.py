@@ -4,12 +4,12 @@ The check makes calls of its own, so that no timed call's output need be kept al
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from adaptbench.engine.checking import needs_arguments
 from adaptbench.engine.closeness import Expected, Mismatch
 from adaptbench.errors import UsageError
-from adaptbench.frameworks.arrays import Array, address_of, as_array
+from adaptbench.frameworks.arrays import Array, as_array
 
 Call = Callable[..., object]
 Arguments = tuple[object, ...]
@@ -82,16 +82,18 @@ class ReferenceCheck:
 
         Returns the outputs that are not fresh: those that two calls return in the same memory.
         """
-        first, second = self._call(), self._call()
+        first = self._call()
+        addresses = {name: array.address for name, array in first.items()}
         kept = {}
-        for name, array in second.items():
+        for name, array in self._call().items():
             if not array.writable or name not in first:
                 continue
-            if address_of(array.data) == address_of(first[name].data):
+            if array.address == addresses[name]:
                 kept[name] = array
             elif first[name].writable:
                 self._spoil(array)
-                self._spoil(first[name])
+                with _unless_withdrawn():
+                    self._spoil(first[name])
         return kept
 
     def _error_after_spoiling(self, kept: Outputs) -> float:
@@ -122,7 +124,8 @@ class ReferenceCheck:
             yield
         finally:
             for array, copy in saved:
-                array.write(copy.data)
+                with _unless_withdrawn():
+                    array.write(copy.data)
             _wait(outputs)
 
     def _spoil(self, array: Array) -> None:
@@ -140,6 +143,11 @@ class ReferenceCheck:
         if outputs.keys() != answer.keys():
             raise Mismatch(f"the callable returned {_listed(outputs)}, and the reference {_listed(answer)}")
         return max(answer[name].error_of(a, name, self._rtol, self._atol) for name, a in outputs.items())
+
+
+def _unless_withdrawn() -> AbstractContextManager[None]:
+    """Under torch.compile's CUDA graphs, an output can no longer be touched after the next call."""
+    return suppress(RuntimeError)
 
 
 def _restore(reset: Call | None, arguments: Arguments) -> None:

@@ -3,7 +3,7 @@
 import math
 import numbers
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -34,6 +34,10 @@ class Array:
     def place(self) -> object:
         """Arrays of one place can be computed with together."""
         return self.xp, str(getattr(self.data, "device", ""))
+
+    @property
+    def address(self) -> int | None:
+        return address_of(self.data)
 
     def wait(self) -> None:
         """For all the work on its device, whatever the stream."""
@@ -69,6 +73,25 @@ class Array:
 class _PythonNumber(Array):
     def _finfo(self) -> Any:
         return np.finfo("float32")  # It often comes from .item(), which hides the dtype.
+
+
+class _Mirrored(Array):
+    """A GPU array that has no arithmetic of its own, through a copy on the host."""
+
+    def __init__(self, original: Any, data: Any, upload: Callable[[Any], object]) -> None:
+        super().__init__(data)
+        self._original, self._upload = original, upload
+
+    @property
+    def address(self) -> int | None:
+        return address_of(self._original)
+
+    def copy(self) -> Array:
+        return Array(self.data.copy())
+
+    def write(self, values: Any) -> None:
+        super().write(values)
+        self._upload(self.data)
 
 
 class _CupyArray(Array):
@@ -129,6 +152,8 @@ def as_array(value: Any) -> Array | None:
         return _Tensor(value.data, writable=not _repeats_elements(value.shape, value.stride()))
     if is_a("cupy", "ndarray"):
         return _CupyArray(value, writable=not _repeats_elements(value.shape, value.strides))
+    if hasattr(value, "__cuda_array_interface__") and hasattr(value, "_copy_from"):  # adaptbench.cuda's
+        return _Mirrored(value, value.to_numpy(), value._copy_from)
     if not is_a("jax", "Array") and not isinstance(value, np.ndarray | np.generic | numbers.Number):
         return None
     data = np.asarray(value)

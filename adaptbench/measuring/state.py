@@ -9,9 +9,10 @@ import numpy as np
 
 from adaptbench.backends import open_backend
 from adaptbench.engine.task import Task
-from adaptbench.errors import MeasurementError
-from adaptbench.measuring.counts import Counts, amount, dtype_name, whole
+from adaptbench.errors import MeasurementError, UsageError
+from adaptbench.measuring.counts import Counts, amount, dtype_name, figure, whole
 from adaptbench.settings import Settings
+from adaptbench.suite.naming import encodable
 
 
 class Skipped(BaseException):
@@ -78,6 +79,13 @@ class State:
         """Declare floating-point operations of one call. The dtype picks the ceiling; "tf32" is one."""
         name, flops = dtype_name(dtype), self._counts.flops
         flops[name] = flops.get(name, 0.0) + amount(count, "add_flops")
+
+    def record(self, /, **figures: object) -> None:
+        """Add figures of your own, such as `tile=128`, as columns. It may come before `run` or after it."""
+        for name, value in figures.items():
+            if not name.strip():
+                raise UsageError("state.record needs a name for each figure.")
+            self._counts.recorded[encodable(name)] = figure(value, name)
 
     def skip(self, reason: str) -> NoReturn:
         """Leave the benchmark, and list this specialization as skipped."""

@@ -1,7 +1,7 @@
 """The `adaptbench` fixture: the side of the plugin that runs where the test does."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, cast
 
@@ -57,6 +57,7 @@ class Fixture:
         bytes_written: int | None = None,
         flops: float | None = None,
         flops_dtype: object = "float32",
+        record: Mapping[str, object] | None = None,
         **settings: Any,
     ) -> Result:
         """Measure `fn` as `adaptbench.measure` does. The counts are those of one call."""
@@ -77,6 +78,7 @@ class Fixture:
                 state.add_writes(bytes_written)
             if flops is not None:
                 state.add_flops(flops, dtype=flops_dtype)
+            state.record(**(record or {}))
             state.run(**vars(task))
 
         try:

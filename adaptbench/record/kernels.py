@@ -2,10 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from adaptbench.record.naming import unique
+
+if TYPE_CHECKING:
+    from adaptbench.record.model import KernelRecord
 
 _LONGEST = 60
 _MOST_WORDS = 3
@@ -19,6 +23,20 @@ _OPERATION = re.compile(r"Functor|Ops?$|_functor|_kernel|Kernel|_cuda|_impl$")
 _WRAPPER = re.compile(r"^(gpu_\w*kernel\w*|[AB]?(Un|Bin)aryFunctor|ReduceOp|\w*OpScalarFunctor)$")
 # CUTLASS's kernels are all called Kernel, or the like.
 _NAMELESS = re.compile(r"Kernel\d?|device_kernel")
+
+
+def longest_first(kernels: Iterable["KernelRecord"]) -> list["KernelRecord"]:
+    return sorted(kernels, key=lambda kernel: -kernel["time_secs"])
+
+
+def with_launch_figures(
+    timed: list["KernelRecord"] | None, traced: list["KernelRecord"] | None
+) -> list["KernelRecord"] | None:
+    """The times of `timed`, with the grids, registers and so on of `traced`. Either may be missing."""
+    by_name = {kernel["name"]: kernel for kernel in traced or ()}
+    if not timed:
+        return longest_first(traced) if traced else timed
+    return longest_first(by_name.get(kernel["name"], kernel) | kernel for kernel in timed)
 
 
 def short_names(signatures: Sequence[str]) -> list[str]:

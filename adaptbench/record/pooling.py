@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from adaptbench.record.entry import rates
+from adaptbench.record.kernels import with_launch_figures
 from adaptbench.record.model import MeasurementRecord
 from adaptbench.stats.rounds import Error, combine, median_error
 from adaptbench.stats.student import Z95, quantile
@@ -37,8 +38,8 @@ def pool(bodies: Sequence[Body], processes: Sequence[Hashable] | None = None) ->
     """Counts add up, samples follow one another, and each round has one vote on the median.
 
     `processes` names the process of each round; without it, each had its own and all are whole measurements.
-    What cannot be combined, such as the kernels, is that of the round nearest the median, and the extra
-    passes' figures are those of the first round that has them.
+    What cannot be combined, such as the kernels' times, is that of the round nearest the median, and the
+    extra passes' figures are those of the first round that has them.
     """
     medians = [body["time_secs"]["median"] for body in bodies]
     grouped: dict[Hashable, list[float]] = {}
@@ -51,7 +52,7 @@ def pool(bodies: Sequence[Body], processes: Sequence[Hashable] | None = None) ->
     nearest = min(bodies, key=lambda body: abs(body["time_secs"]["median"] - median))
     pooled = copy.deepcopy(nearest | {"timeline": None, "raw_samples_secs": None})
     times = _times(bodies, median)
-    pooled |= {key: next(iter(_known(bodies, key)), None) for key in _COSTS}
+    pooled |= _extras(bodies, pooled)
     pooled |= {
         "time_secs": times | (_of_fastest(nearest) if fastest else _interval(bodies, by_process, median)),
         "repeats": {
@@ -91,6 +92,20 @@ def pool(bodies: Sequence[Body], processes: Sequence[Hashable] | None = None) ->
     record: MeasurementRecord = pooled
     rates(record)
     return record
+
+
+def _extras(bodies: Sequence[Body], nearest: Body) -> dict[str, Any]:
+    """What only some rounds have, or each has its own of."""
+    found = {key: next(iter(_known(bodies, key)), None) for key in _COSTS}
+    found["kernels"] = with_launch_figures(nearest["kernels"], next(iter(_known(bodies, "kernels")), None))
+    if counted := next((body for body in bodies if body.get("counters")), None):
+        # With no bytes declared, only this round knows that the memory's limit applies.
+        found |= {"counters": counted["counters"], "ceiling": counted["ceiling"]}
+    if errors := _known(bodies, "reference_error"):
+        found["reference_error"] = max(errors)
+    for recorded in _known([*bodies, nearest], "recorded"):
+        found["recorded"] = found.get("recorded", {}) | recorded
+    return found
 
 
 def reference_secs(bodies: Sequence[Body]) -> float | None:

@@ -1,12 +1,9 @@
 """A run as flat rows, for data frames and CSV."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from typing import Any
 
 from adaptbench.record.result import Result
-
-if TYPE_CHECKING:
-    from adaptbench.record.run import Run
 
 
 def lookup(value: Any, *keys: str) -> Any:
@@ -49,33 +46,66 @@ _COSTS["peak_memory_bytes"] = _at("peak_memory_bytes")
 _SPEEDUP_ENDS = ("speedup_ci95_low", "speedup_ci95_high")
 FIXED_COLUMNS = ("index", "name", "algo", *_FIGURES, "speedup", *_SPEEDUP_ENDS, *_COSTS)
 _RESERVED = {*FIXED_COLUMNS, "gib_per_second"}  # CSV adds that one.
+# These are columns only where some result has them.
+COUNTERS = (
+    "dram_read_bytes",
+    "dram_write_bytes",
+    "l2_hit_percent",
+    "achieved_occupancy_percent",
+    "sm_throughput_percent",
+    "memory_throughput_percent",
+)
+OPTIONAL_FIGURES = {key: _number("counters", key) for key in COUNTERS}
+OPTIONAL_FIGURES["reference_error"] = _number("reference_error")
+
+Speedup = tuple[float | None, tuple[float, float] | None]  # with its 95% interval
 
 
-def rows(run: "Run") -> list[dict[str, Any]]:
-    """Every row has every column: the names, then one column an axis, then the figures."""
-    axes = _axis_columns(run)
+def rows(results: Sequence[Result], speedup: Callable[[Result], Speedup]) -> list[dict[str, Any]]:
+    """Every row has every column: the names, one column an axis, the figures, and the user's own."""
+    metas = [result.record["meta"] for result in results]
+    axes = _columns(metas, sorted({axis for meta in metas for axis in meta} - {"algo"}), _RESERVED, "axis_")
+    readers = OPTIONAL_FIGURES | {"host_name": _at("host_name")}
+    found = [{key: v for key, read in readers.items() if (v := read(r)) is not None} for r in results]
+    last = _columns(found, [key for key in readers if any(key in f for f in found)], axes, "result_")
+    own = [recorded(result) for result in results]
+    last |= _columns(own, recorded_names(results), {*_RESERVED, *axes, *readers, *last}, "recorded_")
     return [
         {"index": result.record["index"], "name": result.name, "algo": result.record["meta"]["algo"]}
         | {column: values[position] for column, values in axes.items()}
         | {column: read(result) for column, read in _FIGURES.items()}
-        | {"speedup": run.speedup(result)}
-        | dict(zip(_SPEEDUP_ENDS, run.speedup_ci95(result) or (None, None), strict=True))
+        | {"speedup": ratio}
+        | dict(zip(_SPEEDUP_ENDS, ends or (None, None), strict=True))
         | {column: read(result) for column, read in _COSTS.items()}
-        for position, result in enumerate(run)
+        | {column: values[position] for column, values in last.items()}
+        for position, (result, (ratio, ends)) in enumerate(zip(results, map(speedup, results), strict=True))
     ]
 
 
-def _axis_columns(run: "Run") -> dict[str, list[Any]]:
-    metas = [result.record["meta"] for result in run]
-    axes = sorted({axis for meta in metas for axis in meta} - {"algo"})
-    columns: dict[str, list[Any]] = {}
-    for axis in axes:
-        column = axis
-        # An axis called "device" must not hide the column that marks host time.
-        while column in _RESERVED or column in columns or (column != axis and column in axes):
-            column = f"axis_{column}"
-        columns[column] = _of_one_type([meta.get(axis) for meta in metas])
-    return columns
+def recorded(result: Result) -> Mapping[str, Any]:
+    return result.record.get("recorded") or {}
+
+
+def recorded_names(results: Iterable[Result]) -> list[str]:
+    return list(dict.fromkeys(name for result in results for name in recorded(result)))
+
+
+def free_names(names: Sequence[str], taken: Container[str], prefix: str) -> dict[str, str]:
+    """Each name as it is, or with the prefix: an axis "device" must not hide the mark of host time."""
+    columns: dict[str, str] = {}
+    for name in names:
+        column = name
+        while column in taken or column in columns or (column != name and column in names):
+            column = prefix + column
+        columns[column] = name
+    return {name: column for column, name in columns.items()}
+
+
+def _columns(
+    parts: Sequence[Mapping[str, Any]], names: Sequence[str], taken: Container[str], prefix: str
+) -> dict[str, list[Any]]:
+    columns = free_names(names, taken, prefix)
+    return {column: _of_one_type([part.get(name) for part in parts]) for name, column in columns.items()}
 
 
 def _of_one_type(values: list[Any]) -> list[Any]:

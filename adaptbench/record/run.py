@@ -113,4 +113,4 @@ class Run(Displayed, Sequence[Result]):
 
         Polars takes its types from the first 100 rows: with more, give it `infer_schema_length=None`.
         """
-        return rows(self)
+        return rows(self._results, lambda result: (self.speedup(result), self.speedup_ci95(result)))

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from adaptbench.record.costs import remarks
 from adaptbench.record.result import Result
+from adaptbench.record.rows import Speedup, rows
 from adaptbench.text import plain
 from adaptbench.units import format_time
 
@@ -28,6 +30,19 @@ class Ranking:
     @property
     def fastest(self) -> str:
         return self.order[0]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat row a callable, fastest first: the columns of `Run.rows`, then `ratio` and `verdict`."""
+        ordered = [self.results[name] for name in self.order]
+        return [
+            row | {"ratio": self.ratios[name], "verdict": self.verdicts[name]}
+            for name, row in zip(self.order, rows(ordered, self._speedup), strict=True)
+        ]
+
+    def _speedup(self, result: Result) -> Speedup:
+        ratio, (low, high) = self.ratios[result.name], self.ci95[result.name]
+        is_first = result.name == next(iter(self.results))
+        return 1 / ratio if ratio else None, (1 / high, 1 / low) if low and not is_first else None
 
     def __repr__(self) -> str:
         first = next(iter(self.results))

@@ -68,7 +68,7 @@ struct List {
   Item* end() const { return items + count; }
 };
 
-// What crosses to Python. Any change to these, or to the requests' names, needs a new version.
+// What crosses to Python. Any change to these, or to an existing request, needs a new version.
 constexpr int abi_version = 1;
 struct Value {
   char kind = 0;  // bool, int, unsigned, float, double or string, by its first letter
@@ -258,6 +258,9 @@ class State {
   template <class Type = char>
   void add_writes(long long items) { ask("add_writes", "", items * static_cast<long long>(sizeof(Type))); }
   void add_flops(detail::Value count, const char* dtype = "float32") { ask("add_flops", dtype, count); }
+
+  // A figure of your own, as a column: a number, a bool or text.
+  void record(detail::Text name, detail::Value value) { ask("record", name.characters, value); }
 
   // Leaves the benchmark, and lists this specialization as skipped.
   [[noreturn]] void skip(detail::Text reason) {

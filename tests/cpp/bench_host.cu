@@ -31,6 +31,9 @@ void sum(State& state) {
   state.add_reads<T>(n);
   state.add_writes(3);
   state.add_flops(n, "fp64");
+  state.record("bytes", sizeof(T));
+  state.record("share", 0.1f);
+  state.record("path", std::string("plain"));
   state.run([&] { total = 0; for (T item : items) total += item; },
             adaptbench::check([&] { return total == T(n); }));
 }

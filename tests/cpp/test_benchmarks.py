@@ -42,6 +42,7 @@ def test_types_values_counts_and_the_baseline_reach_the_record(project, nvcc):
     first, *_, last = record["specializations"]
     assert first["meta"] == {"algo": "sum", "T": "int16_t", "n": 64}
     assert (first["items"], first["bytes_read"], first["bytes_written"], first["flops"]) == (64, 128, 3, 64)
+    assert first["recorded"] == {"bytes": 2, "share": 0.1, "path": "plain"}
     assert (last["bytes_read"], last["flops_dtype"], last["device"]) == (8192, "float64", "cpu")
     assert (first["baseline"], first["checked"], first["tags"]) == ("sum, T: double, n: 64", True, ["sums"])
     assert record["context"]["general"]["backend"]["compiler"] == {"name": "nvcc", "version": nvcc.version}

@@ -100,6 +100,20 @@ def test_an_earlier_right_answer_in_recycled_memory_does_not_pass():
         error_of(lambda: blocks[next(turns) % 2], lambda: X)
 
 
+def test_a_stale_array_that_is_read_and_written_by_copies():
+    class OnDevice:
+        def __init__(self):
+            self.__cuda_array_interface__, self.to_numpy = {"data": (4096, False)}, memory.copy
+
+        def _copy_from(self, host):
+            memory[:] = host
+
+    memory = X.copy()
+    with pytest.raises(WrongAnswer, match="unwritten"):
+        error_of(OnDevice, lambda: X)
+    assert error_of(lambda: np.copyto(memory, X) or OnDevice(), lambda: X) == 0
+
+
 def test_a_reference_that_answers_in_the_same_buffer():
     out = np.empty_like(X)
     with pytest.raises(WrongAnswer):
@@ -191,6 +205,15 @@ def test_pytorch_rounding_passes_and_a_lost_slice_does_not(dtype):
     assert error_of(lambda: a @ b.T, lambda: exact().detach().numpy()) >= 0
     with pytest.raises(WrongAnswer):
         error_of(lambda: a[:, :-2] @ b.T[:-2], exact)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float8_e4m3fn"])
+def test_jax_arrays(dtype):
+    jnp = pytest.importorskip("jax.numpy")
+    x = jnp.asarray(X).astype(dtype)
+    assert error_of(lambda: (-x, x[0]), lambda: (-X.astype("float64"), x[0])) < 0.3
+    with pytest.raises(WrongAnswer):
+        error_of(lambda: 0 * x, lambda: x)
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "complex64", "int8", "uint32", "bool"])

@@ -51,6 +51,17 @@ def recorded(session, tmp_path, source, *words, **options):
     return done, ab.load(tmp_path / "out.json")
 
 
+def test_a_reference_and_own_figures(session, tmp_path):
+    source = """
+@pytest.mark.parametrize("answer", [1.5, 3.0])
+def test_it(adaptbench, answer):
+    adaptbench(lambda: answer, reference=lambda: 1.0, atol=1, record={"tile": 8}, device="cpu")
+"""
+    _, run = recorded(session, tmp_path, source)
+    assert [(row["reference_error"], row["tile"]) for row in run.rows()] == [(0.5, 8)]
+    assert "3 where the reference has 1" in run.failures[0]["error"]
+
+
 def test_results_reach_the_table_and_the_record(session, tmp_path):
     source = """
 @pytest.mark.parametrize(("algo", "f"), [("a", sorted)])

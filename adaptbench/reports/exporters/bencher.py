@@ -5,7 +5,7 @@ import hashlib
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
-from adaptbench.reports.exporters.labels import nanoseconds
+from adaptbench.reports.exporters.labels import nanoseconds, optional_figures, recorded_numbers
 
 _LONGEST_NAME_BYTES = 1024
 
@@ -33,6 +33,8 @@ def _measures(result: Result) -> dict[str, dict[str, float]]:
         measures["loop-latency"] = {"value": nanoseconds(result.loop_seconds)}
     if result.peak_memory_bytes is not None:
         measures["peak-memory"] = {"value": result.peak_memory_bytes}
+    measures |= {key.replace("_", "-"): {"value": value} for key, value in optional_figures(result).items()}
+    measures |= {f"recorded-{name}": {"value": value} for name, value in recorded_numbers(result).items()}
     # The format has no labels, so a second measure marks a figure that is not a median of GPU time.
     if result.device == "cpu":
         measures["host-latency"] = latency

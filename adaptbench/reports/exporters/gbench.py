@@ -7,8 +7,12 @@ from typing import Any
 from adaptbench.record.costs import COSTS
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.result import Result
+from adaptbench.record.rows import free_names
 from adaptbench.record.run import Run
-from adaptbench.reports.exporters.labels import label, nanoseconds
+from adaptbench.reports.exporters.labels import label, nanoseconds, optional_figures, recorded_numbers
+
+# Keys that its readers act on, though our rows lack them.
+_MEANINGFUL = ("aggregate_name", "big_o", "rms", "error_occurred", "error_message", "skipped", "skip_message")
 
 
 def export(run: Run, *, repetitions: bool = False) -> bytes:
@@ -29,11 +33,13 @@ def _rows(result: Result, place: int, samples: list[float]) -> Iterator[dict[str
     samples = samples if statistic else [result.seconds]
     calls = result.record["calls"]["kernel_calls"] or 1
     counters = {str(cost): value for cost in COSTS if (value := result.record.get(cost)) is not None}
+    counters |= optional_figures(result)
+    own = recorded_numbers(result)
     for number, secs in enumerate(samples):
         rates = {
             key: getattr(result, key) for key in ("bytes_per_second", "items_per_second", "flops_per_second")
         }
-        yield {
+        row = {
             "name": result.name,
             "family_index": place,
             "per_family_instance_index": 0,
@@ -51,6 +57,8 @@ def _rows(result: Result, place: int, samples: list[float]) -> Iterator[dict[str
             **counters,
             "label": label(result, statistic),
         }
+        names = free_names(list(own), {*row, *rates, *COSTS, *_MEANINGFUL}, "recorded_")
+        yield row | {names[name]: value for name, value in own.items()}
 
 
 def _samples(result: Result, edited: bool) -> list[float]:

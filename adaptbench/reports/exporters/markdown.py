@@ -1,8 +1,10 @@
 """A run as a Markdown table, with its warnings and failures."""
 
+import re
+
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
-from adaptbench.reports import costs, markdown
+from adaptbench.reports import costs, extras, markdown, pivot
 from adaptbench.reports.terminal import describe
 from adaptbench.units import format_percent, format_ratio, format_time
 
@@ -17,6 +19,7 @@ def export(run: Run) -> bytes:
     return markdown.page(
         "" if run.complete else "**The run is incomplete.**",
         *(tables or ["No result was measured."]),
+        *map(markdown.escape, pivot.mean_speedups(run, run)),
         *describe.conditions(run),
         markdown.bullets(
             "Warnings",
@@ -28,9 +31,21 @@ def export(run: Run) -> bytes:
 
 
 def _table(run: Run, results: list[Result]) -> str:
-    extra = dict(costs.cost_columns(run, results, costs.telling(run, results)))
-    rows = ([*_row(run, result), *cells] for result, *cells in zip(results, *extra.values(), strict=True))
-    return markdown.table(("name", *_FIGURES, *extra), rows, figures=(*_FIGURES, *extra))
+    extra = [
+        *costs.cost_columns(run, results, costs.telling(run, results)),
+        *((heading, list(map(_as_text, cells))) for heading, cells in extras.own_columns(results)),
+        *extras.counter_columns(results),
+    ]
+    headings = (*_FIGURES, *(markdown.escape(heading) for heading, _ in extra))
+    rows = (
+        [*_row(run, result), *cells]
+        for result, *cells in zip(results, *(cells for _, cells in extra), strict=True)
+    )
+    return markdown.table(("name", *headings), rows, figures=headings)
+
+
+def _as_text(cell: str) -> str:
+    return cell if re.fullmatch(r"-?\d[-+.\de]*", cell) else markdown.escape(cell)
 
 
 def _row(run: Run, result: Result) -> list[str]:

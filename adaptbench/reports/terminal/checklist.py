@@ -113,7 +113,12 @@ def _quartiles(run: Run) -> Finding:
 
 def _checked(run: Run) -> Finding:
     good = "Every result's check passed."
-    return _each(run, lambda result: result.record["checked"], good, "no check. Pass check= to state.run.")
+    return _each(
+        run,
+        lambda result: result.record["checked"],
+        good,
+        "no check. Pass reference= or check= to state.run.",
+    )
 
 
 def _environment(run: Run) -> Finding:

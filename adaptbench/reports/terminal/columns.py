@@ -6,10 +6,9 @@ from functools import partial
 from adaptbench.record.result import Result
 from adaptbench.record.rows import lookup
 from adaptbench.record.run import Run
+from adaptbench.reports.extras import Column
 from adaptbench.reports.terminal import describe
 from adaptbench.units import format_energy, format_ratio, format_time
-
-Column = tuple[str, list[str]]  # a heading, and a cell for each result
 
 _RATE_HEADINGS = {"bytes_per_second": "bandwidth", "flops_per_second": "compute", "items_per_second": "items"}
 

@@ -41,11 +41,11 @@ def method(result: Result, gpu_name: str | None = None) -> str:
 
 def interval(result: Result) -> str:
     """The farther end of the 95% interval, as a share of the time."""
-    return _plus_minus(result.seconds, result.ci95, format_time)
+    return plus_minus(result.seconds, result.ci95, format_time)
 
 
 def speedup_interval(run: Run, result: Result) -> str:
-    return _plus_minus(run.speedup(result) or 0.0, run.speedup_ci95(result), format_ratio)
+    return plus_minus(run.speedup(result) or 0.0, run.speedup_ci95(result), format_ratio)
 
 
 def reach(value: float, ci95: tuple[float, float]) -> float:
@@ -53,7 +53,7 @@ def reach(value: float, ci95: tuple[float, float]) -> float:
     return max(ci95[1] - value, value - ci95[0], 0.0)
 
 
-def _plus_minus(value: float, ci95: tuple[float, float] | None, format: Callable[[float], str]) -> str:
+def plus_minus(value: float, ci95: tuple[float, float] | None, format: Callable[[float], str]) -> str:
     if ci95 is None:
         return ""
     if (far := reach(value, ci95)) >= value:
@@ -141,11 +141,3 @@ def energy(result: Result) -> str:
         f"{format_energy(used['joules_per_call_above_idle'])} above idle; "
         f"{used['power_watts']:.0f} W, idle {used['idle_power_watts']:.0f} W"
     )
-
-
-def kernels(result: Result) -> list[tuple[str, str]]:
-    """CUPTI's breakdown of one call: each kernel's time, then its launches and name."""
-    return [
-        (format_time(kernel["time_secs"]), f"{kernel['launches_per_call']:.4g} × {kernel['name']}")
-        for kernel in result.record["kernels"] or ()
-    ]

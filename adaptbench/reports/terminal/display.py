@@ -9,8 +9,8 @@ from adaptbench.record.costs import COSTS
 from adaptbench.record.hooks import Form
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
-from adaptbench.reports import costs
-from adaptbench.reports.terminal import describe, notes
+from adaptbench.reports import costs, extras, pivot
+from adaptbench.reports.terminal import describe, kernels, notes
 from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
 from adaptbench.reports.terminal.screen import Screen, as_text
 from adaptbench.reports.terminal.table import run_lines
@@ -19,6 +19,7 @@ from adaptbench.units import format_percent, format_time
 
 _MOST_ROWS = 60
 _MOST_LINES = 200
+_MOST_KERNELS = 5
 
 
 def render(value: Result | Run, form: Form) -> str:
@@ -54,6 +55,7 @@ def run_html(run: Run) -> str:
     for heading, results in sections(run, shown).items():
         table = [("", [result.name for result in results]), *columns(run, results, gpus, all_rates=True)]
         table += costs.cost_columns(run, results, costs.telling(run, results))
+        table += [*extras.own_columns(results), *extras.counter_columns(results)]
         head = "".join(f"<th>{_html(title)}</th>" for title, _ in table)
         body = "".join(
             f'<tr><td style="text-align:left">{_html(name)}</td>'
@@ -66,7 +68,9 @@ def run_html(run: Run) -> str:
         )
     remarks = [
         f"… and {len(run) - len(shown):,} more." if len(shown) < len(run) else "",
+        *pivot.mean_speedups(run, shown),
         *describe.ceilings(shown),
+        *extras.key_lines(shown),
         *costs.key_lines(costs.telling(run, shown)),
         *describe.conditions(run),
         *(f"warning {w.code}: {result.name}: {w.message}" for result in shown for w in result.warnings),
@@ -103,8 +107,10 @@ def _details(result: Result) -> Iterator[str]:
         yield ", ".join(others)
     if energy := describe.energy(result):
         yield energy
-    for time, kernel in describe.kernels(result):
-        yield f"{time}  {kernel}"
+    for group in (extras.own_columns([result]), extras.counter_columns([result])):
+        if group:
+            yield ", ".join(f"{heading} {cell}" for heading, (cell,) in group)
+    yield from kernels.in_full(result, kernels.labels([result]), most=_MOST_KERNELS)
     yield "; ".join(filter(None, (describe.method(result), describe.rounds(result))))
     for warning in result.warnings:
         yield f"warning {warning}"

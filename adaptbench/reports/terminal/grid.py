@@ -1,19 +1,21 @@
 """One table's layout. Nothing is ever cut short: names give way to figures by taking more lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Literal, TypeVar
 
 from rich.cells import cell_len
 
 from adaptbench.record.naming import specialization_name
 from adaptbench.record.result import Result
-from adaptbench.reports.terminal import describe
-from adaptbench.reports.terminal.columns import Column
+from adaptbench.reports.extras import Column
 from adaptbench.reports.terminal.screen import Line, Screen, padded
 
-_GAP = "  "
-_MARK = " !"
+Item = TypeVar("Item")
+
+GAP = "  "
+MARK = " !"
 _STYLES = {"time": "bold", "95% CI": "dim", "noise": "dim", "ceiling": "cyan"}
 
 
@@ -25,15 +27,23 @@ class _Label:
 
 class Grid:
     def __init__(
-        self, results: Sequence[Result], columns: Sequence[Column], screen: Screen, *, details: bool = True
+        self,
+        results: Sequence[Result],
+        columns: Sequence[Column],
+        screen: Screen,
+        *,
+        details: Callable[[Result], Iterable[Line]] | Literal[False] = False,
     ) -> None:
-        self._results, self._with_details = results, details
+        """`details` gives the lines that follow a result's row."""
+        self._results, self._details = results, details
         self._screen = screen
-        self._columns = [(heading, [screen.words(cell) for cell in cells]) for heading, cells in columns]
-        self._widths = [max(len(heading), *map(len, cells)) for heading, cells in self._columns]
-        self._names = [_Label(_quoted(screen.name(result.name))) for result in results]
-        marks = len(_MARK) if any(result.record["warnings"] for result in results) else 0
-        self._room = screen.width - sum(self._widths) - len(_GAP) * len(self._widths) - marks
+        self._columns = [
+            (screen.words(heading), list(map(screen.words, cells))) for heading, cells in columns
+        ]
+        self._widths = [width_of(column) for column in self._columns]
+        self._names = [_Label(quoted(screen.name(result.name))) for result in results]
+        marks = len(MARK) if any(result.record["warnings"] for result in results) else 0
+        self._room = screen.width - sum(self._widths) - len(GAP) * len(self._widths) - marks
 
     def fits(self) -> bool:
         """Whether every whole name fits beside its figures."""
@@ -55,20 +65,16 @@ class Grid:
             cells = self._aligned([cells[row] or "-" for _, cells in self._columns])
             line = [(padded(text, width), "")]
             line += [
-                (cell, _style(heading, result, cell)) for heading, cell in zip(headings, cells, strict=True)
+                (cell, style_of(heading, result, cell)) for heading, cell in zip(headings, cells, strict=True)
             ]
-            yield [*line, (_MARK, "bold yellow")] if result.record["warnings"] else line
-            if self._with_details:
+            yield [*line, (MARK, "bold yellow")] if result.record["warnings"] else line
+            if self._details:
                 yield from self._details(result)
 
     def _aligned(self, cells: Sequence[str]) -> list[str]:
-        return [_GAP + cell.rjust(width) for cell, width in zip(cells, self._widths, strict=True)]
-
-    def _details(self, result: Result) -> Iterator[Line]:
-        for time, kernel in describe.kernels(result):
-            yield from self._screen.paragraph(f"{time:>8}  {kernel}", "dim", indent=4, hang=10)
-        if energy := describe.energy(result):
-            yield from self._screen.paragraph(energy, "dim", indent=4)
+        return [
+            GAP + padded(cell, width, right=True) for cell, width in zip(cells, self._widths, strict=True)
+        ]
 
     def _by_axis(self) -> Iterator[_Label]:
         """Each benchmark's name once, over a column for each of its axes."""
@@ -80,14 +86,32 @@ class Grid:
                 continue
             benchmark, axes = key
             rows = [axes, *([result.record["meta"][axis] for axis in axes] for result in results)]
-            cells = [[_quoted(self._screen.name(str(value))) for value in row] for row in rows]
+            cells = [[quoted(self._screen.name(str(value))) for value in row] for row in rows]
             widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-            heading, *texts = (_GAP + _GAP.join(map(padded, row, widths)) for row in cells)
+            heading, *texts = (GAP + GAP.join(map(padded, row, widths)) for row in cells)
             if cell_len(heading) > self._room:
                 yield from names
                 continue
             above = [*self._screen.paragraph(self._screen.name(benchmark)), [(heading.rstrip(), "dim")]]
             yield from (_Label(text, () if place else above) for place, text in enumerate(texts))
+
+
+def width_of(column: Column) -> int:
+    heading, cells = column
+    return max(1, cell_len(heading), *map(cell_len, cells))
+
+
+def in_parts(items: Sequence[Item], width: Callable[[Item], int], room: int) -> list[list[Item]]:
+    """Columns dealt into as many tables as it takes for each to fit."""
+    parts: list[list[Item]] = []
+    used = 0
+    for item in items:
+        used += (needed := width(item) + len(GAP))
+        if not parts or used > room:
+            parts.append([])
+            used = needed
+        parts[-1].append(item)
+    return parts
 
 
 def _sweep(result: Result) -> tuple[str, list[str]] | None:
@@ -97,15 +121,15 @@ def _sweep(result: Result) -> tuple[str, list[str]] | None:
     return (benchmark, sorted(axes)) if axes and specialization_name(benchmark, axes) == result.name else None
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """Padding would hide spaces at either end."""
     return text if text and text == text.strip() else f'"{text}"'
 
 
-def _style(heading: str, result: Result, cell: str) -> str:
-    if heading == "noise" and result.record["noise_timeout"]:
+def style_of(heading: str, result: Result | None, cell: str) -> str:
+    if heading == "noise" and result and result.record["noise_timeout"]:
         return "yellow"
     if heading.endswith("speed-up"):
-        first = cell.strip()[0]
+        first = cell.strip()[:1]
         return "red" if first == "0" else "green" if first.isdigit() else "dim"
     return _STYLES.get(heading, "")

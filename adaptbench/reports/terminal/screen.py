@@ -18,7 +18,7 @@ from adaptbench.text import plain
 
 Line = list[tuple[str, str]]  # text and its style
 
-_ASCII = {"µ": "u", "±": "+-", "×": "x", "°": "", "–": "-", "—": "-", "…": "...", "≥": ">="}
+_ASCII = {"µ": "u", "±": "+-", "×": "x", "°": "", "–": "-", "—": "-", "…": "...", "≥": ">=", "─": "-"}
 _WORD = re.compile(r" *[^ ]+| +$")
 
 
@@ -61,8 +61,9 @@ def _stand_ins(encoding: str) -> dict[int, str]:
     return {ord(sign): text for sign, text in _ASCII.items() if not sign.encode(encoding, "ignore")}
 
 
-def padded(text: str, width: int) -> str:
-    return text + " " * (width - cell_len(text))
+def padded(text: str, width: int, *, right: bool = False) -> str:
+    spaces = " " * (width - cell_len(text))
+    return spaces + text if right else text + spaces
 
 
 def as_text(lines: Iterable[Line]) -> list[str]:

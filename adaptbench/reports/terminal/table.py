@@ -1,44 +1,76 @@
 """A run as the terminal's table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from rich.console import Console
 
 from adaptbench.record.costs import COSTS, Cost
 from adaptbench.record.result import Result
 from adaptbench.record.run import TOOLS, Run
-from adaptbench.reports import costs
-from adaptbench.reports.terminal import describe, notes
+from adaptbench.reports import costs, extras, ordering, pivot
+from adaptbench.reports.extras import Column
+from adaptbench.reports.terminal import describe, kernels, notes
 from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
-from adaptbench.reports.terminal.grid import Grid
+from adaptbench.reports.terminal.grid import Grid, in_parts, width_of
 from adaptbench.reports.terminal.screen import Line, Screen, print_lines
+from adaptbench.reports.terminal.side_by_side import Layout
 from adaptbench.units import format_time
 
 
-def print_run(run: Run, console: Console, *, all_costs: bool = False) -> None:
+@dataclass(frozen=True)
+class View:
+    """What `show` can ask for."""
+
+    all_costs: bool = False
+    kernels: bool = False
+    pivot: Sequence[str] | None = None  # the axes whose values stand side by side; by default a baseline's
+    sort: str | None = None
+
+
+_USUAL = View()
+_LEAST_ROOM = 16  # for a row's time and its mark
+
+
+def print_run(run: Run, console: Console, most_rows: int | None = None, view: View = _USUAL) -> None:
     """The table, then the warnings, failures, skips and totals."""
-    print_lines(console, run_lines(run, Screen.of(console), all_costs=all_costs))
+    print_lines(console, run_lines(run, Screen.of(console), most_rows, view))
 
 
-def run_lines(
-    run: Run, screen: Screen, most_rows: int | None = None, *, all_costs: bool = False
-) -> Iterator[Line]:
-    shown = run[:most_rows]
-    gpus = gpu_numbers(run)
+def run_lines(run: Run, screen: Screen, most_rows: int | None = None, view: View = _USUAL) -> Iterator[Line]:
+    shown, layouts = _pick(run, screen, most_rows, view)
+    tables = _Tables(run, shown, screen, view)
+    pivoted = {result.name for layout in layouts for result in layout.pivot.results}
+    alone = [result for result in shown if result.name not in pivoted]
+    blocks = {heading: [tables.flat(results)] for heading, results in sections(run, alone).items()}
+    for layout in layouts:
+        blocks.setdefault(layout.heading(run), []).append(tables.pivoted(layout))
     if run.source != "adaptbench":
         yield from screen.paragraph(f"Read from {TOOLS[run.source]}'s JSON.", "dim")
-    for place, (heading, results) in enumerate(sections(run, shown).items()):
-        if place:
-            yield []
-        yield from screen.paragraph(heading, "bold")
-        yield from _tables(run, results, gpus, screen, all_costs)
+    for place, (heading, parts) in enumerate(blocks.items()):
+        for number, part in enumerate(parts):
+            if place or number:
+                yield []
+            if not number:
+                yield from screen.paragraph(heading, "bold")
+            yield from part
     if len(shown) < len(run):
         yield from screen.paragraph(f"… and {len(run) - len(shown):,} more.", "dim")
+    if view.kernels:
+        yield from kernels.lines(shown, screen)
+    if means := pivot.mean_speedups(run, alone) if len(shown) == len(run) else []:
+        yield []
+    for text in means:
+        yield from screen.paragraph(text, hang=2)
 
     if key := [
-        *describe.ceilings(shown),
-        *costs.key_lines(_costs(run, shown, all_costs)),
-        *_gpu_key(run, gpus),
+        *dict.fromkeys(text for layout in layouts for text in layout.key_lines()),
+        *describe.ceilings(
+            [*alone, *(r for t in layouts if "ceiling" in t.figures for r in t.pivot.results)]
+        ),
+        *costs.key_lines(_costs(run, shown, view.all_costs)),
+        *extras.key_lines(shown),
+        *(_gpu_key(run, tables.gpus) if alone else ()),
         *describe.conditions(run),
     ]:
         yield []
@@ -55,25 +87,86 @@ def run_lines(
         yield from screen.paragraph(mark, "bold yellow")
 
 
-def _tables(
-    run: Run, results: Sequence[Result], gpus: dict[str, int], screen: Screen, all_costs: bool
-) -> Iterator[Line]:
-    """Other costs stand beside the times where there is room, and otherwise in a table of their own."""
-    chosen = _costs(run, results, all_costs)
-    extra = costs.cost_columns(run, results, chosen)
-    layouts = [columns(run, results, gpus, all_rates=all_rates) for all_rates in (True, False)]
-    for layout in layouts:
-        if (grid := Grid(results, layout + extra, screen)).fits():
-            yield from grid.lines()
+def _pick(run: Run, screen: Screen, most_rows: int | None, view: View) -> tuple[list[Result], list[Layout]]:
+    """The results to show, in order, and the tables in which some of them stand side by side."""
+    if view.pivot:
+        pivots = pivot.along(run, view.pivot)
+        alone = {result.name for result in run} - {r.name for table in pivots for r in table.results}
+        ordered = ordering.ordered(run, view.sort, pivot.speedups(pivots))
+        places = {result.name: place for place, result in enumerate(ordered)} if view.sort else None
+        pivots = [table.first_rows(most_rows, places) for table in pivots]
+        rest = [result for result in ordered if result.name in alone][:most_rows]
+        return [*(result for table in pivots for result in table.results), *rest], [
+            Layout(t, screen) for t in pivots
+        ]
+    shown = ordering.ordered(run, view.sort)[:most_rows]
+    if view.pivot is not None or view.sort or len(shown) < len(run):
+        return shown, []
+    layouts = (Layout(table, screen) for table in pivot.by_baseline(run, run))
+    return shown, [layout for layout in layouts if layout.suits(run)]
+
+
+class _Tables:
+    """Further figures stand beside the times where there is room, and otherwise in tables of their own."""
+
+    def __init__(self, run: Run, shown: Sequence[Result], screen: Screen, view: View) -> None:
+        self._run, self._screen, self._view = run, screen, view
+        self.gpus = gpu_numbers(run)
+        self._labels = {} if view.kernels else kernels.labels(filter(kernels.were_timed, shown))
+
+    def flat(self, results: Sequence[Result]) -> Iterator[Line]:
+        run, screen = self._run, self._screen
+        layouts = [columns(run, results, self.gpus, all_rates=all_rates) for all_rates in (True, False)]
+        beside: list[Column] = []
+        apart = {}
+        for title, more in self._further(results).items():
+            if more and any(Grid(results, layout + beside + more, screen).fits() for layout in layouts):
+                beside += more
+            else:
+                apart[title] = more
+        grid = Grid(results, layouts[0] + beside, screen, details=self._details)
+        if not grid.fits():
+            grid = Grid(results, layouts[1] + beside, screen, details=self._details)
+        yield from grid.lines()
+        for title, more in apart.items():
+            yield from self._apart(title, more, results)
+
+    def pivoted(self, layout: Layout) -> Iterator[Line]:
+        yield from layout.lines()
+        results = layout.pivot.results
+        for title, more in self._further(results).items():
+            yield from self._apart(title, more, results)
+
+    def _further(self, results: Sequence[Result]) -> dict[str, list[Column]]:
+        chosen = _costs(self._run, results, self._view.all_costs)
+        return {
+            "Recorded": extras.own_columns(results),
+            "Other costs": costs.cost_columns(self._run, results, chosen),
+            "Counters": extras.counter_columns(results),
+        }
+
+    def _apart(self, title: str, more: list[Column], results: Sequence[Result]) -> Iterator[Line]:
+        if all(heading == extras.ERROR for heading, _ in more):  # which the key sums up
             return
-    grid = Grid(results, layouts[0], screen)
-    yield from (grid if grid.fits() else Grid(results, layouts[1], screen)).lines()
-    if extra:
-        rows = results if all_costs else costs.concerned(run, results)
-        times = ("time", [format_time(result.seconds) for result in rows])
-        yield []
-        yield [("Other costs", "bold")]
-        yield from Grid(rows, [times, *costs.cost_columns(run, rows, chosen)], screen, details=False).lines()
+        rows = [place for place in range(len(results)) if any(cells[place] for _, cells in more)]
+        if title == "Other costs" and not self._view.all_costs:
+            names = {result.name for result in costs.concerned(self._run, results)}
+            rows = [place for place, result in enumerate(results) if result.name in names]
+        kept = [results[place] for place in rows]
+        times = ("time", [format_time(result.seconds) for result in kept])
+        words = self._screen.words
+        more = [(words(heading), [words(cells[place]) for place in rows]) for heading, cells in more]
+        for part in in_parts([c for c in more if any(c[1])], width_of, self._screen.width - _LEAST_ROOM):
+            yield []
+            yield [(title, "bold")]
+            yield from Grid(kept, [times, *part], self._screen).lines()
+
+    def _details(self, result: Result) -> Iterable[Line]:
+        if self._labels and kernels.were_timed(result):
+            text = kernels.in_brief(result, self._labels, self._screen.width - 4)
+            yield from self._screen.paragraph(text, "dim", indent=4)
+        if energy := describe.energy(result):
+            yield from self._screen.paragraph(energy, "dim", indent=4)
 
 
 def _costs(run: Run, results: Sequence[Result], all_costs: bool) -> list[Cost]:

@@ -90,10 +90,9 @@ def test_several_gpus_are_told_apart():
     assert f"GPU 1: {GPU['name']}, 0000:02:00.0" in lines
 
 
-def test_kernels_and_energy_follow_their_row():
-    kernels = [{"name": "reduce<float>", "launches_per_call": 2, "time_secs": 5e-6}]
-    text = words(shown(run(specialization(kernels=kernels, energy=ENERGY))))
-    assert "5.000 µs 2 × reduce<float> 4.00 mJ a call, 1.00 mJ above idle; 200 W, idle 150 W" in text
+def test_energy_follows_its_row():
+    text = words(shown(run(specialization(energy=ENERGY))))
+    assert "4.00 mJ 4.00 mJ a call, 1.00 mJ above idle; 200 W, idle 150 W" in text
 
 
 def test_what_went_wrong_is_told_once_for_each_cause():

@@ -1,0 +1,43 @@
+"""--sort: a run's results in the order of one column."""
+
+from collections.abc import Mapping
+
+from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.record.result import Result
+from adaptbench.record.run import Run
+
+# The table's headings, as columns of Run.rows().
+_HEADINGS = {
+    "time": "seconds",
+    "speed-up": "speedup",
+    "bandwidth": "bytes_per_second",
+    "compute": "flops_per_second",
+    "items": "items_per_second",
+    "ceiling": "ceiling_percent",
+    "noise": "noise_percent",
+    "energy": "joules_per_call",
+    "error": "reference_error",
+}
+_MORE_IS_BETTER = ("speedup", "bytes_per_second", "flops_per_second", "items_per_second", "ceiling_percent")
+
+
+def ordered(run: Run, key: str | None, speedups: Mapping[str, float] | None = None) -> list[Result]:
+    """The best or the least first, or with a minus before the key last. Results that lack it come after.
+
+    `speedups`, by name, stand in for those over the run's own baselines.
+    """
+    if key is None or not run:
+        return list(run)
+    rows, name = run.rows(), key.removeprefix("-")
+    column = name if name in rows[0] else _HEADINGS.get(name, name)
+    if column not in rows[0] and name not in _HEADINGS:
+        hint = did_you_mean(name, [*_HEADINGS, *rows[0]]) or f" Try {', '.join(_HEADINGS)} or an axis."
+        raise UsageError(f"--sort: there is no column {name!r}.{hint}")
+    values = {row["name"]: row[column] for row in rows if row.get(column) is not None}
+    if column == "speedup" and speedups is not None:
+        values = dict(speedups)
+    if not values:
+        raise UsageError(f"--sort: no result of this run has a value for {name}.")
+    reverse = (column in _MORE_IS_BETTER) != key.startswith("-")
+    names = sorted(values, key=values.__getitem__, reverse=reverse)
+    return [*(run[name] for name in names), *(result for result in run if result.name not in values)]
