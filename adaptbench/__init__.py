@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from adaptbench.record.result import Result
     from adaptbench.record.run import Run
     from adaptbench.results.ranking import Ranking
+    from adaptbench.results.tuning import Tuning
     from adaptbench.suite.decorator import benchmark
 
 __all__ = [
@@ -26,12 +27,14 @@ __all__ = [
     "Result",
     "Run",
     "State",
+    "Tuning",
     "UsageError",
     "benchmark",
     "compare",
     "do_bench",
     "load",
     "measure",
+    "tune",
 ]
 
 # Names load on first use, so that `--help` and a pytest run that measures nothing pay for no NumPy.
@@ -40,11 +43,13 @@ _HOMES = {
     "Result": "record.result",
     "Run": "record.run",
     "State": "measuring.state",
+    "Tuning": "results.tuning",
     "benchmark": "suite.decorator",
     "compare": "measuring.compare",
     "do_bench": "measuring.do_bench",
     "load": "record.io.load",
     "measure": "measuring.measure",
+    "tune": "runner.tuning.search",
 }
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from adaptbench.cli import compare, diff, doctor, export, merge, report, run, show
+from adaptbench.cli import compare, diff, doctor, export, merge, report, run, show, tune
 from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
 from adaptbench.errors import AdaptbenchError, MeasurementError
@@ -17,6 +17,7 @@ from adaptbench.version import __version__
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.command,
+    "tune": tune.command,
     "list": list_.command,
     "show": show.command,
     "compare": compare.command,
@@ -27,7 +28,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "doctor": doctor.command,
 }
 # These pass the flags that they do not know to the benchmarks, as their own options.
-_OPEN_ENDED = ("run", "list", "diff")
+_OPEN_ENDED = ("run", "tune", "list", "diff")
 
 # Plain help: Rich's would take most of the time that --help has, and cuts long flags off at 80 columns.
 app = typer.Typer(

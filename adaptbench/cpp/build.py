@@ -59,7 +59,7 @@ class Build:
         self._folders = [source.parent, *(Path(folder).absolute() for folder in values_of("-I", given))]
         # Flags can name files from the current folder.
         here = os.getcwd() if any(not re.match(r"-(D|O|I/|std)", word) for word in given) else None
-        self._key = (
+        self.key = (
             _RECIPE,
             INCLUDE_DIR,
             source,
@@ -71,7 +71,7 @@ class Build:
         )
 
     def cached(self) -> Built | None:
-        entry = cache.read(_KIND, self._key, self._folders)
+        entry = cache.read(_KIND, self.key, self._folders)
         if entry is None:
             return None
         library, *files = entry.files
@@ -128,12 +128,12 @@ class Build:
         output.replace(library)
         if not cache.changed_since(started, files):
             entry = cache.Entry(json.dumps([flags, list(functions)]).encode(), [str(library), *files])
-            cache.write(_KIND, self._key, entry, self._folders)
+            cache.write(_KIND, self.key, entry, self._folders)
         return Built(self.source, library, self._nvcc.version, flags, files, list(functions), _shortened(log))
 
     @contextmanager
     def _own_folder(self, stop: threading.Event) -> Iterator[Path]:
-        name = hashlib.sha256(repr(self._key).encode()).hexdigest()[:32]
+        name = hashlib.sha256(repr(self.key).encode()).hexdigest()[:32]
         try:
             folder = _prepared(disk_cache.folder().absolute() / "libraries" / name, self.source)
         except OSError:

@@ -1,6 +1,5 @@
 """Several files built side by side, with a word on how it goes."""
 
-import os
 import shlex
 import sys
 import threading
@@ -8,8 +7,11 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from adaptbench.backends.cuda.compile.forks import cores
+from adaptbench.backends.cuda.compile.queue import defer
 from adaptbench.cpp import gpus, heartbeat, nvcc
 from adaptbench.cpp.build import Build, Built, remove_orphans
 from adaptbench.errors import UsageError
@@ -35,6 +37,7 @@ def build_all(sources: Sequence[Path], flags: Sequence[str], *, functions: bool 
     builds = [Build(source, compiler, flags, capabilities, functions=functions) for source in sources]
     done = {build: built for build in builds if (built := build.cached())}
     if stale := [build for build in builds if build not in done]:
+        defer({repr(build.key): partial(build.run, threading.Event()) for build in stale})
         _say(f"Building {_names(stale)} with nvcc {compiler.version} ...")
         remove_orphans()
         try:
@@ -47,8 +50,7 @@ def build_all(sources: Sequence[Path], flags: Sequence[str], *, functions: bool 
 def _side_by_side(builds: list[Build]) -> dict[Build, Built]:
     stop, done = threading.Event(), {}
     started = spoke = time.monotonic()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores) as threads:
+    with ThreadPoolExecutor(cores()) as threads:
         running = {threads.submit(build.run, stop): build for build in builds}
         try:
             while running:

@@ -1,90 +1,139 @@
-"""The Triton kernel of benchmarks.autotune, tuned by a timer or traced by the reference."""
+"""The jobs of benchmarks.autotune that need a GPU. Each gives rows for every kernel."""
 
+import cProfile
+import io
+import os
+import pstats
+import random
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import product
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import triton
-import triton.language as tl
 
+import adaptbench as ab
 from benchmarks.fresh import Row
-from benchmarks.launching import machine
+from benchmarks.jobs.autotune_kernels import PROBLEMS, Problem, trivial
 
-SIDE = 2048
-
-CONFIGS = {
-    f"{rows}×{columns}×{depth}, {warps} warps": triton.Config(
-        {"ROWS": rows, "COLUMNS": columns, "DEPTH": depth}, num_warps=warps, num_stages=3
-    )
-    for rows, columns, depth, warps in product((64, 128), (32, 64, 128), (32, 64, 128), (4, 8))
-}
+_LAUNCHES = 64  # in a pass of the exhaustive measurement
 
 
-@triton.jit
-def matmul(
-    a_ptr, b_ptr, c_ptr, N: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr
-):
-    rows = (tl.program_id(0) * ROWS + tl.arange(0, ROWS))[:, None]
-    columns = (tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS))[None, :]
-    total = tl.zeros((ROWS, COLUMNS), tl.float32)
-    for start in range(0, N, DEPTH):
-        inner = start + tl.arange(0, DEPTH)
-        a = tl.load(a_ptr + rows * N + inner[None, :])
-        b = tl.load(b_ptr + inner[:, None] * N + columns)
-        total = tl.dot(a, b, total)
-    tl.store(c_ptr + rows * N + columns, total.to(tl.float16))
+def _name(problem: Problem, config: dict[str, Any]) -> str:
+    return " ".join(f"{key}={config[key]}" for key in problem.space)
 
 
-def _grid(meta: dict[str, Any]) -> tuple[int, int]:
-    return SIDE // meta["ROWS"], SIDE // meta["COLUMNS"]
+def _use_cache(folder: str) -> None:
+    os.environ.update(TRITON_CACHE_DIR=f"{folder}/triton", ADAPTBENCH_CACHE_DIR=f"{folder}/adaptbench")
 
 
-def _prepare() -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The arguments, and a checked launch of each configuration, so that none compiles while it is timed."""
-    torch.manual_seed(0)
-    a, b, c = (torch.randn(SIDE, SIDE, dtype=torch.float16, device="cuda") for _ in range(3))
-    arguments = (a, b, c, SIDE)
-    with ThreadPoolExecutor() as pool, triton.AsyncCompileMode(pool):
-        for config in CONFIGS.values():
-            matmul.warmup(*arguments, grid=_grid, **config.all_kwargs())
-    calls = {name: partial(matmul[_grid], *arguments, **each.all_kwargs()) for name, each in CONFIGS.items()}
-    expected = a.float() @ b.float()
-    for name, call in calls.items():
-        c.zero_()
-        call()
-        if not (c - expected).norm() < 0.01 * expected.norm():
-            raise RuntimeError(f"The product is wrong with {name}.")
-    return arguments, calls
+@contextmanager
+def _steps_logged(steps: list[tuple[str, float]]) -> Iterator[None]:
+    """Where a search's time goes."""
+    from adaptbench.backends.cuda.compile.forks import _Fork
+    from adaptbench.runner.tuning.here import InThisProcess
+
+    def logged(method: Callable[..., Any], kind: Callable[..., str]) -> Callable[..., Any]:
+        def call(*args: Any) -> Any:
+            began, returned = time.perf_counter(), method(*args)
+            steps.append((kind(returned, *args), time.perf_counter() - began))
+            return returned
+
+        return call
+
+    def of_round(attempt: Any, _: object, item: object, round: Any) -> str:
+        return "finals" if round.number else "deferring" if attempt.deferred else "screening"
+
+    with ExitStack() as stack:
+        for owner, name, kind in (
+            (InThisProcess, "attempt", of_round),
+            (InThisProcess, "compile", lambda *_: "compiling"),
+            (_Fork, "__init__", lambda *_: "forking, within compiling"),
+        ):
+            stack.enter_context(patch.object(owner, name, logged(getattr(owner, name), kind)))
+        yield
 
 
-def tune(timer: str, repeats: int) -> Iterator[Row]:
-    arguments, calls = _prepare()
-    if timer == "adaptbench":
-        from adaptbench import do_bench
-    else:
-        from triton.testing import do_bench
-    do_bench(next(iter(calls.values())))
-    for _ in range(repeats):
-        chosen = do_bench if timer == "adaptbench" else None
-        tuner = triton.autotune(list(CONFIGS.values()), key=["N"], do_bench=chosen)(matmul)
+def _with_adaptbench(problem: Problem, **more: Any) -> Row:
+    steps: list[tuple[str, float]] = []
+    with _steps_logged(steps):
         start = time.perf_counter()
-        tuner[_grid](*arguments)
-        yield {
-            "wall_secs": time.perf_counter() - start,
-            "pick": next(name for name, config in CONFIGS.items() if config is tuner.best_config),
-            "secs": {name: tuner.configs_timings[config][0] * 1e-3 for name, config in CONFIGS.items()},
-        }
+        found = ab.tune(problem.make, problem.space, progress=False, **more)
+        wall_secs = time.perf_counter() - start
+    rows = {_name(problem, row): row for row in found.rows()}
+    return {
+        "wall_secs": wall_secs,
+        "pick": _name(problem, found.best),
+        "ties": [_name(problem, config) for config in found.ties],
+        "secs": {name: row["seconds"] for name, row in rows.items()},
+        "rounds": {name: row["rounds"] for name, row in rows.items() if row["rounds"]},
+        "reasons": {name: row["reason"][:200] for name, row in rows.items() if row["reason"]},
+        "warnings": {name: row["warnings"] for name, row in rows.items() if row["warnings"]},
+        "steps": steps,
+    }
 
 
-def trace(passes: int) -> Iterator[Row]:
+def _with_triton(problem: Problem) -> Row:
+    def config(values: dict[str, int]) -> triton.Config:
+        options = {key: value for key, value in values.items() if key.startswith("num_")}
+        return triton.Config({key: values[key] for key in values if key not in options}, **options)
+
+    tuner = triton.autotune(list(map(config, problem.configs())), key=[])(problem.kernel)
+    start = time.perf_counter()
+    tuner[problem.grid](*problem.arguments)
+    torch.cuda.synchronize()
+    return {"wall_secs": time.perf_counter() - start, "pick": _name(problem, tuner.best_config.all_kwargs())}
+
+
+def first_search(tool: str, cache: str) -> Iterator[Row]:
+    """Each kernel's first search in this process. The cache on disk is as `cache` has it."""
+    _use_cache(cache)
+    search = _with_adaptbench if tool == "adaptbench" else _with_triton
+    start_up_secs = search(trivial())["wall_secs"]
+    for kernel, problem in PROBLEMS.items():
+        made = problem()
+        torch.cuda.synchronize()
+        yield search(made) | {"kernel": kernel, "start_up_secs": start_up_secs}
+
+
+def searches(cache: str, count: int, passes: int) -> Iterator[Row]:
+    """Many searches, one more with reference=, one under a profiler, and an exhaustive measurement."""
+    _use_cache(cache)
+    problems = {kernel: problem() for kernel, problem in PROBLEMS.items()}
+    for kernel, problem in problems.items():
+        for seed in range(count):
+            yield _with_adaptbench(problem, seed=seed) | {"kernel": kernel, "kind": "search"}
+        yield _with_adaptbench(problem, reference=problem.reference) | {"kernel": kernel, "kind": "checked"}
+        with cProfile.Profile() as profile:
+            ab.tune(problem.make, problem.space, progress=False)
+        pstats.Stats(profile, stream=(text := io.StringIO())).sort_stats("cumulative").print_stats(80)
+        yield {"kernel": kernel, "kind": "profile", "text": text.getvalue()}
+    for kernel, problem in problems.items():
+        yield from _exhaustive(kernel, problem, passes, lambda fn: ab.measure(fn, launches=_LAUNCHES).seconds)
+
+
+def trace(cache: str, passes: int) -> Iterator[Row]:
+    from benchmarks.launching import machine
     from benchmarks.peers.reference import Reference
 
-    _, calls = _prepare()
+    _use_cache(cache)
     reference = Reference()
-    for _ in range(passes):
-        secs = {name: reference.measure(call, samples=40)["secs"] for name, call in calls.items()}
-        yield {"secs": secs, "machine": machine()}
+    for kernel, problem in PROBLEMS.items():
+        for row in _exhaustive(kernel, problem(), passes, lambda f: reference.measure(f, samples=32)["secs"]):
+            yield row | {"machine": machine()}
+
+
+def _exhaustive(kernel: str, problem: Problem, passes: int, measure: Callable[[Any], float]) -> Iterator[Row]:
+    """Every configuration that can be launched, equally often and in shuffled passes."""
+    calls = {}
+    for config in problem.configs():
+        try:
+            problem.make(**config)()
+        except triton.OutOfResources:
+            continue
+        calls[_name(problem, config)] = problem.make(**config)
+    for number in range(passes):
+        names = random.Random(number).sample(list(calls), len(calls))
+        yield {"kernel": kernel, "kind": "exhaustive", "secs": {name: measure(calls[name]) for name in names}}

@@ -10,7 +10,7 @@ from typing import Any
 from adaptbench.engine.progress import Listener
 from adaptbench.errors import UsageError
 from adaptbench.runner.worker.limits import FORKED_START_LIMIT, Limit, import_limit, measuring_limit
-from adaptbench.runner.worker.messages import Attempt, Gpu, Inventory, Item, Request
+from adaptbench.runner.worker.messages import Attempt, Gpu, Inventory, Item, RaceRound, Request
 from adaptbench.runner.worker.process import Process, WorkerLostError
 
 
@@ -62,13 +62,25 @@ class WorkerClient:
     def attempt(
         self, item: Item, listener: Listener, round_number: int = 0, most_reference_secs: float | None = None
     ) -> Attempt:
+        return self._measure(item, listener, ("attempt", item.name, round_number, most_reference_secs))
+
+    def race(self, item: Item, listener: Listener, round: RaceRound) -> Attempt:
+        return self._measure(item, listener, ("race", item.name, round))
+
+    def compile(self, secs: float) -> None:
+        try:
+            if self._worker is not None:
+                self._worker.ask(("compile", secs), import_limit(self._request.settings))
+        except WorkerLostError:
+            self.restart()
+
+    def _measure(self, item: Item, listener: Listener, order: object) -> Attempt:
         if item.settings.isolate and self._latest not in (None, item.name):
             self.restart()
         try:
             self._prepare(item)
             assert self._worker is not None
             self._latest = item.name
-            order = ("attempt", item.name, round_number, most_reference_secs)
             attempt = Attempt(**self._worker.ask(order, measuring_limit(item.settings), listener))
         except WorkerLostError as lost:
             attempt = Attempt(error=str(lost), traceback=lost.traceback, needs_restart=True)

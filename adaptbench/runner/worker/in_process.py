@@ -4,15 +4,16 @@ import ctypes
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager, redirect_stdout
+from functools import partial
 
 from adaptbench.engine.progress import Listener
 from adaptbench.errors import MeasurementError
 from adaptbench.runner.worker import descendants
 from adaptbench.runner.worker.interrupts import Interrupted, Interrupts
 from adaptbench.runner.worker.limits import measuring_limit
-from adaptbench.runner.worker.messages import Attempt, Gpu, Inventory, Item, Request
+from adaptbench.runner.worker.messages import Attempt, Gpu, Inventory, Item, RaceRound, Request
 from adaptbench.settings import Settings
 
 
@@ -48,6 +49,16 @@ class InProcess:
     def attempt(
         self, item: Item, listener: Listener, round_number: int = 0, most_reference_secs: float | None = None
     ) -> Attempt:
+        order = partial(self._workload.attempt, item.name, listener, round_number, most_reference_secs)
+        return self._measure(item, order)
+
+    def race(self, item: Item, listener: Listener, round: RaceRound) -> Attempt:
+        return self._measure(item, partial(self._workload.race, item.name, listener, round))
+
+    def compile(self, secs: float) -> None:
+        self._workload.compile(secs)
+
+    def _measure(self, item: Item, order: Callable[[], Attempt]) -> Attempt:
         if self._fatal is not None and item.device == "gpu":
             return Attempt(
                 error=f"Not run: {self._fatal} ended the CUDA context, and there is no worker to replace."
@@ -55,7 +66,7 @@ class InProcess:
         self._workload.prepare(item.device)
         try:
             with _alarm(item.settings):
-                attempt = self._workload.attempt(item.name, listener, round_number, most_reference_secs)
+                attempt = order()
         except MeasurementError as late:  # The alarm went off just before or after the benchmark's own code.
             attempt = Attempt(error=str(late))
         # The benchmark has caught an interrupt, or the user has quit the debugger.

@@ -4,26 +4,25 @@ import gc
 import os
 import sys
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from adaptbench.backends.cuda.compile.queue import CompileQueue
+from adaptbench.cpp import heartbeat
 from adaptbench.engine.progress import Listener
-from adaptbench.errors import AdaptbenchError, BandError
 from adaptbench.record.context import imported_packages, loaded_builds
 from adaptbench.runner import placement
+from adaptbench.runner.tuning.shapes import by_shape
+from adaptbench.runner.worker.failures import attempt_ended_by, cause_of
 from adaptbench.runner.worker.interrupts import Interrupted
-from adaptbench.runner.worker.messages import OUT_OF_MEMORY, Attempt, Gpu, Request
+from adaptbench.runner.worker.messages import Attempt, Gpu, RaceRound, Request
 from adaptbench.runner.worker.side_effects import SideEffects
 from adaptbench.settings import Settings
 from adaptbench.suite.discovery import discover
 from adaptbench.suite.plan import plan
-from adaptbench.suite.tracebacks import user_traceback
-
-_LONGEST_TEXT = 20_000
 
 
 class LoadedSuite:
@@ -42,6 +41,11 @@ class LoadedSuite:
         self._folder = os.getcwd()
         self._side_effects = SideEffects()
         self._by_name = {s.name: s for s in self._plan.specializations}
+        self._compilations, self._owes_restart = CompileQueue(), False
+        self._searched = request.shape_axes is not None
+        self._shapes = (
+            by_shape(self._plan.specializations, request.shape_axes or ()) if self._searched else []
+        )
         self.uses_gpu = any(s.device == "gpu" for s in self._plan.specializations)
 
     def describe(self) -> dict[str, Any]:
@@ -56,8 +60,10 @@ class LoadedSuite:
                 "device": s.device,
                 "baseline": s.baseline,
                 "settings": distinct.setdefault((s.settings, s.settings.given), len(distinct)),
+                "shape_size": len(group) * self._searched,
             }
-            for s in self._plan.specializations
+            for group in self._shapes or [self._plan.specializations]
+            for s in group
         ]
         return {
             "items": items,
@@ -83,15 +89,30 @@ class LoadedSuite:
             import_module("adaptbench.measuring.execute")
             open_backend(device)
         except Exception as error:
-            return _cause(error)
+            return cause_of(error)
         return None
 
+    def race(self, name: str, listener: Listener, round: RaceRound) -> Attempt:
+        with self._compilations.collecting(may_defer=round.may_defer):
+            attempt = self.attempt(name, listener, round.number + 1, None, round)
+        # The queue would go with the worker, so a restart waits for a round that measured.
+        self._owes_restart |= attempt.needs_restart
+        return replace(attempt, needs_restart=self._owes_restart and not attempt.deferred)
+
+    def compile(self, secs: float) -> None:
+        self._compilations.run(secs, self._plan.settings.timeout_secs, lambda *_: heartbeat.beat())
+
     def attempt(
-        self, name: str, listener: Listener, round_number: int, most_reference_secs: float | None
+        self,
+        name: str,
+        listener: Listener,
+        round_number: int,
+        most_reference_secs: float | None,
+        race: RaceRound | None = None,
     ) -> Attempt:
         began = time.monotonic()
         with self._side_effects.watch() as left_behind, _surroundings_kept(self._folder):
-            attempt = self._execute(name, listener, round_number, most_reference_secs)
+            attempt = self._execute(name, listener, round_number, most_reference_secs, race)
         # The other ranks of a collective would wait for a worker that has gone.
         if left_behind and not _in_process_group():
             attempt = replace(attempt, needs_restart=True)
@@ -115,7 +136,12 @@ class LoadedSuite:
         )
 
     def _execute(
-        self, name: str, listener: Listener, round_number: int, most_reference_secs: float | None
+        self,
+        name: str,
+        listener: Listener,
+        round_number: int,
+        most_reference_secs: float | None,
+        race: RaceRound | None,
     ) -> Attempt:
         from adaptbench.measuring.execute import execute
 
@@ -130,7 +156,7 @@ class LoadedSuite:
                 found.call,
                 name=name,
                 device=found.device,
-                settings=found.settings,
+                settings=race.applied_to(found.settings) if race else found.settings,
                 options=found.options,
                 listener=listener,
                 round_number=round_number,
@@ -139,15 +165,7 @@ class LoadedSuite:
         except Interrupted:
             raise
         except BaseException as error:
-            cause = _cause(error)
-            stack = user_traceback(error)
-            return Attempt(
-                error=_shorten(cause),
-                traceback=stack and _shorten(stack),
-                band_failed=isinstance(error, BandError),
-                # Frameworks' allocators keep what they got, and the next benchmark would go short.
-                needs_restart=OUT_OF_MEMORY.search(cause) is not None,
-            )
+            return attempt_ended_by(error)
         return Attempt(**vars(outcome))
 
 
@@ -165,14 +183,3 @@ def _surroundings_kept(folder: str) -> Iterator[None]:
 
 def _in_process_group() -> bool:
     return bool(getattr(sys.modules.get("torch.distributed"), "is_initialized", bool)())
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, AdaptbenchError):
-        return str(error)
-    return "".join(traceback.format_exception_only(error)).strip()
-
-
-def _shorten(text: str) -> str:
-    half = _LONGEST_TEXT // 2
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]} [...] {text[-half:]}"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -25,6 +25,7 @@ class Request:
     flags: Mapping[str, Any]
     config_options: Mapping[str, Any]
     option_args: list[str]
+    shape_axes: tuple[str, ...] | None = None  # for a search: those that make a shape, beside the cases' keys
 
     @property
     def settings(self) -> Settings:
@@ -42,6 +43,19 @@ class Item:
     device: str
     baseline: str | None
     settings: Settings
+    shape_size: int = 0  # in a search: how many race for its shape, itself included
+
+
+@dataclass(frozen=True)
+class RaceRound:
+    """One short measurement in a search. Round 0 screens, and the later ones are the finals."""
+
+    number: int
+    changes: dict[str, Any]  # to the item's settings
+    may_defer: bool = False  # whether what is not compiled yet waits for `Measurer.compile`
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return replace(settings, **self.changes, given=settings.given.union(self.changes))
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,7 @@ class Attempt:
     skip_reason: str | None = None
     error: str | None = None
     traceback: str | None = None
+    deferred: bool = False  # it needs a compilation, which has been queued
     band_failed: bool = False
     needs_restart: bool = False  # the process should measure no more
     left_behind: list[str] = field(default_factory=list)  # in words, what could change the next figure
@@ -107,6 +122,10 @@ class Measurer(Protocol):
 
         With `most_reference_secs`, host code waits for moments at which the reference loop takes no longer.
         """
+
+    def race(self, item: Item, listener: Listener, round: RaceRound) -> Attempt: ...
+    def compile(self, secs: float) -> None:
+        """Compile side by side what `race` has deferred, giving up after `secs`."""
 
     def restart(self) -> None:
         """End the worker and all that it started. The next attempt gets a fresh one, forked if it can be."""

@@ -6,12 +6,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache as remembered
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from adaptbench.backends.cuda.compile import cache
 from adaptbench.backends.cuda.compile.parameters import KERNELS, Parameter
+from adaptbench.backends.cuda.compile.queue import defer
 from adaptbench.backends.cuda.compile.targets import specific
 from adaptbench.backends.cuda.driver import libraries
 from adaptbench.errors import CompileError, NoGpuError
@@ -62,16 +64,28 @@ def build(
     toolkit = libraries.toolkit_includes() if needs_toolkit else []
     options += [f"-I{folder}" for folder in toolkit]
     key = (_signature_source(), version(), source, name, options, headers)
+
+    def compile_and_keep(*more_options: str) -> cache.Entry:
+        started = time.time_ns()
+        stored = b"\n".join(_compile(source, name, [*options, *more_options], str(file or "kernel.cu")))
+        made = cache.Entry(stored, _toolkit_headers([source, *(headers or {}).values()], toolkit))
+        if headers is not None and not cache.changed_since(started, made.files):
+            cache.write("kernels", key, made)
+        return made
+
     entry = None if headers is None else cache.read("kernels", key)
     if entry is None:
-        started = time.time_ns()
-        stored = b"\n".join(_compile(source, name, options, str(file or "kernel.cu")))
-        entry = cache.Entry(stored, _toolkit_headers([source, *(headers or {}).values()], toolkit))
-        if headers is not None and not cache.changed_since(started, entry.files):
-            cache.write("kernels", key, entry)
+        if headers is not None and not (file and file.parent == KERNELS):  # The engine cannot wait.
+            defer({repr(key): partial(compile_and_keep, *_without_driver())})
+        entry = compile_and_keep()
     symbol, signature, image = entry.value.split(b"\n", 2)
     codes = map(int, re.findall(rb"Li(\d+)E", signature))
     return Compiled(image, symbol, tuple(map(Parameter.decode, codes)))
+
+
+def _without_driver() -> list[str]:
+    """From 12.9 on, NVRTC calls the driver for a cache of its own, and a fork must not."""
+    return ["--no-cache"] if tuple(_bindings().nvrtcVersion()[1:]) >= (12, 9) else []
 
 
 @remembered

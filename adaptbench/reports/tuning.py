@@ -1,0 +1,84 @@
+"""A search in a few lines: the pick, its nearest rivals, and why others did not run."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from adaptbench.comparing.standings import Standing
+from adaptbench.comparing.verdict import ratio
+from adaptbench.record.result import Result
+from adaptbench.text import counted, plain
+from adaptbench.units import format_time
+
+Placed = tuple[str, Mapping[str, Any], Any]  # a status, a configuration and its entry in the record
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_REASONS = 5, 10, 10
+_LONGEST_REASON = 300
+_NUMBER = re.compile(r"\d+(\.\d+)?(e[-+]?\d+)?")
+
+
+def tuning_lines(name: str, ranked: Sequence[Placed], *, decided: bool) -> Iterator[str]:
+    """`ranked` has the best first."""
+    counts = Counter(status for status, _, _ in ranked)
+    measured = [placed for placed in ranked if "time_secs" in placed[2]]
+    tally = [f"{counts[status]:,} {status}" for status in ("tied", "failed", "skipped") if counts[status]]
+    yield ", ".join([f"{plain(name)}: {counted(len(ranked), 'configuration')}", *tally])
+    shown = measured[: min(max(_FEWEST_ROWS, counts["tied"] + 2), _MOST_ROWS)]
+    if shown:
+        yield from _table(shown)
+    if len(shown) < len(measured):
+        slowest = format_time(Result(measured[-1][2]).seconds)
+        yield f"  … and {len(measured) - len(shown):,} more, up to {slowest}."
+    yield from _reasons([placed for placed in ranked if "time_secs" not in placed[2]])
+    warnings = {
+        warning.code: f"warning {warning.code}: {_words(config)}: {plain(warning.message)}"
+        for status, config, entry in reversed(measured)
+        for warning in (Result(entry).warnings if status != "lost" else ())
+    }
+    yield from warnings.values()
+    if not measured:
+        yield "No configuration could be measured."
+    elif not decided:
+        yield "The search ended before the finals had confirmed this pick, which rests on few launches."
+
+
+def _table(shown: Sequence[Placed]) -> Iterator[str]:
+    keys = list(dict.fromkeys(key for _, config, _ in shown for key in config))
+    best = Result(shown[0][2])
+    table = [["", *map(plain, keys), "host time" if best.device == "cpu" else "time", "ratio", "rounds"]]
+    for status, config, entry in shown:
+        secs = Result(entry).seconds
+        over = ratio(best.seconds, secs)
+        figures = format_time(secs), "" if over is None else f"{over:.3f}×", Standing.of(entry).rounds or ""
+        values = (plain(str(config.get(key, ""))) for key in keys)
+        table.append(["" if status == "lost" else status, *values, *map(str, figures)])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        yield "  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _reasons(unmeasured: Sequence[Placed]) -> Iterator[str]:
+    """Those that differ only in their numbers are told once."""
+    kinds: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for status, config, entry in unmeasured:
+        reason = _gist(entry.get("error") or entry.get("reason") or "")
+        kinds.setdefault((status, _NUMBER.sub("", reason)), []).append((_words(config), reason))
+    for (status, _), alike in list(kinds.items())[:_MOST_REASONS]:
+        config_words, reason = alike[0]
+        yield f"{status}: {config_words}" + (f", and {len(alike) - 1:,} like it" if len(alike) > 1 else "")
+        yield f"  {reason}"
+    if len(kinds) > _MOST_REASONS:
+        yield f"… and {counted(len(kinds) - _MOST_REASONS, 'other reason')}."
+
+
+def _gist(reason: str) -> str:
+    """A compiler's log on one line. nvcc marks the line that matters, and Triton ends with it."""
+    first, *rest = [line.strip() for line in reason.strip().splitlines() if line.strip(" ^")] or [""]
+    if rest:
+        first += " " + next((line for line in rest if re.search(r"\berror\b ?:", line)), rest[-1])
+    return plain(first if len(first) <= _LONGEST_REASON else f"{first[:_LONGEST_REASON]}…")
+
+
+def _words(config: Mapping[str, Any]) -> str:
+    return plain(", ".join(f"{key}: {value}" for key, value in config.items())) or "the only configuration"

@@ -1,0 +1,47 @@
+"""What `adaptbench tune` says last, and its exit code."""
+
+from adaptbench.errors import AdaptbenchError
+from adaptbench.record.run import Run
+from adaptbench.reports.terminal import console, notes
+from adaptbench.reports.terminal.screen import Line, Screen, print_lines
+from adaptbench.results.tuning import Tuning
+from adaptbench.runner.notes import note
+from adaptbench.runner.outputs import Outputs
+from adaptbench.settings import Settings
+from adaptbench.text import counted
+
+
+def conclude(
+    run: Run,
+    cut_short: KeyboardInterrupt | AdaptbenchError | None,
+    settings: Settings,
+    outputs: Outputs,
+    threshold_percent: float,
+) -> int:
+    """Print the picks and return the exit code. An error that cut the search short is raised after them."""
+    searches = Tuning.from_run(run, threshold_percent=threshold_percent)
+    if settings.dry:
+        note(f"Dry run: {counted(len(run.skipped), 'configuration')} would be raced.")
+        return 0
+    terminal = console(stderr=outputs.take_stdout)
+    screen = Screen.of(terminal)
+    lines: list[Line] = []
+    for search in searches:
+        heading, *rest = map(screen.words, repr(search).split("\n"))
+        lines += [[(heading, "bold")], *([(text, "")] for text in rest), []]
+    lines += screen.paragraph(f"{notes.totals(run)} {notes.incomplete_mark(run)}".strip())
+    print_lines(terminal, lines)
+
+    resumable = f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""
+    if isinstance(cut_short, AdaptbenchError):
+        raise type(cut_short)(f"{cut_short}{resumable}")
+    if cut_short is not None:
+        note(f"Interrupted.{'' if run.complete else resumable}")
+        return 130
+    if files := [output.path for output in (outputs.json, outputs.csv) if output and output.file]:
+        note(f"Wrote {' and '.join(files)}.")
+    bests = [search.rows()[0] for search in searches]
+    if settings.strict and (warned := sum(bool(best["warnings"]) for best in bests)):
+        note(f"--strict: {counted(warned, 'pick')} with a warning.")
+        return 1
+    return int(any(best["status"] == "failed" for best in bests))

@@ -1,0 +1,133 @@
+"""`adaptbench tune`, end to end. A configuration's time is a hundred times its neighbour's, or the same."""
+
+import subprocess
+import sys
+
+import pytest
+
+import adaptbench as ab
+from adaptbench.runner.tuning.schedule import _whole_shapes
+from adaptbench.runner.worker.messages import Item
+from adaptbench.settings import Settings
+from tests.support.running import ROOT, names
+
+SUITE = """
+    @ab.benchmark(device="cpu", cases=[dict(m=1), dict(m=2)], axes={"k": [1, 2, 3, 4], "n": [5, 6]})
+    def work(state, m, k, n):
+        if k == 3:
+            os.abort()
+        if k == 4 and os.path.exists("interrupt"):
+            os.remove("interrupt")
+            os.killpg(os.getsid(int(open("leader").read())), signal.SIGINT)
+            time.sleep(60)
+        size = 100 if (k, n) == (m, 5) else 100_000 if n == 5 or k != m else 5000
+        state.run(lambda: 0 * sum(range(size)) + (k == 4), reference=lambda: 0)
+"""
+
+
+def tune(project, *words, expect=0):
+    script = 'echo $$ > leader; exec "$@"'
+    command = ["sh", "-c", script, "sh", sys.executable, "-m", project.program, "tune", ".", *words]
+    done = subprocess.run(
+        command, cwd=project.folder, env=project.env, capture_output=True, text=True, start_new_session=True
+    )
+    assert done.returncode == expect, done.stderr
+    assert f'"{ROOT}/adaptbench' not in done.stderr
+    return done
+
+
+def picks(project):
+    found = ab.Tuning.from_run(ab.load(project.folder / "results.json"))
+    return [(search.shape, search.best) for search in found]
+
+
+def test_each_case_gets_a_pick_past_crashes_and_wrong_answers(project):
+    project.write(SUITE)
+
+    out = tune(project).stdout
+
+    assert picks(project) == [({"m": 1}, {"k": 1, "n": 5}), ({"m": 2}, {"k": 2, "n": 5})]
+    assert "work, m: 2: 8 configurations, 4 failed" in out and "SIGABRT" in out and "differs from" in out
+    assert [line.split()[1:3] for line in out.splitlines() if " best " in line] == [["1", "5"], ["2", "5"]]
+    assert project.record()["summary"]["complete"] and len(project.record()["failures"]) == 8
+
+
+def test_per_makes_an_axis_part_of_the_shape(project):
+    project.write(SUITE)
+
+    tune(project, "--per", "n", "--axis", "k=1,2", "--axis", "m=2", "--in-process")
+
+    assert picks(project) == [({"m": 2, "n": 5}, {"k": 2}), ({"m": 2, "n": 6}, {"k": 2})]
+
+
+def test_an_interrupt_keeps_what_was_screened_and_resume_goes_on(project):
+    project.write(SUITE)
+    (project.folder / "interrupt").touch()
+
+    assert "ended before the finals" in tune(project, expect=130).stdout
+    assert len(names(project.record())) == 4
+
+    tune(project, "--resume")
+    assert [best for _, best in picks(project)] == [{"k": 1, "n": 5}, {"k": 2, "n": 5}]
+
+
+def test_a_shape_with_no_pick_exits_1_and_a_budget_skips_the_rest(project):
+    project.write(SUITE)
+
+    assert "No configuration could be measured" in tune(project, "--axis", "k=4", expect=1).stdout
+    assert "The time budget ran out" in tune(project, "--budget-secs", "1e-6").stdout
+    assert len(names(project.record())) == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--per", "kk"], "Did you mean k?"),
+        (["--budget-secs", "soon"], "--budget-secs"),
+        (["--energy"], "energy"),
+    ],
+)
+def test_bad_flags_leave_the_results_file_alone(project, words, message):
+    project.write(SUITE)
+
+    assert message in tune(project, *words, expect=2).stderr
+    assert "results.json" not in project.files()
+
+
+def test_workers_compile_side_by_side_even_if_each_round_changes_its_worker(project):
+    project.write("""
+        from adaptbench.backends.cuda.compile.queue import defer
+
+        def build(k):
+            log(os.getpid(), k)
+            if k == 2:
+                raise ValueError("no such tile")
+            open(f"built{k}", "w").close()
+
+        @host(axes={"k": [0, 1, 2]})
+        def work(state, k):
+            os.environ["CHANGED"] = "1"
+            log(os.getpid(), "set-up")
+            if not os.path.exists(f"built{k}"):
+                defer({k: partial(build, k)})
+                build(k)
+            state.run(nothing)
+    """)
+
+    assert "ValueError: no such tile" in tune(project).stdout
+
+    assert [what for _, what in project.log()[:3]] == ["set-up"] * 3
+    assert sorted(what for _, what in project.log()[3:6]) == ["0", "1", "2"]
+    assert project.log()[0][0] not in [pid for pid, _ in project.log()[3:6]]
+
+
+def test_a_gpu_takes_no_shape_before_it_has_finished_the_last():
+    items = [
+        Item(i, str(i), {"algo": algo}, [], "gpu", None, Settings(), 2) for i, algo in enumerate("aabcc")
+    ]
+    left = iter(items)
+
+    shapes = _whole_shapes(left)
+
+    assert next(shapes) == items[:2] and left.__length_hint__() == 3
+    assert list(shapes) == [items[2:3], items[3:]]
