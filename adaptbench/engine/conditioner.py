@@ -1,5 +1,6 @@
 """Looks after the card around one specialization's batches, and remembers what it saw."""
 
+import math
 from dataclasses import dataclass
 from statistics import median
 
@@ -54,7 +55,7 @@ class GpuConditioner:
     def end(self, batches: list[Batch]) -> Reading:
         reading, last = self.card.read(), batches[-1]
         # A launch longer than a time slice loses the same share every time, and so looks steady.
-        unseen = self.others is None and last.mean_secs * last.span > _TIME_SLICE_SECS
+        unseen = self.others != set() and last.mean_secs * last.span > _TIME_SLICE_SECS
         self.look_for_others(suspicious=unseen or was_interrupted(batches))
         return reading
 
@@ -76,8 +77,12 @@ class GpuConditioner:
         others = self.card.other_processes()
         if others is not None:
             self.others = (self.others or set()) | set(others)
-        if not self.contended and (others or suspicious):
+        # Listening takes as long as a whole short round, so its answer holds for a while.
+        learned = self.card.learned
+        due = bool(others) and self._clock.now() - learned.alone_at > _PROCESS_POLL_SECS
+        if not self.contended and (due or suspicious):
             self.contended = self.card.is_contended()
+            learned.alone_at = -math.inf if self.contended else self._clock.now()
         self._polled_at = self._clock.now()
 
     def throttled_batches(self, conditions: list[Conditions]) -> int:

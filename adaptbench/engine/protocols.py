@@ -1,5 +1,6 @@
 """All that the engine knows of the world: a clock, a timer, a card and its memory."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -119,6 +120,7 @@ class Learned:
     resting_celsius: float | None
     has_boosted: bool = False
     held_mhz: float | None = None  # by a lock or a cap, ours or from outside
+    alone_at: float = -math.inf  # when no other process was last seen to take turns on it
 
     @property
     def best_mhz(self) -> float:
