@@ -174,6 +174,13 @@ class Settings:
     cooldown_secs: float = _thermal(0.0, p.number(0), "SECS", "Rest this long after each specialization.")
 
     output_batches: bool = _detail(False, p.boolean, "", "Add Primbench's batches array to the record.")
+    trace_kernels: bool = _detail(
+        True,
+        p.boolean,
+        "",
+        "Record each call's kernels after its timing. ab.measure does so only if asked.",
+        effect="none",
+    )
     counters: bool = _detail(
         False, p.boolean, "", "Also read the GPU's counters: DRAM bytes, L2 hits, occupancy and throughput."
     )

@@ -1,5 +1,6 @@
 """Where a callable runs. A back end gives the engine all that depends on the device."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -27,7 +28,7 @@ class Backend(Protocol):
     def open_timer(self, bound: BoundCallable, settings: Settings) -> Timer:
         """A timer that clears the cache as the settings say. The caller stops it."""
 
-    def passes(self, timer: Timer) -> list[ExtraPass]:
+    def passes(self, timer: Timer) -> Iterable[ExtraPass]:
         """The device's own extra passes for one of its timers."""
 
     def launch_for_profiler(self, bound: BoundCallable, settings: Settings, label: str) -> None:
@@ -40,12 +41,15 @@ class Backend(Protocol):
         """Add the device's identity, and the share of its ceilings, to a record that has its counts."""
 
 
-def open_backend(device: str, settings: Settings | None = None) -> Backend:
-    """The host, or the current GPU. Give the settings as early as they are known."""
+def open_backend(device: str, settings: Settings | None = None, *, traces: bool = False) -> Backend:
+    """The host, or the current GPU. Give the settings as early as they are known.
+
+    Without `traces`, kernels are traced only on request: that can take as long as a whole measurement.
+    """
     if device == "cpu":
         from adaptbench.backends.host import HostBackend
 
         return HostBackend()
     from adaptbench.backends.cuda.backend import CudaBackend
 
-    return CudaBackend(settings)
+    return CudaBackend(settings, traces)

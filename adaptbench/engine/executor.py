@@ -163,15 +163,10 @@ class Executor:
     def conclude(self, passes: Iterable[ExtraPass] = ()) -> None:
         """Run the extra passes, and then let the card rest."""
         if self.conditioner:
-            host_secs = self.figures["host_secs"] = median(batch.host_secs for batch in self.batches)
-            raw_secs = median(sample for batch in self.batches[-100:] for sample in batch.samples)
-            call_secs = max(host_secs, median(batch.mean_secs for batch in self.batches))
-            timed = Timed(self.timer, self.conditioner.card, self._clock, self._listener, raw_secs, call_secs)
+            self.figures["host_secs"] = median(batch.host_secs for batch in self.batches)
             growing = any(warning.code == "growing_memory" for warning in self.warnings)
-            for extra_pass in () if growing else passes:
-                found = extra_pass(timed)
-                self.figures |= found.figures
-                self.warnings += found.warnings
+            if not growing and (passes := list(passes)):
+                self._take_passes(passes, self.conditioner.card)
         self.wall_secs = self._clock.now() - self._created_at
         if self.conditioner and self.settings.cooldown_secs:
             temp = self.last_reading.temp_celsius
@@ -185,6 +180,17 @@ class Executor:
         if len(self.batches) == most and self.conditioner is None and isinstance(self.rule, AdaptiveRule):
             self.rule.join_pairs()
             del self.conditions[1::2]
+
+    def _take_passes(self, passes: Iterable[ExtraPass], card: Card) -> None:
+        figure = self.summary()
+        call_secs = max(self.figures["host_secs"], median(batch.mean_secs for batch in self.batches))
+        timed = Timed(
+            self.timer, card, self._clock, self._listener, figure.median, figure.raw_median, call_secs
+        )
+        for extra_pass in passes:
+            found = extra_pass(timed)
+            self.figures |= found.figures
+            self.warnings += found.warnings
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -53,7 +53,7 @@ def execute(
     finished: list[Callable[[], Outcome]] = []
 
     def run(task: Task) -> None:
-        backend = open_backend(device, settings)  # again, since the set-up may have chosen another GPU
+        backend = open_backend(device, settings, traces=True)  # The set-up may have chosen another GPU.
         if settings.profile:
             one_set = replace(settings, cache="hot", given=frozenset({"cache"}))
             backend.launch_for_profiler(BoundCallable(task, one_set, backend.cache_bytes), settings, name)

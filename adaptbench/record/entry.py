@@ -27,11 +27,29 @@ def entries_of(run: RunRecord) -> Iterator[tuple[Kind, Entry]]:
         yield from ((kind, entry) for entry in entries)
 
 
+def declared_bytes(entry: MeasurementRecord) -> float | None:
+    return _total(entry["bytes_read"], entry["bytes_written"])
+
+
+def counted_bytes(entry: MeasurementRecord) -> float | None:
+    counters = entry.get("counters")
+    return _total(counters["dram_read_bytes"], counters["dram_write_bytes"]) if counters else None
+
+
+def moved_bytes(entry: MeasurementRecord) -> float | None:
+    """What the bandwidth rests on. The user's word comes first, since only useful bytes should count."""
+    declared = declared_bytes(entry)
+    return counted_bytes(entry) if declared is None else declared
+
+
+def _total(read: float | None, written: float | None) -> float | None:
+    return None if read is None and written is None else (read or 0) + (written or 0)
+
+
 def rates(entry: MeasurementRecord) -> None:
     """Derive throughput and the share of the ceiling from the median, in place."""
     median = entry["time_secs"]["median"]
-    read, written = entry["bytes_read"], entry["bytes_written"]
-    moved = None if read is None and written is None else (read or 0) + (written or 0)
+    moved = moved_bytes(entry)
 
     def per_second(count: float | None) -> float | None:
         return count / median if count is not None and median > 0 else None

@@ -14,6 +14,8 @@ SECTIONS = {
     "launches": "figures:many_launches",
     "warnings": "figures:warnings",
     "stamps": "stamps:check_timers",
+    "traced": "explaining:traced_pass",
+    "counters": "explaining:counters",
     "thread": "commands:busy_thread",
     "isolate": "commands:isolate",
     "compile": "commands:compile_sweep",

@@ -26,6 +26,10 @@ ATTRIBUTES = {
     "COMPUTE_CAPABILITY_MAJOR": 9,
     "MULTIPROCESSOR_COUNT": 4,
     "MAX_THREADS_PER_MULTIPROCESSOR": 2048,
+    "MAX_BLOCKS_PER_MULTIPROCESSOR": 32,
+    "MAX_REGISTERS_PER_MULTIPROCESSOR": 65536,
+    "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": 228 << 10,
+    "RESERVED_SHARED_MEMORY_PER_BLOCK": 1024,
     "L2_CACHE_SIZE": L2_BYTES,
     "CLOCK_RATE": 1_980_000,
 }
@@ -87,6 +91,7 @@ class FakeDriver:
         """Launch a kernel, whose writes make the next sweep `dirty_secs` longer."""
         self._launches += not self._capture
         self._dirty_secs = max(self._dirty_secs, dirty_secs)
+        self.cupti.launched(name)
         self._enqueue(stream, name, secs + self.every_fourth_secs * (self._launches % 4 == 0))
 
     # The driver.
@@ -102,6 +107,12 @@ class FakeDriver:
 
     def cuDeviceGetAttribute(self, which, device):
         return OK, ATTRIBUTES.get(which.name.removeprefix("CU_DEVICE_ATTRIBUTE_"), 0)
+
+    def cuFuncGetAttribute(self, which, function):
+        return real.CUresult.CUDA_ERROR_INVALID_HANDLE, None  # as for the runtime's kernels
+
+    def cuKernelGetAttribute(self, which, kernel, device):
+        return OK, self.cupti.local_bytes.get(ctypes.string_at(kernel).decode(), 0)
 
     def cuDeviceGetName(self, size, device):
         return OK, b"Fake GPU\0   "

@@ -1,10 +1,12 @@
 """The CUPTI library's activity records, written in its own layout from what the fake driver runs."""
 
 import ctypes
+import struct
 
 RECORD_BYTES = 112
 KERNEL = 10
 NO_KERNELS = ("event", "context event", "stream wait")
+LAUNCH = {"registers": 40, "grid": (6, 2, 1), "block": (256, 1, 1), "shared": (1024, 2048)}
 OURS = ("gate", "relay", "mark", "sweep", "empty", "clock", "listen")
 
 
@@ -14,16 +16,67 @@ class FakeCupti:
         self.taken_by_another = False
         self._enabled, self._operations, self._names = set(), [], {}
         streams.finished = self._hear
+        self.version = 130000
+        self.attached = False  # which slows every launch, until it is finalized
+        self.local_bytes = {}  # by a kernel's name
+        self.counts = {}  # by metric
+        self.refuses_counters_with = 0
+        self.counted = []  # the names of what ran in each pass of the counters
+        self._counting, self._callback, self._watched = False, None, set()
+
+    def launched(self, name):
+        """Tell the subscriber, as the driver does on leaving cuLaunchKernel. The handle is the name."""
+        if 307 in self._watched:
+            symbol = ctypes.addressof(self._text(name))
+            arguments = ctypes.c_void_p(symbol)
+            call = ctypes.create_string_buffer(
+                struct.pack("i12xP8xP", 1, ctypes.addressof(arguments), symbol)
+            )
+            self._callback(None, 1, 307, ctypes.addressof(call))
 
     def _hear(self, operation):
+        if self._counting and operation.name not in NO_KERNELS:
+            self.counted[-1].append(operation.name)
         if KERNEL in self._enabled and operation.name not in NO_KERNELS:
             self._operations.append(operation)
 
-    def cuptiSubscribe(self, *_):
+    def cuptiSubscribe(self, subscriber, callback, _):
         if self.taken_by_another or self.subscribed:
             return 39
-        self.subscribed = True
+        self.subscribed = self.attached = True
+        self._callback = callback
         return 0
+
+    def cuptiEnableCallback(self, wanted, subscriber, domain, function):
+        (self._watched.add if wanted else self._watched.discard)(function)
+
+    def cuptiGetVersion(self, version):
+        version._obj.value = self.version
+
+    def cuptiFinalize(self):
+        self.attached = False
+
+    def cuptiGetResultString(self, code, text):
+        text._obj.value = b"CUPTI_ERROR_UNKNOWN"
+
+    def __getattr__(self, name):
+        """The Range Profiler's functions, which each take a struct."""
+        if not name.startswith(("cuptiProfiler", "cuptiRangeProfiler", "cuptiDevice")) or self.version < 24:
+            raise AttributeError(name)
+        return lambda reference: self._profile(name, reference._obj)
+
+    def _profile(self, name, arguments):
+        if name.endswith("PushRange"):
+            self.counted.append([])
+        if name.endswith(("PushRange", "PopRange")):
+            self._counting = name.endswith("PushRange")
+        if name.endswith("Stop"):
+            arguments.field5 = len(self.counted) % 3 == 0
+        if name.endswith("EvaluateToGpuValues"):
+            metrics = (ctypes.c_char_p * arguments.field7).from_address(arguments.field6)
+            values = (ctypes.c_double * arguments.field7).from_address(arguments.field8)
+            values[:] = [self.counts.get(metric.decode(), float("nan")) for metric in metrics]
+        return self.refuses_counters_with if name == "cuptiRangeProfilerEnable" else 0
 
     def cuptiUnsubscribe(self, _):
         self.subscribed = False
@@ -57,11 +110,15 @@ class FakeCupti:
 
     def _write(self, at, operation):
         name = f"adaptbench_{operation.name}" if operation.name in OURS else operation.name
-        text = self._names.setdefault(name, ctypes.create_string_buffer(name.encode()))
         ctypes.c_uint32.from_address(at).value = KERNEL
         (ctypes.c_uint64 * 2).from_address(at + 16)[:] = (
             round(operation.start * 1e9),
             round(operation.end * 1e9),
         )
         ctypes.c_uint32.from_address(at + 48).value = operation.stream
-        ctypes.c_void_p.from_address(at + 104).value = ctypes.addressof(text)
+        ctypes.c_uint16.from_address(at + 6).value = LAUNCH["registers"]
+        (ctypes.c_int32 * 8).from_address(at + 52)[:] = (*LAUNCH["grid"], *LAUNCH["block"], *LAUNCH["shared"])
+        ctypes.c_void_p.from_address(at + 104).value = ctypes.addressof(self._text(name))
+
+    def _text(self, name):
+        return self._names.setdefault(name, ctypes.create_string_buffer(name.encode()))

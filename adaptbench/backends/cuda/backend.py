@@ -1,5 +1,6 @@
 """The back end for the current GPU."""
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,8 @@ from adaptbench.backends.cuda.ceilings.share import add_ceiling
 from adaptbench.backends.cuda.driver.streams import Stream, timed_stream
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.backends.cuda.monitor.usage import GpuMemory
+from adaptbench.backends.cuda.profiling.counters import note_excess, read_counters
+from adaptbench.backends.cuda.profiling.kernels import trace_kernels
 from adaptbench.backends.cuda.timing.cupti_timer import CuptiTimer
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
 from adaptbench.backends.cuda.timing.graph_timer import GraphTimer, capturable
@@ -25,9 +28,11 @@ _TIMERS = {"events": EventTimer, "graph": GraphTimer, "cupti": CuptiTimer}
 
 
 class CudaBackend:
-    def __init__(self, settings: Settings | None) -> None:
+    def __init__(self, settings: Settings | None, traces: bool) -> None:
         self.card = CudaCard.current()
         self.memory = GpuMemory()
+        self._settings = settings or Settings()
+        self._traces = self._settings.trace_kernels and (traces or "trace_kernels" in self._settings.given)
         if settings and settings.correction and settings.timer != "cupti" and not settings.profile:
             self.card.empty_kernel.measure_early()
 
@@ -41,11 +46,15 @@ class CudaBackend:
     def open_timer(self, bound: BoundCallable, settings: Settings) -> Timer:
         return _TIMERS[settings.timer](self.card, bound, settings, int(timed_stream(bound.stream)))
 
-    def passes(self, timer: Timer) -> list[ExtraPass]:
+    def passes(self, timer: Timer) -> Iterator[ExtraPass]:
+        assert isinstance(timer, EventTimer)
         # A hot call's writes stay where the next call wants them, and the other modes' times include them.
-        if not isinstance(timer, EventTimer) or timer.method.cache != "read":
-            return []
-        return [partial(measure_writeback, self.card.resources, timer)]
+        if timer.method.cache == "read":
+            yield partial(measure_writeback, self.card.resources, timer)
+        if self._settings.counters:
+            yield partial(read_counters, self.card.device, timer)
+        if self._settings.counters or self._traces:  # last, since it sends CUPTI away
+            yield partial(trace_kernels, self.card.device, timer)
 
     def launch_for_profiler(self, bound: BoundCallable, settings: Settings, label: str) -> None:
         launch_for_profiler(self.card, bound, replace(settings, sync=True), label)
@@ -58,3 +67,4 @@ class CudaBackend:
         record["gpu"] = {"name": device.name, "uuid": device.uuid, "pci_bus_id": device.pci_bus_id}
         record["calibrated"] = calibration.is_calibrated(f"sm_{device.capability}")
         add_ceiling(record, flops, self.card.ceilings, device)
+        note_excess(record, device)

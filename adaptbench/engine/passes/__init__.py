@@ -17,6 +17,7 @@ class Timed:
     card: Card
     clock: Clock
     listener: Listener
+    secs: float  # the result
     raw_secs: float  # the median of the samples, with nothing subtracted
     call_secs: float  # about how long one call keeps the host or the GPU busy
 

@@ -18,6 +18,10 @@ class Device:
     capability: int  # 90 for sm_90
     sm_count: int
     threads_per_sm: int
+    blocks_per_sm: int
+    registers_per_sm: int
+    shared_bytes_per_sm: int
+    reserved_shared_bytes: int  # what the driver takes of that for each block
     l2_bytes: int
     memory_bytes: int
     rated_mhz: float
@@ -47,6 +51,10 @@ def device_at(ordinal: int) -> Device:
         capability=10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR"),
         sm_count=attribute("MULTIPROCESSOR_COUNT"),
         threads_per_sm=attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
+        blocks_per_sm=attribute("MAX_BLOCKS_PER_MULTIPROCESSOR"),
+        registers_per_sm=attribute("MAX_REGISTERS_PER_MULTIPROCESSOR"),
+        shared_bytes_per_sm=attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        reserved_shared_bytes=attribute("RESERVED_SHARED_MEMORY_PER_BLOCK"),
         l2_bytes=attribute("L2_CACHE_SIZE"),
         memory_bytes=int(check(cu.cuDeviceTotalMem(handle))),
         rated_mhz=attribute("CLOCK_RATE") / 1e3,

@@ -56,6 +56,10 @@ class DeviceArray:
         check(driver().cuMemcpyDtoH(host.ctypes.data, self._address, self.nbytes))
         return host
 
+    def _copy_from(self, host: NDArray[Any]) -> None:
+        check(driver().cuMemcpyHtoD(self._address, host.ctypes.data, host.nbytes))
+        synchronize()  # the copy may still be in flight, and a non-blocking stream would not wait for it
+
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype})"
 
@@ -70,6 +74,5 @@ def to_device(array: ArrayLike) -> DeviceArray:
     """A copy of a NumPy array on the GPU."""
     host = np.asarray(array, order="C")
     copy = DeviceArray(host.shape, host.dtype)
-    check(driver().cuMemcpyHtoD(copy._address, host.ctypes.data, host.nbytes))
-    synchronize()  # the copy may still be in flight, and a non-blocking stream would not wait for it
+    copy._copy_from(host)
     return copy

@@ -1,6 +1,7 @@
 """CUPTI's activity records, through the library itself."""
 
 import ctypes
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,14 +9,19 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from adaptbench.backends.cuda.driver import libraries
-from adaptbench.backends.cuda.driver.api import driver_version
-from adaptbench.backends.cuda.driver.device import synchronize
+from adaptbench.backends.cuda.driver.api import driver, driver_version
+from adaptbench.backends.cuda.driver.device import current_device, synchronize
 from adaptbench.errors import MeasurementError, NoGpuError
 
 _KERNEL = 10
 TRANSFERS = {1: "[memcpy]", 2: "[memset]", 22: "[peer memcpy]"}
 # Where every version of these records since CUDA 11 has its times, its stream and a kernel's name.
 _TIMES_AT, _TRANSFER_STREAM_AT, _KERNEL_STREAM_AT, _NAME_AT = 16, 40, 48, 104
+_LAUNCH = struct.Struct("6xH44x3i3i2i")  # and its registers, grid, block, static and dynamic shared memory
+# The driver's functions that launch a kernel, and where the kernel is among each one's arguments.
+_DRIVER_CALLS, _LAUNCHERS = 1, {307: 0, 442: 0, 477: 0, 478: 0, 652: 1, 653: 1}
+_ON_EXIT, _ARGUMENTS_AT, _SYMBOL_AT = 1, 16, 32
+_LEAVES_SAFELY = 24  # CUDA 12.6. Older versions crash on coming back to a process that has graphs.
 _MULTIPLE_SUBSCRIBERS = 39
 _FLUSH_FORCED = 1
 _BUFFER_BYTES = 1 << 20
@@ -26,11 +32,19 @@ _Completed = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint32, ctypes.c_v
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_uint32, ctypes.c_void_p)
 
 
+class Launch(NamedTuple):
+    registers: int
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    shared_bytes: int
+
+
 class Activity(NamedTuple):
     start_ns: int
     end_ns: int
     name: str
     stream: int = 0
+    launch: Launch | None = None  # of a kernel, while inspecting
 
 
 def find() -> Any:
@@ -39,9 +53,18 @@ def find() -> Any:
 
 def library() -> Any:
     if (found := find()) is None:
-        extra = f"cupti-cu{min(driver_version()[0], 13)}"
-        raise NoGpuError(f"--timer cupti needs the CUPTI library. Install adaptbench with its extra {extra}.")
+        raise NoGpuError(f"--timer cupti needs the CUPTI library. {how_to_install()}")
     return found
+
+
+def how_to_install() -> str:
+    return f"Install adaptbench with its extra cupti-cu{min(driver_version()[0], 13)}."
+
+
+def result_name(cupti: Any, code: int) -> str:
+    text = ctypes.c_char_p()
+    cupti.cuptiGetResultString(code, ctypes.byref(text))
+    return (text.value or b"").decode() or str(code)
 
 
 class Tracer:
@@ -55,7 +78,9 @@ class Tracer:
         self._lent: dict[int, Any] = {}
         self._spare: list[Any] = []
         self._callbacks = _Requested(self._lend), _Completed(self._receive)
-        self._no_callback = _Callback(lambda *_: None)
+        self._on_launch = _Callback(self._see_launch)
+        self._inspecting = False
+        self.local_bytes: dict[str, int] = {}  # by a kernel's name, while inspecting
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
@@ -69,18 +94,33 @@ class Tracer:
             if not self._users:
                 self._detach()
 
+    @contextmanager
+    def inspecting(self) -> Iterator[None]:
+        """Trace how kernels are launched too. Then CUPTI leaves, or later launches would cost 1 µs more."""
+        with self.tracing():
+            self._watch_launches(True)
+            try:
+                yield
+            finally:
+                self._watch_launches(False)
+        version = ctypes.c_uint32()
+        self._cupti.cuptiGetVersion(ctypes.byref(version))
+        if not self._users and version.value >= _LEAVES_SAFELY:
+            synchronize()
+            self._cupti.cuptiFinalize()
+
     def take(self) -> list[Activity]:
         """All that the GPU has done since the last call, in order."""
         synchronize()
         self._check(self._cupti.cuptiActivityFlushAll(_FLUSH_FORCED))
         activities, self._activities = self._activities, []
-        return sorted(activities)
+        return sorted(activities, key=lambda activity: activity.start_ns)
 
     def _attach(self) -> None:
         profiler = sys.modules.get("torch.autograd.profiler")
         code = _MULTIPLE_SUBSCRIBERS
         if not getattr(profiler, "_is_profiler_enabled", False):
-            code = self._cupti.cuptiSubscribe(ctypes.byref(self._subscriber), self._no_callback, None)
+            code = self._cupti.cuptiSubscribe(ctypes.byref(self._subscriber), self._on_launch, None)
         self._check(code)
         try:
             self._check(self._cupti.cuptiActivityRegisterCallbacks(*self._callbacks))
@@ -105,11 +145,21 @@ class Tracer:
                 "without it, or use --timer events."
             )
         if code:
-            text = ctypes.c_char_p()
-            self._cupti.cuptiGetResultString(code, ctypes.byref(text))
-            raise MeasurementError(
-                f"CUPTI refused: {(text.value or b'').decode() or code}. Use --timer events."
-            )
+            raise MeasurementError(f"CUPTI refused: {result_name(self._cupti, code)}. Use --timer events.")
+
+    def _watch_launches(self, wanted: bool) -> None:
+        self._inspecting, self.local_bytes = wanted, {}
+        for function in _LAUNCHERS:
+            self._cupti.cuptiEnableCallback(int(wanted), self._subscriber, _DRIVER_CALLS, function)
+
+    def _see_launch(self, _: int, domain: int, function: int, call: int) -> None:
+        """An activity record has a place for local memory, but it reads zero."""
+        if domain == _DRIVER_CALLS and ctypes.c_int.from_address(call).value == _ON_EXIT:
+            arguments = ctypes.c_void_p.from_address(call + _ARGUMENTS_AT).value or 0
+            kernel = (ctypes.c_void_p * 2).from_address(arguments)[_LAUNCHERS[function]]
+            name = _readable(ctypes.c_char_p.from_address(call + _SYMBOL_AT).value)
+            if kernel and (size := _local_bytes(kernel)) is not None:
+                self.local_bytes[name] = max(size, self.local_bytes.get(name, 0))
 
     def _lend(self, address: Any, size: Any, most_records: Any) -> None:
         buffer = self._spare.pop() if self._spare else (ctypes.c_uint64 * (_BUFFER_BYTES // 8))()
@@ -126,7 +176,8 @@ class Tracer:
                 name = TRANSFERS.get(kind) or _readable(ctypes.c_char_p.from_address(at + _NAME_AT).value)
                 stream_at = _KERNEL_STREAM_AT if kind == _KERNEL else _TRANSFER_STREAM_AT
                 stream = ctypes.c_uint32.from_address(at + stream_at).value
-                self._activities.append(Activity(start, end, name, stream))
+                launch = _launch_at(at) if self._inspecting and kind == _KERNEL else None
+                self._activities.append(Activity(start, end, name, stream, launch))
         if address in self._lent:
             self._spare.append(self._lent.pop(address))
 
@@ -134,10 +185,28 @@ class Tracer:
 tracer = cache(Tracer)
 
 
+def _launch_at(address: int) -> Launch:
+    registers, *sizes, static, dynamic = _LAUNCH.unpack(ctypes.string_at(address, _LAUNCH.size))
+    return Launch(registers, tuple(sizes[:3]), tuple(sizes[3:]), static + dynamic)
+
+
+def _local_bytes(kernel: int) -> int | None:
+    """A launch takes a function, or a kernel that belongs to no one context, as the runtime's do."""
+    cu = driver()
+    local = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
+    code, size = cu.cuFuncGetAttribute(local, kernel)
+    if code:
+        code, size = cu.cuKernelGetAttribute(local, kernel, current_device().ordinal)
+    return None if code else int(size)
+
+
+_cpp_runtime = cache(lambda: libraries.load("libstdc++.so.6"))
+
+
 @cache
 def _readable(symbol: bytes | None) -> str:
     symbol = symbol or b"[unnamed kernel]"
-    runtime = libraries.load("libstdc++.so.6") if symbol.startswith(b"_Z") else None
+    runtime = _cpp_runtime() if symbol.startswith(b"_Z") else None
     if runtime:
         demangle = runtime["__cxa_demangle"]
         demangle.restype = ctypes.c_char_p  # never freed, but each name comes here once

@@ -123,7 +123,7 @@ def _span_secs(call: list[Activity]) -> float:
 
 def _by_name(call: list[Activity], span: int) -> dict[str, tuple[float, float]]:
     totals: dict[str, tuple[float, float]] = {}
-    for start_ns, end_ns, name, _ in call:
+    for start_ns, end_ns, name, *_ in call:
         launches, secs = totals.get(name, (0.0, 0.0))
         totals[name] = launches + 1 / span, secs + (end_ns - start_ns) / 1e9 / span
     return totals

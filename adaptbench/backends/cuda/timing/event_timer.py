@@ -46,12 +46,10 @@ class EventTimer(Launcher):
         # A lone span reads the same to a tick, but steady load needs the next one queued behind it.
         self._back_to_back = bound.cache == "rotate" and not self._reset
         lone = settings.regime == "burst" and not self._back_to_back
-        # A reset leaves the very buffers that come next in the cache, so rotation alone would not do.
-        clearing = "read" if bound.cache == "rotate" and self._reset else bound.cache
         self._sequence = Sequence(
             resources,
             self._handle,
-            resources.clearer(clearing),
+            resources.clearer(self._clearing),
             gated=self.method.gated,
             depth=1 if lone else QUEUE_DEPTH,
         )

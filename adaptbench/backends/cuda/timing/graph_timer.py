@@ -37,7 +37,14 @@ class GraphTimer(EventTimer):
         calls = len(self._replays)
         self._expect(self.run_untimed(calls), calls)  # a graph's first launch uploads it
 
+    def show_functions(self) -> None:
+        with self._scope():
+            if self._reset:
+                self._reset()
+            self._captured[self._bound.turn % len(self._captured)]()
+
     def _capture(self) -> None:
+        self._captured = self._bound.calls
         try:
             self._replays = self._bound.calls = graphs.capture(self._bound.calls, self._stream)
         except Exception as error:

@@ -1,7 +1,7 @@
 """The half of a GPU timer that launches with the stream open: for the warm-up and the extra passes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from time import perf_counter
 
 from adaptbench.backends.cuda.driver.api import driver
@@ -25,6 +25,8 @@ class Launcher:
         """`counts` is whether to count a call's kernels, which takes two launches of our own."""
         self._resources, self._bound, self._reset, self._counts = resources, bound, bound.reset, counts
         self._stream, self._handle = stream, driver().CUstream(stream)
+        # A reset leaves the very buffers that come next in the cache, so rotation alone would not do.
+        self._clearing = "read" if bound.cache == "rotate" and self._reset else bound.cache
 
     @property
     def calls(self) -> int:
@@ -34,16 +36,21 @@ class Launcher:
         with self._scope():
             return self._warm_up_call() if launches == 1 and self._warming_up else self._loop(launches)
 
-    def launch_cold(self) -> None:
-        """One call after a sweep of the L2, and the wait for its work."""
+    def launch_alone(self, around: AbstractContextManager[object] | None = None) -> None:
+        """One call with the cache as the timing had it, and the wait for its work, both within `around`."""
         with self._scope():
             if self._reset:
                 self._reset()
                 synchronize()
-            self._resources.sweep.on(self._handle)
+            if clear := self._resources.clearer(self._clearing):
+                clear(self._handle)
             synchronize()  # The call may use any stream.
-            self._launch()
-            self._wait()
+            with around or nullcontext():
+                self._launch()
+                self._wait()
+
+    def show_functions(self) -> None:
+        """Let a profiler see the kernels launched one by one, if calls do not do that."""
 
     def _warm_up_call(self) -> Untimed:
         """One call by itself, which shows how long the gate must wait and how much must fit behind it."""

@@ -24,7 +24,7 @@ def measure_writeback(resources: TimingResources, timer: EventTimer, timed: Time
     with resources.lock:
         first_ticket = resources.gate.ticket + 1
         for index in range(calls):
-            timer.launch_cold()
+            timer.launch_alone()
             for _ in range(index % 2):  # so that the slow one of every few launches falls on each in turn
                 resources.empty.on(0)
             dirty.append(resources.time_once(sweep))

@@ -1,0 +1,85 @@
+"""--counters: what the GPU itself counted during one call."""
+
+import math
+from collections.abc import Mapping
+
+from adaptbench.backends.cuda.driver.device import Device
+from adaptbench.backends.cuda.profiling import range_profiler
+from adaptbench.backends.cuda.timing.event_timer import EventTimer
+from adaptbench.engine.passes import Findings, Timed
+from adaptbench.record.entry import counted_bytes, declared_bytes
+from adaptbench.record.model import CountersRecord, MeasurementRecord
+from adaptbench.record.warning import ResultWarning
+from adaptbench.units import format_bytes
+
+# The counted stretch also holds the profiler's own 0.2 ms and the host's launching, during which the GPU
+# idles. So no metric here is a share of the elapsed time: they are counts, and shares of the active cycles.
+METRICS = {
+    "read": "dram__bytes_read.sum",
+    "written": "dram__bytes_write.sum",
+    "hits": "lts__t_sector_hit_rate.pct",
+    "warps": "sm__warps_active.avg.pct_of_peak_sustained_active",
+    "sm": "sm__throughput.avg.pct_of_peak_sustained_active",
+    "l1": "l1tex__throughput.avg.pct_of_peak_sustained_active",
+    "sm_cycles": "sm__cycles_active.avg",
+    "busiest_sm_cycles": "sm__cycles_active.max",
+    "l2": "lts__t_sectors.avg.pct_of_peak_sustained_active",
+    "l2_cycles": "lts__cycles_active.avg",
+    "l2_hz": "lts__cycles_elapsed.avg.per_second",
+}
+_EXCESS_FACTOR = 2
+_STRAY_BYTES = 1 << 20  # the kernels' code, and the profiler's own
+
+
+def read_counters(device: Device, timer: EventTimer, timed: Timed) -> Findings:
+    try:
+        values = range_profiler.count(list(METRICS.values()), device.ordinal, timer.launch_alone)
+    except range_profiler.Refused as cause:
+        return Findings(warnings=[ResultWarning("no_counters", f"The counters could not be read. {cause}")])
+    counts = {name: values[metric] for name, metric in METRICS.items()}
+    return Findings({"counters": _figures(counts, timed.secs, device.peak_bytes_per_second)})
+
+
+def note_excess(record: MeasurementRecord, device: Device) -> None:
+    declared, counted = declared_bytes(record), counted_bytes(record)
+    if not declared or counted is None:
+        return
+    # A cache that was cleared by writing is written back during the call.
+    others = _STRAY_BYTES + device.l2_bytes * (record["method"]["cache"] == "write")
+    if counted - others > _EXCESS_FACTOR * declared:
+        message = (
+            f"The GPU moved {format_bytes(counted)} to and from its memory, {counted / declared:.1f} times "
+            f"the {format_bytes(declared)} that were declared. Look for strided or scattered access, data "
+            "that is read twice and temporary arrays, or correct add_reads and add_writes."
+        )
+        record["warnings"].append({"code": "excess_traffic", "message": message})
+
+
+def _figures(counts: Mapping[str, float], secs: float, peak_bytes_per_second: float | None) -> CountersRecord:
+    def over(amount: float, whole: float | None) -> float:
+        return amount / whole if whole else math.nan
+
+    # An SM that had no work counts as idle for as long as the busiest had some.
+    busy = over(counts["sm_cycles"], counts["busiest_sm_cycles"])
+    memories = (
+        counts["l1"] * busy,
+        counts["l2"] * over(counts["l2_cycles"], counts["l2_hz"] * secs),
+        100 * over(over(counts["read"] + counts["written"], secs), peak_bytes_per_second),
+    )
+    return {
+        "dram_read_bytes": _known(counts["read"]),
+        "dram_write_bytes": _known(counts["written"]),
+        "l2_hit_percent": _percent(counts["hits"]),
+        "achieved_occupancy_percent": _percent(counts["warps"]),
+        "sm_throughput_percent": _percent(counts["sm"] * busy),
+        "memory_throughput_percent": _percent(max(filter(math.isfinite, memories), default=math.nan)),
+    }
+
+
+def _known(value: float) -> float | None:
+    return max(value, 0.0) if math.isfinite(value) else None
+
+
+def _percent(value: float) -> float | None:
+    """A ratio's two counts may come from different passes, and so exceed 100."""
+    return round(min(max(value, 0.0), 100.0), 2) if math.isfinite(value) else None

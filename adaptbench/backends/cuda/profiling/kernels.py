@@ -1,0 +1,74 @@
+"""A call's kernels, from a few traced launches after the timing."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from statistics import fmean, median
+
+from adaptbench.backends.cuda.driver.device import Device
+from adaptbench.backends.cuda.profiling.occupancy import occupancy_percent
+from adaptbench.backends.cuda.timing.cupti import Activity, Tracer, tracer
+from adaptbench.backends.cuda.timing.event_timer import EventTimer
+from adaptbench.engine.passes import Findings, Timed
+from adaptbench.errors import AdaptbenchError
+from adaptbench.record.model import KernelRecord, LaunchRecord
+
+_MOST_CALLS, _CALLS_SECS = 3, 3e-3
+
+
+def trace_kernels(device: Device, timer: EventTimer, timed: Timed) -> Findings:
+    """Finds nothing where CUPTI is missing or another profiler has it."""
+    if "cupti" in sys.modules:  # cupti-python can trace without subscribing, so nothing else would tell.
+        return Findings()
+    calls: list[list[Activity]] = []
+    with ExitStack() as stack:
+        try:
+            link = tracer()
+            stack.enter_context(link.inspecting())
+        except AdaptbenchError:
+            return Findings()
+        timer.show_functions()
+        for _ in range(min(max(int(_CALLS_SECS / timed.call_secs), 1), _MOST_CALLS)):
+            timer.launch_alone(_collecting(link, calls))
+        return Findings({"kernels": _kernels(calls, link.local_bytes, device) or None})
+
+
+@contextmanager
+def _collecting(link: Tracer, calls: list[list[Activity]]) -> Iterator[None]:
+    link.take()  # the reset's and the sweep's
+    yield
+    calls.append(link.take())
+
+
+def _kernels(calls: list[list[Activity]], local_bytes: dict[str, int], device: Device) -> list[KernelRecord]:
+    by_name: dict[str, list[list[Activity]]] = {}
+    for number, call in enumerate(calls):
+        for activity in call:
+            by_name.setdefault(activity.name, [[] for _ in calls])[number].append(activity)
+    kernels: list[KernelRecord] = []
+    for name, launches in by_name.items():
+        longest = max((activity for call in launches for activity in call), key=_secs)
+        kernel: KernelRecord = {
+            "name": name,
+            "launches_per_call": fmean(map(len, launches)),
+            "time_secs": median(sum(map(_secs, call)) for call in launches),
+            **_launch(longest, local_bytes.get(name), device),
+        }
+        kernels.append(kernel)
+    return sorted(kernels, key=lambda kernel: -kernel["time_secs"])
+
+
+def _launch(activity: Activity, local_bytes: int | None, device: Device) -> LaunchRecord:
+    launch = activity.launch
+    return {
+        "grid": list(launch.grid) if launch else None,
+        "block": list(launch.block) if launch else None,
+        "registers_per_thread": launch.registers if launch else None,
+        "shared_bytes": launch.shared_bytes if launch else None,
+        "local_bytes": local_bytes,
+        "occupancy_percent": occupancy_percent(launch, device) if launch else None,
+    }
+
+
+def _secs(activity: Activity) -> float:
+    return max(activity.end_ns - activity.start_ns, 0) / 1e9

@@ -1,0 +1,198 @@
+import sys
+
+import pytest
+
+import adaptbench as ab
+from adaptbench.backends.cuda.driver.device import current_device
+from adaptbench.backends.cuda.monitor.card import CudaCard
+from adaptbench.backends.cuda.profiling.counters import METRICS
+from adaptbench.backends.cuda.profiling.occupancy import occupancy_percent
+from adaptbench.backends.cuda.timing.cupti import Launch
+from adaptbench.measuring.execute import execute
+from adaptbench.settings import resolve
+
+MIB = 1 << 20
+COUNTS = {
+    "read": 30 * MIB,
+    "written": 10 * MIB,
+    "hits": 101.5,
+    "warps": 80,
+    "sm": 50,
+    "l1": 20,
+    "sm_cycles": 600,
+    "busiest_sm_cycles": 1000,
+    "l2": 40,
+    "l2_cycles": 25_000,
+    "l2_hz": 1e9,
+}
+
+
+@pytest.fixture
+def gpu(fake_gpu):
+    fake_gpu.cupti.counts = {METRICS[name]: value for name, value in COUNTS.items()}
+    return fake_gpu
+
+
+def run(gpu, reads=None, round_number=0, **settings):
+    def benchmark(state):
+        if reads:
+            state.add_reads(reads)
+        stream = int(state.stream)
+        state.run(
+            lambda: [gpu.work(us * 1e-6, stream, name) for name, us in (("a", 5), ("b", 40), ("a", 5))],
+            reset=lambda: gpu.work(1e-6, stream, "reset"),
+        )
+
+    return execute(
+        benchmark, name="x", device="gpu", settings=resolve(settings), round_number=round_number
+    ).body
+
+
+def codes(body):
+    return [warning["code"] for warning in body["warnings"]]
+
+
+@pytest.mark.parametrize("timer", ["events", "cupti"])
+def test_a_run_records_the_calls_kernels_and_no_others(gpu, timer):
+    gpu.cupti.local_bytes["b"] = 96
+
+    longest, other = run(gpu, timer=timer)["kernels"]
+
+    assert longest == {
+        "name": "b",
+        "launches_per_call": 1,
+        "time_secs": pytest.approx(40e-6, rel=0.01),
+        "grid": [6, 2, 1],
+        "block": [256, 1, 1],
+        "registers_per_thread": 40,
+        "shared_bytes": 3072,
+        "local_bytes": 96,
+        "occupancy_percent": 75,
+    }
+    assert (other["launches_per_call"], other["time_secs"]) == (2, pytest.approx(10e-6, rel=0.01))
+    assert (other["name"], other["local_bytes"]) == ("a", 0)
+    assert not gpu.cupti.attached
+
+
+def test_under_the_graph_timer_the_callable_runs_once_more_to_show_its_functions(gpu):
+    traced = []
+
+    def launch():
+        traced.append(gpu.cupti.subscribed)
+        gpu.work(20e-6, int(CudaCard.current().resources.own_stream))
+
+    assert ab.measure(launch, timer="graph", trace_kernels=True).record["kernels"]
+    assert traced.count(True) == 1
+
+
+def test_an_old_cupti_is_not_sent_away(gpu):
+    gpu.cupti.version = 22
+    assert run(gpu)["kernels"]
+    assert gpu.cupti.attached and not gpu.cupti.subscribed
+
+
+def test_tracing_is_for_a_runs_first_round_or_on_request(gpu):
+    def measured(**settings):
+        return ab.measure(lambda: gpu.work(20e-6), **settings).record["kernels"]
+
+    assert run(gpu, round_number=1)["kernels"] is None
+    assert run(gpu, trace_kernels=False)["kernels"] is None
+    assert measured() is None
+    assert [kernel["name"] for kernel in measured(trace_kernels=True)] == ["work"]
+
+
+@pytest.mark.parametrize("obstacle", ["missing", "taken", "cupti-python"])
+def test_without_cupti_the_kernels_are_absent_and_the_time_stands(gpu, monkeypatch, obstacle):
+    if obstacle == "missing":
+        monkeypatch.setattr("adaptbench.backends.cuda.timing.cupti.find", lambda: None)
+    if obstacle == "cupti-python":
+        monkeypatch.setitem(sys.modules, "cupti", sys)
+    gpu.cupti.taken_by_another, gpu.cupti.attached = obstacle == "taken", True
+
+    body = run(gpu)
+
+    assert (body["kernels"], codes(body)) == (None, [])
+    assert body["time_secs"]["median"] == pytest.approx(50e-6, rel=0.02)
+    assert gpu.cupti.attached  # Sending it away would break whoever has it.
+
+
+@pytest.mark.parametrize(
+    ("registers", "threads", "shared_bytes", "percent"),
+    [
+        (32, 256, 0, 100),
+        (33, 256, 0, 75),
+        (96, 128, 0, 31.25),
+        (168, 384, 213188, 18.75),
+        (16, 32, 0, 50),
+        (16, 1, 0, 50),
+        (32, 128, 57 << 10, 18.75),
+        (32, 128, 56 << 10, 25),
+    ],
+)
+def test_occupancy_is_held_by_the_scarcest_resource(gpu, registers, threads, shared_bytes, percent):
+    launch = Launch(registers, (1, 1, 1), (threads, 1, 1), shared_bytes)
+    assert occupancy_percent(launch, current_device()) == percent
+
+
+def test_counters_cover_the_call_alone_and_give_the_bandwidth(gpu):
+    body = run(gpu, counters=True)
+
+    assert gpu.cupti.counted == [["a", "b", "a"]] * 3
+    assert body["counters"] == {
+        "dram_read_bytes": 30 * MIB,
+        "dram_write_bytes": 10 * MIB,
+        "l2_hit_percent": 100,
+        "achieved_occupancy_percent": 80,
+        "sm_throughput_percent": 30,
+        "memory_throughput_percent": pytest.approx(42, rel=0.02),
+    }
+    assert body["bytes_per_second"] == pytest.approx(40 * MIB / 50e-6, rel=0.02)
+    assert (body["bytes_read"], body["ceiling"]["bound"], codes(body)) == (None, "memory", [])
+    assert not gpu.cupti.attached
+
+
+@pytest.mark.parametrize(("cache", "swept"), [("read", True), ("hot", False)])
+def test_the_counted_calls_meet_the_cache_as_the_timed_ones_did(gpu, cache, swept):
+    ran, hear = [], gpu.streams.finished
+    gpu.streams.finished = lambda operation: (
+        ran.append((len(gpu.cupti.counted), operation.name)),
+        hear(operation),
+    )
+
+    run(gpu, counters=True, cache=cache)
+
+    between_passes = [name for passes, name in ran if passes == 1]
+    assert between_passes == ["a", "b", "a", "reset"] + ["sweep"] * swept
+
+
+def test_declared_bytes_give_the_bandwidth_and_far_more_traffic_is_pointed_out(gpu):
+    honest, wasteful = (run(gpu, reads=mib * MIB, counters=True) for mib in (25, 10))
+
+    assert wasteful["bytes_per_second"] == pytest.approx(10 * MIB / 50e-6, rel=0.02)
+    assert (codes(honest), codes(wasteful)) == ([], ["excess_traffic"])
+    assert "4.0 times the 10 MiB" in wasteful["warnings"][0]["message"]
+
+
+def test_a_counter_that_the_gpu_lacks_is_null(gpu):
+    gpu.cupti.counts = {}
+    body = run(gpu, counters=True)
+    assert set(body["counters"].values()) == {None} and body["bytes_per_second"] is None
+
+
+@pytest.mark.parametrize(
+    ("code", "version", "cure"),
+    [
+        (35, 26, "NVreg_RestrictProfilingToAdminUsers=0"),
+        (26, 26, "dcgmi profile --pause"),
+        (999, 26, "CUPTI_ERROR_UNKNOWN to RangeProfilerEnable"),
+        (0, 22, "CUDA 12.6 or later"),
+    ],
+)
+def test_refused_counters_name_the_cure_and_keep_the_timing(gpu, code, version, cure):
+    gpu.cupti.refuses_counters_with, gpu.cupti.version = code, version
+
+    body = run(gpu, counters=True)
+
+    assert (body.get("counters"), codes(body), len(body["kernels"])) == (None, ["no_counters"], 2)
+    assert cure in body["warnings"][0]["message"]
+    assert body["time_secs"]["median"] == pytest.approx(50e-6, rel=0.02)
