@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from adaptbench.record.context_model import BuildRecord, ContextRecord, GpuRecord, Hardware, LockFile
+from adaptbench.record.sources import Digests, add_sources
 from adaptbench.settings import DECLARATIONS, Settings, deciding
 from adaptbench.version import __version__
 
@@ -86,6 +87,7 @@ def build_context(
     count: int,
     packages: Mapping[str, str] | None = None,
     builds: Sequence[BuildRecord] | None = None,
+    sources: Digests | None = None,
     folder: Path | None = None,
     command: Sequence[str] | None = None,
 ) -> ContextRecord:
@@ -132,6 +134,7 @@ def build_context(
         },
     }
     add_builds(context, loaded_builds() if builds is None else builds)
+    add_sources(context, sources or {})
     return context
 
 
