@@ -42,12 +42,17 @@ class Sources:
         self._digests: dict[str, str | None] = {}
         self._seen = set(_modules())  # such as the program's own script
         self._names: dict[str, str | None] = {}
-        self._local_installs = _local_installs()
+        # pip install --target makes folders with any name.
+        sites = [folder for folder in map(Path, sys.path) if any(folder.glob("*.dist-info"))]
+        sites = [folder for folder in sites if not self._root.is_relative_to(folder.resolve())]
+        self._local_installs = _local_installs(sites)
         ours = map(str, (_PACKAGE, _PACKAGE.with_name("kernels"), disk_cache.folder()))
         prefixes = (
             f"{prefix}/{part}" for prefix in {sys.prefix, sys.base_prefix} for part in ("lib", "include")
         )
-        self._foreign = [f"{os.path.realpath(folder)}/" for folder in (*_SYSTEM, *ours, *prefixes)]
+        self._foreign = [
+            f"{os.path.realpath(folder)}/" for folder in (*_SYSTEM, *ours, *prefixes, *map(str, sites))
+        ]
         _compiled.clear()
 
     def loaded(self, ran_secs: float = 0.0) -> dict[str, str | None]:
@@ -158,10 +163,10 @@ def _modules() -> list[str]:
     return files
 
 
-def _local_installs() -> set[str]:
+def _local_installs(sites: Iterable[Path]) -> set[str]:
     """What `pip install .` has copied from a folder is the user's own too, unless it is adaptbench."""
     files = set()
-    for folder in (folder for folder in map(Path, sys.path) if folder.name in _INSTALLED):
+    for folder in sites:
         for origin in folder.glob("*.dist-info/direct_url.json"):
             with suppress(OSError, ValueError):
                 # Conda's packages name the folder that they were built in, which is not here.

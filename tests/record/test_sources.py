@@ -38,13 +38,19 @@ def load(write, monkeypatch):
 
 
 def test_own_code_is_what_is_neither_installed_nor_generated(write, load, tmp_path, monkeypatch):
-    site = "env/lib/site-packages"
+    site = "env/target"
     write(f"{site}/mine-1.dist-info/direct_url.json", f'{{"url": "{tmp_path.as_uri()}"}}')
     write(f"{site}/mine-1.dist-info/RECORD", "mine/ops.py,sha256=x,1\n")
     monkeypatch.syspath_prepend(tmp_path / "repo" / site)
     own = ["../beside/lib.py", "../.cache/torch_extensions/op/op.so", f"{site}/mine/ops.py", "sub/bench.py"]
     watch = Sources()
-    load(*own, f"{site}/theirs.py", "../.triton/cache/launcher.so", "../torchinductor_me/abc.py")
+    load(
+        *own,
+        f"{site}/theirs.py",
+        "env/site-packages/theirs.py",
+        "../.triton/cache/launcher.so",
+        "../torchinductor_me/abc.py",
+    )
     note_compiled(map(write, ["k.cuh", "../cuda/include/cuda_runtime.h", "../cuda/include/cub/cub.cuh"]))
     note_compiled([sources.__file__, os.__file__, "/usr/include/stdio.h"])
     assert sorted(watch.loaded()) == sorted([*own, "k.cuh"])
