@@ -176,8 +176,7 @@ def _outputs(returned: object, who: str) -> Outputs:
 def _unusable(who: str, what: str) -> Exception:
     message = (
         f"{who} returned {what}, but reference= compares numbers, arrays of NumPy, PyTorch, CuPy, JAX "
-        "or adaptbench.cuda, "
-        "and tuples of them. Return the output, or use check="
+        "or adaptbench.cuda, and tuples of them. Return the output, or use check="
     )
     return UsageError(f"The {message}.") if who == "reference" else Mismatch(f"the {message}")
 
