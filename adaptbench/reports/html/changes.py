@@ -1,9 +1,11 @@
 """The comparison and the history. Every verdict comes from `compare_runs`, so they agree with `compare`."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from adaptbench.comparing.comparison import Comparison, Pair, compare_runs
+from adaptbench.comparing.verdict import LEAST_GPU_SECS, SIGNIFICANCE, allowed_change
 from adaptbench.record.run import Run
 from adaptbench.reports.comparison.words import other_costs, ruled_out
 from adaptbench.text import counted
@@ -15,23 +17,28 @@ _MOST_RUNS_BACK = 10
 
 def comparison(base: Run, new: Run, threshold_percent: float) -> dict[str, Any]:
     compared = compare_runs(base, new, threshold_percent=threshold_percent, force=False)
-    pairs = sorted(compared.pairs, key=lambda pair: _VERDICT_ORDER.index(pair.verdict))
-    mean = compared.geometric_mean
-    lists = (
-        ("Newly failed", "bad", [entry["name"] for entry in compared.newly_failed]),
-        ("Newly skipped", "warn", [entry["name"] for entry in compared.newly_skipped]),
-        ("Added", "plain", compared.added),
-        ("Removed", "plain", compared.removed),
-    )
+    pairs = sorted(compared.pairs, key=_worst_first)
     return {
         "threshold_percent": threshold_percent,
-        "summary": "" if mean is None else f"The geometric mean of new over base time is {mean:.3f}×.",
+        "least_gpu_secs": LEAST_GPU_SECS,
+        "significance_percent": 100 * SIGNIFICANCE,
         "refusal": _refusal(compared),
         "differences": list(dict.fromkeys(text for pair in pairs for text in pair.differences)),
         "notes": compared.notes,
-        "rows": [_row(pair) for pair in pairs],
-        "lists": [{"title": title, "tone": tone, "names": names} for title, tone, names in lists],
+        "rows": [_row(pair, threshold_percent) for pair in pairs],
+        "unpaired": {
+            "newly failed": [entry["name"] for entry in compared.newly_failed],
+            "newly skipped": [entry["name"] for entry in compared.newly_skipped],
+            "added": compared.added,
+            "removed": compared.removed,
+        },
     }
+
+
+def _worst_first(pair: Pair) -> tuple[int, float]:
+    """By verdict, then the largest slowdown first; among the faster, the largest gain."""
+    ratio = math.inf if pair.ratio is None else pair.ratio
+    return _VERDICT_ORDER.index(pair.verdict), {"faster": ratio, None: 0.0}.get(pair.verdict, -ratio)
 
 
 def _refusal(compared: Comparison) -> str | None:
@@ -45,7 +52,7 @@ def _refusal(compared: Comparison) -> str | None:
     return None
 
 
-def _row(pair: Pair) -> dict[str, Any]:
+def _row(pair: Pair, threshold_percent: float) -> dict[str, Any]:
     row = {
         "name": pair.name,
         "device": pair.new.device if pair.new.device == pair.base.device else None,
@@ -55,13 +62,28 @@ def _row(pair: Pair) -> dict[str, Any]:
         "ruled_out": ruled_out(pair) or None,
         "ruled_out_percent": pair.ruled_out_percent,
         "assumed": pair.assumed or None,
+        "why": _why(pair, threshold_percent),
+        "changes": pair.changes or None,
         "other_costs": list(other_costs(pair).values()) or None,
     }
     return row | ({"ratio": pair.ratio, "ci95": pair.ci95, "verdict": pair.verdict} if pair.verdict else {})
 
 
+def _why(pair: Pair, threshold_percent: float) -> str | None:
+    """The reason for a verdict that the row's change and interval would not lead a reader to expect."""
+    allowed = allowed_change(threshold_percent, pair.base_secs, pair.base.device)
+    limit = f"{LEAST_GPU_SECS * 1e6:g} µs" if allowed > threshold_percent / 100 else None
+    if pair.verdict == "same":
+        return "one measurement" if pair.base == pair.new else limit and f"within {limit}"
+    if pair.verdict != "inconclusive":
+        return None
+    if pair.ratio is None or abs(pair.ratio - 1) > allowed:
+        return "may be chance"
+    return f"may exceed {limit or f'{threshold_percent:g}%'}"
+
+
 def history(runs: Sequence[Run], threshold_percent: float) -> dict[str, Any]:
-    """A series for each specialization that two runs or more measured, those with the largest step first."""
+    """A series for each specialization that two runs or more measured, the worst regression first."""
     series: dict[str, dict[str, Any]] = {}
     for at, run in enumerate(runs):
         for result in run:
@@ -83,7 +105,7 @@ def history(runs: Sequence[Run], threshold_percent: float) -> dict[str, Any]:
         if differences:
             breaks.append({"run": at, "differences": differences})
     lines = [line for line in series.values() if len(runs) - line["seconds"].count(None) > 1]
-    return {"series": sorted(lines, key=_largest_step, reverse=True), "breaks": breaks}
+    return {"series": sorted(lines, key=_largest_steps, reverse=True), "breaks": breaks}
 
 
 def _mark_steps(
@@ -105,10 +127,12 @@ def _mark_steps(
             if pair.name in unjudged and pair.verdict is not None:
                 unjudged.remove(pair.name)
                 if pair.verdict in ("faster", "slower"):
-                    line["steps"].append({"run": at, "verdict": pair.verdict, "ratio": pair.ratio})
+                    step = {"run": at, "verdict": pair.verdict, "ratio": pair.ratio}
+                    line["steps"].append(step | {"changes": pair.changes or None})
     return list(differences)
 
 
-def _largest_step(line: dict[str, Any]) -> float:
-    ratios = (step["ratio"] or 1.0 for step in line["steps"])
-    return max((max(ratio, 1 / ratio) for ratio in ratios), default=0.0)
+def _largest_steps(line: dict[str, Any]) -> tuple[float, float]:
+    """The largest step up, then the largest down."""
+    ratios = [1.0, *(math.inf if step["ratio"] is None else step["ratio"] for step in line["steps"])]
+    return max(ratios), -min(ratios)

@@ -4,8 +4,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from adaptbench.record.result import Result
 from adaptbench.record.run import TOOLS, Run
 from adaptbench.reports.html.values import as_text
+from adaptbench.reports.terminal import describe
 
 _INCOMPLETE = (
     "This run is incomplete: it was cut short, or shards are missing. These results are what it has."
@@ -45,12 +47,21 @@ def _gpus(run: Run) -> list[Mapping[str, Any]]:
     return [gpu for gpu in gpus if gpu.get("name")]
 
 
-def gpu_label(gpu: Mapping[str, Any] | None, run: Run) -> str | None:
-    """A result's GPU, with its place on the bus where the run has several."""
+def gpu_label(result: Result, run: Run) -> str | None:
+    """A result's GPU, with its host on a cluster, and its place on the bus where the run has several."""
+    gpu = result.record["gpu"]
     if not gpu or not gpu["name"]:
         return None
-    place = len(_gpus(run)) > 1 and (gpu["pci_bus_id"] or gpu["uuid"])
-    return f"{gpu['name']} ({place})" if place else str(gpu["name"])
+    bus = len(_gpus(run)) > 1 and (gpu["pci_bus_id"] or gpu["uuid"])
+    place = _joined(result.record.get("host_name"), bus)
+    return f"{gpu['name']} ({place})" if place else gpu["name"]
+
+
+def method(result: Result) -> list[str]:
+    """The timer, the cache mode and the like, in the terminal's words."""
+    if result.device == "cpu":
+        return ["host clock"]
+    return describe.method(result).rpartition(": ")[2].split(", ") if result.record["method"]["timer"] else []
 
 
 def environment(run: Run) -> list[dict[str, Any]]:

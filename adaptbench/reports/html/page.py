@@ -16,8 +16,8 @@ from adaptbench.reports.html.payload import payload
 from adaptbench.version import __version__
 
 _HERE = Path(__file__).parent
-# The scripts share one scope. Others use format.js as they load, and main.js starts the page.
-_ORDER = {"format.js": -1, "main.js": 1}
+# The scripts share one scope. Others use format.js and dom.js as they load, and main.js starts the page.
+_ORDER = {"format.js": -2, "dom.js": -1, "main.js": 1}
 
 
 def render(runs: Sequence[tuple[str, Run]], *, threshold_percent: float = DEFAULT_THRESHOLD_PERCENT) -> bytes:

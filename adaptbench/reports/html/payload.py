@@ -1,18 +1,19 @@
 """Everything that the page shows, as JSON values."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from adaptbench.record.costs import COSTS
+from adaptbench.record.kernels import short_names
+from adaptbench.record.naming import unique
 from adaptbench.record.result import Result
 from adaptbench.record.run import Run
 from adaptbench.reports import costs
 from adaptbench.reports.html.changes import comparison, history
-from adaptbench.reports.html.environment import environment, gpu_label, identity, settings
+from adaptbench.reports.html.environment import environment, gpu_label, identity, method, settings
 from adaptbench.reports.html.histogram import histogram
-from adaptbench.reports.html.roofline import rooflines
+from adaptbench.reports.html.roofline import left_out, rooflines
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.timeline import timeline
 from adaptbench.reports.html.values import as_text, compact
@@ -26,7 +27,8 @@ _TIMELINE_POINTS = 160_000
 _SHOWN_KEYS = (
     *("name", "tags", "device", "baseline", "time_secs", "noise_percent", "warnings", "checked"),
     *("bytes_per_second", "items_per_second", "flops_per_second", "flops_dtype", "ceiling", "energy"),
-    *("elapsed_secs", "gpu_temp_celsius", "calls", "method", "correction", "telemetry", "kernels", "repeats"),
+    *("elapsed_secs", "gpu_temp_celsius", "calls", "method", "correction", "telemetry", "repeats"),
+    *("counters", "reference_error", "host_name"),
     *COSTS,
 )
 
@@ -44,10 +46,9 @@ def payload(labelled: Sequence[tuple[str, Run]], threshold_percent: float) -> di
     points = min(1000, max(40, _TIMELINE_POINTS // max(1, sum(map(len, runs[-whole:])))))
 
     described = [identity(label, run) for label, run in labelled]
-    seen: Counter[str] = Counter()
-    for description in described:  # Several runs may be of one commit.
-        seen[tick := description["tick"]] += 1
-        description["tick"] = tick if seen[tick] == 1 else f"{tick} ({seen[tick]})"
+    for key in ("label", "tick"):  # The address names a run by its label, and several may be of one commit.
+        for description, text in zip(described, unique(one[key] for one in described), strict=True):
+            description[key] = text
     for description, run in zip(described[-whole:], runs[-whole:], strict=True):
         description |= _contents(run, points)
     data: dict[str, Any] = compact(
@@ -78,6 +79,7 @@ def _contents(run: Run, points: int) -> dict[str, Any]:
         "conditions": describe.conditions(run),
         "sweeps": sweeps(run),
         "rooflines": rooflines(run),
+        "off_roofline": left_out(run),
         "environment": environment(run),
         "settings": settings(run),
     }
@@ -90,14 +92,31 @@ def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
         "seconds": result.seconds,
         "time_secs": entry["time_secs"] | {"ci95": result.ci95},
         "is_mean": result.statistic == "mean" or None,
-        "gpu_label": gpu_label(entry["gpu"], run),
+        "gpu_label": gpu_label(result, run),
+        "method_words": method(result),
+        "plus_minus": describe.interval(result) or None,
+        "counted": bool(entry.get("counters") and not (entry["bytes_read"] or entry["bytes_written"]))
+        or None,
         "speedup": run.speedup(result),
         "speedup_ci95": run.speedup_ci95(result),
+        "speedup_plus_minus": describe.speedup_interval(run, result) or None,
         "pooled": describe.rounds(result) or None,
         "loop_speedup": costs.loop_speedup(run, result),
         "telling_costs": costs.telling(run, [result]) or None,
         "remarks": dict(costs.against_baseline(run, result)),
         "own_settings": [[name, as_text(value)] for name, value in entry["settings"].items()],
+        "recorded": list((entry.get("recorded") or {}).items()) or None,
+        "kernels": _kernels(result) or None,
         "histogram": histogram(entry),
         "timeline": timeline(entry, points),
     }
+
+
+def _kernels(result: Result) -> list[dict[str, Any]]:
+    kernels = sorted(result.record["kernels"] or (), key=lambda kernel: -kernel["time_secs"])
+    names = short_names([kernel["name"] for kernel in kernels])
+    total = sum(kernel["time_secs"] for kernel in kernels)
+    return [
+        {**kernel, "short": name, "percent": 100 * kernel["time_secs"] / total if total else None}
+        for kernel, name in zip(kernels, names, strict=True)
+    ]

@@ -1,36 +1,65 @@
-"""Each GPU's ceilings, and the results that can be placed under them."""
+"""Each GPU's ceilings, the results that can be placed under them, and why the others cannot."""
 
+from collections import defaultdict
 from typing import Any
 
-from adaptbench.record.model import LimitRecord
+from adaptbench.record.result import Result
 from adaptbench.record.run import Run
 from adaptbench.reports.html.environment import gpu_label
 
+_Roofs = dict[str, dict[str, Any]]  # by "memory" or a dtype
+
 
 def rooflines(run: Run) -> list[dict[str, Any]]:
-    """One for each GPU with a known ceiling and a result that declares both bytes and FLOPs."""
-    gpus: dict[str, dict[str, Any]] = {}
+    """One for each GPU with a known ceiling and a result that has both bytes and FLOPs."""
+    roofs = _roofs(run)
+    points: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for position, result in enumerate(run):
-        if result.device != "gpu":
-            continue
-        entry = result.record
-        label = gpu_label(entry["gpu"], run) or "the GPU"
-        gpu = gpus.setdefault(label, {"gpu": label, "memory": None, "compute": {}, "points": []})
-        limits = entry["ceiling"]
-        if limits and limits["memory"]:
-            gpu["memory"] = _roof(limits["memory"])
-        if limits and limits["compute"]:
-            dtype = entry["flops_dtype"] or "compute"
-            gpu["compute"][dtype] = _roof(limits["compute"]) | {"dtype": dtype}
-        moved = (entry["bytes_read"] or 0) + (entry["bytes_written"] or 0)
-        if moved and entry["flops"] and entry["flops_per_second"]:
-            gpu["points"].append({"position": position, "intensity": entry["flops"] / moved})
+        moved, flops = result.bytes_per_second, result.flops_per_second
+        if moved and flops and result.device == "gpu" and roofs[gpu := _gpu(result, run)]:
+            points[gpu].append({"position": position, "intensity": flops / moved})
     return [
-        gpu | {"compute": sorted(gpu["compute"].values(), key=lambda roof: -roof["per_second"])}
-        for gpu in gpus.values()
-        if gpu["points"] and (gpu["memory"] or gpu["compute"])
+        {"gpu": gpu, "roofs": sorted(roofs[gpu].values(), key=lambda roof: -roof["per_second"]), "points": on}
+        for gpu, on in points.items()
     ]
 
 
-def _roof(limit: LimitRecord) -> dict[str, Any]:
-    return {"per_second": limit["per_second"], "source": limit["source"]}
+def left_out(run: Run) -> list[tuple[str, list[int]]]:
+    """Each reason for which results are on no roofline, with their positions."""
+    drawn = {point["position"] for roofline in rooflines(run) for point in roofline["points"]}
+    reasons: dict[str, list[int]] = defaultdict(list)
+    for position, result in enumerate(run):
+        if position not in drawn:
+            reasons[_reason(result)].append(position)
+    return list(reasons.items())
+
+
+def _reason(result: Result) -> str:
+    if result.device != "gpu":
+        return "not timed on a GPU"
+    if not result.seconds:
+        return "a time of zero"
+    rates = {"bytes": result.bytes_per_second, "FLOPs": result.flops_per_second}
+    missing = " or ".join(name for name, rate in rates.items() if not rate)
+    return f"no {missing} declared" if missing else "no known ceiling"
+
+
+def _gpu(result: Result, run: Run) -> str:
+    return gpu_label(result, run) or "the GPU"
+
+
+def _roofs(run: Run) -> dict[str, _Roofs]:
+    """For each GPU. Where results disagree, a measured roof stands before a theoretical one."""
+    roofs: dict[str, _Roofs] = defaultdict(dict)
+    for result in run:
+        if not (ceiling := result.record["ceiling"]):
+            continue
+        known = roofs[_gpu(result, run)]
+        limits = (
+            ("memory", ceiling["memory"]),
+            (result.record["flops_dtype"] or "compute", ceiling["compute"]),
+        )
+        for name, limit in limits:
+            if limit and limit["per_second"] and (name not in known or known[name]["source"] != "measured"):
+                known[name] = {"name": name, "per_second": limit["per_second"], "source": limit["source"]}
+    return roofs

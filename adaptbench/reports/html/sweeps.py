@@ -21,11 +21,13 @@ def sweeps(run: Run) -> list[dict[str, Any]]:
         varied = [name for name in names if len({as_text(axes.get(name)) for axes in members.values()}) > 1]
         numeric = [name for name in varied if len(_numbers(members, name)) > 1]
         for axis in numeric:
-            series = _series(members, axis, [name for name in varied if name != axis])
-            if all(len(line["x"]) == 1 for line in series):
-                # The numeric axes move together, as m, n and k of square matrices do.
-                series = _series(members, axis, [name for name in varied if name not in numeric])
-            found.append({"benchmark": benchmark, "axis": axis, "series": series})
+            # Axes may move together, as the keys of cases do. Those would leave each line a single point.
+            others = [name for name in varied if name != axis and not _follows(members, name, axis)]
+            if all(len(line["x"]) == 1 for line in _series(members, axis, others)):
+                others = [name for name in others if name not in numeric]
+            along = [name for name in varied if name != axis and name not in others]
+            series = _series(members, axis, others)
+            found.append({"benchmark": benchmark, "axis": axis, "along": along, "series": series})
     return found
 
 
@@ -35,6 +37,12 @@ def _is_number(value: Any) -> bool:
 
 def _numbers(members: _Members, axis: str) -> set[float]:
     return {axes[axis] for axes in members.values() if _is_number(axes.get(axis))}
+
+
+def _follows(members: _Members, name: str, axis: str) -> bool:
+    """Whether each value of `axis` goes with a single value of `name`."""
+    pairs = {(axes[axis], as_text(axes.get(name))) for axes in members.values() if _is_number(axes.get(axis))}
+    return len(pairs) == len(_numbers(members, axis))
 
 
 def _series(members: _Members, axis: str, others: list[str]) -> list[dict[str, Any]]:

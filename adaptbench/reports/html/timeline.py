@@ -26,8 +26,8 @@ def timeline(entry: Mapping[str, Any], most_points: int) -> dict[str, Any] | Non
         return [values[i] for i in kept] if values and len(values) == len(times) else None
 
     thinned: dict[str, Any] = {
-        "at_secs": column("at_secs"),
-        "time_secs": [times[i] for i in kept],
+        "at_secs": _short(column("at_secs")),
+        "time_secs": _short([times[i] for i in kept]),
         "batches": batches,
         "window": window,
         "window_start": kept.index(window_start),
@@ -39,6 +39,12 @@ def timeline(entry: Mapping[str, Any], most_points: int) -> dict[str, Any] | Non
         if any(reading is not None for reading in readings):
             thinned[key] = [None if reading is None else round(reading) for reading in readings]
     return thinned
+
+
+def _short(values: list[float] | None) -> list[float] | None:
+    """Six digits each, but all of them where six would change the four that the page shows."""
+    pairs = ((float(f"{value:.6g}"), value) for value in values or ())
+    return [short if f"{short:.4g}" == f"{value:.4g}" else value for short, value in pairs] or None
 
 
 def _extremes(times: list[float], most_points: int) -> list[int]:

@@ -11,9 +11,9 @@ _EXACT_INTEGERS = 2**53  # in JavaScript
 
 
 def compact(value: Any) -> Any:
-    """A copy with six digits to a float, control characters made visible, and no keys that hold null."""
+    """A copy with control characters made visible, and no keys that hold null. Only the page rounds."""
     if isinstance(value, float):
-        return float(f"{value:.6g}") if math.isfinite(value) else None
+        return value if math.isfinite(value) else None
     if isinstance(value, str):
         return plain(value)
     if isinstance(value, list | tuple):

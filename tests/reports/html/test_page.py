@@ -1,4 +1,4 @@
-"""The report in headless Chromium."""
+"""The report in a browser: what each section shows."""
 
 import json
 
@@ -7,68 +7,20 @@ import pytest
 from adaptbench import load
 from tests.support import records
 from tests.support.costs import costed, eager_and_graph
-from tests.support.records import failure, pooled, run, skip, specialization
+from tests.support.records import failure, pooled, run, specialization
+from tests.support.report import (
+    AGAINST_CEILING,
+    click_point,
+    drawn,
+    everything,
+    filter_by,
+    names,
+    point_at,
+    rows,
+    traces,
+)
 
 MARKUP = '</script><!--<img src=x onerror="throw 1"><a href="x.html">a</a><b>&amp; %{x} $x$'
-MEMORY = {"per_second": 3e12, "source": "measured", "percent": 40.0}
-COMPUTE = {"per_second": 6e13, "source": "theoretical", "percent": 10.0}
-AGAINST_CEILING = {
-    "bytes_read": 3000,
-    "bytes_written": 1000,
-    "flops": 8000,
-    "flops_dtype": "float32",
-    "ceiling": {"bound": "memory", "percent": 40.0, "memory": MEMORY, "compute": COMPUTE},
-}
-ENERGY = {
-    "joules_per_call": 0.002,
-    "joules_per_call_above_idle": 0.0015,
-    "power_watts": 400.0,
-    "idle_power_watts": 100.0,
-    "window_secs": 2.0,
-    "calls": 1000,
-}
-
-
-def drawn(page, selector):
-    """The first chart under `selector`, scrolled to and drawn."""
-    chart = page.locator(f"{selector} .chart").first
-    chart.scroll_into_view_if_needed()
-    chart.locator(".main-svg").first.wait_for()
-    return chart
-
-
-def traces(page, selector):
-    return drawn(page, selector).evaluate("chart => chart.data")
-
-
-def names(page):
-    return page.locator("#results td.name button").evaluate_all("all => all.map(b => b.firstChild.data)")
-
-
-def filter_by(page, text, shown):
-    page.fill("#filter", text)
-    page.get_by_text(shown, exact=True).wait_for()
-
-
-def everything(name="gemm", axis="n", value="a", factor=1, **options):
-    """A run that fills every section."""
-    entries = [
-        specialization(
-            name,
-            n * scale * 1e-6 * factor,
-            axes={axis: n, "impl": impl},
-            tags=[value],
-            baseline=records.name_of(name, {axis: n, "impl": "cublas"}),
-            energy=ENERGY,
-            kernels=[{"name": f"kernel<{name}>", "launches_per_call": 1, "time_secs": 1e-6}],
-            warnings=[{"code": "drift", "message": f"{name} moved"}] if n == 64 else [],
-            **AGAINST_CEILING | {"flops_dtype": value},
-        )
-        for impl, scale in (("cublas", 2), (value, 1))
-        for n in (64, 640, 128)
-    ]
-    problems = {"failures": [failure(name, name, traceback=name)], "skipped": [skip(f"{name}2", name)]}
-    return run(*entries, **problems, **options)
 
 
 def test_the_table_sorts_filters_and_takes_the_keyboard(open_report):
@@ -86,11 +38,11 @@ def test_the_table_sorts_filters_and_takes_the_keyboard(open_report):
 
     page.keyboard.press("/")
     assert page.evaluate("document.activeElement.id") == "filter"
-    filter_by(page, "n: 64", "2 of 6")
+    filter_by(page, "n: 64", "2 of 8")
     assert names(page) == ["gemm, impl: cublas, n: 64", "gemm, impl: a, n: 64"]
-    filter_by(page, "DRIFT cublas", "1 of 6")
-    filter_by(page, "([", "0 of 6")
-    assert "No result matches" in page.inner_text("#results")
+    filter_by(page, "DRIFT cublas", "1 of 8")
+    filter_by(page, "([", "0 of 8")
+    assert "Nothing here matches" in page.inner_text("#results")
 
 
 def test_each_chart_shows_the_record(open_report):
@@ -105,7 +57,7 @@ def test_each_chart_shows_the_record(open_report):
         ([64, 128, 640], pytest.approx([128e-6, 256e-6, 1280e-6])),
         ([64, 128, 640], pytest.approx([64e-6, 128e-6, 640e-6])),
     ]
-    drawn(page, "#scaling").locator(".point").last.click(force=True)
+    click_point(page, drawn(page, "#scaling").locator(".point").last)
     page.locator("#detail h3", has_text="gemm, impl: a, n: 640").wait_for()
     page.locator("#scaling .legend button").first.click()
     assert traces(page, "#scaling")[0]["x"] == []
@@ -116,9 +68,9 @@ def test_each_chart_shows_the_record(open_report):
     assert compute_roof["x"][0] == memory_roof["x"][1] == 20
     assert points["x"] == [2] * 6
     labels = drawn(page, "#ceilings").locator(".annotation-text").all_text_contents()
-    assert labels == ["a (theoretical)", "memory (measured)"]
-    assert traces(page, "#speed-up")[0]["x"] == [2, 2, 2]
-    assert traces(page, "#energy")[0]["x"] == [2] * 6
+    assert labels == ["a", "memory"]
+    assert page.locator("#speed-up .value strong").all_inner_texts() == ["2.00×"] * 3
+    assert page.locator("#energy .value strong").all_inner_texts() == ["2.00\xa0mJ"] * 6
     for section, text in (("warnings", "gemm moved"), ("skipped", "gemm2"), ("environment", "580.1.1")):
         assert text in page.inner_text(f"#{section}")
     assert page.locator("#failures").is_visible()
@@ -136,17 +88,19 @@ def test_names_stay_text_in_the_page_and_in_charts(open_report):
     assert "\\x1b[31m" in page.inner_text("#environment")
     for section, text in (
         ("#history", "<b>x</b"),
-        ("#detail > .card > .panel", f"kernel<{MARKUP}>"),
         ("#scaling", "<i>n</i>"),
         ("#ceilings", MARKUP),
-        ("#speed-up", f"<i>n</i>: 64, impl: {MARKUP}"),
     ):
         assert text in drawn(page, section).text_content()
     for section in ("#comparison", "#scaling", "#ceilings"):
-        chart = drawn(page, section)
-        chart.locator(".point").last.hover(force=True)
-        assert MARKUP in chart.locator(".hovertext").text_content()
-    assert page.locator("main :is(img, b, i, script), .chart svg a").count() == 0
+        point_at(page, drawn(page, section).locator(".point").last)
+        assert MARKUP in page.inner_text("#tooltip")
+    assert f"kernel<{MARKUP}>" in page.text_content("#detail table")
+    assert f"<i>n</i>: 64, impl: {MARKUP}" in page.inner_text("#speed-up")
+    page.locator("#results td.name button").nth(4).click()
+    page.reload()
+    assert page.inner_text("#detail h3").startswith(runs[0][4].name)
+    assert page.locator(":is(main, #tooltip) :is(img, b, i, script), .chart svg a").count() == 0
 
 
 def test_two_runs_get_verdicts_only_where_they_are_comparable(open_report):
@@ -163,7 +117,7 @@ def test_two_runs_get_verdicts_only_where_they_are_comparable(open_report):
     assert "cache" in unlike and "%" not in unlike and "slower" not in unlike
     assert "inconclusive" in undecided and ">1.2%" in undecided and "assumed" in undecided
     assert "Newly failed: 1" in page.inner_text("#comparison")
-    assert [trace["y"] for trace in traces(page, "#comparison") if trace["y"]] == [[0], [50]]
+    assert [trace["y"] for trace in traces(page, "#comparison")[1:] if trace["y"]] == [[0], [50]]
     page.get_by_label("Run shown").select_option(label="run0.json")
     assert names(page) == ["a", "b", "c", "gone"]
 
@@ -176,7 +130,8 @@ def test_rounds_conditions_and_a_speed_up_s_interval(open_report):
     detail = page.inner_text("#detail")
     assert "the median of 8 rounds in 4 processes" in detail and "stopping window" not in detail
     assert "Rounds' medians" in detail and "Its 95% interval" in detail
-    assert 0 < traces(page, "#speed-up")[0]["error_x"]["array"][0] < 0.1
+    assert page.inner_text("#speed-up .value").startswith("2.00× ±0.")
+    assert page.locator("#speed-up .whisker").count() == 1
 
 
 def test_two_thousand_results_are_drawn_as_they_are_needed(open_report):
@@ -201,7 +156,10 @@ def test_two_thousand_results_are_drawn_as_they_are_needed(open_report):
 
 def test_a_narrow_dark_screen(open_report):
     page = open_report(*(everything("x" * 200) for _ in range(3)), width=360, color_scheme="dark")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    if page.inner_text("#theme") == "Dark":  # Firefox cannot be told the system's theme.
+        assert page.context.browser.browser_type.name == "firefox"
+        page.click("#theme")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
     def colors():
         line = traces(page, "#scaling")[0]["marker"]["color"]
@@ -229,7 +187,7 @@ def test_another_tool_s_files_show_only_what_they_hold(open_report):
     page = open_report(*(load(records.DATA / f"nvbench_h100_{side}.json") for side in "ab"))
     assert "written by NVBench" in page.inner_text("header")
     assert traces(page, "#detail")[0]["type"] == "box"
-    assert "± 95%" not in page.inner_text("#results thead")
+    assert "95%" not in page.inner_text("#results thead")
     assert not {"null", "undefined", "NaN", "None"} & set(page.inner_text("body").replace(",", " ").split())
 
 
@@ -266,3 +224,104 @@ def test_other_costs_are_all_in_the_detail_and_in_the_table_only_where_they_matt
     assert "In a loop" in headings and "Peak memory" not in headings
     assert "8.10×" in page.inner_text("#results tbody")
     assert "10.0× slower in a loop" in page.inner_text("#comparison tbody")
+
+
+def test_the_header_gives_the_timer_and_cache_and_a_row_that_differs_is_marked(open_report):
+    page = open_report(
+        run(specialization("a"), specialization("b"), specialization("c", method={"cache": "hot"}))
+    )
+    said = "CUDA events, cold cache (read sweep), burst for 2; CUDA events, hot cache, burst for 1"
+    assert page.inner_text("header .method") == said
+    assert page.locator("#results td .badge").all_inner_texts() == ["hot cache"]
+
+
+def test_kernels_are_short_distinct_and_sorted_with_the_signature_on_demand(open_report):
+    launch = {"grid": [132, 4, 1], "block": [256, 1, 1], "registers_per_thread": 96, "shared_bytes": 49152}
+    launch |= {"local_bytes": 16, "occupancy_percent": 62.5}
+    signature = (
+        "void cub::detail::SortKernel<cub::Policy900, {}, unsigned long long, cub::NullType>(int*)".format
+    )
+    kernels = [
+        {"name": signature("float"), "launches_per_call": 1, "time_secs": 2e-6},
+        {"name": signature("double"), "launches_per_call": 4, "time_secs": 6e-6, **launch},
+    ]
+    page = open_report(run(specialization(kernels=kernels)))
+    first, second = rows(page, "#detail")
+    assert first[1:] == ["75%", "6.000 µs", "4", "132 × 4", "256", "96", "48 KiB", "16 B", "62%"]
+    assert second[1:] == ["25%", "2.000 µs", "1", *[""] * 6]
+    assert first[0] != second[0] and first[0].startswith("SortKernel") and len(first[0]) < 30
+    page.click("#detail summary")
+    assert signature("double") in rows(page, "#detail")[0][0]
+
+
+def test_counters_own_figures_the_reference_error_and_the_host(open_report):
+    counters = {"dram_read_bytes": 3 << 20, "dram_write_bytes": 1 << 20, "l2_hit_percent": 41.0}
+    counters |= {
+        "achieved_occupancy_percent": 55.0,
+        "sm_throughput_percent": None,
+        "memory_throughput_percent": 88.0,
+    }
+    recorded = {"tile": 1234567, "Noise": 0.123456, "error": "a\nb", "__proto__": False, "none": None}
+    figures = {
+        "counters": counters,
+        "bytes_per_second": 2e11,
+        "reference_error": 1.25e-5,
+        "recorded": recorded,
+    }
+    other = specialization("b", host_name="node2", recorded={"tile": 64}, bytes_read=2000)
+    page = open_report(run(specialization("a", host_name="node1", **figures), other))
+    assert rows(page, "#results > .table")[0][4:] == [
+        *("counted 200 GB/s", "41%", "1.25e-5"),
+        *("1234567", "0.1235", r"a\nb", "false", "Test GPU (node1)"),
+    ]
+    detail = " ".join(page.inner_text("#detail").split())
+    for text in (
+        "DRAM read 3 MiB",
+        "Achieved occupancy 55%",
+        "from the counters",
+        "tile 1234567",
+        "Host node1",
+    ):
+        assert text in detail
+    assert "SM throughput" not in detail and "2 hosts" in page.inner_text("header")
+    page.get_by_role("button", name="tile").click()
+    assert names(page) == ["b", "a"]
+
+
+def test_the_roofline_names_what_it_leaves_out_and_a_colour_is_one_ceiling(open_report):
+    def placed(name, dtype, bound, peak):
+        ceiling = {"bound": bound, "compute": {"per_second": peak}}
+        return specialization(
+            name, **records.patched(AGAINST_CEILING, {"flops_dtype": dtype, "ceiling": ceiling})
+        )
+
+    many = [placed(f"b{i}", "float32", "memory", 6e13) for i in range(9)]
+    absent = specialization("bytes_only", bytes_read=8), specialization("hosted", device="cpu")
+    page = open_report(run(placed("half", "float16", "compute", 7e14), *many, *absent))
+    half, single, memory, *points = traces(page, "#ceilings")
+    assert len({roof["line"]["color"] for roof in (half, single, memory)}) == 3
+    assert [one["marker"]["color"] for one in points] == [
+        [half["line"]["color"]],
+        *[[memory["line"]["color"]]] * 9,
+    ]
+    assert len({one["marker"]["symbol"] for one in points}) == 10
+    bars = page.locator("#ceilings .bar").evaluate_all(
+        "all => all.map(bar => getComputedStyle(bar).backgroundColor)"
+    )
+    assert ["#" + bytes(json.loads(f"[{rgb[4:-1]}]")).hex() for rgb in bars] == [
+        one["marker"]["color"][0] for one in points
+    ]
+    text = " ".join(page.inner_text("#ceilings").split())
+    assert "10 of 12 results" in text
+    assert "no FLOPs declared: 1 bytes_only" in text and "not timed on a GPU: 1 hosted" in text
+
+
+def test_failures_with_one_cause_are_listed_once(open_report):
+    failures = [failure("gemm", "out of resources", axes={"block": n}) for n in range(30)]
+    page = open_report(run(specialization(), failures=[*failures, failure()]))
+    assert page.locator("#failures .message").all_inner_texts() == [
+        "out of resources",
+        "RuntimeError: it broke",
+    ]
+    page.get_by_text("and 27 more").click()
+    assert "gemm, block: 29" in page.inner_text("#failures")

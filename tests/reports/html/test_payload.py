@@ -3,10 +3,11 @@ import pytest
 
 from adaptbench.reports.html import payload as module
 from adaptbench.reports.html.payload import payload
-from adaptbench.reports.html.roofline import rooflines
+from adaptbench.reports.html.roofline import left_out, rooflines
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.values import compact
-from tests.support.records import GPU, run, specialization
+from tests.support.records import GPU, pooled, run, specialization
+from tests.support.report import AGAINST_CEILING
 
 
 def data(*runs):
@@ -50,7 +51,7 @@ def test_steps_reach_past_gaps_and_runs_that_are_not_comparable():
 def test_runs_with_nothing_in_common_get_no_verdict():
     comparison = data(run(specialization("a")), run(specialization("b")))["comparison"]
     assert "in common" in comparison["refusal"]
-    assert (comparison["rows"], comparison["summary"]) == ([], "")
+    assert comparison["rows"] == []
 
 
 def test_old_runs_of_a_long_history_keep_only_their_times(monkeypatch):
@@ -83,6 +84,39 @@ def test_axes_that_move_together_make_one_line():
     assert [[line["x"] for line in sweep["series"]] for sweep in found] == [[[1, 2, 4]], [[2, 4, 8]]]
 
 
+def test_the_keys_of_cases_are_axes_whatever_their_type():
+    cases = [
+        {"model": "7b", "hidden": 4096},
+        {"model": "13b", "hidden": 5120},
+        {"model": "70b", "hidden": 8192},
+    ]
+    (sweep,) = sweeps(run(*(specialization(axes=case | {"impl": impl}) for impl in "ab" for case in cases)))
+    assert sweep["along"] == ["model"]
+    assert [(line["label"], line["x"]) for line in sweep["series"]] == [
+        (f"impl: {impl}", [4096, 5120, 8192]) for impl in "ab"
+    ]
+
+
+def test_the_worst_regression_comes_first_in_the_comparison_and_the_history():
+    factors = {"gain": 0.9, "small": 1.1, "large gain": 0.2, "steady": 1, "worst": 2, "middle": 1.5}
+    before = [run(*(pooled(name) for name in factors)) for _ in range(2)]
+    page = data(*before, run(*(pooled(name, 20e-6 * factor) for name, factor in factors.items())))
+    for listed in (page["comparison"]["rows"], page["history"]["series"]):
+        assert [row["name"] for row in listed] == ["worst", "middle", "small", "large gain", "gain", "steady"]
+
+
+def test_counted_bytes_place_a_result_on_the_roofline():
+    counted = specialization(
+        **AGAINST_CEILING | {"bytes_read": None, "bytes_written": None}, bytes_per_second=1e8
+    )
+    assert rooflines(run(counted))[0]["points"] == [{"position": 0, "intensity": pytest.approx(4)}]
+
+
+def test_a_file_given_twice_gets_two_labels():
+    same = run(specialization())
+    assert [one["label"] for one in payload([("a", same)] * 2, 1.0)["runs"]] == ["a", "a (2)"]
+
+
 def test_each_gpu_has_its_own_roofline_and_an_unknown_ceiling_is_absent():
     other = GPU | {"pci_bus_id": "0000:02:00.0"}
     memory = {"per_second": 1e12, "source": "theoretical", "percent": 5.0}
@@ -92,11 +126,16 @@ def test_each_gpu_has_its_own_roofline_and_an_unknown_ceiling_is_absent():
         specialization("axpy", bytes_read=60, bytes_written=40, flops=25),
         specialization("elsewhere", bytes_read=100, flops=25, gpu={"pci_bus_id": other["pci_bus_id"]}),
     )
-    assert rooflines(run(*entries, context={"gpus": [GPU, other]})) == [
+    both = run(*entries, specialization("bare"), context={"gpus": [GPU, other]})
+    assert dict(left_out(both)) == {
+        "no FLOPs declared": [0],
+        "no known ceiling": [2],
+        "no bytes or FLOPs declared": [3],
+    }
+    assert rooflines(both) == [
         {
             "gpu": "Test GPU (0000:01:00.0)",
-            "memory": {"per_second": 1e12, "source": "theoretical"},
-            "compute": [],
+            "roofs": [{"name": "memory", "per_second": 1e12, "source": "theoretical"}],
             "points": [{"position": 1, "intensity": 0.25}],
         }
     ]
@@ -110,7 +149,7 @@ def test_each_gpu_has_its_own_roofline_and_an_unknown_ceiling_is_absent():
             {"name": r"a\n\ud800\u202e", "error": "a\nb\\x1b"},
         ),
         ({"absent": None, "empty": {"inner": None}, "zero": 0}, {"zero": 0}),
-        ([1 / 3, float("inf"), None, 2**70, 10**400], [0.333333, None, None, 2.0**70, None]),
+        ([1 / 3, float("inf"), None, 2**70, 10**400], [1 / 3, None, None, 2.0**70, None]),
     ],
 )
 def test_values_are_made_safe(value, expected):

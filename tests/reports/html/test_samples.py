@@ -51,3 +51,10 @@ def test_thinning_keeps_spikes_and_the_window():
     assert thinned["at_secs"][thinned["window_start"]] == 4990
     assert thinned["numbers"][-1] == 6000
     assert "temp_celsius" not in thinned
+
+
+def test_a_batch_s_time_is_shortened_only_where_it_reads_the_same():
+    entry = specialization(timeline={"time_secs": [113.04996e-6, 113.05005e-6, 1.23456789e-6]})
+    times = timeline(entry, 40)["time_secs"]
+    assert [f"{secs * 1e6:.4g}" for secs in times] == ["113", "113.1", "1.235"]
+    assert times[-1] == 1.23457e-6

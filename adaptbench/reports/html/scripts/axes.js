@@ -38,7 +38,7 @@ function logAxis(title, values, format, most = 7) {
   });
 }
 
-/** An axis for values in `unit`, and `at`, which gives a value's position on it. */
+/** An axis for values in `unit`, and `at`, which gives a value's position on it: the value over `factor`. */
 function unitAxis(title, values, unit, { log = false, most = 7, ...more } = {}) {
   if (log) {
     return {
@@ -46,8 +46,8 @@ function unitAxis(title, values, unit, { log = false, most = 7, ...more } = {}) 
       at: (value) => value,
     };
   }
-  const [factor, name] = unit === "×" || unit === "%" ? [1, unit] : unitFor(extent(values)[1], unit);
-  return { axis: axis(`${title} (${name})`, more), at: maybe((value) => value / factor) };
+  const [factor, name] = unit === "×" ? [1, unit] : unitFor(extent(values)[1], unit);
+  return { axis: axis(`${title} (${name})`, { factor, ...more }), at: maybe((value) => value / factor) };
 }
 
 /** Fit an axis to times, showing at least ± `share` of them so that a steady line's noise does not look like change. */

@@ -3,23 +3,18 @@
 /** Plotly reads a subset of HTML in every label, so each string from a result file goes through this. */
 const inert = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
-/** Hover text from plain lines, the first in bold. Long lines are cut into pieces that fit a phone. */
-function hover(title, ...lines) {
-  const wrapped = (line) =>
-    (line.match(/.{1,44}(?:\s|$)|.{1,44}/gsu) ?? []).slice(0, 8).map(inert).join("<br>");
-  return [`<b>${wrapped(title)}</b>`, ...lines.filter(Boolean).map(wrapped)].join("<br>");
-}
-
 // The buttons are listed because Plotly's own choice has one that uploads the chart.
-const PLOTLY_CONFIG = {
+const plotlyConfig = () => ({
   displaylogo: false,
-  modeBarButtons: [["resetScale2d"]],
+  doubleClick: false,
+  modeBarButtons: [[{ name: "Zoom out", icon: Plotly.Icons.home, click: zoomOut }]],
   showSendToCloud: false,
   showTips: false,
   typesetMath: false,
-};
+});
 
-const charts = new Map(); // element → {figure, onPick, near, stale}
+const charts = new Map(); // element → {label, figure, near, stale}
+const zooms = new Map(); // a chart's label → {axis: its ends}, in the values' own unit, since an axis's may change
 
 const nearScreen = new IntersectionObserver(
   (entries) => {
@@ -39,10 +34,13 @@ const resized = new ResizeObserver((entries) => {
   }
 });
 
-/** A chart's element. `figure(width)` returns Plotly's {data, layout}; `onPick` gets a clicked point's customdata. */
-function chart(label, height, figure, onPick = null) {
+/**
+ * A chart's element. `figure(width)` returns Plotly's {data, layout}. A trace's `customdata` has, for each point,
+ * {lines, open?}: its tooltip, and what a click does.
+ */
+function chart(label, height, figure) {
   const node = el("div.chart", { role: "img", "aria-label": label, style: { height: `${height}px` } });
-  charts.set(node, { figure, onPick, near: false, stale: true });
+  charts.set(node, { label, figure, near: false, stale: true });
   nearScreen.observe(node);
   resized.observe(node);
   queueMicrotask(freeRemovedCharts);
@@ -51,18 +49,38 @@ function chart(label, height, figure, onPick = null) {
 
 function drawChart(node) {
   const state = charts.get(node);
-  if (!state?.near || !state.stale || !node.clientWidth) return;
+  if (!state?.stale || !(state.near || isPrinting()) || !node.clientWidth) return;
   const first = state.width === undefined;
   Object.assign(state, { stale: false, width: node.clientWidth });
   const { data, layout } = state.figure(state.width);
-  const size = { width: state.width, height: node.clientHeight };
-  Plotly.react(node, data, { ...commonLayout(), ...layout, ...size }, { ...PLOTLY_CONFIG });
-  if (first && state.onPick) {
-    node.on(
-      "plotly_click",
-      ({ points }) => points[0].customdata != null && state.onPick(points[0].customdata),
-    );
+  state.factors = new Map(Object.entries(layout).map(([name, part]) => [name, part.factor ?? 1]));
+  for (const [name, ends] of Object.entries(zooms.get(state.label) ?? {})) {
+    const range = ends.map((end) => (layout[name]?.type === "log" ? Math.log10(end) : end / state.factors.get(name)));
+    if (range.every(Number.isFinite)) Object.assign(layout[name], { range, autorange: false });
   }
+  const size = { width: state.width, height: node.clientHeight };
+  const traces = data.map((trace) => ({ ...trace, hoverinfo: trace.customdata ? "none" : "skip" }));
+  Plotly.react(node, traces, { ...commonLayout(), ...layout, ...size }, plotlyConfig());
+  if (!first) return;
+  node.on("plotly_hover", ({ points, event }) => showTooltip(points[0].customdata, event));
+  node.on("plotly_unhover", () => isTouch() || hideTooltip());
+  node.on("plotly_click", ({ points, event }) => pickPoint(points[0].customdata, event));
+  node.on("plotly_relayout", (changed) => keepZoom(node, changed));
+  node.on("plotly_doubleclick", () => setTimeout(zoomOut, 0, node));
+}
+
+function keepZoom(node, changed) {
+  const { label, factors } = charts.get(node);
+  for (const key of Object.keys(changed).filter((key) => key.includes("axis") && key.includes(".range"))) {
+    const name = key.split(".")[0];
+    const { range, type } = node.layout[name];
+    const ends = range.map((end) => (type === "log" ? 10 ** end : end * factors.get(name)));
+    zooms.set(label, { ...zooms.get(label), [name]: ends });
+  }
+}
+
+function zoomOut(node) {
+  if (zooms.delete(charts.get(node)?.label)) redrawCharts([node]);
 }
 
 function redrawCharts(nodes = charts.keys()) {
@@ -78,7 +96,7 @@ function freeRemovedCharts() {
     nearScreen.unobserve(node);
     resized.unobserve(node);
     charts.delete(node);
-    Plotly.purge(node);
+    setTimeout(Plotly.purge, 0, node); // Plotly may still be finishing the drawing.
   }
 }
 
@@ -92,46 +110,34 @@ function commonLayout() {
     showlegend: false,
     hovermode: "closest",
     // On a touch screen, a drag has to scroll the page.
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-    hoverlabel: {
-      bgcolor: color("card"),
-      bordercolor: color("muted"),
-      align: "left",
-      font: { ...font, color: color("text") },
-    },
+    dragmode: isTouch() ? false : "zoom",
     modebar: { bgcolor: "rgba(0,0,0,0)", color: color("muted"), activecolor: color("text") },
   };
 }
 
-/** A chart of series with a legend of real buttons, which wrap, take the keyboard and hold only text. */
-function seriesChart(label, height, names, figure, onPick) {
-  const hidden = new Set();
-  const node = chart(label, height, (width) => figure((position) => !hidden.has(position), width), onPick);
-  const toggle = (position) => (event) => {
-    if (!hidden.delete(position)) hidden.add(position);
-    event.currentTarget.setAttribute("aria-pressed", !hidden.has(position));
+/**
+ * A chart with a legend of real buttons, which wrap, take the keyboard and hold only text.
+ * A series is {name, tone, glyph}; `figure` gets them with the points of hidden ones taken out.
+ */
+function seriesChart({ key, label, height, series }, figure) {
+  const hidden = kept(`hidden ${key}`, new Set());
+  const shown = () => series.map((one) => (hidden.has(one.name) ? { ...one, points: [] } : one));
+  const node = chart(label, height, (width) => figure(shown(), width));
+  const toggle = (name) => (event) => {
+    if (!hidden.delete(name)) hidden.add(name);
+    event.currentTarget.setAttribute("aria-pressed", !hidden.has(name));
     redrawCharts([node]);
   };
-  const keys = names.map((name, position) =>
+  const keys = series.map(({ name, tone, glyph }) =>
     el(
       "button",
-      { type: "button", "aria-pressed": "true", title: name, onclick: toggle(position) },
-      el(
-        "span",
-        { "aria-hidden": "true", style: { color: `var(--${seriesTone(position)})` } },
-        GLYPHS[position % SERIES_COLORS],
-      ),
+      { type: "button", "aria-pressed": !hidden.has(name), onclick: toggle(name) },
+      el("span", { "aria-hidden": "true", style: { color: `var(--${tone})` } }, glyph),
       name,
     ),
   );
-  return [node, names.some(Boolean) && el("div.legend", {}, keys)];
+  return [node, series.some(({ name }) => name) && el("div.legend", {}, keys)];
 }
-
-const seriesMarker = (position, size = 7) => ({
-  color: color(seriesTone(position)),
-  symbol: SYMBOLS[position % SERIES_COLORS],
-  size,
-});
 
 /** Error bars from each point's [low, high], or nothing for a point that has none. */
 function errorBars(values, intervals, tone) {

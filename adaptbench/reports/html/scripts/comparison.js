@@ -6,6 +6,7 @@ const VERDICT_TONES = new Map([
   ["inconclusive", "warn"],
   ["same", "neutral"],
 ]);
+const UNPAIRED_TONES = { "newly failed": "bad", "newly skipped": "warn", added: "plain", removed: "plain" };
 const verdictTone = (verdict) => VERDICT_TONES.get(verdict) ?? "neutral";
 const runName = (run) => el("strong", {}, run.label);
 
@@ -13,147 +14,172 @@ function comparisonSection(view) {
   const { comparison, runs } = view.report;
   if (!comparison) return null;
   const [base, next] = runs.slice(-2);
-  const rows = comparison.rows.filter(({ name }) => view.matchesName(name));
-  const judged = rows.filter((row) => row.verdict && row.ratio > 0 && row.base > 0);
-  const tally = [...VERDICT_TONES].map(([verdict, tone]) => {
-    const n = rows.filter((row) => row.verdict === verdict).length;
-    return n > 0 && badge(`${count(n)} ${verdict}`, tone);
-  });
-  for (const { title, tone, names } of comparison.lists) {
-    if (names.length) tally.push(badge(`${count(names.length)} ${title.toLowerCase()}`, tone));
+  const rows = comparison.rows.filter(view.matches);
+  const filtered = Boolean(view.address.filter.trim());
+  const entries = new Map([...entriesOf(base), ...entriesOf(next)].map((entry) => [entry.name, entry]));
+  const unpaired = Object.entries(comparison.unpaired)
+    .map(([state, names]) => [state, names.map((name) => entries.get(name)).filter(view.matches)])
+    .filter(([, found]) => found.length);
+  if (filtered && !rows.length && !unpaired.length) return null;
+
+  const tally = [
+    ...[...groupBy(rows, (row) => row.verdict)].map(([verdict, group]) =>
+      badge(`${count(group.length)} ${verdict ?? "not comparable"}`, verdictTone(verdict)),
+    ),
+    ...unpaired.map(([state, found]) => badge(`${count(found.length)} ${state}`, UNPAIRED_TONES[state])),
+  ];
+  const lists = unpaired.map(([state, found]) =>
+    nameList(
+      state[0].toUpperCase() + state.slice(1),
+      UNPAIRED_TONES[state],
+      found.map(({ name, error, reason }) =>
+        error || reason ? `${name}: ${error ?? reason}` : link(() => view.reveal(name, state === "removed" ? base : next), name),
+      ),
+    ),
+  );
+  const open = (row, run = next) => view.reveal(row.name, run);
+  const judged = rows.filter((row) => row.verdict);
+  return [
+    el("p.lead", {}, runName(next), " (new) against ", runName(base), " (base). ", meanText(rows, comparison.rows), tally),
+    comparison.refusal && notice("bad", el("strong", {}, comparison.refusal), bullets(comparison.differences)),
+    unpaired[0]?.[0] === "newly failed" && lists.shift(),
+    rows.length > 0 &&
+      table({
+        label: "Comparison",
+        columns: comparisonColumns((row) => open(row, base)),
+        rows,
+        all: comparison.rows,
+        ...view.sorting("comparison-sort"),
+        onSelect: (row, byKey) => byKey || open(row),
+      }),
+    judged.length > 0 && el("div.grid", {}, changeCard(judged, comparison, open), verdictKey(comparison)),
+    comparison.notes.length > 0 && notice("plain", filtered && "Of the whole runs:", bullets(comparison.notes)),
+    lists,
+  ];
+}
+
+function meanText(shown, all) {
+  function mean(rows) {
+    const logs = rows.filter((row) => row.ratio > 0).map((row) => Math.log(row.ratio));
+    const sum = logs.reduce((sum, log) => sum + log, 0);
+    return logs.length > 0 && { text: `${Math.exp(sum / logs.length).toFixed(3)}×`, rows: logs.length };
   }
-  const columns = [
-    {
-      title: "Specialization",
-      text: true,
-      value: (row) => row.name,
-      show: (row) => [row.name, hostBadge(row)],
-    },
+  const [part, whole] = [mean(shown), mean(all)];
+  if (!part) return null;
+  const scope = part.rows < whole.rows && ` for the ${plural(part.rows, "row")} shown (${whole.text} for all ${count(whole.rows)})`;
+  return ["The geometric mean of new over base time is ", el("strong", {}, part.text), scope, ". "];
+}
+
+function comparisonColumns(openBase) {
+  const lines = (title, key) => ({
+    title,
+    text: true,
+    value: (row) => row[key]?.[0],
+    show: (row) => row[key]?.map((line) => el("div.phrase", {}, line)),
+  });
+  const baseLink = (row) =>
+    el("a", { title: "Open it in the base run", onclick: (event) => (event.stopPropagation(), openBase(row)) }, time(row.base));
+  return [
+    { title: "Specialization", text: true, value: (row) => row.name, show: (row) => [row.name, hostBadge(row)] },
     { title: "Change", value: (row) => row.ratio, show: (row) => el("strong", {}, change(row.ratio)) },
     {
       title: "Verdict",
       text: true,
       value: (row) => row.verdict,
-      show: (row) => row.verdict && badge(row.verdict, verdictTone(row.verdict)),
+      show: (row) => row.verdict && [badge(row.verdict, verdictTone(row.verdict)), row.why && el("small.why", {}, ` ${row.why}`)],
     },
-    { title: "Base", value: (row) => row.base, show: (row) => time(row.base) },
+    lines("What changed", "changes"),
+    { title: "Base", value: (row) => row.base, show: baseLink },
     { title: "New", value: (row) => row.new, show: (row) => time(row.new) },
     {
       title: "95% interval",
       value: (row) => row.ci95?.[0],
-      show: (row) => [
-        interval(row.ci95, change),
-        row.assumed && [" ", badge("assumed", "plain", "The spread between processes was not measured")],
-      ],
+      show: (row) => [interval(row.ci95, change), row.assumed && [" ", badge("assumed")]],
     },
     {
       title: "Ruled out",
       value: (row) => row.ruled_out && (row.ruled_out_percent ?? Infinity),
       show: (row) => row.ruled_out,
     },
-    {
-      title: "Other costs",
-      text: true,
-      value: (row) => row.other_costs?.[0],
-      show: (row) => row.other_costs?.map((remark) => el("div", {}, remark)),
-    },
-    { title: "Differs in", text: true, value: (row) => row.differences },
-  ];
-  return [
-    el(
-      "p.lead",
-      {},
-      runName(next),
-      " (new) against ",
-      runName(base),
-      " (base). ",
-      comparison.summary,
-      " ",
-      tally,
-    ),
-    comparison.refusal &&
-      notice("bad", el("strong", {}, comparison.refusal), bullets(comparison.differences)),
-    judged.length > 0 &&
-      card(
-        "Change in time",
-        null,
-        changeChart(judged, comparison.threshold_percent, view),
-        changeNote(comparison),
-      ),
-    rows.length > 0 &&
-      table({ label: "Comparison", columns, rows, all: comparison.rows, order: view.orders.comparison }),
-    comparison.notes.length > 0 && notice("plain", bullets(comparison.notes)),
-    comparison.lists.map(({ title, tone, names }) => nameList(title, tone, names.filter(view.matchesName))),
+    lines("Other costs", "other_costs"),
+    { title: "Differs in", text: true, value: (row) => row.differences, show: (row) => el("div.phrase", {}, row.differences) },
   ];
 }
 
-const bullets = (lines) =>
-  lines.length > 0 &&
-  el(
-    "ul",
-    {},
-    lines.map((line) => el("li", {}, line)),
-  );
-
-function nameList(title, tone, names) {
-  if (!names.length) return null;
-  const summary = el("summary", {}, `${title}: ${count(names.length)}`);
-  return el(`details.notice.${tone}`, { open: names.length <= 5 ? "" : null }, summary, bullets(names));
+function verdictKey({ rows, threshold_percent, least_gpu_secs, significance_percent }) {
+  const judged = rows.filter((row) => row.verdict);
+  const least = judged.some((row) => row.device === "gpu") && `, or on a GPU ${trimmed(least_gpu_secs * 1e6)} µs if that is more`;
+  const meanings = [
+    ["Threshold", [`${threshold_percent}%`, least, "."]],
+    [
+      [badge("slower", "bad"), badge("faster", "good")],
+      `The change is past the threshold, and certain. That takes more than a 95% interval: unchanged code may have only a ${significance_percent}% chance of any false verdict in all ${plural(judged.length, "row")}.`,
+    ],
+    [badge("same", "neutral"), "The whole 95% interval lies within the threshold."],
+    [
+      badge("inconclusive", "warn"),
+      "Neither: the change may be chance, or it looks small but may exceed the threshold. “Ruled out >2.6%” means that a larger change lies outside the interval. adaptbench diff can decide more rows.",
+    ],
+    judged.some((row) => row.assumed) && [badge("assumed"), "The spread between processes was not measured."],
+  ];
+  const items = meanings.filter(Boolean).map(([term, meaning]) => [el("dt", {}, term), el("dd", {}, meaning)]);
+  return card("What the verdicts mean", null, el("div.facts.key", {}, el("dl", {}, items)));
 }
 
-function changeNote({ threshold_percent }) {
-  return note(
-    `Above zero is slower. A verdict needs a change that is both significant and outside the shaded ±${trimmed(threshold_percent)}%. An inconclusive row says how large a change its interval rules out.`,
-  );
-}
-
-function changeChart(rows, threshold, view) {
+function changeCard(judged, { threshold_percent: threshold, least_gpu_secs }, open) {
+  const rows = judged.filter((row) => row.ratio > 0 && row.base > 0);
+  if (!rows.length) return null;
   const inPercent = (ratio) => (ratio - 1) * 100;
+  const least = rows.some((row) => row.device === "gpu") ? least_gpu_secs : 0;
+
   function figure(width) {
     const bases = rows.map((row) => row.base);
-    const x = unitAxis("Time in the base run", bases, "s", { log: isWide(bases), most: width / 90 });
-    const data = [...VERDICT_TONES].reverse().map(([verdict, tone]) => {
+    const log = isWide(bases, 5);
+    const x = unitAxis("Time in the base run", bases, "s", { log, most: width / 90 });
+    const [first, last] = extent(bases).map((secs, end) => secs * (log ? 1.4 : 1.06) ** (end ? 1 : -1));
+    const along = Array.from({ length: 61 }, (_, i) => first * (last / first) ** (i / 60));
+    const limits = along.map((secs) => Math.max(threshold, (100 * least) / secs));
+    const band = {
+      name: "threshold",
+      x: [...along, ...along.toReversed()].map((secs) => x.at(secs)),
+      y: [...limits, ...limits.toReversed().map((limit) => -limit)],
+      mode: "none",
+      fill: "toself",
+      fillcolor: `${color("neutral")}30`,
+    };
+    const points = [...VERDICT_TONES].reverse().map(([verdict, tone]) => {
       const group = rows.filter((row) => row.verdict === verdict);
       const changes = group.map((row) => inPercent(row.ratio));
-      const symbol =
-        { slower: "triangle-up", faster: "triangle-down", inconclusive: "diamond" }[verdict] ?? "circle";
+      const intervals = group.map((row) => row.ci95?.map(inPercent));
+      const symbol = { slower: "triangle-up", faster: "triangle-down", inconclusive: "diamond" }[verdict] ?? "circle";
       return {
         x: group.map((row) => x.at(row.base)),
         y: changes,
-        error_y: {
-          ...errorBars(
-            changes,
-            group.map((row) => row.ci95?.map(inPercent)),
-            tone,
-          ),
-          visible: group.length <= 200,
-        },
+        error_y: { ...errorBars(changes, intervals, tone), visible: group.length <= 200 },
         mode: "markers",
         marker: { color: color(tone), symbol, size: group.length > 200 ? 5 : 9 },
-        hovertext: group.map((row) =>
-          hover(row.name, `${time(row.base)} → ${time(row.new)}`, `${change(row.ratio)}, ${verdict}`),
-        ),
-        hoverinfo: "text",
-        customdata: group.map((row) => row.name),
+        customdata: group.map((row) => ({
+          lines: [row.name, `${time(row.base)} → ${time(row.new)}`, `${change(row.ratio)}, ${verdict}`, ...(row.changes ?? [])],
+          open: () => open(row),
+        })),
       };
     });
     // The points set the range: one very wide interval would flatten all the rest.
     const [low, high] = extent([-threshold, threshold, ...rows.map((row) => inPercent(row.ratio))]);
     const pad = (high - low) * 0.2 || 1;
-    const yaxis = axis("Change", {
-      ticksuffix: "%",
-      zeroline: true,
-      zerolinecolor: color("muted"),
-      range: [low - pad, high + pad],
-    });
-    return {
-      data,
-      layout: { xaxis: x.axis, yaxis, shapes: [stripe("y", -threshold, threshold, "neutral", 0.18)] },
-    };
+    const yaxis = axis("Change", { ticksuffix: "%", zeroline: true, zerolinecolor: color("muted"), range: [low - pad, high + pad] });
+    const range = [first, last].map((secs) => (log ? Math.log10(secs) : x.at(secs)));
+    return { data: [band, ...points], layout: { xaxis: { ...x.axis, range }, yaxis } };
   }
-  function onPick(name) {
-    const result = view.results.find((r) => r.name === name);
-    if (result) view.reveal(result);
-  }
-  return chart("Change in time of each specialization", 260, figure, onPick);
+  const zeros = judged.length - rows.length;
+  return card(
+    "Change in time",
+    null,
+    chart("Change in time of each specialization", 260, figure),
+    note(
+      "Above zero is slower. The threshold is shaded",
+      least > 0 && rows.some((row) => row.device !== "gpu") ? ", as it is for GPU results." : ".",
+      zeros > 0 && ` Not drawn, with a time of zero: ${count(zeros)}.`,
+    ),
+  );
 }

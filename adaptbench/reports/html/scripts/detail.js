@@ -1,6 +1,6 @@
 // Everything about one result.
 
-function detailCard(result) {
+function detailCard(result, view) {
   const panels = [distributionPanel(result), timelinePanel(result)].filter(Boolean);
   const headline = el(
     "p.headline",
@@ -13,6 +13,7 @@ function detailCard(result) {
   return card(
     [result.name, hostBadge(result), (result.tags ?? []).map((tag) => badge(tag))],
     headline,
+    origin(result, view),
     warningsOf(result).map((w) => notice("warn", badge(w.code, "warn"), " ", w.message)),
     panels.length ? el("div.panels", {}, panels) : note("This file holds no samples or batches to draw."),
     kernelsPanel(result),
@@ -22,20 +23,56 @@ function detailCard(result) {
 
 const panel = (title, ...children) => el("div.panel", {}, el("h4", {}, title), ...children);
 
+/** The run that a result is from, and its verdict if that run is one side of the comparison. */
+function origin({ name }, { run, report, reveal }) {
+  const [base, next] = report.runs.slice(-2);
+  const row = (run === base || run === next) && report.comparison?.rows.find((row) => row.name === name);
+  const other = run === next ? base : next;
+  const otherLink = () => link(() => reveal(name, other), other.label);
+  return el(
+    "p.origin",
+    {},
+    ["In ", runName(run), run.revision && ` (${run.revision})`, ". "],
+    row && [
+      run === next ? ["Against ", otherLink(), ": "] : ["It is the base of ", otherLink(), ", which is: "],
+      badge(row.verdict ?? "not comparable", verdictTone(row.verdict)),
+      [" ", [change(row.ratio), row.why, row.differences, ...(row.changes ?? [])].filter(Boolean).join("; ")],
+    ],
+  );
+}
+
 function kernelsPanel({ kernels }) {
-  if (!kernels?.length) return null;
-  const total = kernels.reduce((sum, kernel) => sum + kernel.time_secs, 0);
-  const bars = kernels
-    .toSorted((a, b) => b.time_secs - a.time_secs)
-    .map((kernel) => ({
-      name: kernel.name,
-      value: kernel.time_secs,
-      text: time(kernel.time_secs),
-      lines: [
-        total > 0 && `${percent((kernel.time_secs / total) * 100)} of the kernels' time`,
-        `launches per call: ${trimmed(kernel.launches_per_call)}`,
-      ],
-      tone: "accent",
-    }));
-  return panel("Kernels in one call", barChart(bars, { title: "Time", unit: "s", noun: "kernels" }));
+  if (!kernels) return null;
+  const figure = (title, key, format) => ({ title, value: (k) => k[key], show: (k) => format(k[key]) });
+  const shape = (title, key) => ({
+    title,
+    value: (k) => k[key]?.reduce((product, n) => product * n),
+    show: (k) => k[key]?.join(" × ").replace(/( × 1)+$/, ""),
+  });
+  const columns = [
+    {
+      title: "Kernel",
+      text: true,
+      value: (k) => k.short,
+      show: (k) => (k.short === k.name ? k.name : fold(k.name, false, k.short, el("code", {}, k.name))),
+    },
+    figure("Share", "percent", maybe((share) => el("span.ceiling", {}, percent(share), meter(share)))),
+    figure("Time", "time_secs", time),
+    figure("Launches", "launches_per_call", (n) => trimmed(n, 4)),
+    shape("Grid", "grid"),
+    shape("Block", "block"),
+    figure("Registers", "registers_per_thread", count),
+    figure("Shared memory", "shared_bytes", byteSize),
+    figure("Local memory", "local_bytes", byteSize),
+    figure("Occupancy", "occupancy_percent", percent),
+  ];
+  return panel(
+    "Kernels in one call",
+    table({ label: "Kernels", columns, rows: kernels }),
+    kernels.some((k) => k.grid) &&
+      note(
+        "Shared memory is for each block; registers and local memory (spills and stack) are for each thread. ",
+        "Occupancy is the most of an SM's warps that the kernel can fill.",
+      ),
+  );
 }

@@ -31,10 +31,9 @@ function histogramFigure({ histogram: { start, width, counts }, time_secs: t = {
     y: counts,
     width: x.at(width) * 0.9,
     marker: { color: color("accent") },
-    hovertext: counts.map((n, i) =>
-      hover(plural(n, "sample"), interval([Math.max(0, edges[i]), edges[i + 1]], time)),
-    ),
-    hoverinfo: "text",
+    customdata: counts.map((n, i) => ({
+      lines: [plural(n, "sample"), interval([Math.max(0, edges[i]), edges[i + 1]], time)],
+    })),
   };
   const yaxis = axis("Samples", extent(counts)[1] < 6 ? { dtick: 1 } : {});
   const layout = { xaxis: x.axis, yaxis, shapes: [], annotations: [] };
@@ -74,7 +73,7 @@ function boxFigure({ q1, median, q3, min = q1, max = q3 }) {
     upperfence,
   };
   return {
-    data: [{ ...box, line: { color: color("accent") }, hoverinfo: "skip" }],
+    data: [{ ...box, line: { color: color("accent") } }],
     layout: { xaxis: x.axis, yaxis: { visible: false }, margin: { l: 16, r: 16, t: 8, b: 44 } },
   };
 }

@@ -45,23 +45,66 @@ function chooser(label, labels, chosen, onChoose) {
   return select;
 }
 
-/** Calls `show` with one page of the items at a time, and returns the buttons if there are several pages. */
-function pager(items, size, noun, show) {
-  let first = 0;
+const link = (onclick, ...children) => el("button.link", { type: "button", onclick }, ...children);
+const bullets = (lines) => lines.length > 0 && el("ul", {}, lines.map((line) => el("li", {}, line)));
+const meter = (percent) =>
+  el("span.meter", {}, el("span", { style: { width: `${Math.min(100, percent)}%` } }));
+
+// What the reader has chosen in a chart, a pager or a fold. Sections are rebuilt, and this outlasts them.
+const choices = new Map();
+function kept(key, initial) {
+  if (!choices.has(key)) choices.set(key, initial);
+  return choices.get(key);
+}
+
+/** A <details> that stays as the reader left it. */
+function fold(key, open, summary, ...children) {
+  const state = kept(`fold ${key}`, {});
+  const head = el("summary", { onclick: () => (state.open = !node.open) }, summary);
+  const node = el("details", { open: (state.open ?? open) ? "" : null }, head, ...children);
+  return node;
+}
+
+function nameList(title, tone, names) {
+  if (!names.length) return null;
+  const node = fold(title, names.length <= 5 || isPrinting(), `${title}: ${count(names.length)}`, bullets(names));
+  node.classList.add("notice", tone);
+  return node;
+}
+
+/**
+ * Calls `show` with one page of the items at a time, and returns the buttons if there are several pages.
+ * Paper has no buttons, so it gets up to `printed` items at once.
+ */
+function pager({ key, items, size, noun, printed = Infinity }, show) {
+  if (isPrinting()) size = Math.max(size, Math.min(printed, items.length));
+  const state = kept(`page ${key}`, { page: 0 });
+  const pages = Math.ceil(items.length / size) || 1;
   const position = el("span", { "aria-live": "polite" });
-  const button = (text, label, step) =>
-    el("button", { type: "button", "aria-label": `${label} ${noun}`, onclick: () => turn(step) }, text);
-  function turn(step) {
-    const pages = Math.ceil(items.length / size) || 1;
-    first = ((first / size + step + pages) % pages) * size;
-    const page = items.slice(first, first + size);
-    fill(position, `${count(first + 1)}–${count(first + page.length)} of ${count(items.length)} ${noun}`);
-    show(page);
+  let page = Math.min(state.page, pages - 1);
+  function draw() {
+    const first = page * size;
+    const part = items.slice(first, first + size);
+    fill(position, `${count(first + 1)}–${count(first + part.length)} of ${count(items.length)} ${noun}`);
+    show(part);
   }
-  turn(0);
-  return items.length > size
-    ? el("div.pager", {}, position, button("‹", "Previous", -1), button("›", "Next", 1))
-    : null;
+  function button(text, label, step) {
+    function onclick() {
+      state.page = page = (page + step + pages) % pages;
+      draw();
+    }
+    return el("button", { type: "button", "aria-label": `${label} ${noun}`, onclick }, text);
+  }
+  draw();
+  return pages > 1 && el("div.pager", {}, position, button("‹", "Previous", -1), button("›", "Next", 1));
+}
+
+/** A grid of cards, made a page at a time. */
+function cardGrid(key, items, cardOf, size = 12) {
+  if (!items.length) return null;
+  const grid = el("div.grid");
+  const options = { key, items, size, noun: "charts", printed: MOST_PRINTED_CHARTS };
+  return [pager(options, (page) => fill(grid, page.map(cardOf))), grid];
 }
 
 function groupBy(items, keyOf) {

@@ -8,7 +8,6 @@ function environmentSection({ run }) {
     "div.card",
     {},
     el("div.fact-grid.wide", {}, groups),
-    settings &&
-      el("details.settings", {}, el("summary", {}, `All ${count(run.settings.length)} settings`), settings),
+    settings && el("div.settings", {}, fold("settings", false, `All ${count(run.settings.length)} settings`, settings)),
   );
 }

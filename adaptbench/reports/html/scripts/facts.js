@@ -17,9 +17,10 @@ const COSTS = [
 ];
 const remarksOf = (result) => Object.values(result.remarks ?? {});
 
+const errorText = maybe((value) => (value && value < 1e-3 ? rounded(value, "toExponential", 2) : trimmed(value)));
 const yesNo = maybe((value) => (value ? "yes" : "no"));
 const spread = maybe(({ min, median, max }, unit) => {
-  const [low, middle, high] = [min, median, max].map(Math.round);
+  const [low, middle, high] = [min, median, max].map((value) => rounded(value, "toFixed", 0));
   return `${middle} ${unit}` + (low === high ? "" : ` (${low} to ${high})`);
 });
 const limitText = maybe(
@@ -42,6 +43,7 @@ function resultFacts(r) {
     method = {},
     telemetry = {},
     ceiling = {},
+    counters = {},
     correction,
     energy,
     repeats,
@@ -70,7 +72,7 @@ function resultFacts(r) {
       ["Against the baseline", remarksOf(r).join("; ") || null],
     ]),
     factList("Throughput", [
-      ["Bandwidth", quantity(r.bytes_per_second, "B/s")],
+      ["Bandwidth", r.bytes_per_second != null && [quantity(r.bytes_per_second, "B/s"), r.counted && ", from the counters"]],
       [
         "Compute",
         r.flops_per_second != null && [
@@ -91,6 +93,15 @@ function resultFacts(r) {
       ],
       ["Power", energy && `${trimmed(energy.power_watts)} W (idle ${trimmed(energy.idle_power_watts)} W)`],
     ]),
+    factList("Counters", [
+      ["DRAM read", byteSize(counters.dram_read_bytes)],
+      ["DRAM written", byteSize(counters.dram_write_bytes)],
+      ["L2 hit rate", percent(counters.l2_hit_percent)],
+      ["Achieved occupancy", percent(counters.achieved_occupancy_percent)],
+      ["SM throughput", percent(counters.sm_throughput_percent)],
+      ["Memory throughput", percent(counters.memory_throughput_percent)],
+    ]),
+    factList("Recorded by the benchmark", (r.recorded ?? []).map(([name, value]) => [name, ownFigure(value)])),
     factList("Method", [
       [
         "Timer",
@@ -115,6 +126,8 @@ function resultFacts(r) {
       ],
       ["Warm-up launches", count(calls.warmup_calls)],
       ["Output checked", yesNo(r.checked)],
+      ["Reference error", errorText(r.reference_error)],
+      ["Host", r.host_name],
       ["Wall time", time(r.elapsed_secs?.host)],
       ...(r.own_settings ?? []),
     ]),
@@ -127,7 +140,7 @@ function resultFacts(r) {
       ],
       ["Band", bandText(telemetry.band_celsius)],
       ["SM clock", spread(telemetry.sm_clock_mhz, "MHz")],
-      ["Clock held at", ifAny(telemetry.held_clock_mhz, (mhz) => `${Math.round(mhz)} MHz`)],
+      ["Clock held at", ifAny(telemetry.held_clock_mhz, (mhz) => `${rounded(mhz, "toFixed", 0)} MHz`)],
       ["Power", spread(telemetry.power_watts, "W")],
       ["Throttle reasons", telemetry.throttle_reasons?.join(", ")],
       ["Throttled batches", ifAny(telemetry.throttled_batches, count)],

@@ -1,4 +1,4 @@
-// Numbers as people read them. A missing number gives null, which tables and lists leave blank.
+// Numbers as people read them, rounded once and as units.py does. A missing number gives null, which stays blank.
 
 const maybe =
   (format) =>
@@ -7,9 +7,18 @@ const maybe =
 
 const count = maybe((n) => n.toLocaleString("en-US"));
 const plural = (n, noun, nouns = `${noun}s`) => `${count(n)} ${n === 1 ? noun : nouns}`;
-const trimmed = maybe((value, digits = 3) => String(Number(value.toPrecision(digits))));
-const fixed = (value, digits) =>
-  Math.abs(value) >= 10 ** (digits - 1) ? value.toFixed(0) : value.toPrecision(digits);
+
+/** `method` is "toFixed" or "toExponential". JavaScript rounds an exact half up, and Python to the even digit. */
+function rounded(value, method, decimals) {
+  const half = value[method](decimals + 60).match(/^(.*[02468])\.?50{59}(e.*)?$/);
+  return half ? half[1] + (half[2] ?? "") : value[method](decimals);
+}
+const significant = (value, digits) => Number(rounded(value, "toExponential", digits - 1));
+const trimmed = maybe((value, digits = 3) => String(significant(value, digits)));
+function fixed(value, digits) {
+  const exponent = Number(rounded(value, "toExponential", digits - 1).split("e")[1]);
+  return rounded(value, "toFixed", Math.min(30, Math.max(0, digits - 1 - exponent)));
+}
 
 const PREFIXES = [
   [1e15, "P"],
@@ -26,14 +35,15 @@ const PREFIXES = [
 /** The [factor, name] of the multiple of `unit` that suits a value. Seconds take no large prefix, rates no small one. */
 function unitFor(value, unit) {
   const allowed = PREFIXES.filter(([factor]) => (unit === "s" ? factor <= 1 : unit === "J" || factor >= 1));
-  const size = Number(Math.abs(value).toPrecision(4)) || 1;
+  const size = Math.abs(value) || 1;
   const [factor, prefix] = allowed.find(([least]) => size >= least) ?? allowed.at(-1);
   return [factor, prefix + unit];
 }
 
-const quantity = maybe((value, unit, digits = 4, write = fixed) => {
-  const [factor, name] = unitFor(value, unit);
-  return `${value === 0 ? 0 : write(value / factor, digits)}\u00a0${name}`;
+const quantity = maybe((value, unit, digits = unit === "s" ? 4 : 3, write = fixed) => {
+  const near = significant(value, digits); // First, so that 999.96 µs becomes 1.000 ms.
+  const [factor, name] = unitFor(near, unit);
+  return `${value === 0 ? 0 : write(near / factor, digits)}\u00a0${name}`;
 });
 const time = maybe((secs) => quantity(secs, "s"));
 const byteSize = maybe((n) => {
@@ -41,10 +51,20 @@ const byteSize = maybe((n) => {
   return `${trimmed(n / 1024 ** power, 4)}\u00a0${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 });
 const times = maybe((ratio) => `${fixed(ratio, 3)}×`);
-const percent = maybe((value) => `${value.toFixed(value < 1 ? 2 : 1)}%`);
-const signed = maybe((value) => (value < 0 ? "−" : value > 0 ? "+" : "") + percent(Math.abs(value)));
+const percent = maybe((value, wholeFrom = 9.95) => {
+  if (value > 0 && value < 0.005) return "<0.01%";
+  return `${rounded(value, "toFixed", value <= 0.995 ? 2 : value <= wholeFrom ? 1 : 0)}%`;
+});
+const signed = maybe((value) => {
+  const size = Math.abs(value) < 0.005 ? 0 : Math.abs(value);
+  return (size ? (value < 0 ? "−" : "+") : "") + percent(size, 1000);
+});
 const change = maybe((ratio) => signed((ratio - 1) * 100));
 const interval = maybe(([low, high], format) => `${format(low)} to ${format(high)}`);
+/** A figure of the user's own. Whole numbers stay whole. */
+const ownFigure = maybe((value) =>
+  typeof value === "number" && !Number.isInteger(value) ? trimmed(value, 4) : String(value),
+);
 
 /** An axis value: large multiples of 1,024 as 64Ki, which is how such sweeps are written. */
 function compact(value) {
@@ -60,6 +80,12 @@ function compact(value) {
   return value >= 1e4 && value % 100 === 0
     ? quantity(value, "", 6, trimmed).replace("\u00a0", "")
     : trimmed(value, 7);
+}
+
+/** Labels cut to about `most` letters, or to more if two would read the same. */
+function shortenedApart(texts, most) {
+  const cut = texts.map((text) => shortened(text, most));
+  return new Set(cut).size < new Set(texts).size ? shortenedApart(texts, most + 4) : cut;
 }
 
 /** Cut in the middle, since names tend to differ at their ends. */

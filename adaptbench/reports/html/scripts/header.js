@@ -1,15 +1,18 @@
 // The top of the page: which run this is, its counts, and whatever a reader must know before trusting it.
 
-function runHeader(run) {
+function runHeader({ run, go }) {
   const warnings = run.results.reduce((sum, result) => sum + warningsOf(result).length, 0);
   const tile = (n, noun, nouns, target, tone) =>
     el(
       n && tone ? `a.tile.${tone}` : "a.tile",
-      { href: n ? `#${target}` : null },
+      n ? sectionLink(target, go) : {},
       el("strong", {}, count(n)),
       n === 1 ? noun : nouns,
     );
   const about = [run.label, run.date, run.revision, run.tool].filter(Boolean);
+  const hosts = new Set(run.results.map((result) => result.host_name).filter(Boolean)).size;
+  if (hosts > 1) about.push(plural(hosts, "host"));
+  const [usual, ...unusual] = methodsOf(run);
   return [
     el(
       "div.title",
@@ -20,6 +23,10 @@ function runHeader(run) {
         {},
         about.map((text) => el("span", {}, text)),
       ),
+      usual && el("p.method", {}, usual.text, unusual.length > 0 && [
+        ` for ${count(usual.results.length)}`,
+        unusual.map(({ text, results }) => `; ${text} for ${count(results.length)}`),
+      ]),
     ),
     el(
       "div.tiles",
@@ -30,6 +37,14 @@ function runHeader(run) {
       tile(run.skipped.length, "skipped", "skipped", "skipped"),
     ),
   ];
+}
+
+/** The timers and cache modes that a run used, the commonest first. */
+function methodsOf(run) {
+  return [...groupBy(run.results, (result) => result.method_words.join(", "))]
+    .filter(([text]) => text)
+    .map(([text, results]) => ({ text, results }))
+    .sort((a, b) => b.results.length - a.results.length);
 }
 
 /** The notices of every run, since the comparison and the history rest on all of them. */

@@ -3,14 +3,15 @@
 function historySection(view) {
   const { history, runs } = view.report;
   if (!history) return null;
-  const series = history.series.filter(({ name }) => view.matchesName(name));
+  const series = history.series.filter(view.matches);
+  if (history.series.length && !series.length) return null;
   const stepped = series.filter(({ steps }) => steps.length).length;
   return [
     el(
       "p.lead",
       {},
       `${plural(runs.length, "run")}, ${history.by_date ? "oldest first" : "in the order given"}. `,
-      "A step is a verdict of faster or slower against the comparable run before. ",
+      "A step is a verdict of faster or slower against the comparable run before. The worst come first. ",
       badge(
         stepped ? `${plural(stepped, "specialization")} with a step` : "no steps",
         stepped ? "warn" : "neutral",
@@ -22,28 +23,43 @@ function historySection(view) {
         "Lines stop where a run is not comparable with the one before it:",
         bullets(history.breaks.map(({ run, differences }) => `${runs[run].tick}: ${differences.join("; ")}`)),
       ),
-    cardGrid(series, (one) => historyCard(one, runs), 6),
+    cardGrid("history", series, (one) => historyCard(one, view), 6),
   ];
 }
 
-function historyCard(series, runs) {
-  const latest = series.steps.at(-1);
-  const summary =
-    latest && badge(`${change(latest.ratio)} at ${runs[latest.run].tick}`, verdictTone(latest.verdict));
+function historyCard(series, view) {
+  const { runs } = view.report;
   const label = `Time of ${series.name} by commit, with ${plural(series.steps.length, "step")}`;
+  const steps = series.steps.map(({ run, verdict, ratio, changes = [] }) =>
+    note(
+      badge([verdict, " ", change(ratio)], verdictTone(verdict)),
+      " at ",
+      runs[run].results ? link(() => view.reveal(series.name, runs[run]), runs[run].tick) : runs[run].tick,
+      changes.length > 0 && `: ${changes.join("; ")}`,
+    ),
+  );
   return card(
     [series.name, hostBadge(series)],
-    summary,
-    chart(label, 220, (width) => historyFigure(series, runs, width)),
+    null,
+    chart(label, 220, (width) => historyFigure(series, view, width)),
+    steps.length > 3 ? fold(label, isPrinting(), plural(steps.length, "step"), steps) : steps,
   );
 }
 
-function historyFigure({ seconds, ci95, steps, unjoined = [] }, runs, width) {
+function historyFigure({ name, seconds, ci95, steps, unjoined = [] }, view, width) {
+  const { runs } = view.report;
   const present = [...seconds.keys()].filter((run) => seconds[run] != null);
   const values = present.map((run) => seconds[run]);
   const y = unitAxis("Time", values, "s", { log: isWide(values), nticks: 5 });
-  const about = (run, ...more) =>
-    hover(runs[run].tick, runs[run].label, runs[run].date, time(seconds[run]), ...more);
+  function about(run) {
+    const { tick, label, date, results } = runs[run];
+    const step = steps.find((step) => step.run === run);
+    const verdict = step ? [`${step.verdict} ${change(step.ratio) ?? ""}`, ...(step.changes ?? [])] : [];
+    return {
+      lines: [tick, label, date, time(seconds[run]), ...verdict, !results && "The page holds no more of this run."],
+      open: results && (() => view.reveal(name, runs[run])),
+    };
+  }
   let stretch = 0;
   const stretches = groupBy(present, (run) => (stretch += unjoined.includes(run)));
   const lines = [...stretches.values()].map((part) => {
@@ -59,8 +75,7 @@ function historyFigure({ seconds, ci95, steps, unjoined = [] }, runs, width) {
       mode: "lines+markers",
       line: { width: 1.8 },
       marker: { color: color("accent"), size: 5 },
-      hovertext: part.map((run) => about(run)),
-      hoverinfo: "text",
+      customdata: part.map(about),
     };
   });
   const marks = {
@@ -73,17 +88,17 @@ function historyFigure({ seconds, ci95, steps, unjoined = [] }, runs, width) {
       color: steps.map((step) => color(verdictTone(step.verdict))),
       symbol: steps.map((step) => (step.verdict === "slower" ? "triangle-up" : "triangle-down")),
     },
-    hovertext: steps.map((step) => about(step.run, `${step.verdict}: ${change(step.ratio)}`)),
-    hoverinfo: "text",
+    customdata: steps.map((step) => about(step.run)),
   };
   fitRange(y, values, 0.05);
   const stride = Math.ceil(runs.length / Math.max(2, width / 40));
   const tickvals = [...runs.keys()].filter((run) => (runs.length - 1 - run) % stride === 0);
-  const longest = Math.min(15, extent(runs.map((run) => run.tick.length))[1]);
+  const ticks = shortenedApart(tickvals.map((run) => runs[run].tick), 15);
+  const longest = extent(ticks.map((tick) => tick.length))[1];
   const layout = {
     xaxis: axis("", {
       tickvals,
-      ticktext: tickvals.map((run) => inert(shortened(runs[run].tick, 15))),
+      ticktext: ticks.map(inert),
       tickangle: (width - 80) / tickvals.length < 8 * longest ? -35 : 0,
       ticklabeloverflow: "allow",
       showgrid: false,
@@ -91,7 +106,7 @@ function historyFigure({ seconds, ci95, steps, unjoined = [] }, runs, width) {
     }),
     yaxis: y.axis,
     shapes: steps.map((step) => rule("x", step.run, verdictTone(step.verdict), "dot")),
-    annotations: steps.length <= 4 ? steps.map((step) => topLabel(step.run, change(step.ratio))) : [],
+    annotations: steps.length <= 4 ? steps.map((step) => topLabel(step.run, change(step.ratio) ?? "")) : [],
     margin: { l: 56, r: 16, t: 20, b: 28 },
   };
   return { data: [...lines, marks], layout };

@@ -1,9 +1,9 @@
-// The page: its sections, and the run and filter that they all follow.
+// The page: its sections, and the address that they all follow.
 
-// `acrossRuns` sections stay as they are when another run is chosen.
+// A section is rebuilt when a part of the address that it `follows` changes. It builds null if it has nothing.
 const SECTIONS = [
-  { id: "comparison", title: "Comparison", build: comparisonSection, acrossRuns: true },
-  { id: "history", title: "History", build: historySection, acrossRuns: true },
+  { id: "comparison", title: "Comparison", build: comparisonSection, follows: ["filter"] },
+  { id: "history", title: "History", build: historySection, follows: ["filter"] },
   { id: "failures", title: "Failures", build: failuresSection },
   { id: "results", title: "Results", build: resultsSection },
   { id: "scaling", title: "Scaling", build: scalingSection },
@@ -12,99 +12,132 @@ const SECTIONS = [
   { id: "energy", title: "Energy", build: energySection },
   { id: "warnings", title: "Warnings", build: warningsSection },
   { id: "skipped", title: "Skipped", build: skippedSection },
-  { id: "environment", title: "Environment", build: environmentSection },
-];
+  { id: "environment", title: "Environment", build: environmentSection, follows: ["run"] },
+].map((section) => ({ follows: ["run", "filter"], ...section }));
 
-/** Every word must be in the name, a tag or a warning's code. "n: 64" is one term, and does not match "n: 640". */
-function matcher(query) {
-  const terms = query.toLowerCase().match(/[^\s,:]+:\s+[^\s,]+|[^\s,]+/g) ?? [];
-  return (item) => {
-    const labels = [
-      ...(item.tags ?? []),
-      ...warningsOf(item).map((warning) => warning.code),
-      item.device === "cpu" ? "host" : "",
-    ];
-    const text = `${[item.name, ...labels].join(", ")},`.toLowerCase();
-    return terms.every((term) => text.includes(/:\s+[\d.]+$/.test(term) ? `${term},` : term));
-  };
-}
+const entriesOf = (run) => [...run.results, ...run.failures, ...run.skipped];
 
 function start(report) {
-  const choices = report.runs.filter((run) => run.results);
-  for (const run of choices) run.results.forEach((result, position) => (result.position = position));
-  const newest = new Map(choices.at(-1).results.map((result) => [result.name, result]));
-  const view = { report, run: choices.at(-1), orders: { results: {}, comparison: {} } };
+  indexWords(report);
+  const runs = report.runs.filter((run) => run.results);
+  const searched = [...runs.flatMap(entriesOf), ...(report.history?.series ?? [])];
+  const view = { report, address: {}, go, reveal, sorting };
+  const sorters = new Map(); // a key of the address → what sorts its table
   const sections = SECTIONS.map((section) => ({
     ...section,
     node: el("section", { id: section.id, "aria-label": section.title }),
-    link: el("a", { href: `#${section.id}` }, section.title),
+    link: el("a", sectionLink(section.id, go), section.title),
   }));
-  const [header, notices, shown] = [
-    el("header"),
-    el("div", { id: "notices" }),
-    el("output", { for: "filter" }),
-  ];
-  const filter = el("input", {
-    id: "filter",
-    type: "search",
-    placeholder: "Filter  ( / )",
-    "aria-label": "Filter by name, tag or warning",
-    oninput: onFilter,
-  });
-  const runChooser = chooser(
-    "Run shown",
-    choices.map((run) => run.label),
-    choices.length - 1,
-    (position) => {
-      view.run = choices[position];
-      render(sections.filter((section) => !section.acrossRuns));
-    },
-  );
+  const [header, notices] = [el("header"), el("div", { id: "notices" })];
+  const main = el("main", {}, notices, sections.map(({ node }) => node));
+  const bar = toolbar(runs, sections.map(({ link }) => link), view);
 
-  let pending;
-  function onFilter() {
-    clearTimeout(pending);
-    pending = setTimeout(() => render(sections), 120);
+  /** Changes parts of the address, as a step that Back undoes unless it is to `replace` the last. */
+  function go(changes, { replace = false } = {}) {
+    const address = { ...view.address, section: "", ...changes };
+    if (document.getElementById(address.section)?.hidden) address.filter = "";
+    writeAddress(address, replace);
+    holdingPlace(main, (held) => show(address, held));
+    document.getElementById(address.section)?.scrollIntoView();
   }
 
-  function render(changed) {
-    view.matches = matcher(filter.value);
-    view.matchesName = (name) => view.matches(newest.get(name) ?? { name });
-    view.results = view.run.results.filter(view.matches);
-    fill(header, runHeader(view.run));
-    fill(notices, runNotices(report.runs, view.run));
-    fill(shown, filter.value.trim() && `${count(view.results.length)} of ${count(view.run.results.length)}`);
-    for (const { title, build, node, link, acrossRuns } of changed) {
-      const content = build(view);
-      const whose = report.runs.length > 1 && !acrossRuns && el("span.quiet", {}, ` of ${view.run.label}`);
+  /** Opens a result's detail, and drops a filter that would hide it. */
+  function reveal(name, run = view.run) {
+    const result = run.results.find((result) => result.name === name);
+    const filter = result && view.matches(result) ? view.address.filter : "";
+    go({ case: name, run: runs.length > 1 ? run.label : "", filter });
+    document.getElementById("detail")?.scrollIntoView();
+  }
+
+  function sorting(key) {
+    return {
+      order: view.address[key],
+      onSort: (order) => go({ [key]: order }),
+      register: (sort) => sorters.set(key, sort),
+    };
+  }
+
+  function show(address, held = null) {
+    const run = runs.find(({ label }) => label === address.run) ?? runs.at(-1);
+    const changed = (key) => (key === "run" ? run !== view.run : address[key] !== view.address[key]);
+    const stale = sections.filter(({ follows }) => follows.some(changed));
+    const resorted = [...sorters.keys()].filter(changed);
+    const reselected = ["run", "filter", "case"].some(changed);
+    if (view.run && changed("run")) zooms.clear();
+    Object.assign(view, { address, run, matches: matcher(address.filter, searched) });
+    view.results = run.results.filter(view.matches);
+    for (const key of resorted) sorters.get(key)(address[key]);
+    build(stale, held);
+    if (reselected) view.showCase?.();
+    settleTables();
+  }
+
+  function build(stale, held = null) {
+    const { run, address } = view;
+    const entries = entriesOf(run);
+    const tally = address.filter.trim() && `${count(entries.filter(view.matches).length)} of ${count(entries.length)}`;
+    bar.show(tally);
+    fill(header, runHeader(view));
+    fill(
+      notices,
+      address.run && address.run !== run.label && notice("warn", `This page has no run named “${address.run}”.`),
+      tally && el("p.notice.plain.paper", {}, `Filtered by “${address.filter}”: ${tally}.`),
+      runNotices(report.runs, run),
+    );
+    for (const { id, title, build, follows, node, link } of stale) {
+      // The section being read stays, even if the filter empties it for a keystroke.
+      const stays = id === "results" || (tally && node === held);
+      const content = build(view) ?? (stays && nothingHere(view));
+      const whose = report.runs.length > 1 && follows.includes("run") && el("span.quiet", {}, ` of ${run.label}`);
       node.hidden = link.hidden = !content;
       fill(node, content && [el("h2", {}, title, whose), content]);
     }
+    hideTooltip();
     freeRemovedCharts();
   }
 
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === filter || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    filter.focus();
+  function follow() {
+    show(readAddress());
+    if (wasVisited()) return;
+    writeAddress(view.address, true);
+    document.getElementById(view.address.section || (view.address.case && "detail"))?.scrollIntoView();
+  }
+
+  document.body.prepend(header, bar, main, tooltip);
+  addEventListener("popstate", follow);
+  preparePrinting(() => {
+    build(sections);
+    view.showCase?.();
+    settleTables();
   });
-  const controls = el("div.controls", {}, shown, filter, choices.length > 1 && runChooser, themeButton());
-  const links = el(
-    "nav",
-    { "aria-label": "Sections" },
-    sections.map(({ link }) => link),
-  );
-  document.body.prepend(
-    header,
-    el("div.toolbar", {}, links, controls),
-    el(
-      "main",
-      {},
-      notices,
-      sections.map(({ node }) => node),
-    ),
-  );
-  render(sections);
+  follow();
+}
+
+/** Points to the failures and skips that do match, since those may be far up or down the page. */
+function nothingHere({ run, matches, go }) {
+  const found = ["failures", "skipped"].filter((kind) => run[kind].some(matches));
+  const links = found.map((kind) => [" ", link(() => go({ section: kind }), `See the ${kind}.`)]);
+  return note("Nothing here matches the filter.", links);
+}
+
+/** Runs `change`, and keeps the section or detail that is being read where it is on the screen. */
+function holdingPlace(main, change) {
+  const line = document.querySelector(".toolbar").getBoundingClientRect().bottom;
+  const inSight = (node) => node.getBoundingClientRect().bottom > line + 40;
+  const detail = document.getElementById("detail");
+  const inDetail = detail && inSight(detail) && detail.getBoundingClientRect().top < line + 40;
+  const held = inDetail ? detail : [...main.querySelectorAll("section")].find(inSight);
+  const [section, top, scrolled] = [held?.closest("section"), held?.getBoundingClientRect().top, scrollY];
+  main.style.minHeight = `${main.offsetHeight}px`; // Or the browser would scroll as the page shrinks.
+  change(section);
+  let target = scrolled;
+  const node = held && (document.getElementById(held.id) ?? section);
+  if (node && !node.hidden) {
+    const now = node.getBoundingClientRect();
+    target = scrollY + now.top - (top + now.height > line + 40 ? top : line + 8);
+  }
+  main.style.minHeight = `${Math.max(0, target + innerHeight - main.offsetTop)}px`;
+  scrollTo(scrollX, target);
 }
 
 start(JSON.parse(document.getElementById("report-data").textContent));

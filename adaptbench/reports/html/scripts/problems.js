@@ -1,45 +1,54 @@
-// Failures, warnings and skipped specializations.
+// Failures, warnings and skipped specializations. Those with the same message are listed together.
 
-function pagedList(items, noun, itemOf) {
+function problemList(items, noun, messageOf, subjectOf, more = () => null) {
   if (!items.length) return null;
   const list = el("ul.card.problems");
-  return [
-    pager(items, 10, noun, (page) =>
-      fill(
-        list,
-        page.map((item) => el("li", {}, itemOf(item))),
-      ),
-    ),
-    list,
-  ];
+  function entry([message, alike]) {
+    const subjects = alike.map((item) => el("p.subject", {}, subjectOf(item)));
+    const rest = subjects.length > 4 ? subjects.splice(3) : [];
+    return el(
+      "li",
+      {},
+      subjects,
+      rest.length > 0 && fold(`${noun} ${message}`, isPrinting(), `and ${count(rest.length)} more`, rest),
+      messageBlock(message),
+      more(alike[0]),
+    );
+  }
+  const options = { key: noun, items: [...groupBy(items, messageOf)], size: 10, noun: "messages" };
+  return [pager(options, (page) => fill(list, page.map(entry))), list];
+}
+
+/** A compiler's log is folded under its first line. */
+function messageBlock(message = "") {
+  const lines = message.split("\n");
+  return lines.length > 6 ? fold(message, false, lines[0], el("pre", {}, message)) : el("p.message", {}, message);
 }
 
 function failuresSection(view) {
-  return pagedList(view.run.failures.filter(view.matches), "failures", ({ name, error, traceback }) => [
-    el("p.subject", {}, el("strong", {}, name), badge("failed", "bad")),
-    el("p.message", {}, error),
-    traceback && el("details", {}, el("summary", {}, "Traceback"), el("pre", { tabindex: 0 }, traceback)),
-  ]);
+  return problemList(
+    view.run.failures.filter(view.matches),
+    "failures",
+    ({ error }) => error,
+    ({ name }) => [el("strong", {}, name), badge("failed", "bad")],
+    ({ name, traceback }) => traceback && fold(`traceback ${name}`, false, "Traceback", el("pre", { tabindex: 0 }, traceback)),
+  );
 }
 
 function warningsSection(view) {
-  const warnings = view.results.flatMap((result) =>
-    warningsOf(result).map((warning) => ({ result, ...warning })),
+  return problemList(
+    view.results.flatMap((result) => warningsOf(result).map((warning) => ({ name: result.name, ...warning }))),
+    "warnings",
+    ({ message }) => message,
+    ({ name, code }) => [link(() => view.reveal(name), name), badge(code, "warn")],
   );
-  return pagedList(warnings, "warnings", ({ result, code, message }) => [
-    el(
-      "p.subject",
-      {},
-      el("button.link", { type: "button", onclick: () => view.reveal(result) }, result.name),
-      badge(code, "warn"),
-    ),
-    el("p.message", {}, message),
-  ]);
 }
 
 function skippedSection(view) {
-  return pagedList(view.run.skipped.filter(view.matches), "skipped", ({ name, reason }) => [
-    el("p.subject", {}, el("strong", {}, name)),
-    el("p.message", {}, reason),
-  ]);
+  return problemList(
+    view.run.skipped.filter(view.matches),
+    "skipped",
+    ({ reason }) => reason,
+    ({ name }) => el("strong", {}, name),
+  );
 }

@@ -1,54 +1,42 @@
 // Speed-up over baselines, and energy: a card of bars for each benchmark that has them.
 
-function benchmarkBars(view, wanted, barOf, options) {
-  const onPick = (position) => view.reveal(view.run.results[position]);
-  return cardGrid(
-    [...groupBy(view.results.filter(wanted), (result) => result.benchmark)],
-    ([benchmark, results]) => {
-      const axesOf = ({ name }) =>
-        name.startsWith(`${benchmark}, `) ? name.slice(benchmark.length + 2) : name;
-      const bars = results.map((result) => ({
-        name: axesOf(result),
-        pick: result.position,
-        ...barOf(result),
-      }));
-      return card(
-        [benchmark, hostBadge(results[0])],
-        null,
-        barChart(bars, { ...options, noun: "results", onPick }),
-      );
-    },
-  );
+const axesOf = ({ name, benchmark }) => (name.startsWith(`${benchmark}, `) ? name.slice(benchmark.length + 2) : name);
+
+function benchmarkBars(view, { key, about, wanted, mark }, barOf) {
+  const groups = [...groupBy(view.results.filter(wanted), (result) => result.benchmark)];
+  const grid = cardGrid(key, groups, ([benchmark, results]) => {
+    const bars = results.map((result) => ({
+      name: axesOf(result),
+      open: () => view.reveal(result.name),
+      ...barOf(result),
+    }));
+    return card([benchmark, hostBadge(results[0])], null, barList(bars, { key: `${key} ${benchmark}`, mark }));
+  });
+  return grid && [note(about), grid];
 }
 
 function speedupSection(view) {
-  return benchmarkBars(
-    view,
-    (result) => result.speedup != null && result.baseline !== result.name,
-    ({ speedup, speedup_ci95, baseline, loop_speedup, remarks = {} }) => ({
-      value: speedup,
-      ends: speedup_ci95,
-      text: times(speedup) + (remarks.loop_secs ? ` (${times(loop_speedup)} in a loop)` : ""),
-      lines: [`over ${baseline}`, speedup_ci95 && `95%: ${interval(speedup_ci95, times)}`, ...Object.values(remarks)],
-      tone: speedup >= 1 ? "accent" : "neutral",
-    }),
-    { title: "Speed-up over the baseline", unit: "×", mark: 1 },
-  );
+  const options = {
+    key: "speed-up",
+    about: "The baseline's time over each result's, with its 95% interval. The dotted line is the baseline.",
+    wanted: (result) => result.speedup != null && result.baseline !== result.name,
+    mark: 1,
+  };
+  return benchmarkBars(view, options, ({ speedup, speedup_ci95, speedup_plus_minus, loop_speedup, remarks }) => ({
+    value: speedup,
+    ends: speedup_ci95,
+    text: times(speedup),
+    small: [speedup_plus_minus, remarks?.loop_secs && `${times(loop_speedup)} in a loop`].filter(Boolean).join(", "),
+    tone: speedup >= 1 ? "accent" : "neutral",
+  }));
 }
 
 function energySection(view) {
-  return benchmarkBars(
-    view,
-    (result) => result.energy,
-    ({ energy }) => ({
-      value: energy.joules_per_call,
-      text: quantity(energy.joules_per_call, "J"),
-      lines: [
-        `${quantity(energy.joules_per_call_above_idle, "J")} above idle`,
-        `${trimmed(energy.power_watts)} W, idle ${trimmed(energy.idle_power_watts)} W`,
-      ],
-      tone: "series-3",
-    }),
-    { title: "Energy per call", unit: "J" },
-  );
+  const options = { key: "energy", about: "Energy per call.", wanted: (result) => result.energy };
+  return benchmarkBars(view, options, ({ energy }) => ({
+    value: energy.joules_per_call,
+    text: quantity(energy.joules_per_call, "J"),
+    small: `at ${trimmed(energy.power_watts)} W`,
+    tone: "accent",
+  }));
 }

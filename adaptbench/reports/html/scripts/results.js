@@ -5,20 +5,19 @@ const hostBadge = (result) =>
 const timeTitle = (results) => (results.every((r) => r.time_secs?.median != null) ? "Median time" : "Time");
 const warningsOf = (result) => result.warnings ?? [];
 
-/** The farther end of an interval as a share of its figure, as in the terminal. */
-function intervalColumn(title, figureOf, intervalOf) {
+/** The farther end of an interval, in the terminal's words. */
+function intervalColumn(title, figureOf, intervalOf, show) {
   function value(r) {
     const [figure, ends] = [figureOf(r), intervalOf(r)];
-    return ends && figure ? (Math.max(figure - ends[0], ends[1] - figure) / figure) * 100 : null;
+    return ends && figure ? Math.max(figure - ends[0], ends[1] - figure) / figure : null;
   }
-  return { title, value, show: (r) => percent(value(r)) };
+  return { title, value, show };
 }
 
 function ceilingCell({ ceiling }) {
   if (!ceiling) return null;
-  const meter = el("span.meter", {}, el("span", { style: { width: `${Math.min(100, ceiling.percent)}%` } }));
   const title = `Of the ${ceiling[ceiling.bound]?.source ?? ""} ${ceiling.bound} ceiling`;
-  return el("span.ceiling", { title }, percent(ceiling.percent), meter, el("small", {}, ceiling.bound));
+  return el("span.ceiling", { title }, percent(ceiling.percent), meter(ceiling.percent), el("small", {}, ceiling.bound));
 }
 
 /** The figures that earned the column stand out in it. */
@@ -27,27 +26,52 @@ function costColumn([key, title, format]) {
   return { title, value: (r) => r[key], show };
 }
 
-function resultColumns(results) {
-  const rate = (title, value, unit) => ({ title, value, show: (r) => quantity(value(r), unit) });
+function recordedColumns(results) {
+  const names = new Set(results.flatMap((r) => (r.recorded ?? []).map(([name]) => name)));
+  return [...names].map((title) => {
+    const value = (r) => r.recorded?.find(([name]) => name === title)?.[1];
+    return { title, key: `recorded.${title}`, value, show: (r) => ownFigure(value(r)) };
+  });
+}
+
+function resultColumns(run) {
+  const { results } = run;
+  const usual = methodsOf(run)[0]?.results[0].method_words ?? [];
+  const unusual = (r) => (r.device === "cpu" ? [] : r.method_words.filter((word) => !usual.includes(word)));
+  const figure = (title, value, format) => ({ title, value, show: (r) => format(value(r)) });
+  const ifSeveral = (key) => {
+    const several = new Set(results.map((r) => r[key]).filter(Boolean)).size > 1;
+    return (r) => (several ? r[key] : null);
+  };
+  const hosted = results.some((r) => r.device === "cpu");
+  const rate = (title, value, unit) => figure(title, value, (n) => quantity(n, unit));
   const loopDiffers = results.some((r) => r.remarks?.loop_secs);
   const loopSpeedup = (r) => (loopDiffers ? r.loop_speedup : null);
-  const severalGpus = new Set(results.map((r) => r.gpu_label).filter(Boolean)).size > 1;
   return [
     {
       title: "Specialization",
       text: true,
       value: (r) => r.name,
-      show: (r) => [r.name, hostBadge(r), warningsOf(r).map((w) => badge(w.code, "warn", w.message))],
+      show: (r) => [
+        r.name,
+        hostBadge(r),
+        unusual(r).map((word) => badge(word)),
+        warningsOf(r).map((w) => badge(w.code, "warn", w.message)),
+      ],
     },
-    { title: "GPU", text: true, value: (r) => (severalGpus ? r.gpu_label : null) },
     {
       title: timeTitle(results),
+      key: "time",
       value: (r) => r.seconds,
       show: (r) => [el("strong", {}, time(r.seconds)), r.is_mean && el("small", {}, " mean")],
     },
-    intervalColumn("± 95%", (r) => r.seconds, (r) => r.time_secs?.ci95),
-    { title: "Noise", value: (r) => r.noise_percent, show: (r) => percent(r.noise_percent) },
-    rate("Bandwidth", (r) => r.bytes_per_second, "B/s"),
+    intervalColumn("95% interval", (r) => r.seconds, (r) => r.time_secs?.ci95, (r) => r.plus_minus),
+    figure("Noise", (r) => r.noise_percent, percent),
+    {
+      title: "Bandwidth",
+      value: (r) => r.bytes_per_second,
+      show: (r) => r.bytes_per_second != null && [r.counted && el("small", {}, "counted "), quantity(r.bytes_per_second, "B/s")],
+    },
     rate("Compute", (r) => r.flops_per_second, "FLOP/s"),
     rate("Items", (r) => r.items_per_second, "item/s"),
     { title: "Of ceiling", value: (r) => r.ceiling?.percent, show: ceilingCell },
@@ -56,39 +80,59 @@ function resultColumns(results) {
       value: (r) => r.speedup,
       show: (r) => (r.baseline === r.name ? el("small", {}, "baseline") : times(r.speedup)),
     },
-    intervalColumn("Its ± 95%", (r) => r.speedup, (r) => r.speedup_ci95),
-    { title: "Loop speed-up", value: loopSpeedup, show: (r) => times(loopSpeedup(r)) },
+    intervalColumn("Its interval", (r) => r.speedup, (r) => r.speedup_ci95, (r) => r.speedup_plus_minus),
+    figure("Loop speed-up", loopSpeedup, times),
     ...COSTS.filter(([key]) => results.some((r) => r.telling_costs?.includes(key))).map(costColumn),
     rate("Energy", (r) => r.energy?.joules_per_call, "J"),
+    figure("L2 hit rate", (r) => r.counters?.l2_hit_percent, percent),
+    figure("Reference error", (r) => r.reference_error, errorText),
+    ...recordedColumns(results),
+    { title: "GPU", text: true, value: ifSeveral("gpu_label") },
+    { title: "Host", text: true, value: hosted ? ifSeveral("host_name") : () => null },
   ];
 }
 
 function resultsSection(view) {
   const { run, results } = view;
-  if (!results.length)
-    return note(run.results.length ? "No result matches the filter." : "This run has no results.");
+  view.showCase = null;
+  if (!run.results.length) return note("This run has no results.");
+  if (!results.length) return null;
   const detail = el("div", { id: "detail" });
-  function show(result) {
-    view.selectedName = result.name;
-    fill(detail, detailCard(result));
+  const chosen = () => results.find((r) => r.name === view.address.case) ?? results[0];
+  function onSelect({ name }, byKey) {
+    view.go({ case: name }, { replace: byKey });
+    if (!byKey) bringIntoSight(detail);
   }
-  const selected = results.find((r) => r.name === view.selectedName) ?? results[0];
   const box = table({
     label: "Results",
-    columns: resultColumns(run.results),
+    columns: resultColumns(run),
     rows: results,
     all: run.results,
-    order: view.orders.results,
-    selected,
-    onSelect: show,
+    ...view.sorting("sort"),
+    onSelect,
   });
-  view.reveal = (result) => {
-    box.selectRow(result);
-    detail.scrollIntoView({ block: "start" });
+  view.showCase = () => {
+    box.mark(chosen());
+    fill(detail, missingCase(view), detailCard(chosen(), view));
   };
-  fill(detail, detailCard(selected));
-  const hint = note(
-    `${plural(results.length, "result")}. Select a row to see its samples and batches below, or a heading to sort.`,
-  );
-  return [hint, box, detail];
+  return [
+    el("p.note.screen", {}, "Select a row to see its samples, batches and kernels below, or a heading to sort."),
+    box,
+    detail,
+  ];
+}
+
+/** Says so if the address names a case that this run did not measure. */
+function missingCase({ run, address }) {
+  const named = ({ name }) => name === address.case;
+  if (!address.case || run.results.some(named)) return null;
+  const fate = run.failures.some(named) ? "failed" : run.skipped.some(named) ? "was skipped" : "is not";
+  return notice("warn", `“${address.case}” ${fate} in ${run.label}, so the first result is shown.`);
+}
+
+/** Scrolls no further than it takes to see the top of `node`; on a phone, all the way to it. */
+function bringIntoSight(node) {
+  const { top } = node.getBoundingClientRect();
+  if (innerWidth <= 640) node.scrollIntoView();
+  else if (top > innerHeight - 120) scrollBy(0, top - 0.6 * innerHeight);
 }

@@ -1,143 +1,131 @@
 // Results against their card's ceilings: the roofline, and each result's share of the limit that binds it.
+// Throughout the section a colour stands for a ceiling, and a symbol for a benchmark.
+
+const bindingRoof = ({ ceiling, flops_dtype }) =>
+  ceiling && (ceiling.bound === "memory" ? "memory" : (flops_dtype ?? "compute"));
 
 function ceilingsSection(view) {
-  const kept = new Set(view.results);
-  const onPick = (position) => view.reveal(view.run.results[position]);
-  const rooflines = view.run.rooflines
-    .map((roofline) => ({
-      ...roofline,
-      points: roofline.points
-        .map((point) => ({ ...point, result: view.run.results[point.position] }))
-        .filter(({ result }) => kept.has(result)),
-    }))
-    .filter(({ points }) => points.length);
+  const { run } = view;
+  const shown = new Set(view.results);
+  const roofNames = [...new Set(["memory", ...run.results.map((r) => r.ceiling?.compute && (r.flops_dtype ?? "compute"))])].filter(Boolean);
+  const toneOf = (roof) => (roofNames.includes(roof) ? seriesStyle(roofNames.indexOf(roof)).tone : "neutral");
   const cards = [
-    ...rooflines.map((roofline) => rooflineCard(roofline, onPick)),
-    shareCard(view, onPick),
+    ...run.rooflines.map((roofline) => rooflineCard(roofline, shown, toneOf, view)),
+    shareCard(view, toneOf),
   ].filter(Boolean);
-  return cards.length ? el("div.grid", {}, cards) : null;
+  if (!cards.length) return null;
+  const absent = run.off_roofline.map(([reason, positions]) => {
+    const names = positions.map((at) => run.results[at]).filter((result) => shown.has(result)).map(({ name }) => name);
+    return nameList(`On no roofline, ${reason}`, "plain", names);
+  });
+  return [el("div.grid", {}, cards), absent];
 }
 
-function rooflineCard(roofline, onPick) {
-  const holder = el("div");
-  const seriesOf = ({ result }) => [result.benchmark, result.flops_dtype].filter(Boolean).join(", ");
-  const groups = [...groupBy(roofline.points, seriesOf)];
-  const buttons = pager(groups, SERIES_COLORS, "series", (page) => {
-    const figure = (isShown, width) =>
-      rooflineFigure(
-        roofline,
-        page.map(([, points], i) => (isShown(i) ? points : [])),
-        width,
-      );
-    fill(
-      holder,
-      seriesChart(
-        `Roofline of ${roofline.gpu}`,
-        380,
-        page.map(([name]) => name),
-        figure,
-        onPick,
-      ),
-    );
-  });
-  const ceilings = [
-    roofline.memory && `memory ${quantity(roofline.memory.per_second, "B/s")} (${roofline.memory.source})`,
-    ...roofline.compute.map(
-      (roof) => `${roof.dtype} ${quantity(roof.per_second, "FLOP/s")} (${roof.source})`,
+function rooflineCard({ gpu, roofs, points }, shown, toneOf, view) {
+  points = points.map(({ position, intensity }) => ({ intensity, result: view.run.results[position] }));
+  const series = [...groupBy(points, ({ result }) => result.benchmark)]
+    .map(([name, all], place) => ({
+      name,
+      ...seriesStyle(place),
+      tone: "text",
+      points: all.filter(({ result }) => shown.has(result)),
+    }))
+    .filter(({ points }) => points.length);
+  if (!series.length) return null;
+  const key = `Roofline of ${gpu}`;
+  const figure = (lines, width) => rooflineFigure(roofs, points, lines, toneOf, view, width);
+  const legend = roofs.map(({ name, per_second, source }) =>
+    el(
+      "li",
+      {},
+      el("span", { style: { borderTop: `3px ${source === "measured" ? "solid" : "dashed"} var(--${toneOf(name)})` } }),
+      `${name} ${quantity(per_second, name === "memory" ? "B/s" : "FLOP/s")}, ${source}`,
     ),
-  ];
+  );
+  const drawn = series.reduce((sum, { points }) => sum + points.length, 0);
   return card(
-    ["Roofline", el("span.quiet", {}, ` of ${roofline.gpu}`)],
-    null,
-    holder,
-    buttons,
-    note(`Ceilings: ${ceilings.filter(Boolean).join("; ")}. A point needs both bytes and FLOPs declared.`),
+    ["Roofline", el("span.quiet", {}, ` of ${gpu}`)],
+    el("small", {}, `${count(drawn)} of ${plural(shown.size, "result")}`),
+    seriesChart({ key, label: key, height: 380, series }, figure),
+    el("ul.roofs", {}, legend),
+    note("A point has the colour of the ceiling that binds it."),
   );
 }
 
-function rooflineFigure({ memory, compute, points }, groups, width) {
+/** The axes hold `all` the points, so that they stay put under a filter. */
+function rooflineFigure(roofs, all, series, toneOf, view, width) {
+  const memory = roofs.find(({ name }) => name === "memory");
+  const compute = roofs.filter((roof) => roof !== memory);
   const ridges = memory ? compute.map((roof) => roof.per_second / memory.per_second) : [];
-  const [least, most] = extent([...points.map((point) => point.intensity), ...ridges]);
+  const [least, most] = extent([...all.map((point) => point.intensity), ...ridges]);
   const [left, right] = [least / 3, most * 4];
-  const roof = (x, y, limit) => ({
+  const line = (x, y, { name, source }) => ({
     x,
     y,
     mode: "lines",
-    line: { color: color("muted"), width: 2, dash: limit.source === "measured" ? "solid" : "dash" },
-    hoverinfo: "skip",
+    line: { color: color(toneOf(name)), width: 2, dash: source === "measured" ? "solid" : "dash" },
   });
-  const label = (x, y, text, xanchor) => ({
-    ...topLabel(Math.log10(x), text, xanchor),
+  const label = (x, y, named) => ({
+    ...topLabel(Math.log10(x), "", "right"),
+    text: named.map(({ name }) => `<span style="color:${color(toneOf(name))}">${inert(name)}</span>`).join(", "),
     y: Math.log10(y),
     yref: "y",
   });
-  const roofs = compute.map((limit, i) =>
-    roof([ridges[i] ?? left, right], [limit.per_second, limit.per_second], limit),
-  );
-  // Types that share a rate, as float16 and bfloat16 do, share a label.
-  const annotations = [
-    ...groupBy(compute, (limit) => `${Math.round(Math.log(limit.per_second) * 3)} ${limit.source}`).values(),
-  ].map((near) =>
-    label(
-      right,
-      extent(near.map((limit) => limit.per_second))[1],
-      `${near.map((limit) => limit.dtype).join(", ")} (${near[0].source})`,
-      "right",
-    ),
-  );
+  const lines = compute.map((roof, i) => line([ridges[i] ?? left, right], [roof.per_second, roof.per_second], roof));
+  // Roofs at nearly one height, as those of float16 and bfloat16 are, share a label. They come highest first.
+  let highest = Infinity;
+  const levels = groupBy(compute, ({ per_second }) => (per_second < highest / 1.5 ? (highest = per_second) : highest));
+  const annotations = [...levels].map(([height, near]) => label(right, height, near));
   if (memory) {
     const end = ridges.length ? extent(ridges)[1] : right;
-    const upper = left ** 0.15 * end ** 0.85;
-    roofs.push(roof([left, end], [left * memory.per_second, end * memory.per_second], memory));
-    annotations.push(label(upper, upper * memory.per_second, `memory (${memory.source})`, "right"));
+    lines.push(line([left, end], [left * memory.per_second, end * memory.per_second], memory));
+    annotations.push({ ...label(left, left * memory.per_second, [memory]), xanchor: "left", yanchor: "top" });
   }
-  const dots = groups.map((group, i) => ({
-    x: group.map((point) => point.intensity),
-    y: group.map(({ result }) => result.flops_per_second),
+  const dots = series.map(({ points, symbol }) => ({
+    x: points.map((point) => point.intensity),
+    y: points.map(({ result }) => result.flops_per_second),
     mode: "markers",
-    marker: { ...seriesMarker(i, group.length > 100 ? 6 : 9), opacity: 0.85 },
-    hovertext: group.map(({ result, intensity }) =>
-      hover(
+    marker: {
+      symbol,
+      color: points.map(({ result }) => color(toneOf(bindingRoof(result)))),
+      size: points.length > 100 ? 6 : 9,
+      opacity: 0.85,
+    },
+    customdata: points.map(({ result, intensity }) => ({
+      lines: [
         result.name,
         `${quantity(result.flops_per_second, "FLOP/s")} at ${trimmed(intensity)} FLOP/B`,
-        result.ceiling && `${percent(result.ceiling.percent)} of the ${result.ceiling.bound} ceiling`,
-      ),
-    ),
-    hoverinfo: "text",
-    customdata: group.map((point) => point.position),
+        result.ceiling && `${percent(result.ceiling.percent)} of the ${bindingRoof(result)} ceiling`,
+      ],
+      open: () => view.reveal(result.name),
+    })),
   }));
-  const heights = [
-    ...roofs.flatMap((line) => line.y),
-    ...points.map(({ result }) => result.flops_per_second),
-  ];
+  const heights = [...lines.flatMap((line) => line.y), ...all.map(({ result }) => result.flops_per_second)];
   const [bottom, top] = extent(heights).map(Math.log10);
   const layout = {
     xaxis: {
       ...logAxis("Arithmetic intensity (FLOP/B)", [left, right], trimmed, width / 80),
       range: [left, right].map(Math.log10),
     },
-    yaxis: unitAxis("", heights, "FLOP/s", { log: true, range: [bottom - 0.15, top + 0.35] }).axis,
+    yaxis: unitAxis("", heights, "FLOP/s", { log: true, range: [bottom - 0.3, top + 0.35] }).axis,
     annotations,
   };
-  return { data: [...roofs, ...dots], layout };
+  return { data: [...lines, ...dots], layout };
 }
 
-function shareCard(view, onPick) {
+function shareCard(view, toneOf) {
   const bars = view.results
     .filter((result) => result.ceiling?.[result.ceiling.bound])
     .toSorted((a, b) => b.ceiling.percent - a.ceiling.percent)
-    .map(({ name, position, ceiling }) => ({
-      name,
-      value: ceiling.percent,
-      text: `${percent(ceiling.percent)} ${ceiling.bound}`,
-      lines: [limitText(ceiling[ceiling.bound], ceiling.bound === "memory" ? "B/s" : "FLOP/s")],
-      tone: ceiling.bound === "memory" ? "series-0" : "series-1",
-      pick: position,
+    .map((result) => ({
+      name: result.name,
+      value: result.ceiling.percent,
+      text: percent(result.ceiling.percent),
+      small: `of ${bindingRoof(result)}`,
+      tone: toneOf(bindingRoof(result)),
+      open: () => view.reveal(result.name),
     }));
   if (!bars.length) return null;
-  return card(
-    "Share of the ceiling that binds",
-    null,
-    barChart(bars, { title: "Share", unit: "%", noun: "results", mark: 100, onPick }),
-  );
+  const tally = el("small", {}, `${count(bars.length)} of ${plural(view.results.length, "result")}`);
+  return card("Share of the ceiling that binds", tally, barList(bars, { key: "shares", mark: 100 }));
 }

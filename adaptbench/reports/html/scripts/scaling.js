@@ -5,65 +5,49 @@ const METRICS = [
   { title: "Bandwidth", unit: "B/s", value: (r) => r.bytes_per_second, limit: "memory" },
   { title: "Compute", unit: "FLOP/s", value: (r) => r.flops_per_second, limit: "compute" },
   { title: "Items", unit: "item/s", value: (r) => r.items_per_second },
-  { title: "Speed-up", unit: "×", value: (r) => r.speedup },
+  { title: "Speed-up", unit: "×", value: (r) => r.speedup, interval: (r) => r.speedup_ci95 },
   { title: "Energy", unit: "J", value: (r) => r.energy?.joules_per_call, log: true },
 ];
 
 function scalingSection(view) {
-  const kept = new Set(view.results);
+  const shown = new Set(view.results);
   const sweeps = view.run.sweeps
-    .map((sweep) => ({ ...sweep, series: sweep.series.map(pointsOf).filter(({ points }) => points.length) }))
+    .map((sweep) => ({ ...sweep, series: sweep.series.map(lineOf).filter(({ points }) => points.length) }))
     .filter(({ series }) => new Set(series.flatMap(({ points }) => points.map(({ x }) => x))).size > 1);
-  function pointsOf({ label, x, results }) {
-    const points = results.map((position, i) => ({ x: x[i], position, result: view.run.results[position] }));
-    return { label, points: points.filter(({ result }) => kept.has(result)) };
+  function lineOf({ label, x, results }, place) {
+    const points = results.map((position, i) => ({ x: x[i], result: view.run.results[position] }));
+    return { name: label, ...seriesStyle(place), points: points.filter(({ result }) => shown.has(result)) };
   }
-  return cardGrid(sweeps, (sweep) =>
-    scalingCard(sweep, (position) => view.reveal(view.run.results[position])),
-  );
+  return cardGrid("scaling", sweeps, (sweep) => scalingCard(sweep, view));
 }
 
-function scalingCard(sweep, onPick) {
+function scalingCard(sweep, view) {
+  const key = `${sweep.benchmark} over ${sweep.axis}`;
   const results = sweep.series.flatMap(({ points }) => points.map(({ result }) => result));
   const metrics = METRICS.filter((metric) => results.some((result) => metric.value(result) != null));
+  const chosen = kept(`metric ${key}`, { metric: metrics[0] });
   const holder = el("div");
-  let metric = metrics[0];
-  let page;
+  let metric = metrics.includes(chosen.metric) ? chosen.metric : metrics[0];
+  let series;
   function draw() {
-    const label = `${metric.title} of ${sweep.benchmark} over ${sweep.axis}`;
-    const figure = (isShown, width) => scalingFigure(sweep, page, metric, isShown, width);
-    fill(
-      holder,
-      seriesChart(
-        label,
-        280,
-        page.map((series) => series.label),
-        figure,
-        onPick,
-      ),
-    );
+    const options = { key, label: `${metric.title} of ${key}`, height: 280, series };
+    fill(holder, seriesChart(options, (lines, width) => scalingFigure(sweep, lines, metric, view, width)));
   }
-  const buttons = pager(sweep.series, SERIES_COLORS, "lines", (series) => {
-    page = series;
+  const buttons = pager({ key, items: sweep.series, size: SERIES_COLORS, noun: "lines", printed: 0 }, (page) => {
+    series = page;
     draw();
   });
-  const choice = chooser(
-    "Quantity",
-    metrics.map(({ title }) => title),
-    0,
-    (position) => {
-      metric = metrics[position];
-      draw();
-    },
-  );
+  const choice = chooser("Quantity", metrics.map(({ title }) => title), metrics.indexOf(metric), (position) => {
+    chosen.metric = metric = metrics[position];
+    draw();
+  });
   const title = [sweep.benchmark, el("span.quiet", {}, " over "), sweep.axis, hostBadge(results[0])];
-  return card(title, metrics.length > 1 && choice, holder, buttons);
+  const along = sweep.along.length > 0 && note(`Also changing along each line: ${sweep.along.join(", ")}.`);
+  return card(title, metrics.length > 1 && choice, holder, buttons, along);
 }
 
-function scalingFigure(sweep, series, metric, isShown, width) {
-  const lines = series.map(({ points }, i) =>
-    points.filter(({ result }) => isShown(i) && metric.value(result) != null),
-  );
+function scalingFigure(sweep, series, metric, view, width) {
+  const lines = series.map(({ points }) => points.filter(({ result }) => metric.value(result) != null));
   const results = lines.flat().map(({ result }) => result);
   const values = results.map(metric.value);
   const log = metric.log && isWide(values);
@@ -75,16 +59,17 @@ function scalingFigure(sweep, series, metric, isShown, width) {
     return {
       x: points.map(({ x }) => x),
       y: heights,
-      error_y: errorBars(heights, intervals, seriesTone(i)),
+      error_y: errorBars(heights, intervals, series[i].tone),
       mode: "lines+markers",
       line: { width: 1.8 },
-      marker: seriesMarker(i),
-      hovertext: points.map(({ result }) => hover(result.name, write(metric.value(result)))),
-      hoverinfo: "text",
-      customdata: points.map(({ position }) => position),
+      marker: { color: color(series[i].tone), symbol: series[i].symbol, size: 7 },
+      customdata: points.map(({ result }) => ({
+        lines: [result.name, write(metric.value(result))],
+        open: () => view.reveal(result.name),
+      })),
     };
   });
-  const layout = { xaxis: sweepAxis(sweep.axis, series, width), yaxis: y.axis };
+  const layout = { xaxis: sweepAxis(sweep.axis, sweep.series, width), yaxis: y.axis };
 
   const limits = results.map((result) => result.ceiling?.[metric.limit]).filter(Boolean);
   if (new Set(limits.map((limit) => limit.per_second)).size === 1) {

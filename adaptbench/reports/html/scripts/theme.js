@@ -3,9 +3,28 @@
 const color = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 const SERIES_COLORS = 8;
-const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star"];
-const GLYPHS = ["●", "■", "◆", "▲", "▼", "✚", "✖", "★"];
-const seriesTone = (position) => `series-${position % SERIES_COLORS}`;
+// Plotly's symbols, and the characters that stand for them in a legend.
+const SYMBOLS = Object.entries({
+  circle: "●",
+  square: "■",
+  diamond: "◆",
+  "triangle-up": "▲",
+  "triangle-down": "▼",
+  cross: "✚",
+  x: "✖",
+  star: "★",
+  "circle-open": "○",
+  "square-open": "□",
+  "diamond-open": "◇",
+  "triangle-up-open": "△",
+  "triangle-down-open": "▽",
+});
+
+/** How a series is drawn. `position` is its place before any filter, so that it keeps its looks under one. */
+function seriesStyle(position) {
+  const [symbol, glyph] = SYMBOLS[position % SYMBOLS.length];
+  return { tone: `series-${position % SERIES_COLORS}`, symbol, glyph };
+}
 
 /** Follows the system's theme until the button that this returns is pressed. */
 function themeButton() {

@@ -36,14 +36,12 @@ function timelineFigure({ timeline, time_secs: t = {}, telemetry }) {
   const y = unitAxis("Time", timeline.time_secs, "s", { domain: [strip * sensors.length, 1], nticks: 5 });
   fitRange(y, [...timeline.time_secs, t.median ?? timeline.time_secs[0]], 0.01);
   const positions = (timeline.at_secs ?? timeline.numbers).map((value) => x.at(value));
-  const hovertext = timeline.time_secs.map((secs, i) =>
-    hover(
+  const customdata = timeline.time_secs.map((secs, i) => ({
+    lines: [
       `Batch ${count(timeline.numbers?.[i] ?? i + 1)}: ${time(secs)}`,
-      ...sensors.map(
-        ({ key, name, unit }) => timeline[key][i] != null && `${name} ${timeline[key][i]} ${unit}`,
-      ),
-    ),
-  );
+      ...sensors.map(({ key, name, unit }) => timeline[key][i] != null && `${name} ${timeline[key][i]} ${unit}`),
+    ],
+  }));
   const line = (values, tone, yaxis, dots) => ({
     x: positions,
     y: values,
@@ -51,8 +49,7 @@ function timelineFigure({ timeline, time_secs: t = {}, telemetry }) {
     mode: dots || positions.length === 1 ? "lines+markers" : "lines",
     line: { color: color(tone), width: 1.5 },
     marker: { size: 5 },
-    hovertext,
-    hoverinfo: "text",
+    customdata,
   });
   const data = [
     line(

@@ -1,0 +1,70 @@
+"""The report on a phone and on paper."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.records import pooled, run, specialization
+from tests.support.report import AGAINST_CEILING, ENERGY, box, drawn, everything, on_screen, point_at, traces
+
+LONG = "a_fused_attention_kernel_with_a_long_name"
+
+
+def test_names_and_tooltips_stay_on_a_narrow_screen(open_report):
+    page = open_report(everything(LONG), everything(LONG, factor=2), width=390)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert on_screen(page, "#comparison td .badge")
+    page.locator("#comparison .table-box").evaluate("box => box.scrollLeft = box.scrollWidth")
+    assert on_screen(page, "#comparison td.name") and on_screen(page, "#comparison td:last-child")
+    for section in ("#comparison", "#scaling", "#ceilings"):
+        points = drawn(page, section).locator(".point")
+        for point in (points.first, points.last):
+            point_at(page, point)
+            assert on_screen(page, "#tooltip") and LONG in page.inner_text("#tooltip")
+
+
+def test_a_table_says_what_is_out_of_sight_and_a_row_brings_its_detail(open_report):
+    page = open_report(run(*(specialization(f"b{n}", items=n) for n in range(100))), width=390)
+    hint = page.locator("#results .scroll-hint")
+    assert "more of 100 rows" in hint.inner_text() and "More columns" in hint.inner_text()
+    page.locator("#results td.name button").nth(1).click()
+    assert page.inner_text("#detail h3") == "b1" and box(page, "#detail")["top"] < 120
+    page.locator("#results .table-box").evaluate("box => box.scrollTo(box.scrollWidth, box.scrollHeight)")
+    page.wait_for_function("() => document.querySelector('#results .scroll-hint').textContent == '100 rows'")
+
+
+def test_a_tap_shows_a_point_s_tooltip_and_its_link_opens_it(open_report, browser):
+    if browser.browser_type.name == "firefox":
+        pytest.skip("Firefox cannot be made a touch screen")
+    page = open_report(everything(), width=390, has_touch=True, is_mobile=True)
+    drawn(page, "#scaling").locator(".point").last.tap(force=True)
+    page.locator("#tooltip").wait_for()
+    assert on_screen(page, "#tooltip")
+    page.tap("#tooltip button")
+    assert page.inner_text("#detail h3").startswith("gemm, impl: a, n: 640") and on_screen(page, "#detail h3")
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="no pdftotext on PATH")
+def test_paper_gets_every_row_column_and_chart(open_report, tmp_path):
+    wide = {
+        "items": 5,
+        "energy": ENERGY,
+        "recorded": {f"figure{i}": 7000 + i for i in range(6)},
+        **AGAINST_CEILING,
+    }
+    sweep = [pooled("sweep", n * 1e-6, axes={"width": n}, **wide) for n in range(1, 13)]
+    page = open_report(run(*sweep, *(specialization(f"row{n}") for n in range(220))), width=390)
+    page.click("#theme")
+    page.pdf(path=tmp_path / "report.pdf", format="A4")
+    text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "report.pdf", "-"], encoding="utf-8")
+    text = " ".join(text.split())
+    assert text.count("7005") == 13  # the last column, and the detail
+    assert all(
+        words in text for words in ("row219", "Arithmetic intensity", "Time per call", "width: 12 2.00")
+    )
+    assert "Filter" not in text
+
+    page.locator("html:not(.printing)").wait_for()
+    assert page.locator("#results > .table tbody tr").count() == 200
+    assert traces(page, "#scaling")[0]["marker"]["color"] == "#6ba5ff"
