@@ -7,9 +7,7 @@ import typer
 
 from adaptbench import parsers
 from adaptbench.errors import UsageError
-from adaptbench.reports import exporters
-
-FORMATS = (*exporters.FORMATS, "primbench")
+from adaptbench.reports.exporters import FORMATS
 
 
 def command(

@@ -38,7 +38,7 @@ def command(
     ] = None,
 ) -> None:
     """Print a saved run as a table."""
-    from adaptbench.record.io.load import load
+    from adaptbench.record.io.load import load_abridged
     from adaptbench.reports.terminal import console
     from adaptbench.reports.terminal.checklist import checklist_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
@@ -47,7 +47,7 @@ def command(
     if flat and pivot is not None:
         raise UsageError("--flat and --pivot ask for different tables: give one of them.")
     axes = () if flat else None if pivot is None else [axis.strip() for axis in pivot.split(",")]
-    run = load(file)
+    run = load_abridged(file)
     out = console()
     print_run(run, out, top, View(costs, kernels, axes, "time" if top and sort is None else sort))
     if checklist:

@@ -10,6 +10,7 @@ from adaptbench.cpp import abi
 from adaptbench.cpp.build import Built
 from adaptbench.errors import UsageError
 from adaptbench.record.context import note_build
+from adaptbench.record.sources import note_compiled
 
 # The files that this process's libraries were built from. A diff reads it to see whose code a side ran.
 SOURCES: set[str] = set()
@@ -47,6 +48,7 @@ class Loaded:
             }
         )
         SOURCES.update(name for name in (built.files if built else ()) if not name.startswith(f"{KERNELS}/"))
+        note_compiled(built.files if built else [file])
 
     def _declare(self, what: str, name: str, raw: abi.Value) -> None:
         value = raw.read()

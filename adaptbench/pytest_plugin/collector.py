@@ -40,7 +40,7 @@ class Collector:
         if not self._parcels and not (self._output and all_well):
             return
         from adaptbench.pytest_plugin.document import build_run
-        from adaptbench.record.io.encode import dumps
+        from adaptbench.record.io.document import encode
 
         finished = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         try:
@@ -53,7 +53,7 @@ class Collector:
             )
             if self._output is not None:
                 indent = self._run.context["settings"]["spaces_per_indent"]
-                self._output.write(dumps(self._run.record, indent) + b"\n")
+                self._output.write(encode(self._run.record, indent))
         except UsageError as error:
             self._problem = str(error)
             session.exitstatus = pytest.ExitCode.USAGE_ERROR

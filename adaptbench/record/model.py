@@ -296,6 +296,7 @@ class RunRecord(TypedDict):
     failures: list[FailureRecord]
     skipped: list[SkipRecord]
     summary: SummaryRecord
+    text_sha256: NotRequired[Annotated[str, about("Of the bytes before this key, as the file was written.")]]
 
 
 Entry = ResultRecord | FailureRecord | SkipRecord

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from rich.console import Console
 
@@ -116,17 +117,19 @@ class _Tables:
 
     def flat(self, results: Sequence[Result]) -> Iterator[Line]:
         run, screen = self._run, self._screen
-        layouts = [columns(run, results, self.gpus, all_rates=all_rates) for all_rates in (True, False)]
+        layout = cache(lambda all_rates: columns(run, results, self.gpus, all_rates=all_rates))
         beside: list[Column] = []
         apart = {}
         for title, more in self._further(results).items():
-            if more and any(Grid(results, layout + beside + more, screen).fits() for layout in layouts):
+            if more and any(
+                Grid(results, layout(wide) + beside + more, screen).fits() for wide in (True, False)
+            ):
                 beside += more
             else:
                 apart[title] = more
-        grid = Grid(results, layouts[0] + beside, screen, details=self._details)
+        grid = Grid(results, layout(True) + beside, screen, details=self._details)
         if not grid.fits():
-            grid = Grid(results, layouts[1] + beside, screen, details=self._details)
+            grid = Grid(results, layout(False) + beside, screen, details=self._details)
         yield from grid.lines()
         for title, more in apart.items():
             yield from self._apart(title, more, results)
