@@ -52,6 +52,7 @@ _thermal = _Group("Temperature")
 _detail = _Group("Detail")
 _output = _Group("Output", whole_run=True, effect="none")
 _running = _Group("Running", whole_run=True)
+_cluster = _Group("Cluster", whole_run=True, effect="none")
 
 _positive = p.number(0, inclusive=False)
 _celsius = p.number(0, 150)
@@ -214,6 +215,21 @@ class Settings:
         False, p.boolean, "", "Launch each specialization once for ncu or Nsight Systems, and time nothing."
     )
 
+    cluster: str | None = _cluster(
+        None, p.path, "ADDRESS", "Spread the run over a Dask cluster: its scheduler's address or file."
+    )
+    cluster_files: tuple[str, ...] = _cluster(
+        (), p.strings, "PATH", "Also send this file or folder to the workers. Repeatable."
+    )
+    cluster_gpu: str | None = _cluster(None, p.regex, "REGEX", "Use the GPUs whose name has a match.")
+    cluster_mixed: bool = _cluster(False, p.boolean, "", "Use unlike models of GPU or CPU in one run.")
+    cluster_wait_secs: float | None = _cluster(
+        None,
+        p.number(0),
+        "SECS",
+        "Wait this long for the scheduler, and for a worker. By default 5 at the start, and 60 later.",
+    )
+
     # The names that the user or a preset chose, where a default would otherwise adapt.
     given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
@@ -289,5 +305,10 @@ def _check_together(s: Settings) -> None:
         raise UsageError(f"{flag} needs fresh processes, so it cannot go with --in-process.")
     if s.in_process and s.devices is not None and not s.devices.isdigit():
         raise UsageError("Several GPUs need a worker each, so --devices cannot go with --in-process.")
+    if s.cluster is not None and (s.in_process or s.profile):
+        flag = "--in-process" if s.in_process else "--profile"
+        raise UsageError(f"{flag} measures in this process, so it cannot go with --cluster.")
+    if s.cluster is not None and s.lock_clocks is not None:
+        raise UsageError("--lock-clocks cannot go with --cluster. Lock the clocks as the workers start.")
     if s.resume and (s.dry or s.profile):
         raise UsageError("--resume cannot go with --dry or --profile, which measure nothing.")

@@ -1,5 +1,6 @@
 """From what the workers answered to the parts of a run's record, for `run` and `diff` alike."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,11 @@ def context_of(settings: Settings, planned: Inventory, gpus: list[Gpu], folder: 
         builds=planned.builds,
         folder=folder,
     )
+
+
+def repository_of(paths: list[Path]) -> Path | None:
+    """The repository that is recorded is the first path's; for the built-in suite, the current folder's."""
+    return None if not paths else paths[0] if os.path.isdir(paths[0]) else paths[0].parent
 
 
 def entry_of(item: Item, attempt: Attempt, run_settings: Settings) -> tuple[Kind, Any]:

@@ -40,7 +40,11 @@ def chosen_gpus(settings: Settings) -> list[Gpu]:
 def variables_for(gpu: Gpu) -> dict[str, str]:
     """The environment in which this GPU is device 0."""
     uuids = [visible["uuid"] for visible in _visible("--devices")]
-    return {_VISIBLE: _entry(uuids.index(gpu["uuid"]))}
+    return variables_at(uuids.index(gpu["uuid"]))
+
+
+def variables_at(ordinal: int) -> dict[str, str]:
+    return {_VISIBLE: _entry(ordinal)}
 
 
 def confine_this_process(devices: str) -> None:

@@ -40,6 +40,11 @@ class Recorder:
         with self._lock:
             self._display.under_way(slot, shares)
 
+    def leave(self, slot: int) -> None:
+        """The slot has no more work, or has been lost."""
+        with self._lock:
+            self._display.leave(slot)
+
     def write(self, text: str) -> None:
         with self._lock:
             self._display.write(text)

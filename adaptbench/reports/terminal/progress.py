@@ -77,6 +77,10 @@ class ProgressDisplay:
         """The share of its rounds that each of this worker's unfinished specializations has had."""
         self._under_way[slot] = shares
 
+    def leave(self, slot: int) -> None:
+        self._tasks.pop(slot, None)
+        self._under_way.pop(slot, None)
+
     def update(self, slot: int, progress: Progress) -> None:
         task = self._tasks.get(slot)
         if task is None:
@@ -123,8 +127,11 @@ class ProgressDisplay:
         lines = []
         if self._latest is not None:
             lines.append(Text(self._fitted(*self._latest), "dim"))
-        for _, task in sorted(self._tasks.copy().items()):
-            lines.append(Text(self._fitted(task.name, _status(task.progress))))
+        tasks = [task for _, task in sorted(self._tasks.copy().items())]
+        room = max(1, self._console.height - 4)  # A cluster's would push the tally off the screen.
+        lines += [Text(self._fitted(task.name, _status(task.progress))) for task in tasks[:room]]
+        if len(tasks) > room:
+            lines.append(Text(f"and {len(tasks) - room:,} more", "dim"))
         elapsed = self._clock() - self._began
         tally = f"{self._done:,} of {self._total:,} done" + (
             f", {self._failed:,} failed" if self._failed else ""

@@ -1,0 +1,60 @@
+"""What a schedule on a node has in place of the run's `Recorder`."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from adaptbench.engine.progress import Listener, Progress
+from adaptbench.record.context_model import BuildRecord
+from adaptbench.runner.cluster.messages import Message
+from adaptbench.runner.worker.messages import Attempt, Item
+
+_PROGRESS_SECS = 0.5  # A quick round sends none, so Dask is at rest while it is timed.
+# A batch system ends a job by signalling all its processes, and ours may go first.
+_SIGNALLED = re.compile(r"The worker process was killed by SIG(TERM|KILL|INT|HUP)")
+_SIGNAL_SECS = 1.0
+
+
+class RemoteRecorder:
+    """One slot's. Each call becomes a message, with the node's own folder taken out of paths."""
+
+    def __init__(self, send: Callable[..., None], root: str) -> None:
+        self._send, self._root = send, root
+        self._under_way: list[Message] = []  # The latest goes with the next message.
+
+    def __getattr__(self, method: str) -> Callable[..., None]:
+        return partial(self._call, method)
+
+    def start(self, slot: int, item: Item, suffix: str) -> Listener:
+        """The scheduler has this before the benchmark runs, so it is known what a lost node was doing."""
+        self._call("start", slot, item, suffix)
+        next_at = time.monotonic() + _PROGRESS_SECS
+
+        def listen(progress: Progress) -> None:
+            nonlocal next_at
+            if time.monotonic() >= next_at:
+                self._call("progress", slot, progress)
+                next_at = time.monotonic() + _PROGRESS_SECS
+
+        return listen
+
+    def under_way(self, slot: int, shares: list[float]) -> None:
+        self._under_way = [("under_way", slot, shares)]
+
+    def finish(self, slot: int, item: Item, attempt: Attempt) -> None:
+        if _SIGNALLED.search(attempt.error or ""):
+            time.sleep(_SIGNAL_SECS)  # If the node is going too, this is no failure and is never sent.
+        error, stack = (text and text.replace(self._root, "") for text in (attempt.error, attempt.traceback))
+        builds = without_root(attempt.builds, self._root)
+        self._call("finish", slot, item, replace(attempt, error=error, traceback=stack, builds=builds))
+
+    def _call(self, *message: object) -> None:
+        earlier, self._under_way = self._under_way, []
+        self._send(*earlier, message)
+
+
+def without_root(builds: list[BuildRecord], root: str) -> list[BuildRecord]:
+    """Otherwise each node's build of one file would be recorded as another."""
+    return [b | {"flags": b["flags"] and [flag.replace(root, "") for flag in b["flags"]]} for b in builds]

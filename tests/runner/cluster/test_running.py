@@ -1,0 +1,205 @@
+"""Runs on a healthy cluster."""
+
+import os
+import platform
+import shutil
+import signal
+
+import pytest
+
+from tests.support.records import validate
+from tests.support.running import is_alive, names, until
+
+H100 = {"MODEL": "H100"}
+
+
+def gpus_of(record):
+    return {entry["gpu"]["uuid"] for entry in record["specializations"]}
+
+
+def test_a_sweep_is_spread_with_rivals_together_and_failures_as_at_home(project, cluster):
+    workers = cluster.add_workers({}, {})
+    project.write(
+        """
+        from helpers import COUNT
+
+        @host(axes={"impl": ["a", "b"], "n": range(COUNT)}, baseline={"impl": "a"})
+        def spread(state, impl, n):
+            log(WORKER, n, os.getpid(), __file__, "distributed" in sys.modules)
+            wait_for(2)
+            state.run(nothing)
+
+        @host
+        def raises(state):
+            print("read", open("data/input.txt").read(), os.path.exists("secret.pem"))
+            raise ValueError("no")
+
+        @host
+        def crashes(state):
+            os.abort()
+        """,
+        "suite/bench_it.py",
+    )
+    (project.folder / "suite/helpers.py").write_text("COUNT = 4")
+    (project.folder / "secret.pem").write_text("key")
+    (project.folder / "data").mkdir()
+    (project.folder / "data/input.txt").write_text("42")
+
+    done = project.run("suite", "--cluster", cluster.file, "--cluster-files", "data", expect=1)
+
+    record = project.record()
+    validate(record)
+    assert record["summary"]["complete"] and len(record["specializations"]) == 8
+    assert {entry["host_name"] for entry in record["specializations"]} == {platform.node()}
+    assert all(entry["repeats"]["rounds"] >= 3 for entry in record["specializations"])
+    ran_on, counts, pids, files, in_dask = map(set, zip(*project.log(), strict=True))
+    assert ran_on == {str(worker.pid) for worker in workers} and not ran_on & pids and in_dask == {"False"}
+    assert len({(worker, n) for worker, n, *_ in project.log()}) == len(counts) == 4
+    assert all(file.startswith(str(cluster.folder)) and not os.path.exists(file) for file in files)
+    raised, crashed = record["failures"]
+    assert (
+        f'File "{project.folder}/suite/bench_it.py"' in raised["traceback"] and "SIGABRT" in crashed["error"]
+    )
+    assert "read 42 False" in done.stderr and "[10/10]" in done.stderr and "speed-up" in done.stdout
+    assert not any(map(is_alive, pids))
+
+
+def test_each_gpu_is_used_once_by_the_worker_that_lists_it_first(project, cluster):
+    first, second = cluster.add_workers(*(H100 | {"CUDA_VISIBLE_DEVICES": seen} for seen in ("0,1,2", "1,0")))
+    project.write("""
+        @ab.benchmark(axes={"n": range(9)})
+        def kernel(state, n):
+            log(os.environ["CUDA_VISIBLE_DEVICES"], WORKER)
+            if not os.path.exists(LOG + ".go"):
+                wait_for(3)
+
+        @host
+        def on_host(state): pass
+    """)
+    assert "with 3 GPUs" in project.run(".", "--repeat", "1").stderr
+    record = project.record()
+    validate(record)
+    assert {(gpu, int(pid)) for gpu, pid in project.log()} == {
+        ("0", first.pid),
+        ("1", second.pid),
+        ("2", first.pid),
+    }
+    assert gpus_of(record | {"specializations": record["specializations"][:9]}) == {"GPU-a", "GPU-b", "GPU-c"}
+    assert len(record["context"]["gpus"]) == 3 and names(record)[-1] == "on_host"
+
+    (project.folder / "log.go").touch()
+    project.run(".", "--repeat", "1", "--devices", "2", "--filter", "kernel")
+    assert gpus_of(project.record()) == {"GPU-c"}
+
+
+def test_unlike_models_are_mixed_only_on_request(project, cluster):
+    cluster.add_workers(
+        H100 | {"CUDA_VISIBLE_DEVICES": "0"},
+        H100 | {"CUDA_VISIBLE_DEVICES": "1", "DRIVER": "590.2"},
+        {"MODEL": "A100", "CUDA_VISIBLE_DEVICES": "2"},
+    )
+    project.write("""
+        @ab.benchmark(axes={"n": range(4)}, options={"gpus": 1})
+        def kernel(state, n, gpus):
+            log(os.environ["CUDA_VISIBLE_DEVICES"])
+            wait_for(gpus)
+    """)
+
+    def run(*words, **expect):
+        (project.folder / "log").unlink(missing_ok=True)
+        return project.run(".", "--repeat", "1", *words, **expect).stderr
+
+    said = run("--gpus", "2")
+    assert gpus_of(project.record()) == {"GPU-a", "GPU-b"}
+    assert "The A100 of" in said and "--cluster-mixed" in said and "the driver is 5" in said
+    run("--gpus", "3", "--cluster-mixed")
+    assert sorted(gpu["name"] for gpu in project.record()["context"]["gpus"]) == ["A100", "H100", "H100"]
+    run("--cluster-gpu", "A1")
+    assert gpus_of(project.record()) == {"GPU-c"}
+    refused = run("--resume", "--cluster-gpu", "H1", "--cluster-wait-secs", "0", expect=2)
+    assert "This run is on A100, and the workers have A100, H100" in refused
+
+
+def test_two_runs_take_turns_on_a_gpu(project, cluster):
+    cluster.add_workers(*[H100 | {"CUDA_VISIBLE_DEVICES": "0"}] * 2)
+    project.write("""
+        @ab.benchmark(axes={"n": range(3)})
+        def kernel(state, n):
+            log("in")
+            hold()
+            log("out")
+    """)
+    runs = [project.start(".", "--repeat", "1", "--json-out", "first.json")]
+    until(project.log)
+    with open(project.folder / "said", "w") as said:
+        runs.append(project.start(".", "--repeat", "1", stderr=said))
+    until(lambda: "is waiting for another run" in (project.folder / "said").read_text())
+    (project.folder / "log.go").touch()
+
+    assert [(run.communicate(timeout=120), run.returncode)[1] for run in runs] == [0, 0]
+    assert project.log() == [["in"], ["out"]] * 6
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_submitter_leaves_nothing_running_and_resumes(project, cluster, number):
+    cluster.add_workers({})
+    project.write("""
+        @host(axes={"n": range(2), "impl": ["a", "b"]}, baseline={"impl": "a"})
+        def pair(state, n, impl):
+            log(os.getpid(), n, impl)
+            if (n, impl) == (1, "b"):
+                hold()
+            state.run(nothing)
+    """)
+    with project.start(".", "--repeat", "1") as run:
+        until(lambda: len(project.log()) == 4 and len(project.record()["specializations"]) == 2)
+        os.killpg(run.pid, number)
+        said = run.communicate(timeout=60)[1]
+    until(lambda: not is_alive(project.log()[0][0]))
+    assert not project.record()["summary"]["complete"]
+    if number == signal.SIGINT:
+        assert run.returncode == 130 and "Interrupted after 3 of 4" in said
+
+    (project.folder / "log.go").touch()
+    assert "2 of 4 are finished" in project.run(".", "--repeat", "1", "--resume").stderr
+    assert [words[1:] for words in project.log()[4:]] == [["1", "a"], ["1", "b"]]  # The rivals stay together.
+    assert project.record()["summary"]["complete"] and len(names(project.record())) == 4
+
+
+def test_a_run_resumes_on_other_gpus_of_its_model(project, cluster):
+    cluster.add_workers(H100 | {"CUDA_VISIBLE_DEVICES": "0"})
+    project.write("""
+        @ab.benchmark(axes={"n": range(2)})
+        def kernel(state, n):
+            assert n == 0 or os.environ["CUDA_VISIBLE_DEVICES"] == "1"
+    """)
+    project.run(".", "--repeat", "1", expect=1)
+    cluster.remove_workers()
+    cluster.add_workers(H100 | {"CUDA_VISIBLE_DEVICES": "1"})
+    project.run(".", "--repeat", "1", "--resume")
+    record = project.record()
+    assert [gpu["uuid"] for gpu in record["context"]["gpus"]] == ["GPU-a", "GPU-b"]
+    assert [entry["gpu"]["uuid"] for entry in record["specializations"]] == ["GPU-a", "GPU-b"]
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_cpp_is_built_on_the_worker_with_its_headers(project, cluster):
+    pytest.importorskip("nvidia.cu13")
+    cluster.add_workers({})
+    headers = project.folder.parent / "headers"
+    headers.mkdir()
+    (headers / "count").write_text("constexpr int kCount = 7;")
+    (project.folder / "bench_it.cu").write_text("""
+        #include <adaptbench.hpp>
+        #include <count>
+        void add(adaptbench::State& state) {
+            volatile int n = 0;
+            state.set_items(kCount);
+            state.run([&] { n = n + 1; });
+        }
+        ADAPTBENCH(add).device("cpu");
+    """)
+    project.run(".", "--include-dir", headers, "--launches", "3")
+    record = project.record()
+    assert [(entry["items"], entry["settings"]) for entry in record["specializations"]] == [(7, {})]
+    assert str(cluster.folder) not in str(record)
