@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from adaptbench.errors import UsageError
+from adaptbench.record.sources import project_root
 from adaptbench.runner.worker.messages import Request
 from adaptbench.suite.discovery import files_in
 
@@ -41,6 +42,7 @@ _NOT_SOURCE_IF_HOLDS = ("pyvenv.cfg", "conda-meta")
 class Bundle:
     archive: bytes
     folder: Path  # the current one
+    project: Path  # its repository, from which the record names the user's files
     paths: list[Path]  # the benchmarks', with no links in them
     include_dirs: dict[str, str]  # those that were sent, as given and in full
 
@@ -51,6 +53,7 @@ class Bundle:
                 os.chmod(archive.extract(member, root), 0o700)
         folder = Path(f"{root}{self.folder}")
         folder.mkdir(parents=True, exist_ok=True)
+        Path(f"{root}{self.project}", ".git").touch()
 
         def moved(layer: Mapping[str, Any]) -> Mapping[str, Any]:
             copies = {given: f"{root}{full}" for given, full in self.include_dirs.items()}
@@ -81,7 +84,8 @@ def pack(request: Request) -> Bundle:
             raise UsageError(f"--cluster-files {given}: no such file or folder.")
         path = Path(os.path.abspath(given))
         files.update(_files_under(path) if path.is_dir() else [path])
-    return Bundle(_archive(files), here, [path.resolve() for path in request.paths], include_dirs)
+    paths = [path.resolve() for path in request.paths]
+    return Bundle(_archive(files), here, project_root(), paths, include_dirs)
 
 
 def _import_root(file: Path) -> Path:

@@ -10,7 +10,7 @@ from typing import Any
 from adaptbench.engine.progress import Listener
 from adaptbench.errors import UsageError
 from adaptbench.record.context_model import ContextRecord
-from adaptbench.record.io.load import load
+from adaptbench.record.io.load import load_abridged
 from adaptbench.runner.cluster import bundle
 from adaptbench.runner.cluster.connection import address_of, connected
 from adaptbench.runner.cluster.ledger import Ledger, Outcome, Slot
@@ -61,7 +61,7 @@ class Cluster:
 
     def plan(self) -> tuple[Inventory, ContextRecord]:
         settings, file = self._settings, self._outputs.json.file
-        earlier = load(file).context if settings.resume and file and file.exists() else None
+        earlier = load_abridged(str(file)).context if settings.resume and file and file.exists() else None
         job = Job(self._request, self._schedule, bundle.pack(self._request))
         self._address = address_of(settings.cluster or "", self._wait_secs(_FIRST_WAIT_SECS))
         client = self._resources.enter_context(connected(self._address, self._wait_secs(_FIRST_WAIT_SECS)))

@@ -2,7 +2,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.support.dask_cluster import DaskCluster
+from benchmarks.loopback_cluster import DaskCluster
 from tests.support.running import Project
 
 # A worker's variables say what its made-up GPUs are. Only the benchmarks' process has them.
@@ -45,7 +45,7 @@ def project(tmp_path):
     if find_spec("distributed") is None:
         pytest.skip("needs Dask")
     (tmp_path / "project").mkdir()
-    project = Submitter(tmp_path / "project", "tests.support.dask_cluster")
+    project = Submitter(tmp_path / "project", "benchmarks.loopback_cluster")
     project.env.pop("CUDA_VISIBLE_DEVICES", None)
     project.env |= {"ADAPTBENCH_LOCK_DIR": str(tmp_path), "LOG": str(project.folder / "log")}
     return project

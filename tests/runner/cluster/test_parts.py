@@ -92,7 +92,7 @@ def test_a_bundle_has_the_code_that_can_be_imported_and_nothing_else(tmp_path, m
     moved, folder = bundle.pack(request).unpack(tmp_path / "node", request)
 
     found = {str(file.relative_to(folder)) for file in (tmp_path / "node").rglob("*") if file.is_file()}
-    assert found == {*sent, "suite/common/util.py"} and moved.paths == [folder / "suite/bench_a.py"]
+    assert found == {*sent, "suite/common/util.py", ".git"} and moved.paths == [folder / "suite/bench_a.py"]
     monkeypatch.setattr(bundle, "MOST_BYTES", 10)
     with pytest.raises(UsageError, match=r"past the limit.*the largest is"):
         bundle.pack(request)

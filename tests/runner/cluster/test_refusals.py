@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.dask_cluster import HOST, DaskCluster
+from benchmarks.loopback_cluster import HOST, DaskCluster
 from tests.support.running import ROOT, names
 
 _QUICK = "@host\ndef quick(state): state.run(nothing)"

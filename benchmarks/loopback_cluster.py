@@ -1,11 +1,10 @@
 """A real Dask scheduler and real workers, each a process of its own, on 127.0.0.1 alone.
 
 Run as a script, this is one of them, and needs no adaptbench, so that a worker can be without. With any other
-command it is the program, held to 127.0.0.1 too: `python -m tests.support.dask_cluster run ...`.
+command it is the program, held to 127.0.0.1 too: `python -m benchmarks.loopback_cluster run ...`.
 """
 
 import asyncio
-import json
 import os
 import signal
 import subprocess
@@ -100,13 +99,12 @@ async def _serve(kind, target, protocol, ready):
     if kind == "scheduler":
         server = distributed.Scheduler(protocol=protocol, scheduler_file=target, **_ADDRESSES)
     else:
-        options = json.loads(os.environ.get("WORKER_OPTIONS", "{}"))
         make = distributed.Nanny if kind == "nanny" else distributed.Worker
-        server = make(target, protocol=protocol, nthreads=1, memory_limit=0, **_ADDRESSES | options)
+        server = make(target, protocol=protocol, nthreads=1, memory_limit=0, **_ADDRESSES)
     await server
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGTERM, lambda: asyncio.ensure_future(server.close()))
-    loop.add_reader(sys.stdin, os.killpg, 0, signal.SIGKILL)  # The test has gone.
+    loop.add_reader(sys.stdin, os.killpg, 0, signal.SIGKILL)  # Whoever started it has gone.
     Path(ready).write_text(server.address)
     await server.finished()
 
