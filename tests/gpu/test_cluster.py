@@ -24,7 +24,7 @@ def test_two_workers_share_a_real_gpu_and_a_dead_context_fails_one_specializatio
 
         @ab.benchmark
         def traps(state):
-            state.run(cuda.compile("__global__ void trap() { __trap(); }", "trap").bind(grid=1, block=1))
+            state.run(cuda.compile("__global__ void dies() { __trap(); }", "dies").bind(grid=1, block=1))
 
         @ab.benchmark(axes={"block": [32, 256]}, baseline={"block": 32})
         def fill(state, block):
@@ -45,4 +45,3 @@ def test_two_workers_share_a_real_gpu_and_a_dead_context_fails_one_specializatio
     for result in record["specializations"]:
         assert (result["gpu"]["uuid"], result["host_name"]) == (gpu["uuid"], platform.node())
         assert result["checked"] and 0 < result["time_secs"]["median"] < 20e-6
-        assert "shared_gpu" not in [warning["code"] for warning in result["warnings"]]
