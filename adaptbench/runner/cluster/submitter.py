@@ -213,7 +213,10 @@ class Cluster:
         if refusal is None and node.hello is None and not self._hellos():
             self._early_losses += 1
             if self._early_losses >= _MOST_EARLY_LOSSES:
-                raise UsageError("The workers keep dying as they import the benchmarks. See their logs.")
+                raise UsageError(
+                    "The workers keep dying as they import the benchmarks. See their logs, and check that "
+                    "they have this machine's versions of Dask and Python."
+                )
 
     def _open_slots(self) -> None:
         """A GPU that several workers see goes to the one that lists it first, as dask-cuda means it to."""

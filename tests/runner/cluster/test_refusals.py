@@ -61,7 +61,9 @@ def test_a_worker_with_no_adaptbench_or_another_is_named_and_left_out(project, c
     shutil.copytree(ROOT / "adaptbench", other, ignore=shutil.ignore_patterns("__pycache__"))
     with open(other / "units.py", "a") as file:
         file.write("# an edit\n")
-    cluster.add_workers({"BEFORE_DASK": _WITHOUT}, {"PYTHONPATH": str(other.parent)})
+    cluster.add_workers(
+        {"BEFORE_DASK": _WITHOUT}, {"PYTHONPATH": f"{other.parent}:{project.env['PYTHONPATH']}"}
+    )
     said = refusal(project)
     assert "It has no adaptbench" in said and "Install the same on both" in said
 
