@@ -212,7 +212,7 @@ class Cluster:
             self._close_slot(number, died=refusal is None)
         if refusal is None and node.hello is None and not self._hellos():
             self._early_losses += 1
-            if self._early_losses >= _MOST_EARLY_LOSSES:
+            if self._early_losses >= _MOST_EARLY_LOSSES + len(self._nodes.live):
                 raise UsageError(
                     "The workers keep dying as they import the benchmarks. See their logs, and check that "
                     "they have this machine's versions of Dask and Python."

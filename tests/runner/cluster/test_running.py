@@ -4,9 +4,12 @@ import os
 import platform
 import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
 
+import adaptbench as ab
 from tests.support.records import validate
 from tests.support.running import is_alive, names, until
 
@@ -180,6 +183,32 @@ def test_a_run_resumes_on_other_gpus_of_its_model(project, cluster):
     record = project.record()
     assert [gpu["uuid"] for gpu in record["context"]["gpus"]] == ["GPU-a", "GPU-b"]
     assert [entry["gpu"]["uuid"] for entry in record["specializations"]] == ["GPU-a", "GPU-b"]
+
+
+def test_a_search_races_each_shape_on_one_worker_and_outlives_another(project, cluster):
+    cluster.add_workers({}, {"DOOMED": "1"}, {})
+    project.write("""
+        @ab.benchmark(device="cpu", cases=[dict(m=1), dict(m=2), dict(m=3)], axes={"k": [1, 2, 3, 4]})
+        def work(state, m, k):
+            log(WORKER)
+            wait_for(3)
+            if k == 3 and "DOOMED" in os.environ:
+                os.kill(WORKER, signal.SIGKILL)
+                hold()
+            assert k != 4
+            state.record(worker=WORKER)
+            state.run(lambda: sum(range(100 if k == m else 20_000)))
+    """)
+    command = [sys.executable, "-m", project.program, "tune", "."]
+    done = subprocess.run(
+        command, cwd=project.folder, env=project.env, capture_output=True, text=True, timeout=240
+    )
+
+    assert done.returncode == 0 and "was lost" in done.stderr, done.stderr
+    run = ab.load(project.folder / "results.json")
+    assert [search.best for search in ab.Tuning.from_run(run)] == [{"k": 1}, {"k": 2}, {"k": 3}]
+    assert len({(result.meta["m"], result.record["recorded"]["worker"]) for result in run}) == 3
+    assert (len(run), len(run.failures)) == (9, 3)
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
