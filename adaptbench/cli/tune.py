@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from adaptbench.cli.options import split_words, with_settings
+from adaptbench.errors import UsageError
 from adaptbench.runner.tuning.terms import NOT_FOR_A_RACE, Terms
 from adaptbench.settings import DECLARATIONS
 
@@ -52,6 +53,8 @@ def command(
     paths, option_args = split_words(words)
     shape_axes = tuple(axis.strip() for given in per or () for axis in given.split(","))
     request = make_request(paths, flags, option_args)
+    if not request.paths:
+        raise UsageError("Name the benchmarks to tune, as in: adaptbench tune bench_gemm.py")
     config = {name: value for name, value in request.config.items() if name not in NOT_FOR_A_RACE}
     request = replace(request, config=config, shape_axes=shape_axes)
     outputs = Outputs(request.settings)

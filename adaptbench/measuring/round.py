@@ -17,6 +17,7 @@ from adaptbench.engine.stopping import Rule, choose_rule
 from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import UsageError
 from adaptbench.frameworks.dynamo import FallbackWatch
+from adaptbench.measuring.correction import share_correction
 from adaptbench.measuring.counts import Counts
 from adaptbench.record.entry import rates
 from adaptbench.record.model import MeasurementRecord
@@ -75,6 +76,7 @@ class Round:
         self.conclude()
 
     def conclude(self) -> None:
+        share_correction(self.executor.batches, self.executor.timer.method)
         self.executor.conclude(self._passes() if self._extras else ())
 
     def record(self, counts: Counts) -> MeasurementRecord:

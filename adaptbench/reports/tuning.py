@@ -37,6 +37,7 @@ def tuning_lines(name: str, ranked: Sequence[Placed], *, decided: bool) -> Itera
         for warning in (Result(entry).warnings if status != "lost" else ())
     }
     yield from warnings.values()
+    yield from _unequal_work(measured)
     if not measured:
         yield "No configuration could be measured."
     elif not decided:
@@ -56,6 +57,25 @@ def _table(shown: Sequence[Placed]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
         yield "  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _unequal_work(measured: Sequence[Placed]) -> Iterator[str]:
+    """A size that was raced as if it were a configuration makes the smallest problem win."""
+    for count in ("items", "flops", "bytes_read"):
+        amounts = {entry[count] for _, _, entry in measured}
+        if len(amounts) > 1:
+            sizes = [
+                key
+                for key in measured[0][1]
+                if len({(config.get(key), entry[count]) for _, config, entry in measured})
+                == len({config.get(key) for _, config, _ in measured})
+            ]
+            yield (
+                f"These declare different {count.replace('_', ' ')}, so they may not do the same work. For a "
+                f"pick at each size, use cases= or --per {plain(sizes[0]) if sizes else 'AXIS'}."
+            )
+        if amounts != {None}:
+            return
 
 
 def _reasons(unmeasured: Sequence[Placed]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from adaptbench.backends import Backend
-from adaptbench.backends.cuda.compile.queue import CompileQueue, Deferred
+from adaptbench.backends.cuda.compile.queue import Deferred
 from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.measuring.counts import Counts
@@ -15,6 +15,7 @@ from adaptbench.runner.tuning.space import Point
 from adaptbench.runner.tuning.status import StatusLine
 from adaptbench.runner.worker.failures import attempt_ended_by
 from adaptbench.runner.worker.messages import Attempt, Item, RaceRound
+from adaptbench.runner.worker.racing import Racing
 
 # A callable is made anew for each round, so that only one configuration's buffers are held, and all get the
 # same ones from the allocator. A few are kept whose making or first call is slow, as if it compiled.
@@ -39,7 +40,7 @@ class InThisProcess:
     ) -> None:
         self._make, self._points, self._common, self._backend = make, points, common, backend
         self._finish, self._status = finish, status
-        self._compilations = CompileQueue()
+        self._racing = Racing()
         self._kept: dict[int, Callable[..., object]] = {}
         self._screened = self._failed = 0
 
@@ -48,7 +49,7 @@ class InThisProcess:
         stage = f"round {round.number} of the finals" if round.number else stage
         self._status.show(stage + (f", {self._failed:,} failed" if self._failed else ""))
         try:
-            with self._compilations.collecting(may_defer=round.may_defer):
+            with self._racing.during(round):
                 attempt = self._measure(item, round)
         except (Exception, Deferred) as error:
             attempt = attempt_ended_by(error)
@@ -67,7 +68,7 @@ class InThisProcess:
         def tick(ended: int, total: int) -> None:
             self._status.show(f"{ended:,} of {total:,} compiled")
 
-        self._compilations.run(secs, items[0].settings.timeout_secs, tick)
+        self._racing.compilations.run(secs, items[0].settings.timeout_secs, tick)
 
     def finish(self, item: Item, outcome: Attempt) -> None:
         self._kept.pop(item.index, None)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from adaptbench.record.shapes import shape_keys, shape_of
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.tuning.race import Race
 from adaptbench.runner.tuning.terms import Terms
@@ -19,7 +18,7 @@ class RaceEachShape:
     def groups(self, items: Iterable[Item]) -> list[list[Item]]:
         groups: dict[str, list[Item]] = {}
         for item in items:
-            groups.setdefault(_shape(item), []).append(item)
+            groups.setdefault(item.shape, []).append(item)
         return list(groups.values())
 
     def work(
@@ -35,15 +34,11 @@ class RaceEachShape:
             Race(_InWorker(slot, measurer, recorder), self.terms, settings.seed).run(group)
 
 
-def _shape(item: Item) -> str:
-    return shape_of(item.meta, shape_keys(item.tags))
-
-
 def _whole_shapes(items: Iterator[Item]) -> Iterator[list[Item]]:
     """To look at the next item is to take its shape from the other GPUs, so the size says where one ends."""
     group: list[Item] = []
     for item in items:
-        if group and _shape(item) != _shape(group[0]):  # After --resume, a shape has fewer.
+        if group and item.shape != group[0].shape:  # After --resume, a shape has fewer.
             yield group
             group = []
         group.append(item)
@@ -68,9 +63,8 @@ class _InWorker:
         return attempt
 
     def compile(self, items: Sequence[Item], secs: float) -> None:
-        shape = replace(items[0], name=_shape(items[0]))
         self.recorder.write(f"Compiling {counted(len(items), 'configuration')} side by side ...\n")
-        self.recorder.start(self.slot, shape, "")
+        self.recorder.start(self.slot, replace(items[0], name=items[0].shape), " (compiling)")
         self.measurer.compile(secs)
 
     def finish(self, item: Item, outcome: Attempt) -> None:

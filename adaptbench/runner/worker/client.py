@@ -65,7 +65,7 @@ class WorkerClient:
         return self._measure(item, listener, ("attempt", item.name, round_number, most_reference_secs))
 
     def race(self, item: Item, listener: Listener, round: RaceRound) -> Attempt:
-        return self._measure(item, listener, ("race", item.name, round))
+        return self._measure(item, listener, ("race", item.name, item.shape, round))
 
     def compile(self, secs: float) -> None:
         try:

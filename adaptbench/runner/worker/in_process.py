@@ -53,7 +53,7 @@ class InProcess:
         return self._measure(item, order)
 
     def race(self, item: Item, listener: Listener, round: RaceRound) -> Attempt:
-        return self._measure(item, partial(self._workload.race, item.name, listener, round))
+        return self._measure(item, partial(self._workload.race, item.name, item.shape, listener, round))
 
     def compile(self, secs: float) -> None:
         self._workload.compile(secs)

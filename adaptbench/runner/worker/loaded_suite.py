@@ -10,7 +10,6 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from adaptbench.backends.cuda.compile.queue import CompileQueue
 from adaptbench.cpp import heartbeat
 from adaptbench.engine.progress import Listener
 from adaptbench.record.context import imported_packages, loaded_builds
@@ -19,6 +18,7 @@ from adaptbench.runner.tuning.shapes import by_shape
 from adaptbench.runner.worker.failures import attempt_ended_by, cause_of
 from adaptbench.runner.worker.interrupts import Interrupted
 from adaptbench.runner.worker.messages import Attempt, Gpu, RaceRound, Request
+from adaptbench.runner.worker.racing import Racing
 from adaptbench.runner.worker.side_effects import SideEffects
 from adaptbench.settings import Settings
 from adaptbench.suite.discovery import discover
@@ -41,11 +41,13 @@ class LoadedSuite:
         self._folder = os.getcwd()
         self._side_effects = SideEffects()
         self._by_name = {s.name: s for s in self._plan.specializations}
-        self._compilations, self._owes_restart = CompileQueue(), False
-        self._searched = request.shape_axes is not None
-        self._shapes = (
-            by_shape(self._plan.specializations, request.shape_axes or ()) if self._searched else []
+        shapes = (
+            [] if request.shape_axes is None else by_shape(self._plan.specializations, request.shape_axes)
         )
+        self._planned = [s for shape in shapes for s in shape] or self._plan.specializations
+        self._shape_sizes = {s.name: len(shape) for shape in shapes for s in shape}
+        self._racing: Racing | None = None
+        self._owes_restart = False
         self.uses_gpu = any(s.device == "gpu" for s in self._plan.specializations)
 
     def describe(self) -> dict[str, Any]:
@@ -60,10 +62,9 @@ class LoadedSuite:
                 "device": s.device,
                 "baseline": s.baseline,
                 "settings": distinct.setdefault((s.settings, s.settings.given), len(distinct)),
-                "shape_size": len(group) * self._searched,
+                "shape_size": self._shape_sizes.get(s.name, 0),
             }
-            for group in self._shapes or [self._plan.specializations]
-            for s in group
+            for s in self._planned
         ]
         return {
             "items": items,
@@ -92,15 +93,18 @@ class LoadedSuite:
             return cause_of(error)
         return None
 
-    def race(self, name: str, listener: Listener, round: RaceRound) -> Attempt:
-        with self._compilations.collecting(may_defer=round.may_defer):
+    def race(self, name: str, shape: str, listener: Listener, round: RaceRound) -> Attempt:
+        if self._racing is None or self._racing.shape != shape:
+            self._racing = Racing(shape)
+        with self._racing.during(round):
             attempt = self.attempt(name, listener, round.number + 1, None, round)
         # The queue would go with the worker, so a restart waits for a round that measured.
         self._owes_restart |= attempt.needs_restart
         return replace(attempt, needs_restart=self._owes_restart and not attempt.deferred)
 
     def compile(self, secs: float) -> None:
-        self._compilations.run(secs, self._plan.settings.timeout_secs, lambda *_: heartbeat.beat())
+        if self._racing is not None:
+            self._racing.compilations.run(secs, self._plan.settings.timeout_secs, lambda *_: heartbeat.beat())
 
     def attempt(
         self,

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from adaptbench.engine.progress import Listener
 from adaptbench.record.context_model import BuildRecord, GpuRecord
 from adaptbench.record.model import MeasurementRecord
+from adaptbench.record.shapes import shape_keys, shape_of
 from adaptbench.settings import Settings, resolve, validate
 
 Gpu = GpuRecord
@@ -44,6 +45,10 @@ class Item:
     baseline: str | None
     settings: Settings
     shape_size: int = 0  # in a search: how many race for its shape, itself included
+
+    @property
+    def shape(self) -> str:
+        return shape_of(self.meta, shape_keys(self.tags))
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,8 @@ def _take_orders(supervisor: "_Supervisor", suite: LoadedSuite, template: Templa
             case "attempt", name, round_number, most_reference_secs:
                 listener = _throttled(supervisor.send)
                 answer = vars(suite.attempt(name, listener, round_number, most_reference_secs))
-            case "race", name, round:
-                answer = vars(suite.race(name, _throttled(supervisor.send), round))
+            case "race", name, shape, round:
+                answer = vars(suite.race(name, shape, _throttled(supervisor.send), round))
             case "compile", secs:
                 suite.compile(secs)
         supervisor.send(answer=answer)

@@ -60,6 +60,18 @@ def test_per_makes_an_axis_part_of_the_shape(project):
     assert picks(project) == [({"m": 2, "n": 5}, {"k": 2}), ({"m": 2, "n": 6}, {"k": 2})]
 
 
+def test_a_size_that_is_raced_like_a_configuration_is_pointed_out(project):
+    project.write("""
+        @host(axes={"k": [1, 2], "n": [10, 20]})
+        def work(state, k, n):
+            state.set_items(n)
+            state.run(nothing)
+    """)
+
+    assert "use cases= or --per n." in tune(project, "--in-process").stdout
+    assert "same work" not in tune(project, "--in-process", "--per", "n").stdout
+
+
 def test_an_interrupt_keeps_what_was_screened_and_resume_goes_on(project):
     project.write(SUITE)
     (project.folder / "interrupt").touch()

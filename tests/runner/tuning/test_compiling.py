@@ -44,7 +44,10 @@ def test_errors_and_crashes_fail_their_own_job_alone(cores):
     def chained():
         raise KeyError("tile") from Local("cannot be pickled")
 
-    ended = run_all(os.abort, chained, partial(os._exit, 3), os.abort, int, int)
+    def wants_the_gpu():
+        raise RuntimeError("Cannot re-initialize CUDA in forked subprocess.")
+
+    ended = run_all(os.abort, chained, partial(os._exit, 3), os.abort, int, wants_the_gpu)
 
     assert str(ended[0]) == str(ended[3]) == "The compiler crashed (Aborted)."
     assert type(ended[1]) is KeyError and str(ended[1].__cause__) == "Local: cannot be pickled"
@@ -62,6 +65,14 @@ def test_a_job_past_its_time_is_ended_with_its_children(cores, tmp_path):
     assert run_all(hang, lambda: until((tmp_path / "pid").exists), secs=0) == {1: None}
     until(lambda: not is_alive((tmp_path / "pid").read_text()))
     assert "took over 0.1 s" in str(run_all(partial(time.sleep, 60), limit_secs=0.1)[0])
+
+
+def test_jobs_start_from_both_ends(monkeypatch, tmp_path):
+    monkeypatch.setattr(forks, "cores", lambda: 1)
+    with open(tmp_path / "order", "wb", buffering=0) as order:
+        run_all(*(partial(order.write, b"%d" % job) for job in range(5)))
+
+    assert (tmp_path / "order").read_text() == "04132"
 
 
 def test_where_no_fork_can_be_made_the_caller_compiles(monkeypatch):

@@ -72,6 +72,19 @@ def test_the_pick_is_within_one_percent_where_rounds_scatter_and_many_are_close(
     assert max(picks) <= 50.5
 
 
+def test_rivals_share_one_correction_so_that_its_error_ranks_none_of_them(gpu, fake_gpu):
+    rng, usual_secs = random.Random(0), fake_gpu.empty_secs
+
+    def make(us):
+        fake_gpu.empty_secs = usual_secs + rng.uniform(-0.5, 0.5) * US
+        return gpu.make(us)
+
+    found = ab.tune(make, {"us": [*range(100, 160, 2), 10.3, 10.15, 10, 10.45]})
+
+    (rounds,) = found.result.record["repeats"]["round_medians_secs"]
+    assert found.best == {"us": 10} and max(rounds) - min(rounds) < 0.15 * US
+
+
 @pytest.mark.parametrize("count", [30, 120])
 def test_rounds_grow_with_the_configurations_even_if_all_are_alike(gpu, count):
     found = ab.tune(gpu.make, {"us": [100], "copy": range(count)})

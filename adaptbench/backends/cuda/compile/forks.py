@@ -7,6 +7,7 @@ import faulthandler
 import gc
 import os
 import pickle
+import re
 import signal
 import sys
 import time
@@ -24,6 +25,7 @@ Job = Callable[[], object]
 
 _TICK_SECS = 0.2
 _MOST_CAUSES = 8
+_WANTED_THE_GPU = re.compile("forked subprocess|NOT_INITIALIZED|initialization error")
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,8 @@ def _serve(jobs: Sequence[Job], line: Connection, other_end: Connection) -> NoRe
                 job()
             except Exception as error:
                 failure = Failure.of(error)
+                if any(_WANTED_THE_GPU.search(words) for words, _ in failure.chain):
+                    failure = None  # The caller will miss the cache, and compile it where there is one.
             _flush()
             line.send(failure)
     finally:

@@ -48,7 +48,9 @@ def _noticing(make_ir: Callable[..., object], defer: Defer) -> Callable[..., obj
 
 def _compile(source: Any, target: Any, options: dict[str, Any], with_launcher: bool) -> None:
     triton = sys.modules["triton"]
+    driver = triton.runtime.driver.active
+    driver.get_current_target = lambda: target  # Kernels may ask, and a fork cannot ask the GPU.
     kernel = triton.compile(source, target=target, options=options)
     if with_launcher:  # It is C, which all of a kernel's configurations share, and takes most of a second.
         with suppress(Exception):
-            triton.runtime.driver.active.launcher_cls(kernel.src, kernel.metadata)
+            driver.launcher_cls(kernel.src, kernel.metadata)
