@@ -81,7 +81,7 @@ def host_targets(sections: Sections) -> list[Target]:
             12,
             "{:.1f}×",
         )
-        for what, key in (("time", "wall_secs"), ("added memory", "added_bytes"))
+        for what, key in (("time", "wall_secs"), ("CPU time", "cpu_secs"), ("added memory", "added_bytes"))
     ]
 
 
