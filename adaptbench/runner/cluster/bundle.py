@@ -18,22 +18,7 @@ from adaptbench.suite.discovery import files_in
 
 MOST_BYTES = 128 << 20
 # Only code goes unasked: what else lies beside it may be large, or secret.
-_CODE = {
-    ".py",
-    ".so",
-    ".cu",
-    ".cuh",
-    ".ptx",
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".h",
-    ".hpp",
-    ".hxx",
-    ".inc",
-    ".inl",
-}
+_CODE = {".py", ".so", ".cu", ".cuh", ".ptx", ".c", ".cc", ".cpp", ".h", ".hpp", ".hxx", ".inc", ".inl"}
 _NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
 _NOT_SOURCE_IF_HOLDS = ("pyvenv.cfg", "conda-meta")
 
@@ -66,17 +51,16 @@ class Bundle:
 
 def pack(request: Request) -> Bundle:
     settings, here = request.settings, Path.cwd()
+    folders = {path.resolve() for path in request.paths if path.is_dir()}
+    folders |= {file.resolve().parent for path in request.paths for file in files_in(path)}
+    # The modules and packages in these can be imported too.
+    importable = {*map(_above_packages, folders), here} if folders else set()
     files: set[Path] = set()
-    for path in request.paths:
-        benchmarks = [file.resolve() for file in files_in(path)]
-        folders = {_import_root(file) for file in benchmarks} | ({path.resolve()} if path.is_dir() else set())
-        for folder in folders:
-            if folders.isdisjoint(folder.parents):
-                files.update(file for file in _files_under(folder) if file.suffix in _CODE)
-    if request.paths:  # The current folder's modules and packages can be imported too.
-        files.update(filter(os.path.isfile, here.glob("*.py")))
-        for package in here.glob("*/__init__.py"):
-            files.update(file for file in _files_under(package.parent) if file.suffix in _CODE)
+    for folder in (folder for folder in importable if folder.name not in _NOT_SOURCE):
+        files.update(filter(os.path.isfile, folder.glob("[!.]*.py")))
+        folders.update(package.parent for package in folder.glob("[!.]*/__init__.py"))
+    for folder in folders:
+        files.update(file for file in _files_under(folder) if file.suffix in _CODE)
     # A folder of headers that is not here may well be on the workers.
     include_dirs = {given: os.path.abspath(given) for given in settings.include_dir if os.path.isdir(given)}
     for given in (*include_dirs, *settings.cluster_files):
@@ -88,12 +72,8 @@ def pack(request: Request) -> Bundle:
     return Bundle(_archive(files), here, project_root(), paths, include_dirs)
 
 
-def _import_root(file: Path) -> Path:
-    """The file's folder, or its outermost package."""
-    folder = file.parent
-    while (folder / "__init__.py").is_file() and (folder.parent / "__init__.py").is_file():
-        folder = folder.parent
-    return folder
+def _above_packages(folder: Path) -> Path:
+    return next((up for up in (folder, *folder.parents) if not os.path.isfile(up / "__init__.py")), folder)
 
 
 def _files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -119,8 +99,8 @@ def _archive(files: set[Path]) -> bytes:
             largest = max(sizes, key=sizes.__getitem__)
             raise UsageError(
                 f"The {len(files):,} files for the workers take {total >> 20} MiB, past the limit of "
-                f"{MOST_BYTES >> 20} MiB; the largest is {largest}. Give the benchmarks a folder of their "
-                "own, and install large libraries and data on the workers."
+                f"{MOST_BYTES >> 20} MiB; the largest is {largest}. Run from a folder that holds only the "
+                "benchmarks, and install large libraries and data on the workers."
             )
         with zipfile.ZipFile(
             buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False

@@ -22,8 +22,8 @@ class Roster:
     def __init__(self, hellos: list[Hello], settings: Settings, earlier: ContextRecord | None) -> None:
         self._settings = settings
         offered = {gpu["uuid"]: gpu["name"] for hello in hellos for _, gpu in self._offered(hello)}
-        self._models = {gpu["name"] for gpu in earlier["gpus"]} if earlier else set()
-        self._models = self._models or _commonest(offered.values())
+        self._earlier_gpus = earlier["gpus"] if earlier else []
+        self._models = {gpu["name"] for gpu in self._earlier_gpus} or _commonest(offered.values())
         # The lead's plan is the run's, and its software is recorded.
         able = [hello for hello in hellos if self._suitable(hello)] or hellos
         plans = _commonest(hello.plan for hello in able)
@@ -63,6 +63,10 @@ class Roster:
         if "cpu" in hello.devices and not self.serves(hello, "cpu"):
             cpu = hello.environment["cpu"]
             yield f"The {cpu} of {hello.host} runs no host code, since this run is on {self.cpu}. {_MIX}"
+        if used and self._earlier_gpus:
+            was, now = self._earlier_gpus[0]["driver_version"], used[0]["driver_version"]
+            if was != now:
+                yield f"Note: the driver was {was} when this run began, and is {now} on {hello.host}."
         ours, theirs = _software(self.lead), _software(hello)
         for name in ours if used or ("cpu" in hello.devices and self.serves(hello, "cpu")) else ():
             if theirs.get(name) and ours[name] and theirs[name] != ours[name]:

@@ -60,8 +60,7 @@ class Cluster:
         self._stopping = False
 
     def plan(self) -> tuple[Inventory, ContextRecord]:
-        settings, file = self._settings, self._outputs.json.file
-        earlier = load_abridged(str(file)).context if settings.resume and file and file.exists() else None
+        settings, earlier = self._settings, self._earlier()
         job = Job(self._request, self._schedule, bundle.pack(self._request))
         self._address = address_of(settings.cluster or "", self._wait_secs(_FIRST_WAIT_SECS))
         client = self._resources.enter_context(connected(self._address, self._wait_secs(_FIRST_WAIT_SECS)))
@@ -82,7 +81,7 @@ class Cluster:
         if self._planned.note is not None:
             self._say(self._planned.note)
         # The roster has held the hardware to the earlier run's models, which is all that a cluster can.
-        gpus = earlier["gpus"] if earlier else gpus
+        gpus = (earlier["gpus"] if earlier else []) or gpus
         context = context_of(settings, self._planned, gpus, repository_of(self._request.paths))
         environment: Any = roster.lead.environment | {"cpu": roster.cpu}
         context["environment"].update(environment)
@@ -123,6 +122,12 @@ class Cluster:
 
     def close(self) -> None:
         self._resources.close()
+
+    def _earlier(self) -> ContextRecord | None:
+        """Of the run that is to be resumed."""
+        file = self._outputs.json.file
+        run = load_abridged(str(file)) if self._settings.resume and file and file.exists() else None
+        return run.context if run is not None and run.source == "adaptbench" else None
 
     def _gather(self, earlier: ContextRecord | None) -> Roster:
         """Wait until the workers that are there have answered, and can measure the plan between them."""

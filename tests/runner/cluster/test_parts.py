@@ -101,6 +101,18 @@ def test_a_bundle_has_the_code_that_can_be_imported_and_nothing_else(tmp_path, m
         bundle.pack(request)
 
 
+def test_a_benchmark_in_a_package_takes_the_packages_beside_it(tmp_path, monkeypatch):
+    names = {"repo/suite/__init__.py", "repo/suite/gemm/__init__.py", "repo/suite/gemm/bench_a.py"}
+    names |= {"repo/lib/__init__.py", "repo/top.py"}
+    for name in [*names, "repo/docs/conf.py", "elsewhere/notes.txt"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    request = Request([Path("../repo/suite/gemm")], {}, {}, {}, [])
+    _, folder = bundle.pack(request).unpack(tmp_path / "node", request)
+    assert {str(file.relative_to(folder.parent)) for file in folder.parent.rglob("*.py")} == names
+
+
 def test_a_wait_for_a_lock_can_be_stopped(tmp_path):
     stop = threading.Event()
     with locked(tmp_path / "lock", stop, pytest.fail), pytest.raises(Interrupted):

@@ -178,8 +178,8 @@ def test_a_run_resumes_on_other_gpus_of_its_model(project, cluster):
     """)
     project.run(".", "--repeat", "1", expect=1)
     cluster.remove_workers()
-    cluster.add_workers(H100 | {"CUDA_VISIBLE_DEVICES": "1"})
-    project.run(".", "--repeat", "1", "--resume")
+    cluster.add_workers(H100 | {"CUDA_VISIBLE_DEVICES": "1", "DRIVER": "590.2"})
+    assert "the driver was 580.1" in project.run(".", "--repeat", "1", "--resume").stderr
     record = project.record()
     assert [gpu["uuid"] for gpu in record["context"]["gpus"]] == ["GPU-a", "GPU-b"]
     assert [entry["gpu"]["uuid"] for entry in record["specializations"]] == ["GPU-a", "GPU-b"]
