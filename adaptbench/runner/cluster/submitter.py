@@ -69,7 +69,7 @@ class Cluster:
         self._roster = roster = self._gather(earlier)
 
         for cause, workers in self._refusals.items():
-            self._say(f"{_some(workers)} left out. {cause}")
+            self._say(f"Leaving out {_some(workers)}. {cause}")
         for hello in self._hellos():
             self._welcome(hello)
         gpus = list({gpu["uuid"]: gpu for h in self._hellos() for _, gpu in roster.gpus_of(h)}.values())
@@ -145,7 +145,7 @@ class Cluster:
                     if not pending or now - ready_at > _STRAGGLER_SECS:
                         return roster
             elif self._refusals and not pending:
-                causes = (f"{_some(workers)} of no use. {cause}" for cause, workers in self._refusals.items())
+                causes = (f"On {_some(workers)}: {cause}" for cause, workers in self._refusals.items())
                 raise UsageError("\n".join(causes))
             if pending and now - began > _SLOW_START_SECS:
                 self._say("Waiting for the workers to import the benchmarks, or to end other tasks.")
@@ -212,7 +212,7 @@ class Cluster:
         if refusal is None:
             self._say(f"The worker {node} was lost. What it had not finished goes to the others.")
         elif self._roster is not None:
-            self._say(f"The worker {node} is left out. {refusal}")
+            self._say(f"Leaving out the worker {node}. {refusal}")
         for number in [number for number, slot in self._slots.items() if slot.node == node.number]:
             self._close_slot(number, died=refusal is None)
         if refusal is None and node.hello is None and not self._hellos():
@@ -276,4 +276,4 @@ class Cluster:
 
 
 def _some(workers: list[str]) -> str:
-    return f"The worker {workers[0]}" + (f" and {len(workers) - 1} more are" if workers[1:] else " is")
+    return f"the worker {workers[0]}" + (f" and {len(workers) - 1} more" if workers[1:] else "")

@@ -69,7 +69,7 @@ def test_a_worker_with_no_adaptbench_or_another_is_named_and_left_out(project, c
 
     cluster.add_workers({})
     said = project.run(".", "--repeat", "1").stderr
-    assert said.count("is left out. It has") == 2 and names(project.record()) == ["quick"]
+    assert said.count("Leaving out the worker") == 2 and names(project.record()) == ["quick"]
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
