@@ -9,7 +9,7 @@ from benchmarks import output
 from benchmarks.scale.cost import HEADINGS, cost_of
 
 SHORT_SECS, LONG_SECS = 10, 30
-MOST_GROWTH = 1.1
+MOST_GROWTH = 1.25  # The samples that are held swing between half of their bound and all of it.
 
 _BENCHMARK = """
 import adaptbench as ab
