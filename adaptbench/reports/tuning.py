@@ -45,6 +45,8 @@ def tuning_lines(name: str, ranked: Sequence[Placed], *, decided: bool) -> Itera
 
 
 def _table(shown: Sequence[Placed]) -> Iterator[str]:
+    from rich.cells import cell_len  # here, so that a search which prints nothing need not wait for it
+
     keys = list(dict.fromkeys(key for _, config, _ in shown for key in config))
     best = Result(shown[0][2])
     table = [["", *map(plain, keys), "host time" if best.device == "cpu" else "time", "ratio", "rounds"]]
@@ -54,9 +56,10 @@ def _table(shown: Sequence[Placed]) -> Iterator[str]:
         figures = format_time(secs), "" if over is None else f"{over:.3f}×", Standing.of(entry).rounds or ""
         values = (plain(str(config.get(key, ""))) for key in keys)
         table.append(["" if status == "lost" else status, *values, *map(str, figures)])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        yield "  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        padded = (" " * (2 + width - cell_len(cell)) + cell for cell, width in zip(row, widths, strict=True))
+        yield "".join(padded).rstrip()
 
 
 def _unequal_work(measured: Sequence[Placed]) -> Iterator[str]:

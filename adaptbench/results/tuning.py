@@ -101,7 +101,7 @@ class Tuning:
             kind = import_module("triton").Config
         except ImportError as error:
             raise UsageError(f"triton_config needs Triton, which cannot be imported: {error}.") from None
-        kwargs = self.best
+        kwargs = {"num_stages": 3} | self.best  # a launch's default, which some versions' Config lacks
         options = {key: kwargs.pop(key) for key in list(signature(kind).parameters)[1:] if key in kwargs}
         return kind(kwargs, **options)
 

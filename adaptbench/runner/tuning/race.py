@@ -1,6 +1,6 @@
 """The race: every configuration is screened by a few launches, and the close ones go on in shuffled passes.
 
-Each pass drops those that are surely slower than the leader, and all but the faster half of a large field. So
+A pass leaves out those that are surely slower than the leader, and drops the slower half of a large field. So
 the rounds grow with the number of configurations, even where all of them are alike.
 """
 
@@ -103,14 +103,15 @@ class Race:
 
     def _finals(self, room: int) -> bool:
         """False if they must begin again, because a finalist failed or one that was dropped now leads."""
-        field = list(self._open.values())
+        left = list(self._open.values())  # The slower ones too, since the leader may only have been lucky.
         while True:
-            leader = _leader(field)
+            leader = _leader(left)
             lead, threshold = leader.standing, self._terms.threshold_percent
-            verdicts = {e: e.standing.against(lead, threshold) for e in field if e is not leader}
+            verdicts = {e: e.standing.against(lead, threshold) for e in left if e is not leader}
             rivals = [rival for rival, verdict in verdicts.items() if verdict != "slower"]
             rivals.sort(key=lambda rival: rival.standing.secs * rival.standing.at_pace_of(lead))
             field = [leader, *rivals[: room - 1]]
+            left = field + [rival for rival, verdict in verdicts.items() if verdict == "slower"]
             decided = all(verdicts[rival] == "same" for rival in field[1:])
             enough = len(leader.finals) >= _MOST_ROUNDS and len(field) <= _FINALISTS
             if enough or (decided and lead.rounds >= FEWEST_ROUNDS):

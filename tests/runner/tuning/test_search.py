@@ -54,6 +54,14 @@ def test_a_lucky_screening_neither_wins_nor_enters_the_figure(gpu):
     assert {row["us"]: round(row["seconds"] / US) for row in found.rows()}[120] == 120
 
 
+def test_a_rival_comes_back_when_the_luck_that_beat_it_has_gone(gpu):
+    lucky = itertools.chain([50], itertools.repeat(102))
+
+    found = ab.tune(lambda us: gpu.make(next(lucky) if us == 102 else us), {"us": [102, 100]})
+
+    assert found.best == {"us": 100} and found.decided
+
+
 def test_the_figure_is_the_median_of_the_finals(gpu):
     times = itertools.cycle([100, 98, 100, 102])
 
@@ -258,16 +266,17 @@ def test_a_list_keeps_its_own_objects_and_awkward_keys(gpu):
 
 def test_triton_configs_go_in_and_come_out(gpu, monkeypatch):
     class Config(SimpleNamespace):
-        def __init__(self, kwargs, num_warps=4, pre_hook=None):
-            super().__init__(kwargs=kwargs, num_warps=num_warps, pre_hook=pre_hook)
+        def __init__(self, kwargs, num_warps=4, num_stages=2, pre_hook=None):
+            super().__init__(kwargs=kwargs, num_warps=num_warps, num_stages=num_stages, pre_hook=pre_hook)
 
         def all_kwargs(self):
-            return self.kwargs | {"num_warps": self.num_warps}
+            return self.kwargs | {"num_warps": self.num_warps, "num_stages": self.num_stages}
 
     monkeypatch.setitem(sys.modules, "triton", SimpleNamespace(Config=Config))
     space = [Config({"us": 200}), Config({"us": 100}, num_warps=8)]
 
     assert ab.tune(gpu.make, space).triton_config() == space[1]
+    assert ab.tune(gpu.make, {"us": [100]}).triton_config() == Config({"us": 100}, num_stages=3)
     with pytest.raises(ab.UsageError, match="pre_hook"):
         ab.tune(gpu.make, [Config({"us": 1}, pre_hook=print)])
 
