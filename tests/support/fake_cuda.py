@@ -56,6 +56,8 @@ class FakeDriver:
         self.memory_bytes = 8 << 30
         self.empty_secs = EMPTY_SECS
         self.every_fourth_secs = 0.0  # what work takes longer when it is every fourth launch
+        self.late_stop_secs = 0.0  # and an event, after every fourth launch that is not a gate's first
+        self._gate_launch = 0
         self.streams = Streams()
         self.cupti = FakeCupti(self.streams)
         self.sleep, self.gates_are_open = self.streams.sleep, self.streams.gates_are_open
@@ -178,6 +180,7 @@ class FakeDriver:
         secs = self.empty_secs if name == "empty" else KERNEL_SECS.get(name, 1e-3)
         if name in ("gate", "relay"):
             flags, ticket, limit_ns = (_argument(params, index) for index in range(3))
+            self._gate_launch = self._launches
             if ticket:
                 self.streams.close_gate(flags, ticket)
             secs = partial(self._pass_gate, flags, ticket, limit_ns / 1e9, self._launches)
@@ -189,7 +192,8 @@ class FakeDriver:
         return self._enqueue(stream, name, secs)
 
     def cuEventRecord(self, event, stream):
-        self._enqueue(stream, "event", EVENT_SECS)
+        late = self._launches % 4 == 0 and self._launches - self._gate_launch > 1
+        self._enqueue(stream, "event", EVENT_SECS + late * self.late_stop_secs)
         self._events[event] = self.streams.last[int(stream)]
         return (OK,)
 

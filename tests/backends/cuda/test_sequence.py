@@ -8,6 +8,7 @@ import pytest
 
 import adaptbench as ab
 from adaptbench import cuda
+from adaptbench.backends.cuda.timing.late_stop import made_punctual
 from adaptbench.backends.cuda.timing.resources import coarsest_tick
 from adaptbench.measuring.execute import execute
 from adaptbench.settings import resolve
@@ -141,6 +142,24 @@ def test_the_slow_one_of_every_four_launches_falls_on_each_kernel_in_turn(fake_g
     for start in range(0, 64, 8):
         cycle = np.subtract(record["raw_samples_secs"][start : start + 8], kernels * WORK + 2.5 * US)
         assert cycle.sum() == pytest.approx(2 * kernels * US)
+
+
+@pytest.mark.parametrize("kernels", [1, 2, 5])
+def test_a_late_stop_event_is_the_timers_cost_and_not_the_calls(fake_gpu, kernels):
+    fake_gpu.late_stop_secs = US
+
+    def spread(**settings):
+        result = ab.measure(lambda: [fake_gpu.work(WORK) for _ in range(kernels)], **settings)
+        return result.record["time_secs"]["max"] - result.record["time_secs"]["min"]
+
+    assert spread() == pytest.approx(0, abs=1e-9)
+    assert spread(correction=False) == pytest.approx(US * (kernels > 1), abs=1e-9)
+
+
+def test_only_samples_that_can_have_been_late_are_moved():
+    assert made_punctual([5, 5, 6, 5, 5, 6, 6, 6], 1) == [5, 5, 6, 5, 5, 6, 5, 5]
+    assert made_punctual([5, 5.1, 5.2, 5.3], 1) == [5, 5.1, 5.2, 5.3]
+    assert made_punctual([5, 9, 5], 1) == [5, 9, 5]
 
 
 def test_the_pace_of_empty_kernels_is_recorded_for_a_call_of_several(fake_gpu):

@@ -9,7 +9,7 @@ from typing import Any
 from adaptbench.backends.cuda.driver.api import driver
 from adaptbench.backends.cuda.driver.streams import PER_THREAD_STREAM
 from adaptbench.backends.cuda.monitor.card import CudaCard
-from adaptbench.backends.cuda.timing import escapes, stalls
+from adaptbench.backends.cuda.timing import escapes, late_stop, stalls
 from adaptbench.backends.cuda.timing.launcher import Launcher
 from adaptbench.backends.cuda.timing.relay import QUEUE_LAUNCHES, Relay
 from adaptbench.backends.cuda.timing.resources import QUEUE_DEPTH
@@ -31,6 +31,7 @@ _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 
 class EventTimer(Launcher):
     _gap_secs: float | None = None
+    _late_secs = 0.0
 
     def __init__(self, card: CudaCard, bound: BoundCallable, settings: Settings, stream: int) -> None:
         resources = card.resources
@@ -116,9 +117,11 @@ class EventTimer(Launcher):
         if kernels and kernels > 1 and self._gap_secs is None:
             chains = time(self._empty, _CHAINS, span=_CHAIN_GAPS + 1)
             self._gap_secs = max(median(chains) - min(singles), 0.0) / _CHAIN_GAPS
+            if self.method.corrected and self._sequence.clear:
+                self._late_secs = late_stop.lateness_secs(partial(time, self._empty, span=2))
         own_secs = self._empty_kernel.secs if self.method.corrected else 0.0
         return Batch(
-            [secs / span for secs in times],
+            [secs / span for secs in late_stop.made_punctual(times, self._late_secs)],
             span,
             [secs - own_secs for secs in singles],
             empties,
