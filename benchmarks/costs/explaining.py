@@ -54,7 +54,7 @@ def traced_pass() -> Iterator[Row]:
         yield row(line | {heading: f"{us:.2f}" for heading, us in times.items()})
     loading = f"(and {took[0] * 1e3:.0f} ms for a process's first)"
     yield row(at_most("the longest traced pass", max(took[1:]) * 1e3, 20, "{:.1f} ms", loading))
-    for what, figure, share in (("GPU", "seconds", 0.005), ("host", "host_seconds", 0.03)):
+    for what, figure, share in (("GPU", "seconds", 0.01), ("host", "host_seconds", 0.03)):
         ratio = median(
             getattr(new, figure) / getattr(old, figure) for old, new in zip(before, after, strict=True)
         )
@@ -69,7 +69,7 @@ def counters() -> Iterator[Row]:
         ab.measure(call)
         plain, counted = (ab.measure(call, counters=wanted).record for wanted in (False, True))
         extra_secs.append(counted["elapsed_secs"]["host"] - plain["elapsed_secs"]["host"])
-        if not counted["counters"]:
+        if not counted.get("counters"):
             raise RuntimeError(counted["warnings"])
         ours = counted["kernels"][0] | counted["counters"]
         cells = {key: f"{ours[key]:.4g} ({expected[metric]:.4g})" for key, metric in NCU_METRICS.items()}

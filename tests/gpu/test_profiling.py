@@ -54,10 +54,11 @@ def test_counters_give_the_bytes_under_the_timings_cache_state(torch):
     large, small = torch.ones(64 * MIB, device="cuda"), torch.ones(MIB, device="cuda")
 
     cold = ab.measure(large.sum, counters=True)
-    if "no_counters" in codes(cold):
+    if any("administrators" in warning.message for warning in cold.warnings):
         pytest.skip(cold.warnings[0].message)
     hot = ab.measure(small.sum, counters=True, hot=True)
 
+    assert codes(cold) == codes(hot) == []
     assert cold.record["counters"]["dram_read_bytes"] == pytest.approx(256 * MIB, rel=0.02)
     assert 50 < cold.record["ceiling"]["percent"] < 110
     assert 50 < cold.record["counters"]["memory_throughput_percent"] <= 100

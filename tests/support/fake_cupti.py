@@ -5,6 +5,7 @@ import struct
 
 RECORD_BYTES = 112
 KERNEL = 10
+NOT_INITIALIZED = 15
 NO_KERNELS = ("event", "context event", "stream wait")
 LAUNCH = {"registers": 40, "grid": (6, 2, 1), "block": (256, 1, 1), "shared": (1024, 2048)}
 OURS = ("gate", "relay", "mark", "sweep", "empty", "clock", "listen")
@@ -66,6 +67,8 @@ class FakeCupti:
         return lambda reference: self._profile(name, reference._obj)
 
     def _profile(self, name, arguments):
+        if not self.attached:
+            return NOT_INITIALIZED
         if name.endswith("PushRange"):
             self.counted.append([])
         if name.endswith(("PushRange", "PopRange")):

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 
 from adaptbench.backends.cuda.driver.device import Device
 from adaptbench.backends.cuda.profiling import range_profiler
+from adaptbench.backends.cuda.timing.cupti import tracer
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
 from adaptbench.engine.passes import Findings, Timed
+from adaptbench.errors import AdaptbenchError
 from adaptbench.record.entry import counted_bytes, declared_bytes
 from adaptbench.record.model import CountersRecord, MeasurementRecord
 from adaptbench.record.warning import ResultWarning
@@ -32,6 +35,9 @@ _STRAY_BYTES = 1 << 20  # the kernels' code, and the profiler's own
 
 
 def read_counters(device: Device, timer: EventTimer, timed: Timed) -> Findings:
+    # Once CUPTI has left the process, only tracing brings it back. If that fails, so will the counting.
+    with suppress(AdaptbenchError), tracer().tracing():
+        pass
     try:
         values = range_profiler.count(list(METRICS.values()), device.ordinal, timer.launch_alone)
     except range_profiler.Refused as cause:
