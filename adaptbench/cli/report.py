@@ -1,6 +1,7 @@
 """`adaptbench report`: result files to one offline page."""
 
 import sys
+from functools import partial
 from pathlib import PurePath
 from typing import Annotated
 
@@ -30,6 +31,7 @@ def command(
     from adaptbench.record.run import Run
     from adaptbench.record.warning import ResultWarning
     from adaptbench.reports.html.page import render
+    from adaptbench.results.tuning import Tuning
     from adaptbench.text import plain
 
     parsers.parse("--threshold-percent", parsers.number(0), threshold_percent)
@@ -45,7 +47,8 @@ def command(
         # A warning starts with the file's whole path, which stays out of the page.
         relabelled = (ResultWarning(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
         runs.append((label, run if file == "-" else Run(run.record, relabelled)))
-    page = render(runs, threshold_percent=threshold_percent)
+    searches = partial(Tuning.from_run, threshold_percent=threshold_percent)
+    page = render(runs, threshold_percent=threshold_percent, read_searches=searches)
     destination.write(page)
     if destination.file:
         print(plain(f"Wrote {output} ({len(page) / 1e6:.1f} MB)."), file=sys.stderr)

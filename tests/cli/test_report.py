@@ -37,6 +37,14 @@ def test_a_regression_is_reported_and_is_no_error(folder, flags, verdict):
     assert data["comparison"]["rows"][0]["verdict"] == verdict
 
 
+@pytest.mark.parametrize(("verb", "picks"), [("tune", ["copy, tile: 2"]), ("run", [])])
+def test_only_a_search_is_ranked(folder, verb, picks):
+    entries = (specialization(seconds=20e-6 / tile, axes={"tile": tile}) for tile in (1, 2))
+    report(write(folder / "run.json", *entries, context={"adaptbench": {"command": ["adaptbench", verb]}}))
+    (shown,) = data_of((folder / "report.html").read_text("utf-8"))["runs"]
+    assert [search["ranked"][0]["name"] for search in shown["searches"]] == picks
+
+
 def test_the_page_can_be_piped_and_loads_neither_plotly_nor_cuda():
     command = [
         sys.executable,

@@ -13,6 +13,7 @@ from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.record.run import Run
 from adaptbench.reports.html.library import plotly_script
 from adaptbench.reports.html.payload import payload
+from adaptbench.reports.html.searches import ReadSearches
 from adaptbench.version import __version__
 
 _HERE = Path(__file__).parent
@@ -20,10 +21,15 @@ _HERE = Path(__file__).parent
 _ORDER = {"format.js": -2, "dom.js": -1, "main.js": 1}
 
 
-def render(runs: Sequence[tuple[str, Run]], *, threshold_percent: float = DEFAULT_THRESHOLD_PERCENT) -> bytes:
+def render(
+    runs: Sequence[tuple[str, Run]],
+    *,
+    threshold_percent: float = DEFAULT_THRESHOLD_PERCENT,
+    read_searches: ReadSearches | None = None,
+) -> bytes:
     """The report of one or more runs, each given with its label."""
     library = plotly_script()
-    data = payload(runs, threshold_percent)
+    data = payload(runs, threshold_percent, read_searches)
     files = sorted((_HERE / "scripts").glob("*.js"), key=lambda file: (_ORDER.get(file.name, 0), file.name))
     scripts = '(() => {\n"use strict";\n' + _joined(files) + "})();"
     page = Template((_HERE / "page.html").read_text("utf-8")).substitute(

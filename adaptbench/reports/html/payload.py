@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from adaptbench.record.costs import COSTS
+from adaptbench.record.entry import counted_bytes, declared_bytes
 from adaptbench.record.kernels import short_names
 from adaptbench.record.naming import unique
 from adaptbench.record.result import Result
@@ -14,6 +15,7 @@ from adaptbench.reports.html.changes import comparison, history
 from adaptbench.reports.html.environment import environment, gpu_label, identity, method, settings
 from adaptbench.reports.html.histogram import histogram
 from adaptbench.reports.html.roofline import left_out, rooflines
+from adaptbench.reports.html.searches import ReadSearches, Search, best_of_each, is_search, ranking
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.timeline import timeline
 from adaptbench.reports.html.values import as_text, compact
@@ -33,7 +35,9 @@ _SHOWN_KEYS = (
 )
 
 
-def payload(labelled: Sequence[tuple[str, Run]], threshold_percent: float) -> dict[str, Any]:
+def payload(
+    labelled: Sequence[tuple[str, Run]], threshold_percent: float, read_searches: ReadSearches | None = None
+) -> dict[str, Any]:
     dates = [_date(run) for _, run in labelled]
     by_date = len(labelled) > 2 and None not in dates
     if by_date:
@@ -50,7 +54,7 @@ def payload(labelled: Sequence[tuple[str, Run]], threshold_percent: float) -> di
         for description, text in zip(described, unique(one[key] for one in described), strict=True):
             description[key] = text
     for description, run in zip(described[-whole:], runs[-whole:], strict=True):
-        description |= _contents(run, points)
+        description |= _contents(run, points, read_searches(run) if read_searches and is_search(run) else ())
     data: dict[str, Any] = compact(
         {
             "runs": described,
@@ -69,15 +73,20 @@ def _date(run: Run) -> float | None:
         return None
 
 
-def _contents(run: Run, points: int) -> dict[str, Any]:
+def _contents(run: Run, points: int, searches: Sequence[Search]) -> dict[str, Any]:
+    rankings = [ranking(search, run) for search in searches]
+    standings = {row["name"]: row["status"] for one in rankings for row in one["ranked"]}
     return {
-        "results": [_result(result, run, points) for result in run],
+        "results": [
+            _result(result, run, points) | {"standing": standings.get(result.name)} for result in run
+        ],
+        "searches": rankings,
         "failures": [
             {key: entry.get(key) for key in ("name", "error", "traceback")} for entry in run.failures
         ],
         "skipped": [{key: entry.get(key) for key in ("name", "reason")} for entry in run.skipped],
         "conditions": describe.conditions(run),
-        "sweeps": sweeps(run),
+        "sweeps": sweeps(run, best_of_each(searches) if searches else None),
         "rooflines": rooflines(run),
         "off_roofline": left_out(run),
         "environment": environment(run),
@@ -95,8 +104,7 @@ def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
         "gpu_label": gpu_label(result, run),
         "method_words": method(result),
         "plus_minus": describe.interval(result) or None,
-        "counted": bool(entry.get("counters") and not (entry["bytes_read"] or entry["bytes_written"]))
-        or None,
+        "counted": (declared_bytes(entry) is None and counted_bytes(entry) is not None) or None,
         "speedup": run.speedup(result),
         "speedup_ci95": run.speedup_ci95(result),
         "speedup_plus_minus": describe.speedup_interval(run, result) or None,

@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from adaptbench.record.run import Run
@@ -10,11 +11,14 @@ from adaptbench.reports.html.values import as_text
 _Members = dict[int, dict[str, Any]]  # position in the run → axis values
 
 
-def sweeps(run: Run) -> list[dict[str, Any]]:
+def sweeps(run: Run, only: Mapping[str, dict[str, Any]] | None = None) -> list[dict[str, Any]]:
+    """`only` picks results by name, each with the axes that count."""
     benchmarks: dict[tuple[str, str | None], _Members] = defaultdict(dict)
     for position, result in enumerate(run):
         axes = result.meta
-        benchmarks[axes.pop("algo"), result.device][position] = axes
+        benchmark = axes.pop("algo")
+        if only is None or result.name in only:
+            benchmarks[benchmark, result.device][position] = axes if only is None else only[result.name]
     found = []
     for (benchmark, _), members in benchmarks.items():
         names = sorted({name for axes in members.values() for name in axes})

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from adaptbench.reports.html.page import render
+from adaptbench.results.tuning import Tuning
 
 BROWSERS = {
     "chromium": ("chromium", "chromium-browser", "google-chrome"),
@@ -39,7 +40,8 @@ def open_report(browser, tmp_path):
     file = tmp_path / "report.html"
 
     def open_report(*runs, width=1280, address="", **options):
-        file.write_bytes(render([(f"run{i}.json", run) for i, run in enumerate(runs)]))
+        labelled = [(f"run{i}.json", run) for i, run in enumerate(runs)]
+        file.write_bytes(render(labelled, read_searches=Tuning.from_run))
         page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **options)
         pages.append(page)
         page.on("pageerror", lambda error: faults.append(error.stack))

@@ -325,3 +325,24 @@ def test_failures_with_one_cause_are_listed_once(open_report):
     ]
     page.get_by_text("and 27 more").click()
     assert "gemm, block: 29" in page.inner_text("#failures")
+
+
+def test_a_search_shows_each_shape_s_pick_and_scales_over_the_picks_alone(open_report):
+    times = {(1, 64): 10e-6, (1, 128): 10.02e-6, (1, 256): 15e-6, (8, 64): 90e-6, (8, 128): 40e-6}
+    entries = [
+        pooled("gemm", secs, axes={"m": m, "tile": t}, tags=["per:m"]) for (m, t), secs in times.items()
+    ]
+    failures = [failure("gemm", "error\n" + "log\n" * 20, axes={"m": m, "tile": 256}) for m in (8, 16)]
+    page = open_report(run(*entries, failures=failures))
+    first, second, third = (
+        " ".join(text.split()) for text in page.locator("#search .card").all_inner_texts()
+    )
+    assert "tile: 64 best 10.00 µs tile: 128 tied 10.02 µs 1.002× tile: 256 15.00 µs 1.500×" in first
+    assert "3 configurations 1 failed tile: 128 best 40.00 µs" in second
+    assert "No configuration could be measured" in third
+    assert page.locator("#scaling h3").all_inner_texts() == ["gemm over m"]
+    assert [(line["x"], line["y"]) for line in traces(page, "#scaling")] == [
+        ([1, 8], pytest.approx([10, 40]))
+    ]
+    assert "log" not in page.inner_text("#failures")
+    filter_by(page, "best", "2 of 7")

@@ -10,7 +10,9 @@ function readAddress() {
 }
 
 function writeAddress(address, replace) {
-  const parts = new URLSearchParams(ADDRESS_KEYS.filter((key) => address[key]).map((key) => [key, address[key]]));
+  const parts = new URLSearchParams(
+    ADDRESS_KEYS.filter((key) => address[key]).map((key) => [key, address[key]]),
+  );
   const hash = [address.section, String(parts)].filter(Boolean).join("&");
   const same = hash === location.hash.slice(1);
   try {

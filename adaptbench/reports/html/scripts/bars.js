@@ -1,11 +1,13 @@
 // Horizontal bars, a page at a time. They are plain elements, so that no name is ever cut.
 
 /** A bar is {name, value, text, small?, tone, ends?, open}; `mark` draws a dotted line at that value. */
-function barList(bars, { key, mark = null }) {
-  const reach = bars.map((bar) => Math.min(bar.ends?.[1] ?? bar.value, 2 * bar.value));
-  const end = 1.02 * Math.max(extent(reach)[1], mark ?? 0) || 1;
+function barList(bars, { key, mark = null, size = 10 }) {
+  const reach = (bar) => Math.min(bar.ends?.[1] ?? bar.value, 2 * bar.value);
+  let end; // Each page has its own scale, or one very long bar would flatten all the others.
   const span = (kind, from, to, style = {}) =>
-    el(`span.${kind}`, { style: { left: `${(100 * from) / end}%`, width: `${(100 * (to - from)) / end}%`, ...style } });
+    el(`span.${kind}`, {
+      style: { left: `${(100 * from) / end}%`, width: `${(100 * (to - from)) / end}%`, ...style },
+    });
   const item = ({ name, value, text, small, tone, ends, open }) =>
     el(
       "li",
@@ -21,5 +23,9 @@ function barList(bars, { key, mark = null }) {
       ),
     );
   const list = el("ul.bars");
-  return [list, pager({ key, items: bars, size: 10, noun: "results" }, (page) => fill(list, page.map(item)))];
+  function show(page) {
+    end = 1.02 * Math.max(extent(page.map(reach))[1], mark ?? 0) || 1;
+    fill(list, page.map(item));
+  }
+  return [list, pager({ key, items: bars, size, noun: "results" }, show)];
 }

@@ -55,7 +55,9 @@ function drawChart(node) {
   const { data, layout } = state.figure(state.width);
   state.factors = new Map(Object.entries(layout).map(([name, part]) => [name, part.factor ?? 1]));
   for (const [name, ends] of Object.entries(zooms.get(state.label) ?? {})) {
-    const range = ends.map((end) => (layout[name]?.type === "log" ? Math.log10(end) : end / state.factors.get(name)));
+    const range = ends.map((end) =>
+      layout[name]?.type === "log" ? Math.log10(end) : end / state.factors.get(name),
+    );
     if (range.every(Number.isFinite)) Object.assign(layout[name], { range, autorange: false });
   }
   const size = { width: state.width, height: node.clientHeight };

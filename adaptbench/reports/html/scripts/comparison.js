@@ -33,15 +33,27 @@ function comparisonSection(view) {
       state[0].toUpperCase() + state.slice(1),
       UNPAIRED_TONES[state],
       found.map(({ name, error, reason }) =>
-        error || reason ? `${name}: ${error ?? reason}` : link(() => view.reveal(name, state === "removed" ? base : next), name),
+        error || reason
+          ? `${name}: ${error ?? reason}`
+          : link(() => view.reveal(name, state === "removed" ? base : next), name),
       ),
     ),
   );
   const open = (row, run = next) => view.reveal(row.name, run);
   const judged = rows.filter((row) => row.verdict);
   return [
-    el("p.lead", {}, runName(next), " (new) against ", runName(base), " (base). ", meanText(rows, comparison.rows), tally),
-    comparison.refusal && notice("bad", el("strong", {}, comparison.refusal), bullets(comparison.differences)),
+    el(
+      "p.lead",
+      {},
+      runName(next),
+      " (new) against ",
+      runName(base),
+      " (base). ",
+      meanText(rows, comparison.rows),
+      tally,
+    ),
+    comparison.refusal &&
+      notice("bad", el("strong", {}, comparison.refusal), bullets(comparison.differences)),
     unpaired[0]?.[0] === "newly failed" && lists.shift(),
     rows.length > 0 &&
       table({
@@ -53,7 +65,8 @@ function comparisonSection(view) {
         onSelect: (row, byKey) => byKey || open(row),
       }),
     judged.length > 0 && el("div.grid", {}, changeCard(judged, comparison, open), verdictKey(comparison)),
-    comparison.notes.length > 0 && notice("plain", filtered && "Of the whole runs:", bullets(comparison.notes)),
+    comparison.notes.length > 0 &&
+      notice("plain", filtered && "Of the whole runs:", bullets(comparison.notes)),
     lists,
   ];
 }
@@ -66,7 +79,9 @@ function meanText(shown, all) {
   }
   const [part, whole] = [mean(shown), mean(all)];
   if (!part) return null;
-  const scope = part.rows < whole.rows && ` for the ${plural(part.rows, "row")} shown (${whole.text} for all ${count(whole.rows)})`;
+  const scope =
+    part.rows < whole.rows &&
+    ` for the ${plural(part.rows, "row")} shown (${whole.text} for all ${count(whole.rows)})`;
   return ["The geometric mean of new over base time is ", el("strong", {}, part.text), scope, ". "];
 }
 
@@ -78,15 +93,28 @@ function comparisonColumns(openBase) {
     show: (row) => row[key]?.map((line) => el("div.phrase", {}, line)),
   });
   const baseLink = (row) =>
-    el("a", { title: "Open it in the base run", onclick: (event) => (event.stopPropagation(), openBase(row)) }, time(row.base));
+    el(
+      "a",
+      { title: "Open it in the base run", onclick: (event) => (event.stopPropagation(), openBase(row)) },
+      time(row.base),
+    );
   return [
-    { title: "Specialization", text: true, value: (row) => row.name, show: (row) => [row.name, hostBadge(row)] },
+    {
+      title: "Specialization",
+      text: true,
+      value: (row) => row.name,
+      show: (row) => [row.name, hostBadge(row)],
+    },
     { title: "Change", value: (row) => row.ratio, show: (row) => el("strong", {}, change(row.ratio)) },
     {
       title: "Verdict",
       text: true,
       value: (row) => row.verdict,
-      show: (row) => row.verdict && [badge(row.verdict, verdictTone(row.verdict)), row.why && el("small.why", {}, ` ${row.why}`)],
+      show: (row) =>
+        row.verdict && [
+          badge(row.verdict, verdictTone(row.verdict)),
+          row.why && el("small.why", {}, ` ${row.why}`),
+        ],
     },
     lines("What changed", "changes"),
     { title: "Base", value: (row) => row.base, show: baseLink },
@@ -102,13 +130,20 @@ function comparisonColumns(openBase) {
       show: (row) => row.ruled_out,
     },
     lines("Other costs", "other_costs"),
-    { title: "Differs in", text: true, value: (row) => row.differences, show: (row) => el("div.phrase", {}, row.differences) },
+    {
+      title: "Differs in",
+      text: true,
+      value: (row) => row.differences,
+      show: (row) => el("div.phrase", {}, row.differences),
+    },
   ];
 }
 
 function verdictKey({ rows, threshold_percent, least_gpu_secs, significance_percent }) {
   const judged = rows.filter((row) => row.verdict);
-  const least = judged.some((row) => row.device === "gpu") && `, or on a GPU ${trimmed(least_gpu_secs * 1e6)} µs if that is more`;
+  const least =
+    judged.some((row) => row.device === "gpu") &&
+    `, or on a GPU ${trimmed(least_gpu_secs * 1e6)} µs if that is more`;
   const meanings = [
     ["Threshold", [`${threshold_percent}%`, least, "."]],
     [
@@ -122,7 +157,9 @@ function verdictKey({ rows, threshold_percent, least_gpu_secs, significance_perc
     ],
     judged.some((row) => row.assumed) && [badge("assumed"), "The spread between processes was not measured."],
   ];
-  const items = meanings.filter(Boolean).map(([term, meaning]) => [el("dt", {}, term), el("dd", {}, meaning)]);
+  const items = meanings
+    .filter(Boolean)
+    .map(([term, meaning]) => [el("dt", {}, term), el("dd", {}, meaning)]);
   return card("What the verdicts mean", null, el("div.facts.key", {}, el("dl", {}, items)));
 }
 
@@ -151,7 +188,8 @@ function changeCard(judged, { threshold_percent: threshold, least_gpu_secs }, op
       const group = rows.filter((row) => row.verdict === verdict);
       const changes = group.map((row) => inPercent(row.ratio));
       const intervals = group.map((row) => row.ci95?.map(inPercent));
-      const symbol = { slower: "triangle-up", faster: "triangle-down", inconclusive: "diamond" }[verdict] ?? "circle";
+      const symbol =
+        { slower: "triangle-up", faster: "triangle-down", inconclusive: "diamond" }[verdict] ?? "circle";
       return {
         x: group.map((row) => x.at(row.base)),
         y: changes,
@@ -159,7 +197,12 @@ function changeCard(judged, { threshold_percent: threshold, least_gpu_secs }, op
         mode: "markers",
         marker: { color: color(tone), symbol, size: group.length > 200 ? 5 : 9 },
         customdata: group.map((row) => ({
-          lines: [row.name, `${time(row.base)} → ${time(row.new)}`, `${change(row.ratio)}, ${verdict}`, ...(row.changes ?? [])],
+          lines: [
+            row.name,
+            `${time(row.base)} → ${time(row.new)}`,
+            `${change(row.ratio)}, ${verdict}`,
+            ...(row.changes ?? []),
+          ],
           open: () => open(row),
         })),
       };
@@ -167,7 +210,12 @@ function changeCard(judged, { threshold_percent: threshold, least_gpu_secs }, op
     // The points set the range: one very wide interval would flatten all the rest.
     const [low, high] = extent([-threshold, threshold, ...rows.map((row) => inPercent(row.ratio))]);
     const pad = (high - low) * 0.2 || 1;
-    const yaxis = axis("Change", { ticksuffix: "%", zeroline: true, zerolinecolor: color("muted"), range: [low - pad, high + pad] });
+    const yaxis = axis("Change", {
+      ticksuffix: "%",
+      zeroline: true,
+      zerolinecolor: color("muted"),
+      range: [low - pad, high + pad],
+    });
     const range = [first, last].map((secs) => (log ? Math.log10(secs) : x.at(secs)));
     return { data: [band, ...points], layout: { xaxis: { ...x.axis, range }, yaxis } };
   }

@@ -11,7 +11,7 @@ function detailCard(result, view) {
     result.pooled && `, ${result.pooled}`,
   );
   return card(
-    [result.name, hostBadge(result), (result.tags ?? []).map((tag) => badge(tag))],
+    [result.name, hostBadge(result), standingBadge(result), (result.tags ?? []).map((tag) => badge(tag))],
     headline,
     origin(result, view),
     warningsOf(result).map((w) => notice("warn", badge(w.code, "warn"), " ", w.message)),
@@ -56,7 +56,11 @@ function kernelsPanel({ kernels }) {
       value: (k) => k.short,
       show: (k) => (k.short === k.name ? k.name : fold(k.name, false, k.short, el("code", {}, k.name))),
     },
-    figure("Share", "percent", maybe((share) => el("span.ceiling", {}, percent(share), meter(share)))),
+    figure(
+      "Share",
+      "percent",
+      maybe((share) => el("span.ceiling", {}, percent(share), meter(share))),
+    ),
     figure("Time", "time_secs", time),
     figure("Launches", "launches_per_call", (n) => trimmed(n, 4)),
     shape("Grid", "grid"),

@@ -46,7 +46,13 @@ function chooser(label, labels, chosen, onChoose) {
 }
 
 const link = (onclick, ...children) => el("button.link", { type: "button", onclick }, ...children);
-const bullets = (lines) => lines.length > 0 && el("ul", {}, lines.map((line) => el("li", {}, line)));
+const bullets = (lines) =>
+  lines.length > 0 &&
+  el(
+    "ul",
+    {},
+    lines.map((line) => el("li", {}, line)),
+  );
 const meter = (percent) =>
   el("span.meter", {}, el("span", { style: { width: `${Math.min(100, percent)}%` } }));
 
@@ -67,7 +73,12 @@ function fold(key, open, summary, ...children) {
 
 function nameList(title, tone, names) {
   if (!names.length) return null;
-  const node = fold(title, names.length <= 5 || isPrinting(), `${title}: ${count(names.length)}`, bullets(names));
+  const node = fold(
+    title,
+    names.length <= 5 || isPrinting(),
+    `${title}: ${count(names.length)}`,
+    bullets(names),
+  );
   node.classList.add("notice", tone);
   return node;
 }

@@ -8,6 +8,7 @@ function environmentSection({ run }) {
     "div.card",
     {},
     el("div.fact-grid.wide", {}, groups),
-    settings && el("div.settings", {}, fold("settings", false, `All ${count(run.settings.length)} settings`, settings)),
+    settings &&
+      el("div.settings", {}, fold("settings", false, `All ${count(run.settings.length)} settings`, settings)),
   );
 }

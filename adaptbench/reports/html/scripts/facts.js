@@ -17,7 +17,9 @@ const COSTS = [
 ];
 const remarksOf = (result) => Object.values(result.remarks ?? {});
 
-const errorText = maybe((value) => (value && value < 1e-3 ? rounded(value, "toExponential", 2) : trimmed(value)));
+const errorText = maybe((value) =>
+  value && value < 1e-3 ? rounded(value, "toExponential", 2) : trimmed(value),
+);
 const yesNo = maybe((value) => (value ? "yes" : "no"));
 const spread = maybe(({ min, median, max }, unit) => {
   const [low, middle, high] = [min, median, max].map((value) => rounded(value, "toFixed", 0));
@@ -72,7 +74,13 @@ function resultFacts(r) {
       ["Against the baseline", remarksOf(r).join("; ") || null],
     ]),
     factList("Throughput", [
-      ["Bandwidth", r.bytes_per_second != null && [quantity(r.bytes_per_second, "B/s"), r.counted && ", from the counters"]],
+      [
+        "Bandwidth",
+        r.bytes_per_second != null && [
+          quantity(r.bytes_per_second, "B/s"),
+          r.counted && ", from the counters",
+        ],
+      ],
       [
         "Compute",
         r.flops_per_second != null && [
@@ -101,7 +109,10 @@ function resultFacts(r) {
       ["SM throughput", percent(counters.sm_throughput_percent)],
       ["Memory throughput", percent(counters.memory_throughput_percent)],
     ]),
-    factList("Recorded by the benchmark", (r.recorded ?? []).map(([name, value]) => [name, ownFigure(value)])),
+    factList(
+      "Recorded by the benchmark",
+      (r.recorded ?? []).map(([name, value]) => [name, ownFigure(value)]),
+    ),
     factList("Method", [
       [
         "Timer",

@@ -10,7 +10,10 @@ const folded = (words) => normal(`, ${words.flat(Infinity).filter(Boolean).join(
 /** Gives every result, failure, skip, comparison row and history series its `words`. */
 function indexWords({ runs, comparison, history }) {
   const rows = new Map(comparison?.rows.map((row) => [row.name, row]));
-  const unpaired = Object.entries(comparison?.unpaired ?? {}).map(([state, names]) => [state, new Set(names)]);
+  const unpaired = Object.entries(comparison?.unpaired ?? {}).map(([state, names]) => [
+    state,
+    new Set(names),
+  ]);
   const steps = new Map(history?.series.map(({ name, steps }) => [name, steps]));
   const latest = new Map();
 
@@ -18,7 +21,11 @@ function indexWords({ runs, comparison, history }) {
     // An axis shows 65536 as 64Ki, so the row answers to both.
     const name = folded([item.name, item.name.replace(/(?<=: )\d{5,}(?=,|$)/g, (n) => compact(Number(n)))]);
     const all = (kind) => folded(sources.map((source) => source?.[kind]));
-    item.words = { states: name + all("states"), labels: name + all("states") + all("labels"), prose: all("prose") };
+    item.words = {
+      states: name + all("states"),
+      labels: name + all("states") + all("labels"),
+      prose: all("prose"),
+    };
   }
   const ofChange = (row) => ({
     states: row.verdict ?? "not comparable",
@@ -29,7 +36,13 @@ function indexWords({ runs, comparison, history }) {
   runs.forEach((run, at) => {
     if (!run.results) return;
     function changes(name) {
-      if (at < runs.length - 2) return steps.get(name)?.filter(({ run }) => run === at).map(ofChange) ?? [];
+      if (at < runs.length - 2)
+        return (
+          steps
+            .get(name)
+            ?.filter(({ run }) => run === at)
+            .map(ofChange) ?? []
+        );
       const states = unpaired.map(([state, names]) => names.has(name) && state);
       return [rows.has(name) && ofChange(rows.get(name)), { states }];
     }
@@ -38,17 +51,24 @@ function indexWords({ runs, comparison, history }) {
       index(result, latest.get(result.name), ...changes(result.name));
     }
     for (const entry of run.failures)
-      index(entry, { states: "failed failures", prose: [entry.error, entry.traceback] }, ...changes(entry.name));
-    for (const entry of run.skipped) index(entry, { states: "skipped", prose: entry.reason }, ...changes(entry.name));
+      index(
+        entry,
+        { states: "failed failures", prose: [entry.error, entry.traceback] },
+        ...changes(entry.name),
+      );
+    for (const entry of run.skipped)
+      index(entry, { states: "skipped", prose: entry.reason }, ...changes(entry.name));
   });
   for (const row of rows.values()) index(row, latest.get(row.name), ofChange(row));
-  for (const series of history?.series ?? []) index(series, latest.get(series.name), ...series.steps.map(ofChange));
+  for (const series of history?.series ?? [])
+    index(series, latest.get(series.name), ...series.steps.map(ofChange));
 }
 
 function wordsOfResult(r) {
   return {
     labels: [
       r.tags,
+      r.standing,
       r.method_words,
       r.gpu_label,
       r.host_name,
@@ -60,7 +80,11 @@ function wordsOfResult(r) {
       r.kernels?.map((kernel) => kernel.short),
       r.recorded?.map(([name, value]) => value != null && `${name}: ${ownFigure(value)}`),
     ],
-    prose: [warningsOf(r).map(({ message }) => message), remarksOf(r), r.kernels?.map((kernel) => kernel.name)],
+    prose: [
+      warningsOf(r).map(({ message }) => message),
+      remarksOf(r),
+      r.kernels?.map((kernel) => kernel.name),
+    ],
   };
 }
 

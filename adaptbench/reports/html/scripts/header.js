@@ -23,10 +23,16 @@ function runHeader({ run, go }) {
         {},
         about.map((text) => el("span", {}, text)),
       ),
-      usual && el("p.method", {}, usual.text, unusual.length > 0 && [
-        ` for ${count(usual.results.length)}`,
-        unusual.map(({ text, results }) => `; ${text} for ${count(results.length)}`),
-      ]),
+      usual &&
+        el(
+          "p.method",
+          {},
+          usual.text,
+          unusual.length > 0 && [
+            ` for ${count(usual.results.length)}`,
+            unusual.map(({ text, results }) => `; ${text} for ${count(results.length)}`),
+          ],
+        ),
     ),
     el(
       "div.tiles",
@@ -52,7 +58,9 @@ function runNotices(runs, shown) {
   const hosted = shown.results.filter((result) => result.device === "cpu").length;
   const subject = hosted === shown.results.length ? "These are host results:" : "Results marked “host” are";
   const lines = runs.flatMap((run) =>
-    run.notices.map((text) => (runs.length > 1 && !text.startsWith(run.label) ? `${run.label}: ${text}` : text)),
+    run.notices.map((text) =>
+      runs.length > 1 && !text.startsWith(run.label) ? `${run.label}: ${text}` : text,
+    ),
   );
   return [
     lines.length > 3

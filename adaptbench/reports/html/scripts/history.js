@@ -56,7 +56,14 @@ function historyFigure({ name, seconds, ci95, steps, unjoined = [] }, view, widt
     const step = steps.find((step) => step.run === run);
     const verdict = step ? [`${step.verdict} ${change(step.ratio) ?? ""}`, ...(step.changes ?? [])] : [];
     return {
-      lines: [tick, label, date, time(seconds[run]), ...verdict, !results && "The page holds no more of this run."],
+      lines: [
+        tick,
+        label,
+        date,
+        time(seconds[run]),
+        ...verdict,
+        !results && "The page holds no more of this run.",
+      ],
       open: results && (() => view.reveal(name, runs[run])),
     };
   }
@@ -93,7 +100,10 @@ function historyFigure({ name, seconds, ci95, steps, unjoined = [] }, view, widt
   fitRange(y, values, 0.05);
   const stride = Math.ceil(runs.length / Math.max(2, width / 40));
   const tickvals = [...runs.keys()].filter((run) => (runs.length - 1 - run) % stride === 0);
-  const ticks = shortenedApart(tickvals.map((run) => runs[run].tick), 15);
+  const ticks = shortenedApart(
+    tickvals.map((run) => runs[run].tick),
+    15,
+  );
   const longest = extent(ticks.map((tick) => tick.length))[1];
   const layout = {
     xaxis: axis("", {

@@ -4,6 +4,7 @@
 const SECTIONS = [
   { id: "comparison", title: "Comparison", build: comparisonSection, follows: ["filter"] },
   { id: "history", title: "History", build: historySection, follows: ["filter"] },
+  { id: "search", title: "Search", build: searchSection },
   { id: "failures", title: "Failures", build: failuresSection },
   { id: "results", title: "Results", build: resultsSection },
   { id: "scaling", title: "Scaling", build: scalingSection },
@@ -29,8 +30,17 @@ function start(report) {
     link: el("a", sectionLink(section.id, go), section.title),
   }));
   const [header, notices] = [el("header"), el("div", { id: "notices" })];
-  const main = el("main", {}, notices, sections.map(({ node }) => node));
-  const bar = toolbar(runs, sections.map(({ link }) => link), view);
+  const main = el(
+    "main",
+    {},
+    notices,
+    sections.map(({ node }) => node),
+  );
+  const bar = toolbar(
+    runs,
+    sections.map(({ link }) => link),
+    view,
+  );
 
   /** Changes parts of the address, as a step that Back undoes unless it is to `replace` the last. */
   function go(changes, { replace = false } = {}) {
@@ -75,12 +85,15 @@ function start(report) {
   function build(stale, held = null) {
     const { run, address } = view;
     const entries = entriesOf(run);
-    const tally = address.filter.trim() && `${count(entries.filter(view.matches).length)} of ${count(entries.length)}`;
+    const tally =
+      address.filter.trim() && `${count(entries.filter(view.matches).length)} of ${count(entries.length)}`;
     bar.show(tally);
     fill(header, runHeader(view));
     fill(
       notices,
-      address.run && address.run !== run.label && notice("warn", `This page has no run named “${address.run}”.`),
+      address.run &&
+        address.run !== run.label &&
+        notice("warn", `This page has no run named “${address.run}”.`),
       tally && el("p.notice.plain.paper", {}, `Filtered by “${address.filter}”: ${tally}.`),
       runNotices(report.runs, run),
     );
@@ -88,7 +101,8 @@ function start(report) {
       // The section being read stays, even if the filter empties it for a keystroke.
       const stays = id === "results" || (tally && node === held);
       const content = build(view) ?? (stays && nothingHere(view));
-      const whose = report.runs.length > 1 && follows.includes("run") && el("span.quiet", {}, ` of ${run.label}`);
+      const whose =
+        report.runs.length > 1 && follows.includes("run") && el("span.quiet", {}, ` of ${run.label}`);
       node.hidden = link.hidden = !content;
       fill(node, content && [el("h2", {}, title, whose), content]);
     }

@@ -1,6 +1,7 @@
 // Speed-up over baselines, and energy: a card of bars for each benchmark that has them.
 
-const axesOf = ({ name, benchmark }) => (name.startsWith(`${benchmark}, `) ? name.slice(benchmark.length + 2) : name);
+const axesOf = ({ name, benchmark }) =>
+  name.startsWith(`${benchmark}, `) ? name.slice(benchmark.length + 2) : name;
 
 function benchmarkBars(view, { key, about, wanted, mark }, barOf) {
   const groups = [...groupBy(view.results.filter(wanted), (result) => result.benchmark)];
@@ -10,7 +11,11 @@ function benchmarkBars(view, { key, about, wanted, mark }, barOf) {
       open: () => view.reveal(result.name),
       ...barOf(result),
     }));
-    return card([benchmark, hostBadge(results[0])], null, barList(bars, { key: `${key} ${benchmark}`, mark }));
+    return card(
+      [benchmark, hostBadge(results[0])],
+      null,
+      barList(bars, { key: `${key} ${benchmark}`, mark }),
+    );
   });
   return grid && [note(about), grid];
 }
@@ -22,13 +27,19 @@ function speedupSection(view) {
     wanted: (result) => result.speedup != null && result.baseline !== result.name,
     mark: 1,
   };
-  return benchmarkBars(view, options, ({ speedup, speedup_ci95, speedup_plus_minus, loop_speedup, remarks }) => ({
-    value: speedup,
-    ends: speedup_ci95,
-    text: times(speedup),
-    small: [speedup_plus_minus, remarks?.loop_secs && `${times(loop_speedup)} in a loop`].filter(Boolean).join(", "),
-    tone: speedup >= 1 ? "accent" : "neutral",
-  }));
+  return benchmarkBars(
+    view,
+    options,
+    ({ speedup, speedup_ci95, speedup_plus_minus, loop_speedup, remarks }) => ({
+      value: speedup,
+      ends: speedup_ci95,
+      text: times(speedup),
+      small: [speedup_plus_minus, remarks?.loop_secs && `${times(loop_speedup)} in a loop`]
+        .filter(Boolean)
+        .join(", "),
+      tone: speedup >= 1 ? "accent" : "neutral",
+    }),
+  );
 }
 
 function energySection(view) {

@@ -17,7 +17,13 @@ function intervalColumn(title, figureOf, intervalOf, show) {
 function ceilingCell({ ceiling }) {
   if (!ceiling) return null;
   const title = `Of the ${ceiling[ceiling.bound]?.source ?? ""} ${ceiling.bound} ceiling`;
-  return el("span.ceiling", { title }, percent(ceiling.percent), meter(ceiling.percent), el("small", {}, ceiling.bound));
+  return el(
+    "span.ceiling",
+    { title },
+    percent(ceiling.percent),
+    meter(ceiling.percent),
+    el("small", {}, ceiling.bound),
+  );
 }
 
 /** The figures that earned the column stand out in it. */
@@ -55,6 +61,7 @@ function resultColumns(run) {
       show: (r) => [
         r.name,
         hostBadge(r),
+        standingBadge(r),
         unusual(r).map((word) => badge(word)),
         warningsOf(r).map((w) => badge(w.code, "warn", w.message)),
       ],
@@ -65,12 +72,21 @@ function resultColumns(run) {
       value: (r) => r.seconds,
       show: (r) => [el("strong", {}, time(r.seconds)), r.is_mean && el("small", {}, " mean")],
     },
-    intervalColumn("95% interval", (r) => r.seconds, (r) => r.time_secs?.ci95, (r) => r.plus_minus),
+    intervalColumn(
+      "95% interval",
+      (r) => r.seconds,
+      (r) => r.time_secs?.ci95,
+      (r) => r.plus_minus,
+    ),
     figure("Noise", (r) => r.noise_percent, percent),
     {
       title: "Bandwidth",
       value: (r) => r.bytes_per_second,
-      show: (r) => r.bytes_per_second != null && [r.counted && el("small", {}, "counted "), quantity(r.bytes_per_second, "B/s")],
+      show: (r) =>
+        r.bytes_per_second != null && [
+          r.counted && el("small", {}, "counted "),
+          quantity(r.bytes_per_second, "B/s"),
+        ],
     },
     rate("Compute", (r) => r.flops_per_second, "FLOP/s"),
     rate("Items", (r) => r.items_per_second, "item/s"),
@@ -80,7 +96,12 @@ function resultColumns(run) {
       value: (r) => r.speedup,
       show: (r) => (r.baseline === r.name ? el("small", {}, "baseline") : times(r.speedup)),
     },
-    intervalColumn("Its interval", (r) => r.speedup, (r) => r.speedup_ci95, (r) => r.speedup_plus_minus),
+    intervalColumn(
+      "Its interval",
+      (r) => r.speedup,
+      (r) => r.speedup_ci95,
+      (r) => r.speedup_plus_minus,
+    ),
     figure("Loop speed-up", loopSpeedup, times),
     ...COSTS.filter(([key]) => results.some((r) => r.telling_costs?.includes(key))).map(costColumn),
     rate("Energy", (r) => r.energy?.joules_per_call, "J"),
@@ -98,7 +119,10 @@ function resultsSection(view) {
   if (!run.results.length) return note("This run has no results.");
   if (!results.length) return null;
   const detail = el("div", { id: "detail" });
-  const chosen = () => results.find((r) => r.name === view.address.case) ?? results[0];
+  const chosen = () =>
+    results.find((r) => r.name === view.address.case) ??
+    results.find((r) => r.standing === "best") ??
+    results[0];
   function onSelect({ name }, byKey) {
     view.go({ case: name }, { replace: byKey });
     if (!byKey) bringIntoSight(detail);
@@ -116,7 +140,11 @@ function resultsSection(view) {
     fill(detail, missingCase(view), detailCard(chosen(), view));
   };
   return [
-    el("p.note.screen", {}, "Select a row to see its samples, batches and kernels below, or a heading to sort."),
+    el(
+      "p.note.screen",
+      {},
+      "Select a row to see its samples, batches and kernels below, or a heading to sort.",
+    ),
     box,
     detail,
   ];
@@ -127,7 +155,7 @@ function missingCase({ run, address }) {
   const named = ({ name }) => name === address.case;
   if (!address.case || run.results.some(named)) return null;
   const fate = run.failures.some(named) ? "failed" : run.skipped.some(named) ? "was skipped" : "is not";
-  return notice("warn", `“${address.case}” ${fate} in ${run.label}, so the first result is shown.`);
+  return notice("warn", `“${address.case}” ${fate} in ${run.label}, so another result is shown.`);
 }
 
 /** Scrolls no further than it takes to see the top of `node`; on a phone, all the way to it. */

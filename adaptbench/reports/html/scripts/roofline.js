@@ -7,7 +7,9 @@ const bindingRoof = ({ ceiling, flops_dtype }) =>
 function ceilingsSection(view) {
   const { run } = view;
   const shown = new Set(view.results);
-  const roofNames = [...new Set(["memory", ...run.results.map((r) => r.ceiling?.compute && (r.flops_dtype ?? "compute"))])].filter(Boolean);
+  const roofNames = [
+    ...new Set(["memory", ...run.results.map((r) => r.ceiling?.compute && (r.flops_dtype ?? "compute"))]),
+  ].filter(Boolean);
   const toneOf = (roof) => (roofNames.includes(roof) ? seriesStyle(roofNames.indexOf(roof)).tone : "neutral");
   const cards = [
     ...run.rooflines.map((roofline) => rooflineCard(roofline, shown, toneOf, view)),
@@ -15,7 +17,10 @@ function ceilingsSection(view) {
   ].filter(Boolean);
   if (!cards.length) return null;
   const absent = run.off_roofline.map(([reason, positions]) => {
-    const names = positions.map((at) => run.results[at]).filter((result) => shown.has(result)).map(({ name }) => name);
+    const names = positions
+      .map((at) => run.results[at])
+      .filter((result) => shown.has(result))
+      .map(({ name }) => name);
     return nameList(`On no roofline, ${reason}`, "plain", names);
   });
   return [el("div.grid", {}, cards), absent];
@@ -38,7 +43,9 @@ function rooflineCard({ gpu, roofs, points }, shown, toneOf, view) {
     el(
       "li",
       {},
-      el("span", { style: { borderTop: `3px ${source === "measured" ? "solid" : "dashed"} var(--${toneOf(name)})` } }),
+      el("span", {
+        style: { borderTop: `3px ${source === "measured" ? "solid" : "dashed"} var(--${toneOf(name)})` },
+      }),
       `${name} ${quantity(per_second, name === "memory" ? "B/s" : "FLOP/s")}, ${source}`,
     ),
   );
@@ -67,14 +74,20 @@ function rooflineFigure(roofs, all, series, toneOf, view, width) {
   });
   const label = (x, y, named) => ({
     ...topLabel(Math.log10(x), "", "right"),
-    text: named.map(({ name }) => `<span style="color:${color(toneOf(name))}">${inert(name)}</span>`).join(", "),
+    text: named
+      .map(({ name }) => `<span style="color:${color(toneOf(name))}">${inert(name)}</span>`)
+      .join(", "),
     y: Math.log10(y),
     yref: "y",
   });
-  const lines = compute.map((roof, i) => line([ridges[i] ?? left, right], [roof.per_second, roof.per_second], roof));
+  const lines = compute.map((roof, i) =>
+    line([ridges[i] ?? left, right], [roof.per_second, roof.per_second], roof),
+  );
   // Roofs at nearly one height, as those of float16 and bfloat16 are, share a label. They come highest first.
   let highest = Infinity;
-  const levels = groupBy(compute, ({ per_second }) => (per_second < highest / 1.5 ? (highest = per_second) : highest));
+  const levels = groupBy(compute, ({ per_second }) =>
+    per_second < highest / 1.5 ? (highest = per_second) : highest,
+  );
   const annotations = [...levels].map(([height, near]) => label(right, height, near));
   if (memory) {
     const end = ridges.length ? extent(ridges)[1] : right;

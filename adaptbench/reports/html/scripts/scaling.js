@@ -18,7 +18,8 @@ function scalingSection(view) {
     const points = results.map((position, i) => ({ x: x[i], result: view.run.results[position] }));
     return { name: label, ...seriesStyle(place), points: points.filter(({ result }) => shown.has(result)) };
   }
-  return cardGrid("scaling", sweeps, (sweep) => scalingCard(sweep, view));
+  const grid = cardGrid("scaling", sweeps, (sweep) => scalingCard(sweep, view));
+  return grid && [view.run.searches.length > 0 && note("The best configuration of each shape."), grid];
 }
 
 function scalingCard(sweep, view) {
@@ -31,16 +32,27 @@ function scalingCard(sweep, view) {
   let series;
   function draw() {
     const options = { key, label: `${metric.title} of ${key}`, height: 280, series };
-    fill(holder, seriesChart(options, (lines, width) => scalingFigure(sweep, lines, metric, view, width)));
+    fill(
+      holder,
+      seriesChart(options, (lines, width) => scalingFigure(sweep, lines, metric, view, width)),
+    );
   }
-  const buttons = pager({ key, items: sweep.series, size: SERIES_COLORS, noun: "lines", printed: 0 }, (page) => {
-    series = page;
-    draw();
-  });
-  const choice = chooser("Quantity", metrics.map(({ title }) => title), metrics.indexOf(metric), (position) => {
-    chosen.metric = metric = metrics[position];
-    draw();
-  });
+  const buttons = pager(
+    { key, items: sweep.series, size: SERIES_COLORS, noun: "lines", printed: 0 },
+    (page) => {
+      series = page;
+      draw();
+    },
+  );
+  const choice = chooser(
+    "Quantity",
+    metrics.map(({ title }) => title),
+    metrics.indexOf(metric),
+    (position) => {
+      chosen.metric = metric = metrics[position];
+      draw();
+    },
+  );
   const title = [sweep.benchmark, el("span.quiet", {}, " over "), sweep.axis, hostBadge(results[0])];
   const along = sweep.along.length > 0 && note(`Also changing along each line: ${sweep.along.join(", ")}.`);
   return card(title, metrics.length > 1 && choice, holder, buttons, along);

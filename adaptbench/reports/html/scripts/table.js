@@ -40,7 +40,13 @@ function table({ label, columns, rows, all = rows, order = "", onSort, register,
     hint.hidden = box.scrollHeight <= box.clientHeight + 2 && box.scrollWidth <= box.clientWidth + 2;
     fill(
       hint,
-      el("span", {}, cut < 0 ? plural(rows.length, "row") : `↓ Scroll for ${count(rows.length - cut)} more of ${count(rows.length)} rows`),
+      el(
+        "span",
+        {},
+        cut < 0
+          ? plural(rows.length, "row")
+          : `↓ Scroll for ${count(rows.length - cut)} more of ${count(rows.length)} rows`,
+      ),
       wider && el("span", {}, "More columns →"),
     );
   }
@@ -71,7 +77,11 @@ function table({ label, columns, rows, all = rows, order = "", onSort, register,
     const cells = columns.map((column, i) => {
       const content = (column.show ?? column.value)(row);
       if (i > 0) return el(column.text ? "td" : "td.number", {}, content);
-      return el("td.name", {}, onSelect ? el("button", { type: "button", tabindex: -1 }, content) : el("div", {}, content));
+      return el(
+        "td.name",
+        {},
+        onSelect ? el("button", { type: "button", tabindex: -1 }, content) : el("div", {}, content),
+      );
     });
     return el("tr", onSelect ? { onclick: () => select(row, false) } : {}, cells);
   }

@@ -39,7 +39,9 @@ function timelineFigure({ timeline, time_secs: t = {}, telemetry }) {
   const customdata = timeline.time_secs.map((secs, i) => ({
     lines: [
       `Batch ${count(timeline.numbers?.[i] ?? i + 1)}: ${time(secs)}`,
-      ...sensors.map(({ key, name, unit }) => timeline[key][i] != null && `${name} ${timeline[key][i]} ${unit}`),
+      ...sensors.map(
+        ({ key, name, unit }) => timeline[key][i] != null && `${name} ${timeline[key][i]} ${unit}`,
+      ),
     ],
   }));
   const line = (values, tone, yaxis, dots) => ({

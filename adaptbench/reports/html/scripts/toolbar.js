@@ -36,5 +36,7 @@ function toolbar(runs, links, view) {
     fill(shown, tally);
   }
   const controls = el("div.controls", {}, shown, filter, runs.length > 1 && run, themeButton());
-  return Object.assign(el("div.toolbar", {}, el("nav", { "aria-label": "Sections" }, links), controls), { show });
+  return Object.assign(el("div.toolbar", {}, el("nav", { "aria-label": "Sections" }, links), controls), {
+    show,
+  });
 }

@@ -1,0 +1,47 @@
+"""A run that `tune` saved, as a ranking for each shape."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from adaptbench.record.run import Run
+from adaptbench.record.shapes import shape_keys
+
+
+class Search(Protocol):
+    """What the page reads of a `Tuning`, which stands in a layer above."""
+
+    name: str
+    shape: dict[str, Any]
+
+    @property
+    def decided(self) -> bool: ...
+
+    def rows(self) -> list[dict[str, Any]]: ...
+
+
+ReadSearches = Callable[[Run], Sequence[Search]]
+
+
+def is_search(run: Run) -> bool:
+    ours = run.context["adaptbench"]
+    return bool(ours) and (ours["command"][1:2] == ["tune"] or any(shape_keys(r.record["tags"]) for r in run))
+
+
+def ranking(search: Search, run: Run) -> dict[str, Any]:
+    """Its measured configurations, the best first, and how many there are of each status."""
+    rows = search.rows()
+    ranked = []
+    for row in rows:
+        if row["seconds"] is not None:
+            axes = run[row["name"]].meta.items()
+            label = ", ".join(f"{key}: {value}" for key, value in axes if key not in ("algo", *search.shape))
+            ranked.append({key: row[key] for key in ("name", "status", "ratio", "rounds")} | {"label": label})
+    counts = Counter(row["status"] for row in rows)
+    return {"name": search.name, "decided": search.decided, "counts": dict(counts), "ranked": ranked}
+
+
+def best_of_each(searches: Sequence[Search]) -> dict[str, dict[str, Any]]:
+    """The name of each shape's pick, with that shape."""
+    firsts = ((search.rows()[0], search.shape) for search in searches)
+    return {row["name"]: shape for row, shape in firsts if row["status"] == "best"}
