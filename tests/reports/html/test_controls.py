@@ -51,6 +51,15 @@ def test_a_link_a_reload_and_back_keep_the_case_run_filter_and_sort(open_report)
     assert on_screen(followed, "#detail h3")
 
 
+def test_back_returns_to_where_a_result_was_opened_from(open_report):
+    page = open_report(everything(), address="#speed-up")
+    scrolled = page.evaluate("scrollY")
+    page.locator("#speed-up .link").first.dispatch_event("click")
+    assert on_screen(page, "#detail h3")
+    step(page, -1)
+    page.wait_for_function("y => Math.abs(scrollY - y) < 2", arg=scrolled)
+
+
 def test_a_section_s_link_keeps_the_rest_of_the_address(open_report):
     page = open_report(everything(), address="#speed-up&filter=gemm")
     assert on_screen(page, "#speed-up h2")
