@@ -26,7 +26,8 @@ def timeline(entry: Mapping[str, Any], most_points: int) -> dict[str, Any] | Non
         return [values[i] for i in kept] if values and len(values) == len(times) else None
 
     thinned: dict[str, Any] = {
-        "at_secs": _short(column("at_secs")),
+        # Against the clock, rounds are specks between long pauses.
+        "at_secs": None if entry["repeats"] else _short(column("at_secs")),
         "time_secs": _short([times[i] for i in kept]),
         "batches": batches,
         "window": window,

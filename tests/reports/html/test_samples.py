@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from adaptbench.reports.html.histogram import histogram
 from adaptbench.reports.html.timeline import timeline
-from tests.support.records import specialization
+from tests.support.records import pooled, specialization
 
 
 def bins_of(samples):
@@ -58,3 +58,8 @@ def test_a_batch_s_time_is_shortened_only_where_it_reads_the_same():
     times = timeline(entry, 40)["time_secs"]
     assert [f"{secs * 1e6:.4g}" for secs in times] == ["113", "113.1", "1.235"]
     assert times[-1] == 1.23457e-6
+
+
+def test_rounds_are_laid_end_to_end_without_the_pauses():
+    thinned = timeline(pooled(), 1000)
+    assert (thinned["at_secs"], thinned["numbers"]) == (None, list(range(1, 81)))

@@ -66,8 +66,8 @@ function kernelsPanel({ kernels }) {
     shape("Grid", "grid"),
     shape("Block", "block"),
     figure("Registers", "registers_per_thread", count),
-    figure("Shared memory", "shared_bytes", byteSize),
-    figure("Local memory", "local_bytes", byteSize),
+    figure("Shared", "shared_bytes", byteSize),
+    figure("Local", "local_bytes", byteSize),
     figure("Occupancy", "occupancy_percent", percent),
   ];
   return panel(
