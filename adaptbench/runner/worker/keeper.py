@@ -3,6 +3,9 @@
 A supervisor that is killed can clean up nothing, and a worker stuck in C code notices nothing. The keeper
 only waits. Once the worker ends, or the supervisor's end of the lifeline closes, it kills the worker and
 all that the worker started, and sends the worker's exit status down the lifeline.
+
+If the keeper is killed, the worker dies with it, and what that had started falls to the keeper's own parent,
+which ends it: the template, or else a process that does nothing more.
 """
 
 import os
@@ -20,6 +23,13 @@ def main(lifeline: str, channel: str, dump: str) -> None:
 
         serve(int(channel), int(dump))
 
+    descendants.adopt_orphans()
+    if keeper := os.fork():
+        _ignore_signals()
+        os.close(int(channel))
+        os.waitpid(keeper, 0)
+        descendants.kill_children()
+        os._exit(0)
     keep(int(lifeline), int(channel), work)
 
 
@@ -47,10 +57,14 @@ def keep(lifeline: int, channel: int, work: Callable[[], None]) -> None:
     os._exit(0)
 
 
-def _wait(worker: int, lifeline: int) -> int | None:
-    """The worker's wait status, or None if the lifeline closed first."""
+def _ignore_signals() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # Schedulers signal every process of a job.
         signal.signal(number, signal.SIG_IGN)
+
+
+def _wait(worker: int, lifeline: int) -> int | None:
+    """The worker's wait status, or None if the lifeline closed first."""
+    _ignore_signals()
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)

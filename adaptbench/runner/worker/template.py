@@ -63,6 +63,7 @@ class Template:
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:  # earlier keepers
                 pass
+        descendants.kill_children()  # what one that was killed has left
         state = random.getstate()
 
         def work() -> None:

@@ -1,0 +1,44 @@
+"""What a benchmark has started ends, even where the worker's parent gets SIGKILL."""
+
+import os
+import signal
+
+import pytest
+
+from tests.support.running import is_alive, names, until
+
+SOURCE = """
+    {imports}
+
+    @host(launches=4)
+    def stalls(state):
+        log(os.getppid(), subprocess.Popen(["sleep", "60"], start_new_session=True).pid)
+        time.sleep(60)
+
+    @host(launches=4)
+    def follows(state):
+        assert not os.path.exists("/proc/" + open("log").read().split()[1])
+        state.run(nothing)
+"""
+FORKED_OR_NOT = pytest.mark.parametrize("imports", ["", "held = open(__file__)"])
+
+
+@FORKED_OR_NOT
+def test_they_end_before_the_next_benchmark(project, imports):
+    project.write(SOURCE.format(imports=imports))
+    with project.start(".") as run:
+        until(project.log)
+        os.kill(int(project.log()[0][0]), signal.SIGKILL)
+        run.communicate(timeout=120)
+    assert (names(project.record()), names(project.record(), "failures")) == (["follows"], ["stalls"])
+
+
+@FORKED_OR_NOT
+def test_they_end_if_the_supervisor_is_killed_too(project, imports):
+    project.write(SOURCE.format(imports=imports))
+    with project.start(".") as run:
+        until(project.log)
+        parent, child = map(int, project.log()[0])
+        os.kill(parent, signal.SIGKILL)
+        run.kill()
+    until(lambda: not is_alive(child), secs=30)
