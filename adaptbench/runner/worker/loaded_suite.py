@@ -13,6 +13,7 @@ from typing import Any
 from adaptbench.cpp import heartbeat
 from adaptbench.engine.progress import Listener
 from adaptbench.record.context import imported_packages, loaded_builds
+from adaptbench.record.sources import Sources
 from adaptbench.runner import placement
 from adaptbench.runner.tuning.shapes import by_shape
 from adaptbench.runner.worker.failures import attempt_ended_by, cause_of
@@ -28,6 +29,7 @@ from adaptbench.suite.plan import plan
 class LoadedSuite:
     def __init__(self, request: Request) -> None:
         self._paths, self._note = request.paths, None
+        self._sources = Sources()
         if not request.paths:
             suite, self._note = placement.builtin_suite()
             self._paths = [suite]
@@ -72,6 +74,7 @@ class LoadedSuite:
             "custom_settings": self._plan.custom_settings,
             "packages": imported_packages(),
             "builds": loaded_builds(),
+            "sources": self._sources.loaded(),
             "paths": list(map(str, self._paths)),
             "note": self._note,
         }
@@ -134,6 +137,7 @@ class LoadedSuite:
             attempt,
             packages=imported_packages(),
             builds=loaded_builds(),
+            sources=self._sources.loaded(time.monotonic() - began),
             left_behind=left_behind,
             worker=os.getpid(),
             secs=time.monotonic() - began,

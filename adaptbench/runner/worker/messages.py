@@ -10,6 +10,7 @@ from adaptbench.engine.progress import Listener
 from adaptbench.record.context_model import BuildRecord, GpuRecord
 from adaptbench.record.model import MeasurementRecord
 from adaptbench.record.shapes import shape_keys, shape_of
+from adaptbench.record.sources import Digests
 from adaptbench.settings import Settings, resolve, validate
 
 Gpu = GpuRecord
@@ -72,6 +73,7 @@ class Inventory:
     packages: dict[str, str]
     note: str | None  # why the built-in suite is the host's
     builds: list[BuildRecord] = field(default_factory=list)
+    sources: Digests = field(default_factory=dict)
 
     @classmethod
     def decode(cls, described: Mapping[str, Any]) -> "Inventory":
@@ -80,9 +82,8 @@ class Inventory:
             Settings(**validate(values), given=frozenset(given)) for values, given in described["settings"]
         ]
         items = [Item(**item | {"settings": distinct[item["settings"]]}) for item in described["items"]]
-        return cls(
-            described["custom_settings"], items, described["packages"], described["note"], described["builds"]
-        )
+        others = {key: described[key] for key in ("custom_settings", "packages", "note", "builds", "sources")}
+        return cls(specializations=items, **others)
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ class Attempt:
     left_behind: list[str] = field(default_factory=list)  # in words, what could change the next figure
     packages: dict[str, str] = field(default_factory=dict)
     builds: list[BuildRecord] = field(default_factory=list)
+    sources: Digests = field(default_factory=dict)
     best_reference_secs: float | None = None  # the host at its quickest, however briefly
     worker: int = 0  # its process id
     secs: float = 0.0  # set-up included, the worker's start not

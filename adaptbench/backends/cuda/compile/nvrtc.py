@@ -17,6 +17,7 @@ from adaptbench.backends.cuda.compile.queue import defer
 from adaptbench.backends.cuda.compile.targets import specific
 from adaptbench.backends.cuda.driver import libraries
 from adaptbench.errors import CompileError, NoGpuError
+from adaptbench.record.sources import note_compiled
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*(?:["<]([^">\n]+)[">]|(\w))', re.MULTILINE)
 _DEVICE_WIDE = re.compile(r"cub::Device\w+|cub/device/\w+\.cuh|cub/cub\.cuh|thrust/\w+\.h")
@@ -59,6 +60,7 @@ def build(
     if not any(option.startswith(_ARCH_OPTIONS) for option in options):
         options.append(f"-arch={_target(capability)}")
     headers = _own_headers(source, options)
+    note_compiled(filter(None, [file, *(headers or ())]))
     # Looking for the toolkit can start a process, which our own kernels should not wait for.
     needs_toolkit = headers is None or _includes_others(source, headers)
     toolkit = libraries.toolkit_includes() if needs_toolkit else []
