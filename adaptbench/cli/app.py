@@ -81,6 +81,12 @@ def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
             with suppress(OSError):
                 print("Error:", "\n".join(map(plain, str(error).split("\n"))), file=sys.stderr)
             raise typer.Exit(1 if isinstance(error, MeasurementError) else 2) from None
+        except MemoryError as error:
+            error.__traceback__ = None  # Its frames hold the memory.
+            print(
+                "Error: Memory ran out. Raise the limit on it, or use a machine with more.", file=sys.stderr
+            )
+            raise typer.Exit(2) from None
         except KeyboardInterrupt:
             raise typer.Exit(130) from None
         finally:

@@ -134,6 +134,12 @@ def test_a_dry_run_leaves_measurements_as_they_are(table):
     assert [Path(name).read_bytes() for name in ("results.json", table)] == before
 
 
+def test_memory_that_runs_out_after_the_reading_is_said_too(monkeypatch):
+    monkeypatch.setattr("adaptbench.reports.exporters.csv.export", lambda run: bytes(1 << 62))
+    Path("out.csv").write_text("earlier")
+    assert_refused("export a.json --format csv -o out.csv", "out.csv", "Memory ran out")
+
+
 def test_primbench_s_scripts_get_a_number_in_every_cell():
     timed_out = specialization("one, batch", noise_timeout=True, noise_percent=None)
     records.write(Path("r.json"), timed_out, specialization("copy", 1.0, bytes_per_second=2.0**30))
