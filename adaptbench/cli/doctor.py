@@ -12,14 +12,14 @@ def command(
     ] = None,
 ) -> None:
     """Say whether this machine is fit to measure on, and what to do if not."""
+    from adaptbench.cli.files import open_output
     from adaptbench.doctor.examination import examine
     from adaptbench.record.io.encode import dumps
-    from adaptbench.record.io.output import Output
     from adaptbench.reports.terminal import console
     from adaptbench.reports.terminal.doctor import doctor_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
 
-    output = None if json_out is None else Output(json_out)
+    output = None if json_out is None else open_output(json_out, inputs=[])
     examination = examine()
     out = console(stderr=output is not None and output.is_stdout)
     print_lines(out, list(doctor_lines(examination, Screen.of(out))))

@@ -33,7 +33,7 @@ def conclude(
         return 130
     if files := [output.path for output in (outputs.json, outputs.csv) if output and output.file]:
         note(f"Wrote {' and '.join(files)}.")
-    warnings = sum(len(result.warnings) for result in run)
+    warnings = len(run.warnings) + sum(len(result.warnings) for result in run)
     if settings.strict and warnings:
         note(f"--strict: {counted(warnings, 'warning')}.")
         return 1

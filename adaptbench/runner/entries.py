@@ -21,6 +21,7 @@ def context_of(settings: Settings, planned: Inventory, gpus: list[Gpu], folder: 
         count=len(planned.specializations),
         packages=planned.packages,
         builds=planned.builds,
+        sources=planned.sources,
         folder=folder,
     )
 

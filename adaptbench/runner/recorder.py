@@ -4,6 +4,7 @@ import threading
 
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.record.context import add_builds
+from adaptbench.record.sources import add_sources
 from adaptbench.reports.terminal.progress import ProgressDisplay
 from adaptbench.runner.clock_watch import ClockWatch
 from adaptbench.runner.entries import entry_of
@@ -74,6 +75,8 @@ class Recorder:
             context = self._store.context
             context["environment"]["packages"] |= attempt.packages
             add_builds(context, attempt.builds)
+            if kind != "failures":  # What only a failure has loaded may be mended before --resume.
+                add_sources(context, attempt.sources)
             used = finished.get("gpu")
             if used and all(gpu["uuid"] != used["uuid"] for gpu in context["gpus"]):
                 # The benchmark has picked a device by itself.

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from adaptbench.record.pooling import pool, reference_secs
+from adaptbench.record.sources import joined
 from adaptbench.runner.worker.messages import Attempt, Item
 
 ROUNDS = 8  # for a specialization that is cheap
@@ -103,7 +104,8 @@ class Rounds:
             body = pool(self.bodies(), processes=processes)
         body = body | {"warnings": body["warnings"] + self._warnings}
         packages = {name: version for a in self.passed for name, version in a.packages.items()}
-        return replace(self.passed[0], body=body, packages=packages)
+        sources = joined(*(attempt.sources for attempt in self.passed))
+        return replace(self.passed[0], body=body, packages=packages, sources=sources)
 
     def _warm(self) -> list[Attempt]:
         """The rounds that were not its first in their process."""

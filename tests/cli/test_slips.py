@@ -29,6 +29,7 @@ OTHERS = [
     "compare a.json a.json --markdown-out {}",
     "diff main --json-out {}",
     "diff main --markdown-out {}",
+    "doctor --json-out {}",
 ]
 
 
@@ -60,7 +61,7 @@ def assert_refused(line, victim, words):
     assert Path(victim).read_bytes() == before
 
 
-@pytest.mark.parametrize("line", [*SAVE_A_RUN, *OTHERS, "doctor --json-out {}"])
+@pytest.mark.parametrize("line", [*SAVE_A_RUN, *OTHERS])
 def test_no_output_overwrites_code_or_data(line):
     Path(".git").mkdir()
     Path("link.json").symlink_to("kernel.cuh")
