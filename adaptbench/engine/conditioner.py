@@ -13,6 +13,7 @@ from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
 _PROCESS_POLL_SECS = 0.5
+_LIST_HOLDS_SECS = 0.05  # for rounds so short that asking for the processes would show in their cost
 _SETTLING_BATCH_SECS = 0.02
 _TIME_SLICE_SECS = 1e-3
 
@@ -74,11 +75,13 @@ class GpuConditioner:
 
     def look_for_others(self, *, suspicious: bool = False) -> None:
         """A process that merely holds the GPU open does no harm, so see whether it takes turns on it."""
-        others = self.card.other_processes()
+        learned = self.card.learned
+        if suspicious or self._clock.now() - learned.listed_at > _LIST_HOLDS_SECS:
+            learned.others, learned.listed_at = self.card.other_processes(), self._clock.now()
+        others = learned.others
         if others is not None:
             self.others = (self.others or set()) | set(others)
         # Listening takes as long as a whole short round, so its answer holds for a while.
-        learned = self.card.learned
         due = bool(others) and self._clock.now() - learned.alone_at > _PROCESS_POLL_SECS
         if not self.contended and (due or suspicious):
             self.contended = self.card.is_contended()

@@ -53,6 +53,8 @@ def _uneven_calls(executor: Executor, figure: TimingSummary) -> Iterator[ResultW
 
 def _no_work(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]:
     kept = executor.batches
+    if figure.raw_median > 2 * max(max(batch.empties) for batch in kept):
+        return
     call, empty = (
         steady_median(np.concatenate(times) * kept[-1].span, executor.timer.resolution_secs) / kept[-1].span
         for times in ([batch.samples for batch in kept], [batch.empties for batch in kept])

@@ -120,6 +120,8 @@ class Learned:
     resting_celsius: float | None
     has_boosted: bool = False
     held_mhz: float | None = None  # by a lock or a cap, ours or from outside
+    others: list[int] | None = None  # as `Card.other_processes` last gave them
+    listed_at: float = -math.inf
     alone_at: float = -math.inf  # when no other process was last seen to take turns on it
 
     @property

@@ -18,6 +18,9 @@ _MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)
 _RESAMPLES = 400
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 24
 _HEAVY_SHARE = 0.2
+# For smoothed_median, in units of its reach: how a sample at each offset pulls on each shift of the median.
+_SHIFTS, _OFFSETS = np.linspace(-1, 1, 41), np.linspace(-2, 2, 401)
+_PULLS = np.clip(_SHIFTS[:, None] - _OFFSETS, -1, 1)
 
 
 def quantiles(samples: ArrayLike, shares: Sequence[float], tick: float = 0.0) -> list[float]:
@@ -61,11 +64,10 @@ def smoothed_median(samples: Floats, reach: float) -> float:
     smoothly as samples pass from one cluster to the next.
     """
     middle = median(samples)
-    offsets, counts = np.unique(np.clip((samples - middle) / reach, -2, 2).round(2), return_counts=True)
-    shifts = np.linspace(-1, 1, 41)
+    steps = np.rint(np.minimum(np.maximum((samples - middle) / reach, -2), 2) * 100).astype(np.intp) + 200
     # The slight slope settles a tie, as between two distant halves, for the median itself.
-    balance = np.clip(shifts[:, None] - offsets, -1, 1) @ counts + 1e-6 * shifts
-    shift = float(np.interp(0, balance, shifts))
+    balance = _PULLS @ np.bincount(steps, minlength=len(_OFFSETS)) + 1e-6 * _SHIFTS
+    shift = float(np.interp(0, balance, _SHIFTS))
     return middle + reach * round(shift, 6)
 
 

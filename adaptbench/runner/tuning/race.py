@@ -21,7 +21,7 @@ OUT_OF_TIME = "The time budget ran out."
 
 _FINALISTS = 4  # A field this small is not halved.
 _FIRST_FIELD_SHARE, _LEAST_FIRST_FIELD = 1 / 3, 8
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 6
 _MOST_DEFERRED = 256  # compiled at a time
 _MOST_WAVES = 8  # A callable stops at each kernel that it must compile. After so many, it compiles by itself.
 # The shares of a budget at which compiling and screening end, so that the finals have some of it.

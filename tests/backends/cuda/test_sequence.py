@@ -8,7 +8,7 @@ import pytest
 
 import adaptbench as ab
 from adaptbench import cuda
-from adaptbench.backends.cuda.timing.late_stop import made_punctual
+from adaptbench.backends.cuda.timing.lateness import Lateness
 from adaptbench.backends.cuda.timing.resources import coarsest_tick
 from adaptbench.measuring.execute import execute
 from adaptbench.settings import resolve
@@ -157,9 +157,26 @@ def test_a_late_stop_event_is_the_timers_cost_and_not_the_calls(fake_gpu, kernel
 
 
 def test_only_samples_that_can_have_been_late_are_moved():
-    assert made_punctual([5, 5, 6, 5, 5, 6, 6, 6], 1) == [5, 5, 6, 5, 5, 6, 5, 5]
-    assert made_punctual([5, 5.1, 5.2, 5.3], 1) == [5, 5.1, 5.2, 5.3]
-    assert made_punctual([5, 9, 5], 1) == [5, 9, 5]
+    quarter, half = Lateness(1, 0.25), Lateness(1, 0.5)
+
+    assert quarter.taken_off([5, 5, 6, 5, 5, 6, 6, 6]) == [5, 5, 6, 5, 5, 6, 5, 5]
+    assert half.taken_off([5, 5, 6, 5, 5, 6, 6, 6]) == [5] * 8
+    assert half.taken_off([5, 5.1, 5.2, 5.3]) == [5, 5.1, 5.2, 5.3]
+    assert quarter.taken_off([5, 9, 5]) == [5, 9, 5]
+
+
+@pytest.mark.parametrize(
+    ("us", "late_us", "share"),
+    [
+        # Two, five and, with a hot cache, three empty kernels on an H100.
+        ([5.79, 4.96, 5.63, 4.96, 4.77, 5.95, 5.12, 5.95], 0.99, 0.5),
+        ([10.8, 11.2, 11.5, 12.3, 10.9, 11.2, 11.4, 50.0], 1.1, 0.25),
+        ([6.88, 6.88, 7.04, 7.07, 6.88, 7.04, 6.88, 7.07], 0, 0),
+    ],
+)
+def test_empty_kernels_show_how_late_and_how_often(us, late_us, share):
+    found = Lateness.measure(lambda count, span: [each * US for each in us], 2)
+    assert (found.secs, found.share) == (pytest.approx(late_us * US), share)
 
 
 def test_the_pace_of_empty_kernels_is_recorded_for_a_call_of_several(fake_gpu):

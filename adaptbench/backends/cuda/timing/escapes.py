@@ -73,8 +73,13 @@ class UntimedWorkDetector:
         return secs if self._streaks[ordinal] >= in_a_row else None
 
 
-def overrun_secs(sequence: Sequence, call: Call, reset: Call | None, empty: Call, limit_secs: float) -> float:
-    """How much later than the timed stream the whole context ends, beyond what an empty kernel shows."""
+def overrun_secs(
+    sequence: Sequence, call: Call, reset: Call | None, empty: Call, limit_secs: float, least_secs: float
+) -> float:
+    """How much later than the timed stream the whole context ends, beyond what an empty kernel shows.
+
+    Under `least_secs` it is only a bound, which saves timing the empty kernel again.
+    """
     resources, whole = sequence.resources, replace(sequence, all_streams=True, relay=None)
 
     def tail_secs(work: Call, reset: Call | None) -> float:
@@ -98,7 +103,12 @@ def overrun_secs(sequence: Sequence, call: Call, reset: Call | None, empty: Call
                 return 0.0
         return elapsed_secs(resources.stream_done, resources.event_pairs[0][1])
 
-    return tail_secs(call, reset) - sorted(tail_secs(empty, None) for _ in range(3))[1]
+    secs, shortest = tail_secs(call, reset), resources.shortest_tail_secs
+    if shortest is not None and secs - shortest < least_secs:
+        return secs - shortest
+    usual = sorted(tail_secs(empty, None) for _ in range(3))[1]
+    resources.shortest_tail_secs = usual if shortest is None else min(usual, shortest)
+    return secs - usual
 
 
 def _wait_secs() -> float:

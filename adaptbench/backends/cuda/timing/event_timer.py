@@ -9,7 +9,8 @@ from typing import Any
 from adaptbench.backends.cuda.driver.api import driver
 from adaptbench.backends.cuda.driver.streams import PER_THREAD_STREAM
 from adaptbench.backends.cuda.monitor.card import CudaCard
-from adaptbench.backends.cuda.timing import escapes, late_stop, stalls
+from adaptbench.backends.cuda.timing import escapes, stalls
+from adaptbench.backends.cuda.timing.lateness import Lateness
 from adaptbench.backends.cuda.timing.launcher import Launcher
 from adaptbench.backends.cuda.timing.relay import QUEUE_LAUNCHES, Relay
 from adaptbench.backends.cuda.timing.resources import QUEUE_DEPTH
@@ -24,14 +25,14 @@ _PROBES = 8
 # in every probe, is work.
 _ESCAPE_SECS, _ESCAPE_SHARE = 2e-6, 0.002
 _FEWEST_EMPTIES, _MOST_EMPTIES = 2, 8
-_CHAINS, _CHAIN_GAPS = 3, 16
+_CHAINS, _CHAIN_GAPS = 3, 48
 # Launches back to back: enough to reach a steady state, few enough not to fill the driver's queue.
 _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 
 
 class EventTimer(Launcher):
     _gap_secs: float | None = None
-    _late_secs = 0.0
+    _lateness = Lateness()
 
     def __init__(self, card: CudaCard, bound: BoundCallable, settings: Settings, stream: int) -> None:
         resources = card.resources
@@ -118,10 +119,10 @@ class EventTimer(Launcher):
             chains = time(self._empty, _CHAINS, span=_CHAIN_GAPS + 1)
             self._gap_secs = max(median(chains) - min(singles), 0.0) / _CHAIN_GAPS
             if self.method.corrected and self._sequence.clear:
-                self._late_secs = late_stop.lateness_secs(partial(time, self._empty, span=2))
+                self._lateness = Lateness.measure(partial(time, self._empty), kernels)
         own_secs = self._empty_kernel.secs if self.method.corrected else 0.0
         return Batch(
-            [secs / span for secs in late_stop.made_punctual(times, self._late_secs)],
+            [secs / span for secs in self._lateness.taken_off(times)],
             span,
             [secs - own_secs for secs in singles],
             empties,
@@ -167,7 +168,9 @@ class EventTimer(Launcher):
     def _overrun(self) -> float:
         sequence, limit_secs = replace(self._sequence, depth=1), self._judge.limit_secs(1)
         if self._resources.has_context_events and not self._launches_block:
-            return escapes.overrun_secs(sequence, self._launch, self._reset, self._empty, limit_secs)
+            return escapes.overrun_secs(
+                sequence, self._launch, self._reset, self._empty, limit_secs, self._least_escape_secs
+            )
         sequence.time(self._launch, 1, limit_secs=limit_secs, reset=self._reset)
         return 0.0
 

@@ -33,6 +33,7 @@ class TimingResources:
         self.empty = own_launch("empty")
         self.event_pairs = [(new_event(), new_event()) for _ in range(QUEUE_DEPTH)]
         self.stream_done = new_event()
+        self.shortest_tail_secs: float | None = None  # from that event to the context's, with no work between
         # A kernel's first launch loads it, which waits for the whole GPU: never behind a closed gate.
         self.gate.pass_open(0)
         self.empty.on(0)
@@ -42,6 +43,11 @@ class TimingResources:
     def own_stream(self) -> int:
         """For graphs. It is a blocking stream, so that using the legacy one during a capture is an error."""
         return int(check(driver().cuStreamCreate(0)))
+
+    @cached_property
+    def mark(self) -> Launch:
+        """For CUPTI's records, in which it ends a call as a gate begins one."""
+        return own_launch("mark")
 
     def clearer(self, cache: str) -> Callable[[Any], None] | None:
         """What clears the cache before a launch, given the stream."""
