@@ -18,9 +18,10 @@ HOST_COUNTS = (1_000, 10_000)
 Sections = dict[str, list[Row]]
 
 
-def jobs_for(only: list[str], folder: str, searches: int) -> dict[str, Job]:
+def jobs_for(only: list[str], folder: str, searches: int, kernels: list[str]) -> dict[str, Job]:
     def on_gpu(function: str, cache: str = "filled", **arguments: object) -> Job:
-        return Job(f"benchmarks.jobs.autotune:{function}", {"cache": f"{folder}/{cache}", **arguments})
+        arguments |= {"cache": f"{folder}/{cache}", "kernels": kernels}
+        return Job(f"benchmarks.jobs.autotune:{function}", arguments)
 
     jobs = {
         "cold": on_gpu("first_search", tool="adaptbench"),
@@ -108,6 +109,7 @@ def main() -> int:
     parser.add_argument(
         "--only", type=output.some_of(names), default=",".join(ON_GPU), help="the sections; host needs no GPU"
     )
+    parser.add_argument("--kernels", type=output.some_of(KERNELS), default=list(KERNELS), metavar="A,B")
     parser.add_argument("--searches", type=output.positive, default=20, help="of each kernel")
     parser.add_argument("--timeout-secs", type=float, default=300, help="for one section")
     args = parser.parse_args()
@@ -115,7 +117,7 @@ def main() -> int:
     on_gpu, on_host = set(args.only) != {"host"}, "host" in args.only
     sections: Sections = {}
     with tempfile.TemporaryDirectory() as folder:
-        jobs = jobs_for(args.only, folder, args.searches)
+        jobs = jobs_for(args.only, folder, args.searches, args.kernels)
         for name, rows in zip(jobs, run_jobs(list(jobs.values()), args.timeout_secs), strict=True):
             sections[name] = rows
             reached = gpu_targets(sections) * on_gpu + host_targets(sections) * on_host

@@ -87,21 +87,21 @@ def _with_triton(problem: Problem) -> Row:
     return {"wall_secs": time.perf_counter() - start, "pick": _name(problem, tuner.best_config.all_kwargs())}
 
 
-def first_search(tool: str, cache: str) -> Iterator[Row]:
+def first_search(tool: str, cache: str, kernels: list[str]) -> Iterator[Row]:
     """Each kernel's first search in this process. The cache on disk is as `cache` has it."""
     _use_cache(cache)
     search = _with_adaptbench if tool == "adaptbench" else _with_triton
     start_up_secs = search(trivial())["wall_secs"]
-    for kernel, problem in PROBLEMS.items():
-        made = problem()
+    for kernel in kernels:
+        made = PROBLEMS[kernel]()
         torch.cuda.synchronize()
         yield search(made) | {"kernel": kernel, "start_up_secs": start_up_secs}
 
 
-def searches(cache: str, count: int, passes: int) -> Iterator[Row]:
+def searches(cache: str, kernels: list[str], count: int, passes: int) -> Iterator[Row]:
     """Many searches, one more with reference=, one under a profiler, and an exhaustive measurement."""
     _use_cache(cache)
-    problems = {kernel: problem() for kernel, problem in PROBLEMS.items()}
+    problems = {kernel: PROBLEMS[kernel]() for kernel in kernels}
     for kernel, problem in problems.items():
         for seed in range(count):
             yield _with_adaptbench(problem, seed=seed) | {"kernel": kernel, "kind": "search"}
@@ -114,14 +114,15 @@ def searches(cache: str, count: int, passes: int) -> Iterator[Row]:
         yield from _exhaustive(kernel, problem, passes, lambda fn: ab.measure(fn, launches=_LAUNCHES).seconds)
 
 
-def trace(cache: str, passes: int) -> Iterator[Row]:
+def trace(cache: str, kernels: list[str], passes: int) -> Iterator[Row]:
     from benchmarks.launching import machine
     from benchmarks.peers.reference import Reference
 
     _use_cache(cache)
     reference = Reference()
-    for kernel, problem in PROBLEMS.items():
-        for row in _exhaustive(kernel, problem(), passes, lambda f: reference.measure(f, samples=32)["secs"]):
+    for kernel in kernels:
+        problem = PROBLEMS[kernel]()
+        for row in _exhaustive(kernel, problem, passes, lambda f: reference.measure(f, samples=32)["secs"]):
             yield row | {"machine": machine()}
 
 
