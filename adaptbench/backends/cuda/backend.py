@@ -54,7 +54,7 @@ class CudaBackend:
         if self._settings.counters:
             yield partial(read_counters, self.card.device, timer)
         if self._settings.counters or self._traces:  # last, since it sends CUPTI away
-            yield partial(trace_kernels, self.card.device, timer)
+            yield partial(trace_kernels, self.card.resources, timer)
 
     def launch_for_profiler(self, bound: BoundCallable, settings: Settings, label: str) -> None:
         launch_for_profiler(self.card, bound, replace(settings, sync=True), label)

@@ -1,8 +1,8 @@
 import pytest
 
 import adaptbench as ab
-from adaptbench.backends.cuda.timing.cupti import Activity, _readable
-from adaptbench.backends.cuda.timing.cupti_timer import _between_marks, _by_name, _span_secs
+from adaptbench.backends.cuda.timing.cupti import Activity, _readable, between_marks
+from adaptbench.backends.cuda.timing.cupti_timer import _by_name, _span_secs
 
 
 def test_a_call_spans_its_first_start_to_its_last_end_between_our_marks():
@@ -18,7 +18,7 @@ def test_a_call_spans_its_first_start_to_its_last_end_between_our_marks():
         Activity(9700, 9800, "adaptbench_mark"),
     ]
 
-    busy, idle = _between_marks(activities)
+    busy, idle = between_marks(activities)
 
     assert (_span_secs(busy), _span_secs(idle)) == (8e-6, 0)
     assert _by_name(busy, span=1) == {"long": (1, 8e-6), "short": (2, 2e-6)}

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from statistics import fmean, median
 
-from adaptbench.backends.cuda.driver.device import Device
+from adaptbench.backends.cuda.driver.device import Device, synchronize
 from adaptbench.backends.cuda.profiling.occupancy import occupancy_percent
-from adaptbench.backends.cuda.timing.cupti import Activity, Tracer, tracer
+from adaptbench.backends.cuda.timing.cupti import Activity, between_marks, tracer
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
+from adaptbench.backends.cuda.timing.resources import TimingResources
 from adaptbench.engine.passes import Findings, Timed
 from adaptbench.errors import AdaptbenchError
 from adaptbench.record.model import KernelRecord, LaunchRecord
@@ -16,11 +17,10 @@ from adaptbench.record.model import KernelRecord, LaunchRecord
 _MOST_CALLS, _CALLS_SECS = 3, 3e-3
 
 
-def trace_kernels(device: Device, timer: EventTimer, timed: Timed) -> Findings:
+def trace_kernels(resources: TimingResources, timer: EventTimer, timed: Timed) -> Findings:
     """Finds nothing where CUPTI is missing or another profiler has it."""
     if "cupti" in sys.modules:  # cupti-python can trace without subscribing, so nothing else would tell.
         return Findings()
-    calls: list[list[Activity]] = []
     with ExitStack() as stack:
         try:
             link = tracer()
@@ -29,15 +29,18 @@ def trace_kernels(device: Device, timer: EventTimer, timed: Timed) -> Findings:
             return Findings()
         timer.show_functions()
         for _ in range(min(max(int(_CALLS_SECS / timed.call_secs), 1), _MOST_CALLS)):
-            timer.launch_alone(_collecting(link, calls))
-        return Findings({"kernels": _kernels(calls, link.local_bytes, device) or None})
+            timer.launch_alone(_marked(resources))
+        calls = list(between_marks(link.take()))  # once, since each taking costs more than a short call
+        return Findings({"kernels": _kernels(calls, link.local_bytes, resources.device) or None})
 
 
 @contextmanager
-def _collecting(link: Tracer, calls: list[list[Activity]]) -> Iterator[None]:
-    link.take()  # the reset's and the sweep's
+def _marked(resources: TimingResources) -> Iterator[None]:
+    resources.gate.pass_open(0)
+    synchronize()
     yield
-    calls.append(link.take())
+    resources.mark.on(0)
+    synchronize()
 
 
 def _kernels(calls: list[list[Activity]], local_bytes: dict[str, int], device: Device) -> list[KernelRecord]:

@@ -22,6 +22,8 @@ _LAUNCH = struct.Struct("6xH44x3i3i2i")  # and its registers, grid, block, stati
 _DRIVER_CALLS, _LAUNCHERS = 1, {307: 0, 442: 0, 477: 0, 478: 0, 652: 1, 653: 1}
 _ON_EXIT, _ARGUMENTS_AT, _SYMBOL_AT = 1, 16, 32
 _LEAVES_SAFELY = 24  # CUDA 12.6. Older versions crash on coming back to a process that has graphs.
+# Our own kernels mark where a call's activity begins and ends.
+_OPENING, _CLOSING = "adaptbench_gate", "adaptbench_mark"
 _MULTIPLE_SUBSCRIBERS = 39
 _FLUSH_FORCED = 1
 _BUFFER_BYTES = 1 << 20
@@ -183,6 +185,19 @@ class Tracer:
 
 
 tracer = cache(Tracer)
+
+
+def between_marks(activities: list[Activity]) -> Iterator[list[Activity]]:
+    """Each call's own activities."""
+    call: list[Activity] | None = None
+    for activity in activities:
+        if activity.name == _OPENING:
+            call = []
+        elif call is not None and activity.name == _CLOSING:
+            yield call
+            call = None
+        elif call is not None:
+            call.append(activity)
 
 
 def _launch_at(address: int) -> Launch:

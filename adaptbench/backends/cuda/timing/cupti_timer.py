@@ -1,14 +1,13 @@
 """Times a callable by CUPTI's timestamps, on whatever streams it uses."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from statistics import median
 
-from adaptbench.backends.cuda.compile.kernel import own_launch
 from adaptbench.backends.cuda.driver.device import synchronize
 from adaptbench.backends.cuda.monitor.card import CudaCard
-from adaptbench.backends.cuda.timing.cupti import TRANSFERS, Activity, tracer
+from adaptbench.backends.cuda.timing.cupti import TRANSFERS, Activity, between_marks, tracer
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
 from adaptbench.backends.cuda.timing.resources import FINEST_TICK_SECS
 from adaptbench.engine.protocols import Batch
@@ -16,8 +15,6 @@ from adaptbench.engine.task import BoundCallable
 from adaptbench.errors import MeasurementError
 from adaptbench.settings import Settings
 
-# Our own kernels mark where a call's activity begins and ends.
-_OPENING, _CLOSING = "adaptbench_gate", "adaptbench_mark"
 _RELAY = "adaptbench_relay"
 _EMPTIES = 2
 
@@ -33,7 +30,7 @@ class CuptiTimer(EventTimer):
         self._gate_all_streams(settings.launches is not None and resources.has_context_events)
         self._sequence.depth = 1
         self._sequence.traced = True
-        self._mark = own_launch("mark")
+        self._mark = resources.mark
         self._returned: object = None
         self._tracing = ExitStack()
         self._tracing.enter_context(tracer().tracing())
@@ -64,7 +61,7 @@ class CuptiTimer(EventTimer):
                 )
             self._gate_all_streams(True)
             return None
-        calls = list(_between_marks(activities))
+        calls = list(between_marks(activities))
         if len(calls) != spans + _EMPTIES:
             raise MeasurementError(
                 f"CUPTI reported {len(calls)} of {spans + _EMPTIES} launches. Another profiler "
@@ -98,18 +95,6 @@ class CuptiTimer(EventTimer):
         if jax := sys.modules.get("jax"):  # which may launch from a thread of its own, after the call
             jax.block_until_ready(self._returned)
         synchronize()
-
-
-def _between_marks(activities: list[Activity]) -> Iterator[list[Activity]]:
-    call: list[Activity] | None = None
-    for activity in activities:
-        if activity.name == _OPENING:
-            call = []
-        elif call is not None and activity.name == _CLOSING:
-            yield call
-            call = None
-        elif call is not None:
-            call.append(activity)
 
 
 def _span_secs(call: list[Activity]) -> float:
