@@ -12,6 +12,7 @@ import typer
 from adaptbench.cli import compare, diff, doctor, export, merge, report, run, show, tune
 from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
+from adaptbench.cli.own_options import OwnOptionsFirst
 from adaptbench.errors import AdaptbenchError, MeasurementError
 from adaptbench.version import __version__
 
@@ -111,7 +112,13 @@ def _drop_unwritable_text() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+class _Command(GroupedHelp):
+    invoke = _with_exit_codes(GroupedHelp.invoke)
+
+
+class _OpenEndedCommand(OwnOptionsFirst):
+    invoke = _with_exit_codes(OwnOptionsFirst.invoke)
+
+
 for _name, _command in COMMANDS.items():
-    app.command(_name, cls=GroupedHelp, context_settings={"ignore_unknown_options": _name in _OPEN_ENDED})(
-        _with_exit_codes(_command)
-    )
+    app.command(_name, cls=_OpenEndedCommand if _name in _OPEN_ENDED else _Command)(_command)

@@ -100,7 +100,9 @@ def command(
 
 def _refuse_misplaced(ref: str, option_args: list[str]) -> None:
     """A flag that diff does not know would be taken for the revision, or for a benchmark's option."""
-    only_for_run = {declared.flag for declared in DECLARATIONS.values()}
+    from adaptbench.suite.options import YIELDING
+
+    only_for_run = {declared.flag for name, declared in DECLARATIONS.items() if name not in YIELDING}
     for word in (ref, *option_args):
         if (flag := word.partition("=")[0]) in only_for_run:
             raise UsageError(f"{flag} is a flag of adaptbench run that diff does not take. See --help.")

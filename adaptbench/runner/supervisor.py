@@ -20,6 +20,7 @@ from adaptbench.runner.site import Site, ThisMachine
 from adaptbench.runner.store import Store
 from adaptbench.runner.worker.interrupts import Interrupts
 from adaptbench.runner.worker.messages import Inventory, Item, Request
+from adaptbench.suite.options import refuse_hidden
 
 
 class Supervisor:
@@ -53,6 +54,7 @@ class Supervisor:
         settings = self._settings
         site = resources.enter_context(closing(self._site()))
         planned, context = site.plan()
+        refuse_hidden(self._request.flags, planned.custom_settings)
         gpus = context["gpus"]  # Resuming may add others.
         items = planned.specializations
         self.total = len(items)
