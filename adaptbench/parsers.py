@@ -141,3 +141,8 @@ def clock(value: Any) -> str | int:
         return int(integer(1, 100_000)(value))
     except ValueError:
         raise ValueError("a clock in MHz, 'base' or 'max'") from None
+
+
+def is_address(text: str) -> bool:
+    """Whether it is meant as a network address, and not as a path."""
+    return re.fullmatch(r"\w+://.*|[^/]*:[0-9]+", text) is not None

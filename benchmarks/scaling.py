@@ -1,6 +1,6 @@
-"""Time and peak memory at scale: of a run of many specializations, and of reading many results.
+"""Time and peak memory at scale: of a run of many specializations, of reading many results, and on a cluster.
 
-Needs Linux, and no GPU.
+Needs Linux, and no GPU. The section cluster needs the extra cluster.
 """
 
 import argparse
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks import output
+from benchmarks import cluster, output
 from benchmarks.scale import long_call, reading, sweep
 
 # Each prints its table, and returns its figures and targets. It raises RuntimeError if a command fails.
@@ -16,6 +16,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], tuple[dict[str, Any], list[ou
     "sweep": sweep.measure,
     "reading": reading.measure,
     "long-call": long_call.measure,
+    "cluster": cluster.measure,
 }
 
 

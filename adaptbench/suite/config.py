@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.parsers import is_address
 from adaptbench.settings import DECLARATIONS, validate
 
 _OUTPUTS = ("json_out", "csv_out")
+_INPUTS = {"include_dir", "cluster_files"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ def _config(table: Any, folder: Path) -> Config:
     for name in _OUTPUTS:
         if settings.get(name, "-") != "-":
             settings[name] = os.path.join(folder, os.path.expanduser(settings[name]))
-    if "include_dir" in settings:
-        settings["include_dir"] = tuple(str(folder / os.path.expanduser(d)) for d in settings["include_dir"])
+    for name in settings.keys() & _INPUTS:
+        settings[name] = tuple(str(folder / os.path.expanduser(path)) for path in settings[name])
+    if "cluster" in settings and not is_address(settings["cluster"]):
+        settings["cluster"] = str(folder / os.path.expanduser(settings["cluster"]))
     return Config(settings, [folder / os.path.expanduser(path) for path in paths], options)

@@ -17,6 +17,7 @@ from typing import Any
 from distributed import Client
 
 from adaptbench.errors import UsageError
+from adaptbench.parsers import is_address
 
 # With a host and a port, or Dask would start a cluster of its own, or look for an outside route.
 _ADDRESS = re.compile(r"((tcp|tls|ucxx?|wss?)://)?([\w.-]+|\[[\w:.%]+\]):[0-9]{1,5}")
@@ -31,7 +32,7 @@ def address_of(target: str, wait_secs: float) -> str:
     """`target` is an address, or a scheduler file, which a scheduler that is starting has yet to write."""
     if _ADDRESS.fullmatch(target):
         return target
-    if "://" in target:
+    if is_address(target):
         raise UsageError(f"--cluster {target} is no scheduler's address. One looks like tcp://node1:8786.")
     deadline = time.monotonic() + wait_secs
     while True:

@@ -16,6 +16,7 @@ from adaptbench.runner.cluster.roster import Roster
 from adaptbench.runner.worker.interrupts import Interrupted
 from adaptbench.runner.worker.messages import Attempt, Item, Request
 from adaptbench.settings import Settings
+from adaptbench.suite.config import read_config
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -133,3 +134,14 @@ def test_dask_is_never_given_what_is_no_address(tmp_path, text):
             connection.address_of(target, 0)
     file.write_text(json.dumps({"address": "tls://[::1]:8786"}))
     assert connection.address_of(str(file), 0) == "tls://[::1]:8786"
+
+
+@pytest.mark.parametrize("target", ["run/scheduler.json", "tcp://127.0.0.1:1", "127.0.0.1:1"])
+def test_the_configs_paths_are_from_its_own_folder(tmp_path, target):
+    (tmp_path / "pyproject.toml").write_text(
+        f'[tool.adaptbench]\ncluster = "{target}"\ncluster_files = ["data"]'
+    )
+    assert read_config(tmp_path / "below").settings == {
+        "cluster": target if ":" in target else str(tmp_path / target),
+        "cluster_files": (str(tmp_path / "data"),),
+    }
