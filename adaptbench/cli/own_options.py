@@ -51,7 +51,7 @@ class OwnOptionsFirst(GroupedHelp):
         with self._parsed(without, ctx.parent) as parsed:
             GroupedHelp.invoke(self, parsed)
 
-    def _parsed(self, without: set[str], parent: Any = None, **how: bool) -> Any:
+    def _parsed(self, without: set[str], parent: Any = None, **how: Any) -> Any:
         command = copy.copy(self)
         command.params = [p for p in self.params if not without & {p.name, f"no_{p.name}"}]
         parsed = self.context_class(command, parent, self.name, **how)
@@ -62,24 +62,31 @@ class OwnOptionsFirst(GroupedHelp):
         return parsed
 
     def _claimed(self, names: set[str], *, if_named: bool) -> set[str]:
-        """Those that the benchmarks declare. None if they cannot be imported, which the command will tell."""
+        """Those that the benchmarks declare. Benchmarks that cannot be planned here have none."""
         if not names:
             return set()
         from adaptbench.runner.inventory import make_request
+        from adaptbench.runner.notes import note
         from adaptbench.runner.worker.client import WorkerClient
         from adaptbench.suite.discovery import files_in
         from adaptbench.suite.options import claimed
+        from adaptbench.text import plain_lines
 
         given = self._parsed(self._doubtful(), resilient_parsing=True).params
-        with suppress(UsageError):
+        is_named = False
+        try:
             selection = validate({name: given[name] for name in ("tag", "axis", "filter") if given[name]})
             paths = make_request(split_words(given["words"])[0], {}, []).paths
             files = [file for path in paths for file in files_in(path)]
             beside = {code for folder in {file.parent for file in files} for code in folder.glob("*.py")}
+            is_named = any(_names_any(file, names) for file in {*files, *beside})
             is_python = any(file.suffix == ".py" for file in files)  # C++ is too slow to build on a chance.
-            if (is_python and not if_named) or any(_names_any(file, names) for file in {*files, *beside}):
+            if is_named or (is_python and not if_named):
                 with closing(WorkerClient(make_request(paths, selection, []), lambda text: None)) as worker:
                     return claimed(names, worker.load().custom_settings)
+        except UsageError as error:
+            if is_named and not if_named:  # This may be the true cause of the error that follows.
+                note("Cannot tell which options the benchmarks have here:", *plain_lines(str(error)))
         return set()
 
 

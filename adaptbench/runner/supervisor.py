@@ -20,6 +20,7 @@ from adaptbench.runner.site import Site, ThisMachine
 from adaptbench.runner.store import Store
 from adaptbench.runner.worker.interrupts import Interrupts
 from adaptbench.runner.worker.messages import Inventory, Item, Request
+from adaptbench.settings import DECLARATIONS
 from adaptbench.suite.options import refuse_hidden
 
 
@@ -81,6 +82,10 @@ class Supervisor:
     def _site(self) -> Site:
         parts = self._request, self._outputs, self._schedule, self._interrupts, self._relay
         if self._settings.cluster is None:
+            for name in (name for name in self._request.flags if name.startswith("cluster_")):
+                raise UsageError(
+                    f"{DECLARATIONS[name].flag} needs --cluster, or this run would stay on this machine."
+                )
             return ThisMachine(*parts)
         if find_spec("distributed") is None:
             raise UsageError("--cluster needs Dask. Install adaptbench with its extra cluster.")

@@ -83,3 +83,8 @@ def test_the_setting_is_still_there_in_the_config_and_list_takes_the_option(proj
     assert options["isolate"] == 3 and settings["isolate"]
     command = [sys.executable, "-m", "adaptbench", "list", ".", "--isolate", "3", "--include-dir"]
     assert subprocess.check_output(command, cwd=project.folder, env=project.env) == b"quick\n"
+
+
+def test_a_slip_elsewhere_is_still_named(project):
+    project.write(_BENCHMARK.format({"counters": 1}))
+    assert "matches no" in project.run(".", "--counters", 8, "--filter", "slow", expect=2).stderr

@@ -20,7 +20,7 @@ from adaptbench.errors import UsageError
 from adaptbench.parsers import is_address
 
 # With a host and a port, or Dask would start a cluster of its own, or look for an outside route.
-_ADDRESS = re.compile(r"((tcp|tls|ucxx?|wss?)://)?([\w.-]+|\[[\w:.%]+\]):[0-9]{1,5}")
+_ADDRESS = re.compile(r"((tcp|tls|ucxx?|wss?)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>[0-9]{1,5})")
 _LEAST_CONNECT_SECS = 4.0
 _PROBE_SECS = 1.0
 _CLOSE_SECS = 2.0
@@ -30,7 +30,7 @@ DASKS_ERRORS = (Exception, CancelledError)  # A lost connection shows in many wa
 
 def address_of(target: str, wait_secs: float) -> str:
     """`target` is an address, or a scheduler file, which a scheduler that is starting has yet to write."""
-    if _ADDRESS.fullmatch(target):
+    if _is_usable(target):
         return target
     if is_address(target):
         raise UsageError(f"--cluster {target} is no scheduler's address. One looks like tcp://node1:8786.")
@@ -38,7 +38,7 @@ def address_of(target: str, wait_secs: float) -> str:
     while True:
         try:
             address = json.loads(Path(target).read_bytes())["address"]
-            if _ADDRESS.fullmatch(address):
+            if _is_usable(address):
                 return str(address)
             cause = f"{address!r} is no scheduler's address"
         except OSError as error:
@@ -51,6 +51,11 @@ def address_of(target: str, wait_secs: float) -> str:
                 f"Cannot use {target} as one: {cause}."
             )
         time.sleep(_POLL_SECS)
+
+
+def _is_usable(address: str) -> bool:
+    """A larger port would wrap round to another."""
+    return (match := _ADDRESS.fullmatch(address)) is not None and 0 < int(match["port"]) < 1 << 16
 
 
 class _Client(Client):  # type: ignore[misc]
@@ -91,11 +96,12 @@ def _cause(error: BaseException, address: str) -> str:
         socket.create_connection((host.strip("[]"), int(port)), _PROBE_SECS).close()
     except ConnectionRefusedError:
         return "nothing listens there. If it is still starting, raise --cluster-wait-secs."
-    except (OSError, OverflowError, UnicodeError) as unreachable:
+    except (OSError, UnicodeError) as unreachable:
         return (
             f"{getattr(unreachable, 'strerror', None) or unreachable}. Check the address, and any firewall."
         )
     while earlier := error.__cause__:
         error = earlier
-    cause = "it does not answer as one" if isinstance(error, TimeoutError) else str(error).rstrip(".")
+    is_stranger = isinstance(error, TimeoutError) or "identity()" in str(error)  # the second from a worker
+    cause = "it does not answer as one" if is_stranger else str(error).rstrip(".")
     return f"{cause}. Check the port, tcp:// or tls://, and Dask's settings under distributed.comm.tls."

@@ -23,9 +23,9 @@ class Mailbox:
         self._queue = Queue(name, client)
         self._listening = False
 
-    def send(self, *messages: Message) -> None:
+    def send(self, *messages: Message, wait_secs: float = ANSWER_SECS) -> None:
         """When this returns, the scheduler has them."""
-        self._queue.put(pickle.dumps(messages), callback_timeout=ANSWER_SECS)
+        self._queue.put(pickle.dumps(messages), callback_timeout=wait_secs)
 
     def listen(
         self, deliver: Callable[[Message], None], broken: Callable[[], None], every_secs: float = 0.0

@@ -23,7 +23,7 @@ from adaptbench.runner import placement
 from adaptbench.runner.cluster.locks import gpu_lock_file, locked
 from adaptbench.runner.cluster.mailbox import Mailbox
 from adaptbench.runner.cluster.messages import Hello, Job, Message, release
-from adaptbench.runner.cluster.remote_recorder import RemoteRecorder, without_root
+from adaptbench.runner.cluster.remote_recorder import RemoteRecorder
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.worker.client import WorkerClient
 from adaptbench.runner.worker.interrupts import Interrupted
@@ -128,7 +128,7 @@ class _Node:
         self._request, self._folder = job.bundle.unpack(Path(self._root), job.request)
         measurer = self._measurer({})
         self._spare.append(measurer)
-        planned = measurer.load()
+        planned = job.bundle.as_at_home(measurer.load(), self._root)
         try:
             gpus, no_gpu = measurer.survey(), None
         except AdaptbenchError as error:
@@ -141,7 +141,6 @@ class _Node:
         if job.bundle.include_dirs:  # The record names the user's folders, and not their copies.
             given = self._settings.include_dir
             items = [replace(item, settings=replace(item.settings, include_dir=given)) for item in items]
-        builds = without_root(planned.builds, self._root)
         self._items = {item.index: item for item in items}
         self._confine, self._start_up_secs = len(gpus) > 1, time.monotonic() - began
         plan = repr([(item.index, item.name, item.device, item.baseline) for item in items])
@@ -158,7 +157,7 @@ class _Node:
             no_gpu=no_gpu,
             devices=frozenset(item.device for item in items),
             plan=hashlib.sha256(plan.encode()).hexdigest(),
-            inventory=pickle.dumps(replace(planned, specializations=items, builds=builds)),
+            inventory=pickle.dumps(replace(planned, specializations=items)),
         )
         self._send(("hello", hello))
 
@@ -173,7 +172,7 @@ class _Node:
                 confined = ordinal is not None and self._confine
                 measurer = self._measurer(placement.variables_at(ordinal or 0) if confined else {})
             with closing(measurer):
-                recorder = cast(Recorder, RemoteRecorder(self._send, self._root))
+                recorder = cast(Recorder, RemoteRecorder(self._send, self._root, self._job.bundle))
                 items = self._items_for(slot)
                 self._job.schedule.work(slot, measurer, recorder, self._settings, self._start_up_secs, items)
         self._send(("closed", slot))

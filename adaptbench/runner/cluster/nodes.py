@@ -17,6 +17,7 @@ from adaptbench.runner.cluster.messages import Hello, Job, Message, release
 
 _LOOK_SECS = 0.5
 _GATHER_SECS = 0.1
+_LAST_ANSWER_SECS = 5.0  # Whoever has pressed Ctrl-C will not wait out a silent scheduler.
 # The scheduler unpickles a task, and need not have adaptbench. So the task names our code in a string.
 _TASK = "__import__('pkgutil').resolve_name('adaptbench.runner.cluster.node:serve')({!r}, {!r}, {})"
 
@@ -45,7 +46,7 @@ class Nodes:
         self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._taken: set[str] = set()  # the addresses that have a node, or have refused one
         self._count = 0
-        self._next_look = 0.0
+        self._next_look, self._answer_secs = 0.0, ANSWER_SECS
         self._stopping = self._is_lost = False
         with self._talking():
             self._news, self._wants = (Mailbox(client, f"{self._run}-{name}") for name in ("news", "wants"))
@@ -78,11 +79,11 @@ class Nodes:
 
     def send(self, node: Node, *order: object) -> None:
         with self._talking():
-            node.orders.send(order)
+            node.orders.send(order, wait_secs=self._answer_secs)
 
     def stop(self) -> None:
         """Each node records the rounds that it has, ends its processes, and ends."""
-        self._stopping, self._next_look = True, 0.0
+        self._stopping, self._next_look, self._answer_secs = True, 0.0, _LAST_ANSWER_SECS
         for node in list(self.live.values()):
             self.send(node, "stop")
             if not node.has_begun:  # Its worker may be busy for long.
@@ -93,13 +94,13 @@ class Nodes:
             mailbox.close()
 
     def _look(self) -> None:
-        workers = self._client.nthreads(callback_timeout=ANSWER_SECS)
+        workers = self._client.nthreads(callback_timeout=self._answer_secs)
         self._taken &= workers.keys() | {node.address for node in self.live.values()}
         for node in self.live.values():
             if not node.is_ending and (node.address not in workers or node.task.done()):
                 node.is_ending = True
                 # By way of the queue, so that it comes after all that the node has sent.
-                self._news.send((node.number, "ended", _refusal(node.task)))
+                self._news.send((node.number, "ended", _refusal(node.task)), wait_secs=self._answer_secs)
         for address in sorted(workers.keys() - self._taken) if not self._stopping else ():
             self._add(address)
 

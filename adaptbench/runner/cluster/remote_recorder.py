@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from adaptbench.engine.progress import Listener, Progress
-from adaptbench.record.context_model import BuildRecord
+from adaptbench.runner.cluster.bundle import Bundle
 from adaptbench.runner.cluster.messages import Message
 from adaptbench.runner.worker.messages import Attempt, Item
 
@@ -20,8 +20,8 @@ _SIGNAL_SECS = 1.0
 class RemoteRecorder:
     """One slot's. Each call becomes a message, with the node's own folder taken out of paths."""
 
-    def __init__(self, send: Callable[..., None], root: str) -> None:
-        self._send, self._root = send, root
+    def __init__(self, send: Callable[..., None], root: str, bundle: Bundle) -> None:
+        self._send, self._root, self._bundle = send, root, bundle
         self._under_way: list[Message] = []  # The latest goes with the next message.
 
     def __getattr__(self, method: str) -> Callable[..., None]:
@@ -47,14 +47,9 @@ class RemoteRecorder:
         if _SIGNALLED.search(attempt.error or ""):
             time.sleep(_SIGNAL_SECS)  # If the node is going too, this is no failure and is never sent.
         error, stack = (text and text.replace(self._root, "") for text in (attempt.error, attempt.traceback))
-        builds = without_root(attempt.builds, self._root)
-        self._call("finish", slot, item, replace(attempt, error=error, traceback=stack, builds=builds))
+        attempt = self._bundle.as_at_home(attempt, self._root)
+        self._call("finish", slot, item, replace(attempt, error=error, traceback=stack))
 
     def _call(self, *message: object) -> None:
         earlier, self._under_way = self._under_way, []
         self._send(*earlier, message)
-
-
-def without_root(builds: list[BuildRecord], root: str) -> list[BuildRecord]:
-    """Otherwise each node's build of one file would be recorded as another."""
-    return [b | {"flags": b["flags"] and [flag.replace(root, "") for flag in b["flags"]]} for b in builds]

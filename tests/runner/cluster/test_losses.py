@@ -88,3 +88,18 @@ def test_imports_that_kill_every_worker_end_the_run(project, cluster):
     cluster.add_workers({}, {}, {})
     project.write("os.kill(int(os.environ['DASK_WORKER_PID']), signal.SIGKILL)\ntime.sleep(60)")
     assert "keep dying as they import" in project.run(".", expect=2).stderr
+
+
+def test_ctrl_c_does_not_wait_out_a_silent_scheduler(project, cluster):
+    cluster.add_workers({})
+    project.write("@host\ndef held(state):\n    log('in')\n    hold()")
+    project.env["BEFORE_DASK"] = "import adaptbench.runner.cluster.mailbox as it; it.ANSWER_SECS = 3600"
+    with project.start(".") as run:
+        try:
+            until(project.log)
+            cluster.scheduler.send_signal(signal.SIGSTOP)
+            run.send_signal(signal.SIGINT)
+            said = run.communicate(timeout=120)[1]
+        finally:
+            run.kill()
+    assert run.returncode == 130 and "Interrupted after 0 of 1" in said

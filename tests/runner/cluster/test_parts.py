@@ -129,7 +129,14 @@ def test_dask_is_never_given_what_is_no_address(tmp_path, text):
     connection = pytest.importorskip("adaptbench.runner.cluster.connection", exc_type=ImportError)
     file = tmp_path / "scheduler.json"
     file.write_text(text)
-    for target in (str(file), str(tmp_path), str(tmp_path / "missing.json"), "tcp://:8786", "node1", ":8786"):
+    for target in (
+        str(file),
+        str(tmp_path),
+        str(tmp_path / "missing.json"),
+        "tcp://:8786",
+        "127.0.0.1:65537",
+        ":8786",
+    ):
         with pytest.raises(UsageError, match="tcp://node1:8786"):
             connection.address_of(target, 0)
     file.write_text(json.dumps({"address": "tls://[::1]:8786"}))

@@ -39,6 +39,7 @@ def test_no_dask_and_flags_that_cannot_go_with_a_cluster(project):
     project.write(_QUICK)
     for flag in (["--in-process"], ["--profile"], ["--lock-clocks", "max"]):
         assert "cannot go with --cluster" in refusal(project, "--cluster", "scheduler.json", *flag)
+    assert "--cluster-wait-secs needs --cluster" in refusal(project)
     project.env["BEFORE_DASK"] = "sys.modules['distributed'] = None"
     assert "with its extra cluster" in refusal(project, "--cluster", "scheduler.json")
 
@@ -47,6 +48,8 @@ def test_no_workers_and_then_none_that_can_import_or_has_a_gpu(project, cluster)
     project.write("import no_such_module")
     assert f"The cluster at {cluster.address} has no workers" in refusal(project)
     cluster.add_workers({"CUDA_VISIBLE_DEVICES": ""})
+    (ready,) = cluster.folder.glob("worker-*.ready")
+    assert "does not answer as one" in refusal(project, "--cluster", ready.read_text())
     said = project.run(".", expect=2).stderr
     assert "No module named 'no_such_module'" in said and str(cluster.folder) not in said
     project.write("@ab.benchmark\ndef kernel(state): pass")

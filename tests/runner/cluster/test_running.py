@@ -232,3 +232,37 @@ def test_cpp_is_built_on_the_worker_with_its_headers(project, cluster):
     record = project.record()
     assert [(entry["items"], entry["settings"]) for entry in record["specializations"]] == [(7, {})]
     assert str(cluster.folder) not in str(record)
+
+
+def test_an_edit_stops_a_resume_wherever_the_code_and_the_workers_folders_are(project, cluster, tmp_path):
+    files = ["bench_it.py", "near.py", "../installed/far.py"]
+    (tmp_path / "installed").mkdir()
+    for name in files[1:]:
+        (project.folder / name).write_text(f"# {name}\n")
+    project.write("""
+        @host(axes={"n": range(2)})
+        def sweep(state, n):
+            import near, far
+            assert n == 0 or os.path.exists(LOG + ".go")
+            state.run(nothing)
+    """)
+    path = {"PYTHONPATH": f"{project.env['PYTHONPATH']}:{tmp_path / 'installed'}"}
+    cluster.add_workers(path)
+    project.run(".", "--repeat", "1", expect=1)
+    assert project.record()["context"]["environment"]["sources"].keys() >= set(files)
+
+    cluster.remove_workers()
+    (cluster.folder / ".deep/er").mkdir(parents=True)
+    cluster.add_workers(path | {"DASK_TEMPORARY_DIRECTORY": str(cluster.folder / ".deep/er")})
+    texts = {project.folder / name: (project.folder / name).read_text() for name in files}
+    for file, text in texts.items():
+        file.write_text(f"{text}# an edit\n")
+    said = project.run(".", "--repeat", "1", "--resume", expect=2).stderr
+    assert f": {', '.join(sorted(files))} changed since" in said
+
+    for file, text in texts.items():
+        file.write_text(text)
+    (project.folder / "log.go").touch()
+    project.run(".", "--repeat", "1", "--resume")
+    sources = project.record()["context"]["environment"]["sources"]
+    assert sources.keys() >= set(files) and all(sources.values())
