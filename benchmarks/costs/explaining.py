@@ -45,15 +45,16 @@ def traced_pass() -> Iterator[Row]:
     _, before = ([ab.measure(call) for call in calls.values()] for _ in range(2))
     with mock.patch.object(backend, "trace_kernels", timed):
         ab.measure(throwaway(), trace_kernels=True)
-        traced = [ab.measure(call, trace_kernels=True) for call in calls.values()]
+        *_, traced = ([ab.measure(call, trace_kernels=True) for call in calls.values()] for _ in range(3))
+    passes = [median(took[1 + index :: len(calls)]) for index in range(len(calls))]
     after = [ab.measure(call) for call in calls.values()]
-    for name, result, secs in zip(calls, traced, took[1:], strict=True):
+    for name, result, secs in zip(calls, traced, passes, strict=True):
         kernels = result.record["kernels"]
         times = {"µs": result.seconds * 1e6, "kernels' µs": sum(k["time_secs"] for k in kernels) * 1e6}
         line = {"traced": name, "pass, ms": f"{secs * 1e3:.1f}", "kernels": str(len(kernels))}
         yield row(line | {heading: f"{us:.2f}" for heading, us in times.items()})
     loading = f"(and {took[0] * 1e3:.0f} ms for a process's first)"
-    yield row(at_most("the longest traced pass", max(took[1:]) * 1e3, 20, "{:.1f} ms", loading))
+    yield row(at_most("the longest traced pass", max(passes) * 1e3, 20, "{:.1f} ms", loading))
     for what, figure, share in (("GPU", "seconds", 0.01), ("host", "host_seconds", 0.03)):
         ratio = median(
             getattr(new, figure) / getattr(old, figure) for old, new in zip(before, after, strict=True)

@@ -22,6 +22,7 @@ COUNTS = {
     "sm_cycles": 600,
     "busiest_sm_cycles": 1000,
     "l2": 40,
+    "l2_sectors": 30,
     "l2_cycles": 25_000,
     "l2_hz": 1e9,
 }
@@ -171,6 +172,16 @@ def test_declared_bytes_give_the_bandwidth_and_far_more_traffic_is_pointed_out(g
     assert wasteful["bytes_per_second"] == pytest.approx(10 * MIB / 50e-6, rel=0.02)
     assert (codes(honest), codes(wasteful)) == ([], ["excess_traffic"])
     assert "4.0 times the 10 MiB" in wasteful["warnings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("counts", "percent"), [({"l1": 90}, 54), ({"l2": 100}, 45), ({"l2_sectors": 96}, 48)]
+)
+def test_memory_throughput_is_that_of_the_busiest_level(gpu, counts, percent):
+    gpu.cupti.counts |= {METRICS[name]: value for name, value in counts.items()}
+    assert run(gpu, counters=True)["counters"]["memory_throughput_percent"] == pytest.approx(
+        percent, rel=0.02
+    )
 
 
 def test_a_counter_that_the_gpu_lacks_is_null(gpu):

@@ -26,12 +26,14 @@ METRICS = {
     "l1": "l1tex__throughput.avg.pct_of_peak_sustained_active",
     "sm_cycles": "sm__cycles_active.avg",
     "busiest_sm_cycles": "sm__cycles_active.max",
-    "l2": "lts__t_sectors.avg.pct_of_peak_sustained_active",
+    "l2": "lts__throughput.avg.pct_of_peak_sustained_active",
+    "l2_sectors": "lts__t_sectors.avg.pct_of_peak_sustained_active",
     "l2_cycles": "lts__cycles_active.avg",
     "l2_hz": "lts__cycles_elapsed.avg.per_second",
 }
 _EXCESS_FACTOR = 2
 _STRAY_BYTES = 1 << 20  # the kernels' code, and the profiler's own
+_PROFILERS_L2_SECS = 2.5e-6  # at most, in the L2's busiest part; it asks for few sectors
 
 
 def read_counters(device: Device, timer: EventTimer, timed: Timed) -> Findings:
@@ -67,9 +69,11 @@ def _figures(counts: Mapping[str, float], secs: float, peak_bytes_per_second: fl
 
     # An SM that had no work counts as idle for as long as the busiest had some.
     busy = over(counts["sm_cycles"], counts["busiest_sm_cycles"])
+    l2_secs = over(counts["l2_cycles"], counts["l2_hz"])
     memories = (
         counts["l1"] * busy,
-        counts["l2"] * over(counts["l2_cycles"], counts["l2_hz"] * secs),
+        over(counts["l2_sectors"] * l2_secs, secs),
+        over(counts["l2"] * l2_secs - 100 * _PROFILERS_L2_SECS, secs),
         100 * over(over(counts["read"] + counts["written"], secs), peak_bytes_per_second),
     )
     return {
