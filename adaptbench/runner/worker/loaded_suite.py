@@ -137,7 +137,7 @@ class LoadedSuite:
             attempt,
             packages=imported_packages(),
             builds=loaded_builds(),
-            sources=self._sources.loaded(time.monotonic() - began),
+            sources=self._sources.loaded(time.monotonic() - began, repeated=round_number > 0),
             left_behind=left_behind,
             worker=os.getpid(),
             secs=time.monotonic() - began,
