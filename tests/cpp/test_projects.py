@@ -36,8 +36,12 @@ def test_the_cmake_example_builds_a_library_that_runs(project, nvcc, tmp_path):
     project.run("build/libbench.so", "--filter", "host", "--launches", 3)
     assert [result["checked"] for result in project.record()["specializations"]] == [True, True]
     assert project.record()["context"]["environment"]["builds"][0]["flags"] is None
-    project.run("build/libbench.so", "--dry")
-    assert sorted(names(project.record(), "skipped")) == ["fill", "host_sort, n: 1024", "host_sort, n: 16384"]
+    project.run("build/libbench.so", "--dry", "--json-out", "dry.json")
+    assert sorted(names(project.record("dry.json"), "skipped")) == [
+        "fill",
+        "host_sort, n: 1024",
+        "host_sort, n: 16384",
+    ]
     assert (EXAMPLE / "CMakeLists.txt").read_text() in (ROOT / "docs" / "cpp.md").read_text()
 
 
