@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from adaptbench.record.run import Run
     from adaptbench.results.ranking import Ranking
     from adaptbench.results.tuning import Tuning
+    from adaptbench.runner.tuning.search import tune
     from adaptbench.suite.decorator import benchmark
 
 __all__ = [

@@ -15,7 +15,7 @@ from adaptbench.engine.checking import needs_arguments, passes
 from adaptbench.engine.reference import Reference, ReferenceCheck
 from adaptbench.errors import UsageError
 from adaptbench.frameworks import backward
-from adaptbench.frameworks.arrays import address_of as address_of
+from adaptbench.frameworks.arrays import address_of
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 

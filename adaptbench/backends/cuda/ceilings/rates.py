@@ -13,7 +13,7 @@ from adaptbench.backends.cuda.compile.parameters import KERNELS
 from adaptbench.backends.cuda.driver.api import CudaError, check, driver, driver_version
 from adaptbench.backends.cuda.driver.memory import empty
 from adaptbench.backends.cuda.timing.resources import BLOCK, TimingResources
-from adaptbench.engine.task import address_of
+from adaptbench.frameworks.arrays import address_of
 
 DTYPES = ("float32", *cublas.FORMATS)
 _METHOD = 1  # part of the cache's key: raise it when a measurement below changes

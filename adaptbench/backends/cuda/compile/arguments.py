@@ -12,8 +12,8 @@ import numpy as np
 
 from adaptbench.backends.cuda.compile.parameters import Parameter
 from adaptbench.backends.cuda.driver.streams import timed_stream
-from adaptbench.engine.task import address_of
 from adaptbench.errors import UsageError
+from adaptbench.frameworks.arrays import address_of
 
 _WANTED = {
     "pointer": "an array on the GPU (see cuda.to_device), an address or None",

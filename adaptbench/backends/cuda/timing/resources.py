@@ -13,7 +13,7 @@ from adaptbench.backends.cuda.driver.device import Device, current_context, sync
 from adaptbench.backends.cuda.driver.events import elapsed_secs, new_event
 from adaptbench.backends.cuda.driver.memory import DeviceArray, empty
 from adaptbench.backends.cuda.timing.gate import Gate
-from adaptbench.engine.task import address_of
+from adaptbench.frameworks.arrays import address_of
 
 QUEUE_DEPTH = 4  # the most spans in flight
 BLOCK = 256
