@@ -1,6 +1,7 @@
 """Whether an array is close enough to the one that it should be."""
 
 import math
+import sys
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +22,7 @@ class Expected:
 
     def error_of(self, actual: Array, name: str, rtol: float | None, atol: float | None) -> float:
         """The largest absolute difference, or a Mismatch."""
-        wanted = self.array
+        wanted, spoiled = self.array, actual.writable
         if actual.shape != wanted.shape:
             raise Mismatch(f"{name} has the shape {actual.shape}, and the reference's has {wanted.shape}")
         with np.errstate(all="ignore"):
@@ -39,8 +40,9 @@ class Expected:
                     bad = ~xp.isfinite(errors) | (errors > atol + rtol * abs(want))
                 if count := int(bad.sum()):
                     at = int((bad * 1).argmax())
-                    first = first or _describe(start + at, actual.shape, got[at].item(), want[at].item())
-                worst = float(errors.max())
+                    pair = [x if isinstance(x, int) else x.item() for x in (got[at], want[at])]
+                    first = first or _describe(start + at, actual.shape, spoiled, *pair)
+                worst = float(min(errors.max(), sys.float_info.max) if dtype == "object" else errors.max())
                 largest = worst if math.isnan(worst) else max(largest, worst)
                 wrong, start = wrong + count, start + len(got)
         if wrong:
@@ -75,7 +77,7 @@ class Expected:
                 kept = xp.where(chunk < limit, chunk, 0)
                 total, count = total + float(kept.sum()), count + int((kept > 0).sum())
                 high = max(high, float(kept.max()))
-            return total / max(count, 1), high
+            return min(total / max(count, 1), high), high  # The total may have overflowed.
 
         highest = below(math.inf)[1]
         return *below(highest), highest
@@ -86,16 +88,16 @@ def _common_dtype(first: Array, second: Array, *, exact: bool) -> str:
     if "complex" in names:
         return "complex128"
     if first.is_whole and second.is_whole and exact:
-        return "int64"
+        return "object" if "object" in names else "int64"
     return "float64" if "64" in names or first.is_whole or second.is_whole else "float32"
 
 
-def _describe(position: int, shape: tuple[int, ...], got: Any, want: Any) -> str:
+def _describe(position: int, shape: tuple[int, ...], spoiled: bool, got: Any, want: Any) -> str:
     where = f" at {[int(index) for index in np.unravel_index(position, shape)]}" if shape else ""
     shown = [f"{value:.7g}" if isinstance(value, float | complex) else str(value) for value in (got, want)]
     why = ""
     if want != want:
         why = ", and NaN never passes"
-    elif got != got or (isinstance(want, int) and got == want ^ 1):
+    elif spoiled and (got != got or (isinstance(want, int) and got == want ^ 1)):
         why = " (so it may be unwritten: an output is spoiled before the call, and before reset=)"
     return f"{where}: {shown[0]} where the reference has {shown[1]}{why}"

@@ -4,7 +4,6 @@ import math
 import numbers
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ class Array:
     def __init__(self, data: Any, *, writable: bool = True) -> None:
         self.data, self.writable = data, writable
         self.shape, self.dtype = tuple(data.shape), str(data.dtype).removeprefix("torch.")
-        self.is_whole = self.dtype.startswith(("int", "uint", "bool"))
+        self.is_whole = self.dtype.startswith(("int", "uint", "bool", "object"))  # a Python int past 64 bits
 
     @property
     def precision(self) -> tuple[float, float]:
@@ -158,8 +157,7 @@ def as_array(value: Any) -> Array | None:
         return None
     data = np.asarray(value)
     if isinstance(value, int) and data.dtype == object:
-        with suppress(OverflowError):
-            data = np.asarray(float(value))
+        return Array(data, writable=False)
     if data.dtype.kind not in "biufc" and not data.dtype.name.startswith(("bfloat", "float8")):
         return None
     kind = _PythonNumber if type(value) in (float, complex) else Array

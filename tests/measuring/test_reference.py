@@ -25,6 +25,7 @@ def error_of(fn, reference, **keywords):
     [
         (3, 3, 0),
         (1 << 80, 1 << 80, 0),
+        pytest.param(1 << 2000, 1 << 2000, 0, id="past-floats"),
         (True, np.True_, 0),
         (1.0 + 1e-6, 1.0, 1e-6),
         (1j, 1j, 0),
@@ -53,6 +54,10 @@ def test_right_answers_pass_and_the_largest_error_is_recorded(got, wanted, error
         (np.minimum(MASKED, 0), MASKED, "differs"),
         (X.astype("float16").astype("float32"), X, "with rtol=0.00012"),
         ((1 << 60) + 2, 1 << 60, "differs"),
+        ((1 << 80) + 1, 1 << 80, "The largest error is 1"),
+        pytest.param(0, 1 << 2000, "0 where", id="past-floats"),
+        (np.zeros(4), np.array([1, 1.5, 1.6, 1.7]) * 1e308, "in 4 of 4"),
+        (3, 2, "3 where the reference has 2. The largest"),  # A number cannot have been left unwritten.
         (np.array([1], "uint8"), np.array([3], "uint8"), "largest error is 2"),
         ((X, X), (X, -X), r"output\[1\] differs"),
         ((X, X), X, r"returned output\[0\] to output\[1\], and the reference one value"),
