@@ -144,6 +144,7 @@ def test_kernels_leave_an_ordinary_table_as_it_is_until_asked_for():
         "                  grid 8×2, block 256, 40 registers, occupancy 75%",
         "   25%  5.000 µs  Scan",
     ]
+    assert "however small the grid" in " ".join(table(record, kernels=True))
     assert "  75% 15.00 µs 4 × Sweep: grid 8×2, block 256, 40 registers, occupancy 75%" in repr(record[0])
 
 

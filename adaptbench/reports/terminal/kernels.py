@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 
 Labels = Mapping[str, str]  # by signature
 
+_KEY = (
+    "Shares are of the kernels' total, which leaves out the gaps between them. A kernel's occupancy is the "
+    "most that its block, registers and shared memory allow, however small the grid."
+)
+
 
 def labels(results: Iterable[Result]) -> Labels:
     signatures = list({kernel["name"]: None for r in results for kernel in r.record["kernels"] or ()})
@@ -63,6 +68,7 @@ def lines(results: Sequence[Result], screen: Screen) -> Iterator[Line]:
             yield from screen.paragraph(title, hang=18)
             if figures := _launch_figures(kernel):
                 yield from screen.paragraph(figures, "dim", indent=min(18, screen.width // 4))
+    yield from screen.paragraph(_KEY, "dim")
 
 
 def _shares(result: Result) -> list[tuple[str, "KernelRecord"]]:

@@ -42,7 +42,8 @@ class Layout:
         texts = [axes, *([case.get(axis, "-") for axis in axes] for case in cases)]
         cells = [[quoted(screen.name(text)) for text in row] for row in texts]
         widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-        self._labels = [GAP.join(map(padded, row, widths)) for row in cells] + [_MEAN] * (len(cases) > 1)
+        self._has_mean = len(cases) > 1 and len(pivot.rivals) > 1
+        self._labels = [GAP.join(map(padded, row, widths)) for row in cells] + [_MEAN] * self._has_mean
         self._label_width = max(map(cell_len, self._labels))
 
     def suits(self, run: Run) -> bool:
@@ -135,7 +136,7 @@ class Layout:
             ratios = self.pivot.speedups(rival).values()
             mean = format_ratio(geometric_mean(ratios))
             mean += f" in {len(ratios)}" if len(ratios) < len(rows) else ""
-        return list(map(self._screen.words, cells + [mean] * (len(rows) > 1)))
+        return list(map(self._screen.words, cells + [mean] * self._has_mean))
 
     def _cell(self, row: Row, rival: Rival, figure: str) -> str:
         if (result := row.results.get(rival)) is None:

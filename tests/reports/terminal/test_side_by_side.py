@@ -144,3 +144,8 @@ def test_bad_flags(tmp_path, capsys, flags, message):
     with pytest.raises(UsageError, match=message):
         show.command(str(write(tmp_path / "r.json", *entries())), **flags)
     assert not capsys.readouterr().out
+
+
+def test_one_rival_has_no_mean():
+    lines = shown(run(*entries(baseline=False)), pivot=["algo"])
+    assert "800.0 µs" in "".join(lines) and "geometric mean" not in "".join(lines)
