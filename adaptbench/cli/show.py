@@ -43,6 +43,8 @@ def command(
     from adaptbench.reports.terminal.checklist import checklist_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
     from adaptbench.reports.terminal.table import View, print_run
+    from adaptbench.reports.tuning import pick_line
+    from adaptbench.results.tuning import Tuning
 
     if flat and pivot is not None:
         raise UsageError("--flat and --pivot ask for different tables: give one of them.")
@@ -50,5 +52,8 @@ def command(
     run = load_abridged(file)
     out = console()
     print_run(run, out, top, View(costs, kernels, axes, "time" if top and sort is None else sort))
+    if any("tie_threshold_percent" in result.record for result in run):
+        picks = (pick_line(search.rows(), decided=search.decided) for search in Tuning.from_run(run))
+        print_lines(out, [[], *(line for text in picks for line in Screen.of(out).paragraph(text, hang=2))])
     if checklist:
         print_lines(out, [[], *checklist_lines(run, Screen.of(out))])

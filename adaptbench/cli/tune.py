@@ -51,6 +51,9 @@ def command(
 
     terms = Terms.parse(threshold_percent, budget_secs, flags=True)
     paths, option_args = split_words(words)
+    for flag in (word.partition("=")[0] for word in option_args):
+        if flag.startswith("--") and flag.removeprefix("--") in NOT_FOR_A_RACE:
+            raise UsageError(f"A search cannot take {flag}. Give it to run, with the pick.")
     shape_axes = tuple(axis.strip() for given in per or () for axis in given.split(","))
     request = make_request(paths, flags, option_args)
     if not request.paths:
@@ -60,4 +63,4 @@ def command(
     outputs = Outputs(request.settings)
     supervisor = Supervisor(request, outputs, RaceEachShape(terms))
     run, cut_short = supervisor.run()
-    raise typer.Exit(conclude(run, cut_short, request.settings, outputs, terms.threshold_percent))
+    raise typer.Exit(conclude(run, cut_short, request.settings, outputs))

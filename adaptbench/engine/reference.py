@@ -77,6 +77,17 @@ class ReferenceCheck:
             error = self._error_after_spoiling(kept)
         self.largest_error = max(self.largest_error or 0.0, error)
 
+    def inputs_have_changed(self) -> bool:
+        """Whether the reference no longer gives the answer that it gave first."""
+        with suppress(Exception):  # Nothing can be told from an answer with NaN, or from an error.
+            self._error_of({name: expected.array for name, expected in self._expected().items()})
+            _restore(self._reset, self._arguments)
+            try:
+                self._error_of(_outputs(self._reference(*self._arguments), "reference"))
+            except Mismatch:
+                return True
+        return False
+
     def _spoil_fresh_outputs(self) -> Outputs:
         """An allocator hands freed memory out again, with the right answer still in it.
 

@@ -248,6 +248,9 @@ class MeasurementRecord(CostsRecord):
     reference_error: NotRequired[
         Annotated[NonNegative | None, about("With reference=: the largest absolute difference from it.")]
     ]
+    tie_threshold_percent: NotRequired[
+        Annotated[NonNegative, about("In a search: times this close to the best are tied with it.")]
+    ]
     host_name: NotRequired[Annotated[str | None, about("The machine that ran it, on a cluster.")]]
     repeats: Annotated[RepeatsRecord | None, about("Where several measurements were pooled.")]
     warnings: list[WarningRecord]

@@ -9,7 +9,8 @@ _PREFIX = "per:"
 
 
 def shape_tags(keys: Iterable[str]) -> list[str]:
-    return [_PREFIX + key for key in keys]
+    """Each benchmark has a pick of its own, so per:algo marks every search."""
+    return [_PREFIX + key for key in dict.fromkeys(("algo", *keys))]
 
 
 def shape_keys(tags: Iterable[str]) -> list[str]:
@@ -18,4 +19,6 @@ def shape_keys(tags: Iterable[str]) -> list[str]:
 
 def shape_of(meta: Mapping[str, Any], keys: Iterable[str]) -> str:
     """The name that the configurations of one shape share."""
-    return specialization_name(meta["algo"], {key: meta[key] for key in keys if key in meta})
+    return specialization_name(
+        meta["algo"], {key: meta[key] for key in keys if key in meta and key != "algo"}
+    )

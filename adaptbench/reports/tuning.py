@@ -44,6 +44,15 @@ def tuning_lines(name: str, ranked: Sequence[Placed], *, decided: bool) -> Itera
         yield "The search ended before the finals had confirmed this pick, which rests on few launches."
 
 
+def pick_line(rows: Sequence[Mapping[str, Any]], *, decided: bool) -> str:
+    """From `Tuning.rows`. Empty if there is no pick."""
+    if rows[0]["status"] != "best":
+        return ""
+    ties = sum(row["status"] == "tied" for row in rows)
+    remarks = f", with {ties:,} tied" * bool(ties) + ", not confirmed by the finals" * (not decided)
+    return f"best: {plain(rows[0]['name'])}: {format_time(rows[0]['seconds'])}{remarks}"
+
+
 def _table(shown: Sequence[Placed]) -> Iterator[str]:
     from rich.cells import cell_len  # here, so that a search which prints nothing need not wait for it
 

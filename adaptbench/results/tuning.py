@@ -31,8 +31,8 @@ class Tuning:
         shape: Config,
         entries: Sequence[tuple[Kind, Any]],
         configs: Mapping[int, Config],
-        threshold_percent: float,
         run: Callable[[], Run],
+        threshold_percent: float | None = None,
     ) -> None:
         self.name, self.shape = name, shape
         self._configs, self._run = configs, run
@@ -43,6 +43,8 @@ class Tuning:
         if measured:
             self._lead, best = min(measured, key=lambda pair: pair[0].claim)
             self._ranked.append(("best", best))
+            if threshold_percent is None:
+                threshold_percent = best.get("tie_threshold_percent", THRESHOLD_PERCENT)
             for standing, entry in sorted(measured, key=lambda pair: pair[0].secs):
                 if entry is not best:
                     tied = standing.ties_with(self._lead, threshold_percent)
@@ -51,8 +53,11 @@ class Tuning:
             self._ranked += [(status, entry) for kind, entry in in_order if kind == wanted]
 
     @classmethod
-    def from_run(cls, run: Run, *, threshold_percent: float = THRESHOLD_PERCENT) -> list["Tuning"]:
-        """One for each shape of a saved search. Values that JSON cannot hold come back as their names."""
+    def from_run(cls, run: Run, *, threshold_percent: float | None = None) -> list["Tuning"]:
+        """One for each shape of a saved search, by default with the threshold that it had.
+
+        Values that JSON cannot hold come back as their names.
+        """
         if run.source != "adaptbench":
             raise UsageError(f"A search cannot be read from a file of {run.source}.")
         keys = {result.meta["algo"]: shape_keys(result.record["tags"]) for result in run}
@@ -64,8 +69,9 @@ class Tuning:
         for name, entries in shapes.items():
             first = entries[0][1]["meta"]
             shape = {key: first[key] for key in keys.get(first["algo"], ()) if key in first}
+            shape.pop("algo", None)
             configs = {entry["index"]: _labels(entry, shape) for _, entry in entries}
-            found.append(cls(name, shape, entries, configs, threshold_percent, lambda: run))
+            found.append(cls(name, shape, entries, configs, lambda: run, threshold_percent))
         return found
 
     @property

@@ -12,14 +12,10 @@ from adaptbench.text import counted
 
 
 def conclude(
-    run: Run,
-    cut_short: KeyboardInterrupt | AdaptbenchError | None,
-    settings: Settings,
-    outputs: Outputs,
-    threshold_percent: float,
+    run: Run, cut_short: KeyboardInterrupt | AdaptbenchError | None, settings: Settings, outputs: Outputs
 ) -> int:
     """Print the picks and return the exit code. An error that cut the search short is raised after them."""
-    searches = Tuning.from_run(run, threshold_percent=threshold_percent)
+    searches = Tuning.from_run(run)
     if settings.dry:
         note(f"Dry run: {counted(len(run.skipped), 'configuration')} would be raced.")
         return 0

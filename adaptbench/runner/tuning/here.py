@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from adaptbench.backends import Backend
 from adaptbench.backends.cuda.compile.queue import Deferred
+from adaptbench.engine.checking import WrongAnswer
+from adaptbench.engine.reference import Reference, ReferenceCheck
 from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.measuring.counts import Counts
@@ -22,9 +24,11 @@ from adaptbench.runner.worker.racing import Racing
 _SLOW_SECS, _MOST_KEPT = 0.1, 16
 
 
-class ContextEnded(AdaptbenchError):
-    def __init__(self, item: Item, attempt: Attempt) -> None:
-        super().__init__(f"The search stopped, because {item.name} ended the CUDA context.")
+class Stopped(AdaptbenchError):
+    """One configuration has left the process in a state in which every other would fail."""
+
+    def __init__(self, item: Item, attempt: Attempt, what: str) -> None:
+        super().__init__(f"The search stopped, because {item.name} {what}.")
         self.item, self.attempt = item, attempt
 
 
@@ -48,11 +52,12 @@ class InThisProcess:
         stage = f"{self._screened:,} of {len(self._points):,} screened"
         stage = f"round {round.number} of the finals" if round.number else stage
         self._status.show(stage + (f", {self._failed:,} failed" if self._failed else ""))
+        wrong = False
         try:
             with self._racing.during(round):
                 attempt = self._measure(item, round)
         except (Exception, Deferred) as error:
-            attempt = attempt_ended_by(error)
+            attempt, wrong = attempt_ended_by(error), isinstance(error, WrongAnswer)
         if attempt.needs_restart:
             self._kept.clear()
             gc.collect()  # The traceback's frames held its arrays.
@@ -60,7 +65,9 @@ class InThisProcess:
             from adaptbench.backends.cuda.info import context_is_usable
 
             if not context_is_usable():
-                raise ContextEnded(item, attempt)
+                raise Stopped(item, attempt, "ended the CUDA context")
+        if wrong and self._inputs_have_changed():
+            raise Stopped(item, attempt, "changed the inputs: the reference no longer gives its first answer")
         self._screened += not (round.number or attempt.deferred)
         return attempt
 
@@ -74,6 +81,12 @@ class InThisProcess:
         self._kept.pop(item.index, None)
         self._failed += outcome.error is not None
         self._finish(item, outcome)
+
+    def _inputs_have_changed(self) -> bool:
+        task = self._common
+        if task.buffers or not isinstance(task.reference, Reference):  # Buffers are made for each round.
+            return False
+        return ReferenceCheck(task.fn, task.reset, task.reference, task.rtol, task.atol).inputs_have_changed()
 
     def _measure(self, item: Item, round: RaceRound) -> Attempt:
         began = time.monotonic()

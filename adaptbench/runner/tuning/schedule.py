@@ -31,7 +31,7 @@ class RaceEachShape:
         items: Iterator[Item],
     ) -> None:
         for group in _whole_shapes(items):
-            Race(_InWorker(slot, measurer, recorder), self.terms, settings.seed).run(group)
+            Race(_InWorker(slot, measurer, recorder, self.terms), self.terms, settings.seed).run(group)
 
 
 def _whole_shapes(items: Iterator[Item]) -> Iterator[list[Item]]:
@@ -54,6 +54,7 @@ class _InWorker:
     slot: int
     measurer: Measurer
     recorder: Recorder
+    terms: Terms
 
     def attempt(self, item: Item, round: RaceRound) -> Attempt:
         listener = self.recorder.start(self.slot, item, f" (round {round.number})" if round.number else "")
@@ -68,4 +69,4 @@ class _InWorker:
         self.measurer.compile(secs)
 
     def finish(self, item: Item, outcome: Attempt) -> None:
-        self.recorder.finish(self.slot, item, outcome)
+        self.recorder.finish(self.slot, item, self.terms.noted_in(outcome))

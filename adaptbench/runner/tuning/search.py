@@ -19,9 +19,10 @@ from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.model import Entry, Kind
 from adaptbench.record.naming import specialization_name, unique
 from adaptbench.record.run import Run
+from adaptbench.record.shapes import shape_tags
 from adaptbench.results.tuning import Tuning
 from adaptbench.runner.entries import entry_of
-from adaptbench.runner.tuning.here import ContextEnded, InThisProcess
+from adaptbench.runner.tuning.here import InThisProcess, Stopped
 from adaptbench.runner.tuning.race import Race
 from adaptbench.runner.tuning.space import check_takes, points_of
 from adaptbench.runner.tuning.status import StatusLine
@@ -72,7 +73,7 @@ def tune(
     algo = str(label(name or make))
     names = unique(specialization_name(algo, point.labels) for point in points)
     items = [
-        Item(index, names[index], {"algo": algo, **point.labels}, [], device, None, resolved)
+        Item(index, names[index], {"algo": algo, **point.labels}, shape_tags(()), device, None, resolved)
         for index, point in enumerate(points)
     ]
     backend = open_backend(device, resolved)
@@ -95,7 +96,7 @@ def tune(
             stack.callback(lambda: store.finish(complete=len(entries) == len(items)))
 
         def finish(item: Item, outcome: Attempt) -> None:
-            entries[item.index] = entry_of(item, outcome, resolved)
+            entries[item.index] = entry_of(item, terms.noted_in(outcome), resolved)
             if store is not None:
                 store.add(*entries[item.index])
 
@@ -103,7 +104,7 @@ def tune(
         track = InThisProcess(make, points, common, backend, finish, status)
         try:
             Race(track, terms, resolved.seed).run(items)
-        except ContextEnded as ended:
+        except Stopped as ended:
             finish(ended.item, ended.attempt)
             for item in items:
                 if item.index not in entries:
@@ -118,7 +119,7 @@ def tune(
         return Run(assemble(saved or context(), entries.values(), complete=True, host_secs=secs))
 
     configs = {index: point.config for index, point in enumerate(points)}
-    return Tuning(algo, {}, list(entries.values()), configs, terms.threshold_percent, run)
+    return Tuning(algo, {}, list(entries.values()), configs, run)
 
 
 def _context(settings: Settings, algo: str, count: int, device: str) -> ContextRecord:

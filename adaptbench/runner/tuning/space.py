@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import Any
@@ -32,6 +33,8 @@ def points_of(space: object, restrict: Callable[..., object] | None) -> list[Poi
         raise UsageError("restrict= leaves no configuration." if restrict else "The space is empty.")
     if len(points) > SWEEP_LIMIT:
         raise UsageError(f"The space has more than {SWEEP_LIMIT:,} configurations. Narrow it with restrict=.")
+    if not isinstance(space, Mapping):
+        _tell_apart(points)
     return points
 
 
@@ -67,6 +70,21 @@ def _listed(config: Any) -> Point:
     if "algo" in config:
         raise UsageError("A key cannot be called algo, which holds the search's name in the record.")
     return Point(dict(config), {key: label(value) for key, value in config.items()})
+
+
+def _tell_apart(points: list[Point]) -> None:
+    """Distinct objects of one name, such as generated functions, are named as an axis's would be."""
+    objects: dict[tuple[str, Scalar], dict[int, object]] = {}
+    for point in points:
+        for key, value in point.config.items():
+            if not isinstance(value, str | int | float | tuple):
+                objects.setdefault((key, point.labels[key]), {})[id(value)] = value
+    names: dict[tuple[str, int], Scalar] = {}
+    for (key, _), alike in objects.items():
+        with suppress(UsageError):  # They are equal, so one name serves.
+            names |= {(key, id(item.value)): item.label for item in declare_axes({key: alike.values()})[key]}
+    for point in points:
+        point.labels.update({k: names[k, id(v)] for k, v in point.config.items() if (k, id(v)) in names})
 
 
 def _asking(restrict: Callable[..., object]) -> Callable[[Point], object]:

@@ -60,6 +60,15 @@ def test_per_makes_an_axis_part_of_the_shape(project):
     assert picks(project) == [({"m": 2, "n": 5}, {"k": 2}), ({"m": 2, "n": 6}, {"k": 2})]
 
 
+def test_the_file_keeps_the_threshold(project):
+    project.write(SUITE)
+
+    tune(project, "--axis", "k=1,2", "--axis", "m=1", "--threshold-percent", "1e9", "--in-process")
+
+    (found,) = ab.Tuning.from_run(ab.load(project.folder / "results.json"))
+    assert len(found.ties) == 3
+
+
 def test_a_size_that_is_raced_like_a_configuration_is_pointed_out(project):
     project.write("""
         @host(axes={"k": [1, 2], "n": [10, 20]})
@@ -96,7 +105,8 @@ def test_a_shape_with_no_pick_exits_1_and_a_budget_skips_the_rest(project):
     [
         (["--per", "kk"], "Did you mean k?"),
         (["--budget-secs", "soon"], "--budget-secs"),
-        (["--energy"], "energy"),
+        (["--energy"], "A search cannot take --energy."),
+        (["--repeat=2"], "A search cannot take --repeat."),
     ],
 )
 def test_bad_flags_leave_the_results_file_alone(project, words, message):

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 import adaptbench as ab
+from adaptbench.cli import show
+from adaptbench.reports.html.searches import is_search
 
 US = 1e-6
 
@@ -193,6 +195,56 @@ def test_the_saved_run_is_an_ordinary_one_and_gives_the_same_pick(gpu, tmp_path)
     assert run.complete and not run.edited and run.context["gpus"]
     assert run["copy, us: 100"].seconds == found.result.seconds == found.run["copy, us: 100"].seconds
     assert (again.best, again.ties, again.rows()) == (found.best, found.ties, found.rows())
+
+
+def test_a_saved_search_is_known_as_one_and_keeps_its_threshold(gpu, tmp_path, capsys):
+    found = ab.tune(gpu.make, {"us": [104, 100, 200]}, threshold_percent=5, json_out=tmp_path / "r.json")
+
+    run = ab.load(tmp_path / "r.json")
+    (again,) = ab.Tuning.from_run(run)
+    assert is_search(run) and is_search(found.run) and (again.name, again.shape) == ("make", {})
+    assert again.ties == found.ties == [{"us": 104}]
+    assert ab.Tuning.from_run(run, threshold_percent=0)[0].ties == []
+    show.command(str(tmp_path / "r.json"))
+    assert capsys.readouterr().out.endswith("\nbest: make, us: 100: 100.0 µs, with 1 tied\n")
+
+
+def test_a_configuration_that_changes_the_inputs_is_named_and_fails_no_other():
+    x = np.arange(100.0)
+
+    def make(kind):
+        return {"wrong": lambda: x + 1, "overruns": lambda: x.fill(0) or 2 * x}.get(kind, lambda: 2 * x)
+
+    space = {"kind": ["wrong", "right", "overruns", "later"]}
+    with pytest.warns(RuntimeWarning, match="kind: overruns changed the inputs"):
+        found = ab.tune(make, space, reference=lambda: x + x, device="cpu")
+
+    assert list(statuses(found, "kind").items()) == [
+        ("right", "best"),
+        ("wrong", "failed"),
+        ("overruns", "failed"),
+        ("later", "skipped"),
+    ]
+
+
+def test_a_reference_with_nan_is_not_taken_for_changed_inputs():
+    found = ab.tune(lambda n: lambda: 1.0, {"n": [1, 2]}, reference=lambda: np.nan, device="cpu")
+
+    assert statuses(found, "n") == {1: "failed", 2: "failed"}
+
+
+def test_listed_objects_of_one_name_are_told_apart(gpu):
+    first, second = (lambda: None), (lambda: None)
+    space = [
+        {"us": 200, "kernel": first, "tile": [1]},
+        {"us": 100, "kernel": second, "tile": [1]},
+        {"us": 300, "kernel": first, "tile": [1]},
+    ]
+
+    rows = ab.tune(lambda us, **_: gpu.make(us), space).rows()
+
+    assert [row["kernel"] for row in rows] == ["lambda#2", "lambda#1", "lambda#1"]
+    assert {row["tile"] for row in rows} == {"[1]"}
 
 
 def test_an_interrupt_saves_what_was_measured(gpu, tmp_path):
