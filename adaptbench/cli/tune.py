@@ -48,11 +48,12 @@ def command(
     from adaptbench.runner.supervisor import Supervisor
     from adaptbench.runner.tuning.ending import conclude
     from adaptbench.runner.tuning.schedule import RaceEachShape
+    from adaptbench.suite.options import YIELDING
 
     terms = Terms.parse(threshold_percent, budget_secs, flags=True)
     paths, option_args = split_words(words)
     for flag in (word.partition("=")[0] for word in option_args):
-        if flag.startswith("--") and flag.removeprefix("--") in NOT_FOR_A_RACE:
+        if flag.startswith("--") and flag.removeprefix("--") in NOT_FOR_A_RACE - YIELDING:
             raise UsageError(f"A search cannot take {flag}. Give it to run, with the pick.")
     shape_axes = tuple(axis.strip() for given in per or () for axis in given.split(","))
     request = make_request(paths, flags, option_args)
