@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
-from adaptbench.record.kernels import short_names
+from adaptbench.record.kernels import short_names, without_versions
 from adaptbench.record.model import KernelRecord, ResultRecord
 from adaptbench.text import counted
 from adaptbench.units import format_bytes, format_time
@@ -19,6 +21,7 @@ _LIBRARIES = {
     ),
 }
 _MOST_NAMED = 3
+_LONGEST_WHOLE = 60  # Of two longer names, only the part that differs is told.
 # One kernel holds a difference if it has this much of it, and the others together moved by far less.
 _HELD_SHARE, _OTHERS_SHARE = 0.7, 0.5
 # Counters differ by less from one reading to the next.
@@ -51,27 +54,51 @@ def _count(before: float | None, after: float | None) -> Iterator[str]:
 
 
 def _kernels(before: list[KernelRecord], after: list[KernelRecord], moved_secs: float) -> Iterator[str]:
+    before, after = ([k | {"name": without_versions(k["name"])} for k in side] for side in (before, after))
     names = [kernel["name"] for kernel in (*before, *after)]
     label = dict(zip(names, short_names(names), strict=True))
     matches, gone, added = _matched(before, after)
-    several = max(len(before), len(after)) > 1
+    several = any(sum(map(_is_kernel, side)) > 1 for side in (before, after))
     changed = []
     for old, new in matches:
         was, now = label[old["name"]], label[new["name"]]
         words, library = ", ".join(_launch(old, new)), _library(old)
         if was != now and library and library == _library(new):
-            changed.append(f"another {library} kernel: {was} → {now}")
+            changed.append(f"another {library} kernel: {_renamed(was, now)}")
         elif was != now:
-            changed.append(f"{was} → {now}: {words}" if words else f"{was} → {now}")
+            changed.append(f"{_renamed(was, now)}: {words}" if words else _renamed(was, now))
         elif words:
             changed.append(f"{now}: {words}" if several else words)
     yield from _first_few(changed)
     for verb, kernels in (("drops", gone), ("adds", added)):
         if kernels:
             yield f"{verb} {', '.join(_first_few([label[kernel['name']] for kernel in kernels]))}"
-    if several and (holder := _holder(matches, [*gone, *added], moved_secs)):
+    holder = _holder(matches, [*gone, *added], moved_secs)
+    # That it is in the only kernel, and not in the memset before it, goes without saying.
+    if holder and (several or (len(matches) > 1 and not _is_kernel(holder[1]))):
         times = " → ".join(format_time(kernel["time_secs"]) for kernel in holder)
         yield f"the difference is in {label[holder[1]['name']]}: {times}"
+
+
+def _renamed(was: str, now: str) -> str:
+    """'tile<float, 64 → 128>' for two instances of a template."""
+    if was[-1:] == now[-1:] == ">" and (shared := re.match(r".*(<|, )", was[: _alike(was, now)])):
+        return f"{was[:-1]} → {now[shared.end() :]}"
+    if min(len(was), len(now)) > _LONGEST_WHOLE:
+        old, new = was.split("_"), now.split("_")
+        # One part is kept on either side of those that differ.
+        first, last = (max(_alike(old[::step], new[::step]) - 1, 0) for step in (1, -1))
+        if first + last < min(len(old), len(new)):
+            was, now = (
+                "…" * bool(first) + "_".join(parts[first : len(parts) - last]) + "…" * bool(last)
+                for parts in (old, new)
+            )
+    return f"{was} → {now}"
+
+
+def _alike(one: Sequence[str], other: Sequence[str]) -> int:
+    """The length of the start that they share."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _matched(

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _LONGEST = 60
 _MOST_WORDS = 3
 _ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::|_GLOBAL__N_\w*::")
+# CUB, Thrust and libcu++ put their version and the compiled architectures in every name.
+_VERSION = re.compile(r"\b(?:(?:CUB|THRUST|_V)_\d+_\w+|_INTERNAL_\w+|__\d+)::")
 _NAMESPACE = re.compile(r"\b\w+::")
 _WORD = re.compile(r"[A-Za-z_]\w*|\d+")
 _MANGLED_PART = re.compile(r"\d+")
@@ -21,8 +23,9 @@ _MANGLED_PART = re.compile(r"\d+")
 _CARRIER = re.compile(r"elementwise_kernel|^reduce_kernel$|^multi_tensor_apply_kernel$")
 _OPERATION = re.compile(r"Functor|Ops?$|_functor|_kernel|Kernel|_cuda|_impl$")
 _WRAPPER = re.compile(r"^(gpu_\w*kernel\w*|[AB]?(Un|Bin)aryFunctor|ReduceOp|\w*OpScalarFunctor)$")
-# CUTLASS's kernels are all called Kernel, or the like.
-_NAMELESS = re.compile(r"Kernel\d?|device_kernel")
+_AROUND_LAMBDA = re.compile(r"(\w+)(?=\([^()]*\)::\{lambda)")
+# CUTLASS's kernels are all called Kernel, or the like, and so are Thrust's.
+_NAMELESS = re.compile(r"Kernel\d?|device_kernel|_kernel_agent")
 
 
 def longest_first(kernels: Iterable["KernelRecord"]) -> list["KernelRecord"]:
@@ -37,6 +40,11 @@ def with_launch_figures(
     if not timed:
         return longest_first(traced) if traced else timed
     return longest_first(by_name.get(kernel["name"], kernel) | kernel for kernel in timed)
+
+
+def without_versions(signature: str) -> str:
+    """What stays the same when a kernel is built with another release of its library."""
+    return _VERSION.sub("", signature)
 
 
 def short_names(signatures: Sequence[str]) -> list[str]:
@@ -65,8 +73,8 @@ def _label(signature: str) -> str:
     name = found[1]
     arguments = text.partition(f"{name}<")[2]
     if _CARRIER.search(name):
-        words = (w for w in _WORD.findall(arguments) if _OPERATION.search(w) and not _WRAPPER.match(w))
-        return _with(name, [word] if (word := next(words, None)) else [])
+        words = [*filter(_OPERATION.search, _WORD.findall(arguments)), *_AROUND_LAMBDA.findall(arguments)]
+        return _with(name, [word for word in words if not _WRAPPER.match(word)][:1])
     if name == "kernel" and (space := re.search(r"\w+::$", outer[: found.start()])):
         return space[0] + name
     if _NAMELESS.fullmatch(name) and (first := re.match(r"(?:\w+::)*(\w+)", arguments)):

@@ -74,7 +74,49 @@ def test_another_instance_of_a_template_is_the_same_kernel():
     before = [kernel("void tile<64>(float*)"), kernel("a()")]
     after = [kernel("void tile<128>(float*)", registers_per_thread=40), kernel("b()")]
 
-    assert changes(before, after) == ("tile<64> → tile<128>: registers 32 → 40", "a → b")
+    assert changes(before, after) == ("tile<64 → 128>: registers 32 → 40", "a → b")
+
+
+@pytest.mark.parametrize(
+    "space", ["cub::CUB_{}_SM_900", "cub::_V_{}_SM_800_900", "thrust::THRUST_{}_SM_900_NS"]
+)
+def test_a_new_release_of_cub_is_no_change_of_kernel(space):
+    def scan(version, policy):
+        return [
+            kernel("void {0}::Scan<{0}::hub<int>::Policy{1}>(int*)".format(space.format(version), policy))
+        ]
+
+    assert changes(scan(300001, 900), scan(300100, 900)) == ()
+    assert changes(scan(300001, 900), scan(300100, 1000)) == ("Scan<Policy900 → Policy1000>",)
+
+
+def test_of_two_long_names_only_the_part_that_differs_is_told():
+    name = "cudnn_generated_fort_native_sdpa_sm90_flash_fprop_wgmma_f16_knob_7_{}_4x1x1_cga1x1x1_kernel0_0"
+
+    assert changes([kernel(name.format("64x128"))], [kernel(name.format("128x128"))]) == (
+        "another cuDNN kernel: …7_64x128_4x1x1… → …7_128x128_4x1x1…",
+    )
+
+
+def test_a_memset_does_not_make_one_kernel_several():
+    def call(kernel_us, memset_us, **launch):
+        return [kernel(us=kernel_us, **launch), kernel("[memset]", memset_us)]
+
+    assert changes(call(10, 1), call(13, 1, registers_per_thread=40), 3) == ("registers 32 → 40",)
+    assert changes(call(10, 1), call(10, 4), 3) == ("the difference is in [memset]: 1.000 µs → 4.000 µs",)
+
+
+def test_the_worst_regression_is_told_first():
+    def side(factors, registers):
+        launch = [kernel(registers_per_thread=registers)]
+        return records.run(
+            *(records.pooled(n, f * 20e-6, kernels=launch) for n, f in zip("abcd", factors, strict=True))
+        )
+
+    comparison = compare_runs(side([1] * 4, 32), side([0.8, 1.5, 0.5, 3], 40))
+
+    assert [line[0] for line in words.what_changed(comparison)] == list("dbca")
+    assert [line[2] for line in markdown.export(comparison).decode().splitlines()[-4:]] == list("dbca")
 
 
 def test_one_kernel_is_blamed_only_if_it_holds_the_difference():

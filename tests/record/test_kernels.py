@@ -28,6 +28,14 @@ MUL = ELEMENTWISE.format(
             "void at::native::reduce_kernel<512, 1, at::native::ReduceOp<float, MeanOps<float> > >()",
             "reduce_kernel<MeanOps>",
         ),
+        (
+            ELEMENTWISE.format("launch_clamp_scalar(at::TensorIteratorBase&, c10::Scalar)::{lambda()#1}"),
+            "vectorized_elementwise_kernel<launch_clamp_scalar>",
+        ),
+        (
+            "void thrust::core::_kernel_agent<thrust::ReduceAgent<int*>, int>(int)",
+            "_kernel_agent<ReduceAgent>",
+        ),
         ("void (anonymous namespace)::softmax_warp_forward<float, 10>(float*)", "softmax_warp_forward"),
         ("std::enable_if<true, void>::type internal::gemvx::kernel<int, float>(P)", "gemvx::kernel"),
         ("void cutlass::Kernel2<cutlass_80_gemm_64x64>(Params)", "Kernel2<cutlass_80_gemm_64x64>"),

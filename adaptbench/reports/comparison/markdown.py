@@ -10,7 +10,7 @@ _CHANGES = ("slower", "faster")
 def export(comparison: Comparison) -> bytes:
     blocks = [f"**{words.totals(comparison)}** {words.key(comparison)}"]
     for heading, pairs in words.sections(comparison).items():
-        changed = [pair for verdict in _CHANGES for pair in pairs if pair.verdict == verdict]
+        changed = [pair for verdict in _CHANGES for pair in words.judged(pairs, verdict)]
         rest = [pair for pair in pairs if pair.verdict not in _CHANGES]
         blocks.append(markdown.escape(f"{heading}:"))
         if len(rest) <= words.ROWS_AT_A_GLANCE:

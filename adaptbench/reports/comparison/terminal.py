@@ -31,7 +31,7 @@ def _regressions(comparison: Comparison) -> dict[str, list[str]]:
     """Said again under a table that has scrolled away."""
     if len(comparison.pairs) <= words.ROWS_AT_A_GLANCE:
         return {}
-    slower = [pair for pair in comparison.pairs if pair.verdict == "slower"]
+    slower = words.judged(comparison.pairs, "slower")
     return {"Slower": [f"{pair.name}: {' → '.join(words.figures(pair)[:2])}" for pair in slower]}
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from adaptbench.comparing.comparison import Comparison, Pair
 from adaptbench.record.costs import Cost, remarks
@@ -51,11 +52,16 @@ def other_costs(pair: Pair) -> dict[Cost, str]:
     return remarks(pair.base, pair.new) if pair.verdict else {}
 
 
+def judged(pairs: Sequence[Pair], verdict: str) -> list[Pair]:
+    """Those with this verdict. Of the slower and the faster, the largest change comes first."""
+    sign = {"slower": -1, "faster": 1}.get(verdict, 0)
+    found = (pair for pair in pairs if pair.verdict == verdict)
+    return sorted(found, key=lambda pair: sign and sign * (math.inf if pair.ratio is None else pair.ratio))
+
+
 def what_changed(comparison: Comparison) -> list[str]:
-    """The regressions first."""
-    found = [(pair.verdict, pair.name, pair.changes) for pair in comparison.pairs if pair.verdict]
-    found.sort(key=lambda each: _VERDICTS.index(each[0]))
-    return [f"{name} ({verdict}): {'; '.join(changes)}" for verdict, name, changes in found if changes]
+    found = [pair for verdict in _VERDICTS for pair in judged(comparison.pairs, verdict) if pair.changes]
+    return [f"{pair.name} ({pair.verdict}): {'; '.join(pair.changes)}" for pair in found]
 
 
 def lists(comparison: Comparison) -> dict[str, list[str]]:
