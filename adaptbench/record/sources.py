@@ -21,8 +21,8 @@ Digests = Mapping[str, str | None]
 _PACKAGE = Path(__file__).resolve().parents[1]
 _SYSTEM = ("/usr/include", "/usr/lib", "/usr/lib64", "/usr/local/cuda", "/lib", "/lib64")
 _INSTALLED = {"site-packages", "dist-packages"}
-# What frameworks generate lies in these, or in hidden folders. PyTorch builds users' extensions there too.
-_GENERATED = re.compile(r"(^|/)(\.[^./]|torchinductor_)")
+# What frameworks generate lies in these, or in hidden folders outside the project.
+_GENERATED = re.compile(r"(^|/)(\.\w*cache\w*/|\.(triton|cupy|nv)/|torchinductor_)|^\.\./(.*/)?\.[^./]")
 _FILE_CLOCK_LAG_SECS = 0.02
 _MOST_NAMED = 3
 
@@ -81,7 +81,9 @@ class Sources:
         if _INSTALLED.intersection(file.split("/")) or file.startswith(tuple(self._foreign)):
             return os.path.relpath(file, self._root) if file in self._local_installs else None
         name = os.path.relpath(file, self._root)
-        return None if _GENERATED.search(name) and "/torch_extensions/" not in file else name
+        # PyTorch builds users' extensions in a cache, and a benchmark's folder is on the path wherever it is.
+        wanted = "/torch_extensions/" in file or os.path.dirname(file) in map(os.path.realpath, sys.path)
+        return name if wanted or not _GENERATED.search(name) else None
 
     def _libraries(self) -> list[str]:
         """Those in the project, which ctypes may have loaded."""

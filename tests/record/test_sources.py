@@ -56,6 +56,14 @@ def test_own_code_is_what_is_neither_installed_nor_generated(write, load, tmp_pa
     assert sorted(watch.loaded()) == sorted([*own, "k.cuh"])
 
 
+def test_a_benchmark_may_lie_in_a_hidden_folder(write, load, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path / ".mine")
+    watch = Sources()
+    load(".ci/bench.py", "../.mine/bench.py", "../.other/made.py", ".triton/a/made.so", ".jit_cache/made.py")
+    note_compiled([write(".ci/bench.cu")])
+    assert sorted(watch.loaded()) == ["../.mine/bench.py", ".ci/bench.cu", ".ci/bench.py"]
+
+
 def test_a_file_that_is_compiled_again_may_have_changed_but_a_module_has_not(write, load):
     watch = Sources()
     load("a.py")
