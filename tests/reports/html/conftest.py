@@ -1,4 +1,5 @@
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
@@ -23,37 +24,42 @@ def browser(request):
     api = pytest.importorskip("playwright.sync_api")
     with api.sync_playwright() as playwright:
         browser = playwright[request.param].launch(executable_path=executable, **OPTIONS[request.param])
-        try:
-            browser.new_page().close()
-        except api.Error as error:
-            if "unknown command" not in error.message:
-                raise
-            pytest.skip(f"this Playwright is too new for {executable}; .ci/run installs one that fits")
         yield browser
         browser.close()
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """Tests share it, and the report's path: the browser then keeps Plotly compiled, which saves seconds."""
+    return browser.new_page(offline=True)
+
+
 @pytest.fixture
-def open_report(browser, tmp_path):
-    """Opens the report of some runs. The test fails if the page logs an error or asks for anything."""
-    faults, pages = [], []
-    file = tmp_path / "report.html"
+def open_report(browser, tab, tmp_path_factory):
+    """Opens a report in place of the last. The test fails if the page logs an error or asks for anything."""
+    faults = []
+    file = tmp_path_factory.getbasetemp() / "report.html"
+    listeners = {
+        "pageerror": lambda error: faults.append(error.stack),
+        "console": lambda message: message.type == "error" and faults.append(message.text),
+        "request": lambda request: request.url.split("#")[0] not in own and faults.append(request.url),
+    }
+    own = file.as_uri(), "about:blank"
 
     def open_report(*runs, width=1280, address="", **options):
         labelled = [(f"run{i}.json", run) for i, run in enumerate(runs)]
         file.write_bytes(render(labelled, read_searches=Tuning.from_run))
-        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **options)
-        pages.append(page)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on(
-            "request",
-            lambda request: request.url.split("#")[0] != file.as_uri() and faults.append(request.url),
-        )
+        ending.close()
+        page = ending.enter_context(browser.new_page(offline=True, **options)) if options else tab
+        page.goto("about:blank")  # or a new address of the same file would not load it again
+        page.set_viewport_size({"width": width, "height": 900})
+        page.mouse.move(0, 0)
+        for event, listener in listeners.items():
+            page.on(event, listener)
+            ending.callback(page.remove_listener, event, listener)
         page.goto(file.as_uri() + address)
         return page
 
-    yield open_report
-    for page in pages:
-        page.close()
+    with ExitStack() as ending:
+        yield open_report
     assert faults == []

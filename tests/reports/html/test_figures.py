@@ -16,7 +16,7 @@ def test_a_time_is_rounded_once(open_report):
     assert rows(page, "#comparison")[0][3:5] == ["113.0 µs", "113.1 µs"]
 
 
-def test_the_page_s_formats_agree_with_the_terminal_s(browser):
+def test_the_page_s_formats_agree_with_the_terminal_s(tab):
     rng = random.Random(0)
 
     def values(low, high):
@@ -35,10 +35,9 @@ def test_the_page_s_formats_agree_with_the_terminal_s(browser):
         "percent": (units.format_percent, [0.995, 9.95, 62.5, 0.125, *values(-3, 3)]),
         "byteSize": (units.format_bytes, [round(n) for n in values(0, 13)]),
     }
-    page = browser.new_page()
+    tab.goto("about:blank")
     source = (Path(html.__file__).parent / "scripts" / "format.js").read_text("utf-8")
     for name, (format, numbers) in formats.items():
         script = f"text => {{ {source}; return JSON.stringify(JSON.parse(text).map(n => ({name})(n))); }}"
-        written = json.loads(page.evaluate(script, json.dumps(numbers)).replace("\xa0", " "))
+        written = json.loads(tab.evaluate(script, json.dumps(numbers)).replace("\xa0", " "))
         assert [(n, text) for n, text in zip(numbers, written, strict=True) if text != format(n)] == [], name
-    page.close()

@@ -31,7 +31,22 @@ def test_a_table_says_what_is_out_of_sight_and_a_row_brings_its_detail(open_repo
     page.locator("#results td.name button").nth(1).click()
     assert page.inner_text("#detail h3") == "b1" and box(page, "#detail")["top"] < 120
     page.locator("#results .table-box").evaluate("box => box.scrollTo(box.scrollWidth, box.scrollHeight)")
-    page.wait_for_function("() => document.querySelector('#results .scroll-hint').textContent == '100 rows'")
+    hint.get_by_text("↑ The end of 100 rows").wait_for()
+    assert "More columns" not in hint.inner_text()
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_long_account_of_what_changed_leaves_room_for_other_rows(open_report, width):
+    def side(factor, registers):
+        launch = {"launches_per_call": 1, "time_secs": 1e-6, "registers_per_thread": registers}
+        kernels = [{"name": f"{LONG}_{n}", **launch} for n in range(4)]
+        return run(pooled(LONG, factor * 20e-6, kernels=kernels))
+
+    page = open_report(side(1, 32), side(2, 64), width=width)
+    assert box(page, "#comparison tbody tr")["height"] < 100
+    name, phrase, whole = (box(page, f"#comparison {part}") for part in ("td.name", ".phrase", ".table-box"))
+    assert name["width"] + phrase["width"] <= whole["width"]
+    assert f"{LONG}_3: registers 32 → 64" in page.inner_text("#detail .origin")
 
 
 def test_a_tap_shows_a_point_s_tooltip_and_its_link_opens_it(open_report, browser):
@@ -64,6 +79,7 @@ def test_paper_gets_every_row_column_and_chart(open_report, tmp_path):
         words in text for words in ("row219", "Arithmetic intensity", "Time per call", "width: 12 2.00")
     )
     assert "Filter" not in text
+    assert text.count("Median time") > 1  # on each of the table's pages
 
     page.locator("html:not(.printing)").wait_for()
     assert page.locator("#results > .table tbody tr").count() == 200

@@ -24,7 +24,8 @@ function isWide(values, ratio = 20) {
 
 function logAxis(title, values, format, most = 7) {
   const [low, high] = extent(values.filter((value) => value > 0)).map(Math.log10);
-  const steps = (high - low) * 3 <= most ? [1, 2, 5] : [1];
+  // Powers of ten alone may leave a narrow axis with one label, or none.
+  const steps = (high - low) * 3 <= most ? [1, 2, 5] : high - low < 2 && most >= 3 ? [1, 3] : [1];
   const stride = Math.max(1, Math.ceil((high - low) / most));
   const tickvals = [];
   for (let power = Math.floor(low) - 1; power <= high + 1; power++) {

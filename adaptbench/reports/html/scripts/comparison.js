@@ -90,7 +90,13 @@ function comparisonColumns(openBase) {
     title,
     text: true,
     value: (row) => row[key]?.[0],
-    show: (row) => row[key]?.map((line) => el("div.phrase", {}, line)),
+    show: (row) =>
+      row[key]?.length > 0 &&
+      el(
+        "div.phrase.brief",
+        { title: row[key].join("\n") },
+        row[key].map((line) => el("div", {}, line)),
+      ),
   });
   const baseLink = (row) =>
     el(

@@ -32,7 +32,7 @@ function origin({ name }, { run, report, reveal }) {
   return el(
     "p.origin",
     {},
-    ["In ", runName(run), run.revision && ` (${run.revision})`, ". "],
+    ["In ", runName(run), run.revision && `, at ${run.revision}`, ". "],
     row && [
       run === next ? ["Against ", otherLink(), ": "] : ["It is the base of ", otherLink(), ", which is: "],
       badge(row.verdict ?? "not comparable", verdictTone(row.verdict)),

@@ -140,5 +140,6 @@ function shareCard(view, toneOf) {
     }));
   if (!bars.length) return null;
   const tally = el("small", {}, `${count(bars.length)} of ${plural(view.results.length, "result")}`);
-  return card("Share of the ceiling that binds", tally, barList(bars, { key: "shares", mark: 100 }));
+  const list = barList(bars, { key: "shares", mark: 100 });
+  return card("Share of the ceiling that binds", tally, list, note("The dotted line is the ceiling."));
 }

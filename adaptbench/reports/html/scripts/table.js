@@ -44,7 +44,7 @@ function table({ label, columns, rows, all = rows, order = "", onSort, register,
         "span",
         {},
         cut < 0
-          ? plural(rows.length, "row")
+          ? `${box.scrollTop > 2 ? "↑ The end of " : ""}${plural(rows.length, "row")}`
           : `↓ Scroll for ${count(rows.length - cut)} more of ${count(rows.length)} rows`,
       ),
       wider && el("span", {}, "More columns →"),
