@@ -86,6 +86,15 @@ def test_under_the_graph_timer_the_callable_runs_once_more_to_show_its_functions
     assert traced.count(True) == 1
 
 
+def test_cupti_leaves_after_an_error_and_its_own_error_costs_only_the_kernels(gpu):
+    with pytest.raises(ZeroDivisionError):
+        ab.measure(lambda: (gpu.work(20e-6), 1 / (not gpu.cupti.subscribed)), trace_kernels=True)
+    assert not gpu.cupti.attached
+
+    gpu.cupti.cuptiActivityFlushAll = lambda flags: 999
+    assert run(gpu)["kernels"] is None and not gpu.cupti.attached
+
+
 def test_an_old_cupti_is_not_sent_away(gpu):
     gpu.cupti.version = 22
     assert run(gpu)["kernels"]

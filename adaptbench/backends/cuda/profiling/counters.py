@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from adaptbench.backends.cuda.driver.device import Device
 from adaptbench.backends.cuda.profiling import range_profiler
-from adaptbench.backends.cuda.timing.cupti import tracer
+from adaptbench.backends.cuda.timing.cupti import may_be_in_use, tracer
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
 from adaptbench.engine.passes import Findings, Timed
 from adaptbench.errors import AdaptbenchError
@@ -38,8 +38,9 @@ _PROFILERS_L2_SECS = 2.5e-6  # at most, in the L2's busiest part; it asks for fe
 
 def read_counters(device: Device, timer: EventTimer, timed: Timed) -> Findings:
     # Once CUPTI has left the process, only tracing brings it back. If that fails, so will the counting.
-    with suppress(AdaptbenchError), tracer().tracing():
-        pass
+    if not may_be_in_use():
+        with suppress(AdaptbenchError), tracer().tracing():
+            pass
     try:
         values = range_profiler.count(list(METRICS.values()), device.ordinal, timer.launch_alone)
     except range_profiler.Refused as cause:

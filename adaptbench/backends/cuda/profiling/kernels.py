@@ -1,13 +1,12 @@
 """A call's kernels, from a few traced launches after the timing."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from statistics import fmean, median
 
 from adaptbench.backends.cuda.driver.device import Device, synchronize
 from adaptbench.backends.cuda.profiling.occupancy import occupancy_percent
-from adaptbench.backends.cuda.timing.cupti import Activity, between_marks, tracer
+from adaptbench.backends.cuda.timing.cupti import Activity, between_marks, may_be_in_use, tracer
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
 from adaptbench.backends.cuda.timing.resources import TimingResources
 from adaptbench.engine.passes import Findings, Timed
@@ -19,7 +18,7 @@ _MOST_CALLS, _CALLS_SECS = 3, 3e-3
 
 def trace_kernels(resources: TimingResources, timer: EventTimer, timed: Timed) -> Findings:
     """Finds nothing where CUPTI is missing or another profiler has it."""
-    if "cupti" in sys.modules:  # cupti-python can trace without subscribing, so nothing else would tell.
+    if may_be_in_use():
         return Findings()
     with ExitStack() as stack:
         try:
@@ -30,7 +29,10 @@ def trace_kernels(resources: TimingResources, timer: EventTimer, timed: Timed) -
         timer.show_functions()
         for _ in range(min(max(int(_CALLS_SECS / timed.call_secs), 1), _MOST_CALLS)):
             timer.launch_alone(_marked(resources))
-        calls = list(between_marks(link.take()))  # once, since each taking costs more than a short call
+        try:
+            calls = list(between_marks(link.take()))  # once, since each taking costs more than a short call
+        except AdaptbenchError:
+            return Findings()
         return Findings({"kernels": _kernels(calls, link.local_bytes, resources.device) or None})
 
 

@@ -4,7 +4,7 @@ import ctypes
 import struct
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -59,6 +59,11 @@ def library() -> Any:
     return found
 
 
+def may_be_in_use() -> bool:
+    """cupti-python can trace without subscribing, so CUPTI itself would not refuse us."""
+    return "cupti" in sys.modules
+
+
 def how_to_install() -> str:
     return f"Install adaptbench with its extra cupti-cu{min(driver_version()[0], 13)}."
 
@@ -99,17 +104,13 @@ class Tracer:
     @contextmanager
     def inspecting(self) -> Iterator[None]:
         """Trace how kernels are launched too. Then CUPTI leaves, or later launches would cost 1 µs more."""
-        with self.tracing():
+        with ExitStack() as leaving, self.tracing():
+            leaving.callback(self._leave)
             self._watch_launches(True)
             try:
                 yield
             finally:
                 self._watch_launches(False)
-        version = ctypes.c_uint32()
-        self._cupti.cuptiGetVersion(ctypes.byref(version))
-        if not self._users and version.value >= _LEAVES_SAFELY:
-            synchronize()
-            self._cupti.cuptiFinalize()
 
     def take(self) -> list[Activity]:
         """All that the GPU has done since the last call, in order."""
@@ -138,6 +139,12 @@ class Tracer:
         self._cupti.cuptiActivityFlushAll(_FLUSH_FORCED)
         self._cupti.cuptiUnsubscribe(self._subscriber)
         self._activities.clear()
+
+    def _leave(self) -> None:
+        version = ctypes.c_uint32()
+        self._cupti.cuptiGetVersion(ctypes.byref(version))
+        if not self._users and version.value >= _LEAVES_SAFELY and not driver().cuCtxSynchronize()[0]:
+            self._cupti.cuptiFinalize()
 
     def _check(self, code: int) -> None:
         if code == _MULTIPLE_SUBSCRIBERS:
