@@ -131,7 +131,7 @@ def changed(recorded: Digests, loaded: Digests) -> list[str]:
             unlike = False  # The run is marked as mixed already.
         elif name in loaded:
             unlike = loaded[name] != digest
-        elif digest in loaded.values():
+        elif any(other not in recorded and same == digest for other, same in loaded.items()):
             unlike = False  # It has moved, or the current folder has.
         elif now := digest_of(root / name):
             unlike = now != digest or Path(name).name in newcomers  # Another copy may have taken its place.

@@ -92,3 +92,12 @@ def test_changes_to_files_that_are_not_loaded_now(write):
     assert changed(recorded, same) == ["late.py"]
     write("late.py").unlink()
     assert (changed(recorded, same), changed(recorded, same | {"renamed.py": "new"})) == ([], ["late.py"])
+
+
+def test_an_edit_to_a_late_import_is_seen_though_another_file_holds_what_it_held(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "late.py").write_text("")
+    empty = sources.digest_of("late.py")
+    (tmp_path / "late.py").write_text("x = 1")
+
+    assert sources.changed({"late.py": empty, "__init__.py": empty}, {"__init__.py": empty}) == ["late.py"]
