@@ -1,7 +1,6 @@
 """`adaptbench report`: result files to one offline page."""
 
 import sys
-from functools import partial
 from pathlib import PurePath
 from typing import Annotated
 
@@ -47,8 +46,7 @@ def command(
         # A warning starts with the file's whole path, which stays out of the page.
         relabelled = (ResultWarning(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
         runs.append((label, run if file == "-" else Run(run.record, relabelled)))
-    searches = partial(Tuning.from_run, threshold_percent=threshold_percent)
-    page = render(runs, threshold_percent=threshold_percent, read_searches=searches)
+    page = render(runs, threshold_percent=threshold_percent, read_searches=Tuning.from_run)
     destination.write(page)
     if destination.file:
         print(plain(f"Wrote {output} ({len(page) / 1e6:.1f} MB)."), file=sys.stderr)

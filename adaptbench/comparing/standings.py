@@ -65,7 +65,8 @@ class Standing:
         """It is within the threshold, or the finals could not show it to be slower."""
         if self.secs - leader.secs <= leader.allowed_secs(threshold_percent):
             return True
-        return self.rounds > 0 and self.against(leader, threshold_percent) != "slower"
+        stayed = self.rounds >= max(min(leader.rounds, FEWEST_ROUNDS), 1)
+        return stayed and self.against(leader, threshold_percent) != "slower"
 
     def allowed_secs(self, threshold_percent: float) -> float:
         return allowed_change(threshold_percent, self.secs, self.device) * self.secs

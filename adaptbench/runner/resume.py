@@ -15,6 +15,7 @@ from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.load import load
 from adaptbench.record.model import ResultRecord, SkipRecord
 from adaptbench.runner.store import Store
+from adaptbench.runner.tuning.resuming import unsettled
 from adaptbench.runner.worker.messages import Inventory, Item
 from adaptbench.settings import deciding
 
@@ -57,7 +58,7 @@ def take_over(
         store.keep("specializations", result)
     for skip in earlier.record["skipped"]:
         store.keep("skipped", skip)
-    done = {entry["index"] for entry in finished}
+    done = {entry["index"] for entry in finished} - {items[name].index for name in unsettled(earlier)}
 
     notes = _notes(earlier.context, context)
     if not finished:

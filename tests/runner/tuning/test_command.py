@@ -90,6 +90,17 @@ def test_an_interrupt_keeps_what_was_screened_and_resume_goes_on(project):
 
     tune(project, "--resume")
     assert [best for _, best in picks(project)] == [{"k": 1, "n": 5}, {"k": 2, "n": 5}]
+    assert all(found.decided for found in ab.Tuning.from_run(ab.load(project.folder / "results.json")))
+
+
+def test_resume_races_what_a_budget_skipped(project):
+    project.write(SUITE)
+    tune(project, "--budget-secs", "1e-6")
+
+    tune(project, "--resume")
+
+    assert [best for _, best in picks(project)] == [{"k": 1, "n": 5}, {"k": 2, "n": 5}]
+    assert "The time budget ran out." not in [entry["reason"] for entry in project.record()["skipped"]]
 
 
 def test_a_shape_with_no_pick_exits_1_and_a_budget_skips_the_rest(project):
