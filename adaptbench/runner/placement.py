@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
+_FOR_HOST_CODE = ' To time host code, give it device="cpu", or .device("cpu") in C++. --filter leaves it out.'
+
 
 def chosen_gpus(settings: Settings) -> list[Gpu]:
     """The GPUs that --devices names, a worker each; none if it was not given."""
@@ -90,7 +92,7 @@ def survey(plan: "Plan") -> list[Gpu]:
 
     from adaptbench.backends.cuda import info
 
-    gpus = _visible(f"The benchmark {on_gpu[0].meta['algo']}", ' To time host code, give it device="cpu".')
+    gpus = _visible(f"The benchmark {on_gpu[0].meta['algo']}", _FOR_HOST_CODE)
     for distinct in dict.fromkeys(s.settings for s in on_gpu):
         info.preflight(distinct)
     return gpus
