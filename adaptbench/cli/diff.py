@@ -12,10 +12,10 @@ from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.errors import UsageError
 from adaptbench.settings import DECLARATIONS
 
+_GROUPS = ("Selection", "Building", "Data", "Method", "Stopping", "Temperature")
 
-@with_settings(
-    ["Selection", "Building", "Data", "Method", "Stopping", "Temperature", "devices", "lock_clocks"]
-)
+
+@with_settings([*_GROUPS, "devices", "lock_clocks", "counters", "trace_kernels"])
 def command(
     ref: Annotated[str, typer.Argument(metavar="REF", help="The base: a branch, a tag or a commit.")],
     words: Annotated[

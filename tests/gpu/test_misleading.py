@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 import uuid
 
 import pytest
@@ -120,6 +121,7 @@ def test_a_neighbour_counts_once_it_works(spin):
             idle = ab.measure(spin(100 * US))
             print(file=neighbour.stdin, flush=True)
             neighbour.stdout.readline()
+            time.sleep(0.5)  # for which the last look holds, unless samples are interrupted
             busy = ab.measure(spin(100 * US), noise_timeout_secs=0.3)
         finally:
             neighbour.kill()
