@@ -25,16 +25,25 @@ def conclude(
         print_run(run, terminal)
 
     finished = len(run) + len(run.failures) + len(run.skipped)
-    resumable = f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""
+    resumable = how_to_resume(outputs)
     if isinstance(cut_short, AdaptbenchError):
         raise type(cut_short)(f"{cut_short}\nStopped after {finished:,} of {total:,}.{resumable}")
     if cut_short is not None:
         note(f"Interrupted after {finished:,} of {total:,}.{resumable if finished < total else ''}")
         return 130
-    if files := [output.path for output in (outputs.json, outputs.csv) if output and output.file]:
-        note(f"Wrote {' and '.join(files)}.")
+    note_written(outputs)
     warnings = len(run.warnings) + sum(len(result.warnings) for result in run)
     if settings.strict and warnings:
         note(f"--strict: {counted(warnings, 'warning')}.")
         return 1
     return 1 if run.failures else 0
+
+
+def how_to_resume(outputs: Outputs) -> str:
+    """A sentence to append, or nothing where there is no file to go on from."""
+    return f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""
+
+
+def note_written(outputs: Outputs) -> None:
+    if files := [output.path for output in (outputs.json, outputs.csv) if output and output.file]:
+        note(f"Wrote {' and '.join(files)}.")

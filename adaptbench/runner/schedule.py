@@ -1,6 +1,6 @@
 """What a run does with its specializations: which must share a GPU, and how one GPU gets through them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from adaptbench.runner.recorder import Recorder
@@ -27,15 +27,19 @@ class Schedule(Protocol):
         """Measure whole groups, and give each item to `recorder.finish` once."""
 
 
+def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> list[list[Item]]:
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
 class MeasureAll:
     """The schedule of `adaptbench run`."""
 
     def groups(self, items: Iterable[Item]) -> list[list[Item]]:
         """A speed-up across GPUs means nothing, so a baseline stays with its rivals."""
-        groups: dict[str, list[Item]] = {}
-        for item in items:
-            groups.setdefault(item.baseline or item.name, []).append(item)
-        return list(groups.values())
+        return grouped(items, lambda item: item.baseline or item.name)
 
     def work(
         self,

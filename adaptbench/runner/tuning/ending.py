@@ -5,6 +5,7 @@ from adaptbench.record.run import Run
 from adaptbench.reports.terminal import console, notes
 from adaptbench.reports.terminal.screen import Line, Screen, print_lines
 from adaptbench.results.tuning import Tuning
+from adaptbench.runner.ending import how_to_resume, note_written
 from adaptbench.runner.notes import note
 from adaptbench.runner.outputs import Outputs
 from adaptbench.settings import Settings
@@ -28,14 +29,13 @@ def conclude(
     lines += screen.paragraph(f"{notes.totals(run)} {notes.incomplete_mark(run)}".strip())
     print_lines(terminal, lines)
 
-    resumable = f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""
+    resumable = how_to_resume(outputs)
     if isinstance(cut_short, AdaptbenchError):
         raise type(cut_short)(f"{cut_short}{resumable}")
     if cut_short is not None:
         note(f"Interrupted.{'' if run.complete else resumable}")
         return 130
-    if files := [output.path for output in (outputs.json, outputs.csv) if output and output.file]:
-        note(f"Wrote {' and '.join(files)}.")
+    note_written(outputs)
     bests = [search.rows()[0] for search in searches]
     if settings.strict and (warned := sum(bool(best["warnings"]) for best in bests)):
         note(f"--strict: {counted(warned, 'pick')} with a warning.")

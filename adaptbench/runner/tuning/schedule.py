@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from adaptbench.runner.recorder import Recorder
+from adaptbench.runner.schedule import grouped
 from adaptbench.runner.tuning.race import Race
 from adaptbench.runner.tuning.terms import Terms
 from adaptbench.runner.worker.messages import Attempt, Item, Measurer, RaceRound
@@ -16,10 +17,7 @@ class RaceEachShape:
     terms: Terms
 
     def groups(self, items: Iterable[Item]) -> list[list[Item]]:
-        groups: dict[str, list[Item]] = {}
-        for item in items:
-            groups.setdefault(item.shape, []).append(item)
-        return list(groups.values())
+        return grouped(items, lambda item: item.shape)
 
     def work(
         self,
