@@ -60,8 +60,8 @@ def judged(pairs: Sequence[Pair], verdict: str) -> list[Pair]:
 
 
 def what_changed(comparison: Comparison) -> list[str]:
-    found = [pair for verdict in _VERDICTS for pair in judged(comparison.pairs, verdict) if pair.changes]
-    return [f"{pair.name} ({pair.verdict}): {'; '.join(pair.changes)}" for pair in found]
+    found = [pair for verdict in _VERDICTS for pair in judged(comparison.pairs, verdict)]
+    return [f"{pair.name} ({pair.verdict}): {text}" for pair in found if (text := "; ".join(pair.changes))]
 
 
 def lists(comparison: Comparison) -> dict[str, list[str]]:
