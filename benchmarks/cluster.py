@@ -139,15 +139,7 @@ def main() -> int:
         "--only", type=output.some_of(SECTIONS), default="speed-up,submitter", help="sections"
     )
     args = parser.parse_args()
-    figures, targets, errors = {}, [], []
-    for name in args.only:
-        try:
-            figures[name], own = SECTIONS[name]()
-            targets += own
-        except RuntimeError as error:
-            errors.append(f"{name}: {error}")
-    output.save(args.out / "cluster.json", figures, targets)
-    return output.conclude(targets, errors)
+    return output.run_sections(args.only, lambda name: SECTIONS[name](), args.out / "cluster.json")
 
 
 if __name__ == "__main__":

@@ -105,3 +105,16 @@ def conclude(targets: Sequence[Target], errors: Sequence[str]) -> int:
     for error in dict.fromkeys(errors):
         print(f"FAILED {error[:400]}")
     return int(bool(errors) or any(target.met is False for target in targets))
+
+
+def run_sections(names: Iterable[str], run: Callable[[str], tuple[Any, list[Target]]], path: Path) -> int:
+    """Run each, whatever becomes of the others, save their figures, and return the exit code."""
+    figures, targets, errors = {}, [], []
+    for name in names:
+        try:
+            figures[name], own = run(name)
+            targets += own
+        except RuntimeError as error:
+            errors.append(f"{name}: {error}")
+    save(path, figures, targets)
+    return conclude(targets, errors)

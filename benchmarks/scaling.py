@@ -31,15 +31,7 @@ def main() -> int:
     parser.add_argument("--run-flags", default="", metavar="FLAGS", help="for the sweep, as ='--repeat 1'")
     args = parser.parse_args()
 
-    figures, targets, errors = {}, [], []
-    for name in args.only:
-        try:
-            figures[name], own = SECTIONS[name](args)
-            targets += own
-        except RuntimeError as error:
-            errors.append(f"{name}: {error}")
-    output.save(args.out / "scaling.json", figures, targets)
-    return output.conclude(targets, errors)
+    return output.run_sections(args.only, lambda name: SECTIONS[name](args), args.out / "scaling.json")
 
 
 if __name__ == "__main__":
