@@ -9,9 +9,8 @@ def gemm(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> torch.Tensor:
     return torch.mm(a, b, out=c)
 
 
-def is_product(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> bool:
-    expected = a.float() @ b.float()
-    return bool((c - expected).norm() < 0.01 * expected.norm())
+def product(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> torch.Tensor:
+    return a.float() @ b.float()
 
 
 @ab.benchmark(axes={"n": [4096]}, preset="cutlass")
@@ -26,5 +25,4 @@ def sustained_gemm(state: ab.State, n: int) -> None:
     state.add_writes(n * n * torch.bfloat16.itemsize)
     state.add_flops(2 * n**3, dtype="bfloat16")
     # `operands` is called until the sets outgrow the L2, and the launches take them in turn.
-    # The check is given the set that was launched last.
-    state.run(gemm, buffers=operands, check=is_product)
+    state.run(gemm, buffers=operands, reference=product)

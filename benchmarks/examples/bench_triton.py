@@ -1,4 +1,10 @@
-"""A fused Triton kernel against eager PyTorch: `baseline` adds the speed-up to the table."""
+"""A fused Triton kernel against eager PyTorch: `baseline` adds the speed-up to the table.
+
+`adaptbench tune bench_triton.py --filter blocks` picks the kernel's block size for each case.
+"""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 import triton
@@ -15,9 +21,9 @@ def swiglu_kernel(gate_ptr, up_ptr, out_ptr, n, BLOCK: tl.constexpr):
     tl.store(out_ptr + at, gate * tl.sigmoid(gate) * up, mask=at < n)
 
 
-def fused(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
+def fused(gate: torch.Tensor, up: torch.Tensor, block: int = 1024) -> torch.Tensor:
     out = torch.empty_like(gate)
-    swiglu_kernel[(triton.cdiv(out.numel(), 1024),)](gate, up, out, out.numel(), BLOCK=1024)
+    swiglu_kernel[(triton.cdiv(out.numel(), block),)](gate, up, out, out.numel(), BLOCK=block)
     return out
 
 
@@ -25,17 +31,21 @@ def eager(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
     return torch.nn.functional.silu(gate) * up
 
 
-@ab.benchmark(axes={"impl": ["torch", "triton"], "n": [1 << 18, 1 << 26]}, baseline={"impl": "torch"})
-def swiglu(state: ab.State, impl: str, n: int) -> None:
+def run(state: ab.State, function: Callable[..., torch.Tensor], n: int) -> None:
     torch.manual_seed(state.seed)
     gate, up = torch.randn(2, n, device="cuda")
-    expected = eager(gate.double(), up.double()).float()
-    function = {"torch": eager, "triton": fused}[impl]
 
     state.set_items(n)
     state.add_reads(gate.nbytes + up.nbytes)
-    state.add_writes(expected.nbytes)
-    state.run(
-        lambda: function(gate, up),
-        check=lambda: torch.allclose(function(gate, up), expected, atol=1e-5, rtol=1e-4),
-    )
+    state.add_writes(gate.nbytes)
+    state.run(lambda: function(gate, up), reference=lambda: eager(gate.double(), up.double()))
+
+
+@ab.benchmark(axes={"impl": ["torch", "triton"], "n": [1 << 18, 1 << 26]}, baseline={"impl": "torch"})
+def swiglu(state: ab.State, impl: str, n: int) -> None:
+    run(state, {"torch": eager, "triton": fused}[impl], n)
+
+
+@ab.benchmark(cases=[{"n": 1 << 18}, {"n": 1 << 24}], axes={"block": [256, 1024, 4096]})
+def swiglu_blocks(state: ab.State, n: int, block: int) -> None:
+    run(state, partial(fused, block=block), n)
