@@ -1,14 +1,17 @@
 """Where a callable runs. A back end gives the engine all that depends on the device."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from adaptbench.engine.passes import ExtraPass
-from adaptbench.engine.protocols import Card, Memory, Timer
-from adaptbench.engine.task import BoundCallable
-from adaptbench.record.model import MeasurementRecord
-from adaptbench.settings import Settings
+if TYPE_CHECKING:  # They bring NumPy, which must wait until the benchmarks have set its variables.
+    from adaptbench.engine.passes import ExtraPass
+    from adaptbench.engine.protocols import Card, Memory, Timer
+    from adaptbench.engine.task import BoundCallable
+    from adaptbench.record.model import MeasurementRecord
+    from adaptbench.settings import Settings
 
 
 class Backend(Protocol):

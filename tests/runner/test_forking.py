@@ -89,6 +89,12 @@ def test_pytorch_is_forked_until_its_pool_has_run(project, work, imports):
     assert len(imported) == imports
 
 
+def test_a_benchmark_file_comes_before_numpy_and_so_can_set_its_variables(project):
+    project.write('import sys; log("numpy", int("numpy" in sys.modules))' + THREE)
+    project.run(".", "--repeat", "1")
+    assert pids(project, "numpy") == ["0"]
+
+
 def test_the_template_leaves_the_gpu_to_its_workers(fake_gpus):
     fake_gpus.write("""
         @ab.benchmark(axes={"n": range(2)})
