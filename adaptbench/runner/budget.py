@@ -9,6 +9,8 @@ from adaptbench.runner.rounds import MOST_ALLOWANCE_SECS, Rounds
 from adaptbench.runner.worker.messages import Measurer
 
 _LEAST_SECS = 1.0
+# Below one, so that a run stays within twice the time of one round each even if its last pass overdraws.
+_SHARE = 0.75
 # A new worker for later rounds may cost this, or this share of the first pass if that is more.
 _NEW_WORKER_SECS = 2.0
 _NEW_WORKER_SHARE = 0.5
@@ -16,7 +18,7 @@ _MOVING_SECS = 1.0  # what one specialization may add to that
 
 
 class Budget:
-    """As much as the run has spent on all else, imports included.
+    """A share of what the run has spent on all else, imports included.
 
     One for a GPU's whole run, so that what one stretch leaves or overdraws goes to the next.
     """
@@ -28,7 +30,7 @@ class Budget:
     @contextmanager
     def later_rounds(self) -> Iterator[None]:
         began = time.monotonic()
-        self._ends = began + max(_LEAST_SECS, began - self._began - self._spent) - self._spent
+        self._ends = began + max(_LEAST_SECS, _SHARE * (began - self._began - self._spent)) - self._spent
         yield
         self._spent += time.monotonic() - began
 

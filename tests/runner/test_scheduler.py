@@ -164,7 +164,7 @@ def test_a_frameworks_import_pays_for_every_round(run, loading_secs):
 
 
 @pytest.mark.parametrize(
-    ("start_up_secs", "shape"), [(0.0, (3, 3)), (1.5, (4, 4)), (2.5, (5, 4)), (6.0, (ROUNDS, PROCESSES))]
+    ("start_up_secs", "shape"), [(0.0, (3, 3)), (2.9, (4, 4)), (4.2, (5, 4)), (8.9, (ROUNDS, PROCESSES))]
 )
 def test_rounds_are_dropped_before_processes_to_keep_within_twice_the_time(run, start_up_secs, shape):
     cases = sweep(100, first=0.017)
@@ -175,14 +175,14 @@ def test_rounds_are_dropped_before_processes_to_keep_within_twice_the_time(run, 
 
 def test_the_time_for_a_process_that_is_out_of_reach_goes_to_rounds(run):
     cases = sweep(26, secs=0.011, first=0.016)
-    script = run(cases, start_secs=1.2, import_secs=2.5, start_up_secs=3.5)
+    script = run(cases, start_secs=1.2, import_secs=2.5, start_up_secs=5.1)
     assert {script.shape(name) for name in cases} == {(6, 3)}
 
 
 def test_the_start_up_pays_for_rounds_only_once(run):
-    script = run(sweep(1000, first=0.017), start_up_secs=10.0)
+    script = run(sweep(1000, first=0.017), start_up_secs=16.0)
     assert script.shape("0 ") == (ROUNDS, PROCESSES) and script.shape("900 ")[0] <= 4
-    assert script.secs - 27 <= 27 + 10
+    assert script.secs - 27 <= 27 + 16
 
 
 @pytest.mark.parametrize("how", [{"start_secs": 3.0}, {"in_process": True}])
