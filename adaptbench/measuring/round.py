@@ -7,7 +7,7 @@ from typing import Any
 
 from adaptbench.backends import Backend
 from adaptbench.engine.executor import Executor
-from adaptbench.engine.passes import ExtraPass
+from adaptbench.engine.passes import ExtraPass, Findings
 from adaptbench.engine.passes.energy import measure_energy
 from adaptbench.engine.passes.loop import measure_loop
 from adaptbench.engine.progress import Listener, ignore
@@ -21,9 +21,11 @@ from adaptbench.measuring.correction import share_correction
 from adaptbench.measuring.counts import Counts
 from adaptbench.record.entry import rates
 from adaptbench.record.model import MeasurementRecord
+from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
 _BRIEF = {"min_secs": 0.0, "batch_window_size": 5, "min_gpu_ms_per_batch": 0.03, "noise_timeout_secs": 1.0}
+_NO_CALLS_TO_COUNT = "Counters need calls of their own, which --launches rules out. Use --min-launches."
 
 
 def brief(settings: Settings) -> Settings:
@@ -93,6 +95,8 @@ class Round:
             if self.bound.reset is None:  # A loop without it would be wrong, and one with it would time it.
                 yield measure_loop
             yield from self._backend.passes(self.executor.timer)
+        elif self._settings.counters and self._backend.card:
+            yield lambda _: Findings(warnings=[ResultWarning("no_counters", _NO_CALLS_TO_COUNT)])
         if self._settings.energy:
             yield measure_energy
 

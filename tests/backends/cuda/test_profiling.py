@@ -216,3 +216,10 @@ def test_refused_counters_name_the_cure_and_keep_the_timing(gpu, code, version, 
     assert (body.get("counters"), codes(body), len(body["kernels"])) == (None, ["no_counters"], 2)
     assert cure in body["warnings"][0]["message"]
     assert body["time_secs"]["median"] == pytest.approx(50e-6, rel=0.02)
+
+
+def test_counters_that_a_fixed_number_of_launches_rules_out_are_not_dropped_in_silence(gpu):
+    body = run(gpu, counters=True, launches=20)
+
+    assert (body.get("counters"), codes(body)) == (None, ["no_counters"])
+    assert "--launches" in body["warnings"][0]["message"]
