@@ -6,7 +6,7 @@ from collections.abc import Callable
 from adaptbench.comparing.sequential import MOST_PASSES
 from adaptbench.runner.diff.case import Case
 
-_LEAST_SECS, _SECS_EACH = 45.0, 1.8
+_LEAST_SECS, _SECS_EACH = 45.0, 1.95
 _PASSES_FIRST = 12  # enough to tell a plain change, however slow the set-up is
 _OVERTIME_FACTOR = 3
 
