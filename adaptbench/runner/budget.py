@@ -10,7 +10,7 @@ from adaptbench.runner.worker.messages import Measurer
 
 _LEAST_SECS = 1.0
 # Below one, so that a run stays within twice the time of one round each even if its last pass overdraws.
-_SHARE = 0.75
+_SHARE = 0.8
 # A new worker for later rounds may cost this, or this share of the first pass if that is more.
 _NEW_WORKER_SECS = 2.0
 _NEW_WORKER_SHARE = 0.5

@@ -170,6 +170,21 @@ def test_workers_draw_the_same_numbers_only_if_the_imports_seeded_them(project, 
     assert len(pids(project, "import")) == 1 and len(set(pids(project, "drew"))) == (1 if seeded else 3)
 
 
+def test_a_template_that_came_to_measure_loses_nothing_that_was_written(project):
+    project.write("""
+        importer, kept = os.getpid(), []
+        os.register_at_fork(after_in_child=lambda: os._exit(1))
+
+        @host()
+        def writes(state):
+            kept.append(open("notes", "a"))
+            kept[-1].write(str(os.getpid() == importer))
+            state.run(nothing)
+    """)
+    project.run(".", "--repeat", "1")
+    assert (project.folder / "notes").read_text() == "True"
+
+
 def test_each_process_tidies_up_what_it_made_itself(project):
     project.write("""
         import atexit, tempfile

@@ -32,11 +32,12 @@ def serve(channel: int, dump: int) -> None:
     if not os.environ.get("PYTHONBREAKPOINT"):  # It may name a remote debugger, which needs no terminal.
         sys.breakpointhook = _refuse_breakpoint
     with _Supervisor(channel, dump) as supervisor:
-        request = supervisor.connection.recv()
         template = Template()
+        request = supervisor.connection.recv()
         suite = LoadedSuite(request)
         supervisor.send(answer=suite.describe())
         _take_orders(supervisor, suite, template)
+    template.leave()
 
 
 def _take_orders(supervisor: "_Supervisor", suite: LoadedSuite, template: Template) -> None:

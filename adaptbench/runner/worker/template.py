@@ -20,7 +20,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 from adaptbench.runner.worker import descendants, keeper, libcuda
 
@@ -38,6 +38,7 @@ class Template:
     def __init__(self) -> None:
         self._files = _open_files()
         self._unseeded = random.getstate()
+        self._has_forked = False
 
     def prepare(self, *, uses_gpu: bool) -> str | None:
         """Import what the workers will need. Returns what stands in the way of forking, if anything."""
@@ -69,13 +70,12 @@ class Template:
         def work() -> None:
             if _framework_refuses():
                 os._exit(1)
+            gc.freeze()  # Looking through all that was imported would copy its pages.
             _seed_as_if_fresh(None if state == self._unseeded else state)
             _forget_exit_handlers()
             files = _open_files()
             serve(channel, dump)
-            atexit._run_exitfuncs()
-            if _open_files() - files:
-                _flush_files()
+            _leave(files)
 
         if (child := _fork()) == 0:
             try:
@@ -83,14 +83,19 @@ class Template:
                     os.dup2(prints, standard)
                 os.close(prints)
                 keeper.keep(lifeline, channel, work)
-                os._exit(0)  # Python's own way out takes PyTorch as long as a worker's whole start.
             except BaseException:
                 traceback.print_exc()
             finally:
                 os._exit(1)
         for descriptor in descriptors:
             os.close(descriptor)
+        self._has_forked = True
         return child
+
+    def leave(self) -> None:
+        """End this process as its workers end, if it has had any."""
+        if self._has_forked:
+            _leave(self._files)
 
 
 def _import_ahead(uses_gpu: bool) -> None:
@@ -168,6 +173,14 @@ def _forget_exit_handlers() -> None:
     for finalizer in list(finalize._registry):
         finalizer.atexit = False
     atexit.register(finalize._exitfunc)
+
+
+def _leave(earlier_files: set[tuple[str, str]]) -> NoReturn:
+    """Python's own way out takes PyTorch as long as a worker's whole start."""
+    atexit._run_exitfuncs()
+    if _open_files() - earlier_files:
+        _flush_files()
+    os._exit(0)
 
 
 def _flush_files() -> None:
