@@ -22,7 +22,9 @@ def median_error(by_process: Sequence[Sequence[float]]) -> Error:
         within = squares / (rounds - processes)
     if processes > 1:
         squares = sum(len(values) * (own - mean) ** 2 for values, own in zip(by_process, means, strict=True))
-        between = max(squares / (processes - 1) - within, 0.0)
+        between = squares / (processes - 1) - within
+    if between < 0:  # The processes differ less than their own rounds do, so all tell of one spread.
+        return median_error([[value] for values in by_process for value in values])
     # The factor holds for many values. The median of a few is nearer their mean, above all of an even number.
     scale = MEDIAN_FACTOR / math.sqrt(rounds + (0.5 if rounds % 2 else 1.15))
     error, dof = combine(

@@ -51,14 +51,15 @@ def test_the_interval_holds_the_truth(processes):
 
 
 @pytest.mark.parametrize(("within", "between"), [(0.01, 0), (0.003, 0.015), (0.01, 0.01)])
-def test_rounds_that_share_a_process_do_not_count_as_independent(within, between):
+@pytest.mark.parametrize("shape", [(2, 2, 2, 2), (1, 2, 2)])
+def test_rounds_that_share_a_process_do_not_count_as_independent(within, between, shape):
     rng, held = random.Random(1), 0
     for _ in range(1000):
-        levels = [rng.gauss(1, between) for _ in range(4)]
-        by_process = [[rng.gauss(level, within) for _ in range(2)] for level in levels]
+        levels = [(rng.gauss(1, between), rounds) for rounds in shape]
+        by_process = [[rng.gauss(level, within) for _ in range(rounds)] for level, rounds in levels]
         error, dof = median_error(by_process)
         held += abs(statistics.median(chain(*by_process)) - 1) <= quantile(0.05, dof) * error
-    assert 940 <= held < 1000
+    assert 930 <= held < 985
 
 
 def test_later_rounds_leave_the_firsts_extra_figures_and_are_outvoted_when_disturbed():
