@@ -38,11 +38,12 @@ class Failure:
     def of(cls, error: BaseException | None) -> "Failure":
         chain: list[tuple[str, bytes]] = []
         while error is not None and len(chain) < _MOST_CAUSES:
-            pickled = b""
+            pickled, cause = b"", error.__cause__
+            error.__cause__ = error.__context__ = None  # Once Dask is imported, they would be pickled too.
             with suppress(Exception):
                 pickled = pickle.dumps(error)
             chain.append((f"{type(error).__name__}: {error}", pickled))
-            error = error.__cause__
+            error = cause
         return cls(chain)
 
     def error(self) -> BaseException:
