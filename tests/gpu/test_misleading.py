@@ -24,6 +24,19 @@ def test_item_turns_the_gate_off(torch):
     assert "sync_fallback" in codes(ab.measure(lambda: x.sum().item(), noise_timeout_secs=0.2))
 
 
+def test_an_array_in_the_garbage_leaves_the_gate_on(spin):
+    launch, calls, cycles = spin(2 * US), itertools.count(), [[cuda.empty(64 << 20)]]
+    cycles[0].append(cycles[0])
+
+    def call():
+        launch()
+        if next(calls) == 20:
+            cycles.clear()
+            [[] for _ in range(2_000_000)]  # enough for a full collection
+
+    assert ab.measure(call).record["method"]["gated"]
+
+
 @pytest.mark.parametrize("kind", ["free", "pageable copy", "late compile"])
 def test_other_waits_turn_the_gate_off(spin, kind):
     launch, x, calls = spin(2 * US), cuda.empty(1 << 10), itertools.count()

@@ -118,6 +118,23 @@ def test_the_queue_stays_short_however_large_the_batch(fake_gpu):
     assert fake_gpu.streams.deepest_queue <= 30
 
 
+def test_garbage_whose_freeing_waits_for_the_gpu_is_not_collected_behind_the_gate(fake_gpu):
+    class Garbage:
+        def __del__(self):
+            fake_gpu.cuStreamSynchronize(0)
+
+    def launch():
+        fake_gpu.work(WORK)
+        if fake_gpu.log.count("work") == 30:
+            garbage = Garbage()
+            garbage.cycle = garbage
+            del garbage
+            [[] for _ in range(10_000)]
+
+    assert codes(ab.measure(launch)) == []
+    assert gc.isenabled()
+
+
 @pytest.mark.parametrize("from_call", [0, 3, 30])
 def test_a_callable_that_synchronizes_is_measured_with_the_gate_off(fake_gpu, from_call):
     def launch():
