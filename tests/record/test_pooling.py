@@ -59,7 +59,7 @@ def test_rounds_that_share_a_process_do_not_count_as_independent(within, between
         by_process = [[rng.gauss(level, within) for _ in range(rounds)] for level, rounds in levels]
         error, dof = median_error(by_process)
         held += abs(statistics.median(chain(*by_process)) - 1) <= quantile(0.05, dof) * error
-    assert 930 <= held < 985
+    assert 940 <= held < 985
 
 
 def test_later_rounds_leave_the_firsts_extra_figures_and_are_outvoted_when_disturbed():
