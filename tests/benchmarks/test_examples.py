@@ -48,5 +48,9 @@ def test_the_whole_folder_runs_at_once(tmp_path):
     texts = [path.read_text() for path in EXAMPLES.rglob("bench_*") if path.suffix in (".py", ".cu")]
     assert len(first) == sum(text.count("@ab.benchmark") + text.count("\nADAPTBENCH") for text in texts)
     assert first["jax_softmax"]["method"]["timer"] == "cupti"
+    assert first["jax_softmax"]["kernels"]
+    assert [
+        ("diffuse" in kernel["name"], kernel["block"]) for kernel in first["numba_diffusion"]["kernels"]
+    ] == [(True, [32, 8, 1])]
     assert first["sustained_gemm"]["method"]["buffer_sets"] >= 2
     assert first["swiglu"]["baseline"] == first["swiglu"]["name"]

@@ -8,6 +8,7 @@ import pytest
 
 import adaptbench as ab
 from adaptbench import cuda
+from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.backends.cuda.timing.lateness import Lateness
 from adaptbench.backends.cuda.timing.resources import coarsest_tick
 from adaptbench.measuring.execute import execute
@@ -118,20 +119,33 @@ def test_the_queue_stays_short_however_large_the_batch(fake_gpu):
     assert fake_gpu.streams.deepest_queue <= 30
 
 
-def test_garbage_whose_freeing_waits_for_the_gpu_is_not_collected_behind_the_gate(fake_gpu):
+def leave_garbage_whose_freeing_waits(fake_gpu):
     class Garbage:
         def __del__(self):
             fake_gpu.cuStreamSynchronize(0)
 
+    garbage = Garbage()
+    garbage.cycle = garbage
+    del garbage
+    [[] for _ in range(10_000)]
+
+
+def test_garbage_is_not_collected_behind_the_gate(fake_gpu):
     def launch():
         fake_gpu.work(WORK)
         if fake_gpu.log.count("work") == 30:
-            garbage = Garbage()
-            garbage.cycle = garbage
-            del garbage
-            [[] for _ in range(10_000)]
+            leave_garbage_whose_freeing_waits(fake_gpu)
 
     assert codes(ab.measure(launch)) == []
+    assert gc.isenabled()
+
+
+def test_nor_is_it_collected_while_our_own_work_is_timed(fake_gpu):
+    resources = CudaCard.current().resources
+
+    resources.time_once(lambda: leave_garbage_whose_freeing_waits(fake_gpu))
+
+    assert resources.gate.last_expired < resources.gate.ticket
     assert gc.isenabled()
 
 

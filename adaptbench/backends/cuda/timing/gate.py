@@ -1,6 +1,9 @@
 """The gate: a spinlock kernel that blocks a stream until the host has queued all that belongs together."""
 
 import ctypes
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from adaptbench.backends.cuda.compile.kernel import own_launch
@@ -25,8 +28,20 @@ class Gate:
         self._launch = own_launch(kernel, address, 0, 0)
         self._ticket_slot, self._limit_slot = map(ctypes.c_uint64.from_buffer, self._launch.slots[1:])
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Around every `close`. At its end the gate is open, whatever was raised."""
+        collecting = gc.isenabled()
+        try:
+            gc.disable()  # Anyone's garbage may hold GPU memory, and freeing that would wait for the gate.
+            yield
+        finally:
+            self.release()
+            if collecting:
+                gc.enable()
+
     def close(self, stream: Any, limit_secs: float) -> None:
-        """Block the stream until `release`, or for `limit_secs`. The caller releases in a `finally`."""
+        """Block the stream until `release`, or for `limit_secs`."""
         self.ticket += 1
         self._ticket_slot.value, self._limit_slot.value = self.ticket, int(limit_secs * 1e9)
         self._launch.on(stream)

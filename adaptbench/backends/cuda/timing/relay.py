@@ -35,13 +35,11 @@ class Relay:
         """Run `call`. Once the stream is done, the result gives the time in gates; None if one gave up."""
         gate = self.gate
         first_ticket, waited_secs = gate.ticket + 1, gate.waited_secs
-        try:
+        with gate.in_use():
             self._close(limit_secs)
             self._resources.gate.release()  # which has held the start event until now
             with self._handing_over(limit_secs):
                 call()
-        finally:
-            gate.release()
 
         def secs_in_gates() -> float | None:
             if gate.last_expired >= first_ticket:

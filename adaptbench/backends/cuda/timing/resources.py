@@ -86,13 +86,11 @@ class TimingResources:
         """Event time of work of our own, which must have run before."""
         cu, (start, stop) = driver(), self.event_pairs[0]
         with self.lock:
-            try:
+            with self.gate.in_use():
                 self.gate.close(stream, 0.01)
                 check(cu.cuEventRecord(start, stream))
                 work()
                 check(cu.cuEventRecord(stop, stream))
-            finally:
-                self.gate.release()
             return elapsed_secs(start, stop)
 
     @cached_property

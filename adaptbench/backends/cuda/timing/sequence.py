@@ -1,6 +1,5 @@
 """The order of the driver calls around a launch. Everything about a figure's truth rests on it."""
 
-import gc
 import random
 from collections import deque
 from collections.abc import Callable
@@ -109,9 +108,7 @@ class Sequence:
 
         if self.clear:
             self.clear(stream)  # before the gate, so that it runs while the host queues the rest
-        collecting = gc.isenabled()
-        try:
-            gc.disable()  # Anyone's garbage may hold GPU memory, and freeing that would wait for the gate.
+        with resources.gate.in_use():
             if self.gated:
                 resources.gate.close(stream, limit_secs)
                 if resources.gate.last_expired == resources.gate.ticket:
@@ -125,7 +122,3 @@ class Sequence:
                 return self.relay.time(calls, limit_secs)
             calls()
             return None
-        finally:
-            resources.gate.release()
-            if collecting:
-                gc.enable()
