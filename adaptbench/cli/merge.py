@@ -23,7 +23,7 @@ def command(
     from adaptbench.record.io.document import encode
     from adaptbench.record.io.load import load_abridged
     from adaptbench.record.io.merge import merge
-    from adaptbench.record.io.shards import is_another_part
+    from adaptbench.record.io.shards import holds_more
     from adaptbench.settings import DECLARATIONS
     from adaptbench.text import counted, plain
 
@@ -33,7 +33,7 @@ def command(
     others = not any(file != "-" and Path(file).resolve() == destination.file for file in files)
     if others and destination.holds_results():
         try:
-            lost = is_another_part(load_abridged(str(destination.file)), [run for _, run in inputs])
+            lost = holds_more(load_abridged(str(destination.file)), [run for _, run in inputs])
         except UsageError:
             lost = True
         if lost:

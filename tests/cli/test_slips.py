@@ -104,15 +104,19 @@ def test_merge_with_the_output_s_name_forgotten():
         "a.json b.json c.json",
         "a.json a-again.json",
         "most.json shard-3.json",
+        "most.json shard-1.json",
     ):
         assert_refused(f"merge -o {words}", words.split()[0], "not among the inputs")
 
 
 def test_merge_replaces_an_earlier_whole_or_one_of_its_inputs():
     records.write(Path("both.json"), specialization("a"), specialization("b"))
+    Path("shard-1.json").rename("shard-1-again.json")
+    shard(1)
     for words, count in (
         ("c.json shard-1.json shard-2.json", 2),
-        ("c.json shard-1.json", 1),
+        ("c.json shard-1.json shard-2.json", 2),
+        ("c.json shard-1-again.json", 1),
         ("c.json ./c.json shard-2.json shard-3.json", 3),
         ("both.json b.json a.json", 2),
     ):

@@ -106,15 +106,20 @@ def _renumbered(entry: Entry, index: int) -> Any:
     return Abridged(whole, digest(whole), text) if isinstance(entry, Abridged) else whole
 
 
-def is_another_part(earlier: Run, runs: Sequence[Run]) -> bool:
-    """Whether `earlier` could stand beside these runs in a merge, and is no earlier version of the whole."""
+def holds_more(earlier: Run, runs: Sequence[Run]) -> bool:
+    """Whether `earlier` holds another part of what these runs are part of, and is no older version of them."""
     if earlier.source != "adaptbench" or earlier.context["settings"].get("shard"):
         return True
     held = _names(earlier)
     overlaps = sum(not held.isdisjoint(_names(run)) for run in runs)
     if "merged_from" in earlier.context["adaptbench"]:
-        return not overlaps
+        return not overlaps or _origins(earlier) > set().union(*map(_origins, runs))
     return overlaps < 2 and not any(run.context["settings"].get("shard") for run in runs)
+
+
+def _origins(run: Run) -> set[str]:
+    ours = run.context["adaptbench"]
+    return {part["run_id"] for part in ours.get("merged_from", ())} or {ours["run_id"]}
 
 
 def _names(run: Run) -> set[str]:
