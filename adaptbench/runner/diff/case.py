@@ -5,6 +5,7 @@ from typing import Literal
 from adaptbench.comparing.sequential import Evidence, Family, PairedRound
 from adaptbench.record.model import MeasurementRecord
 from adaptbench.record.pooling import pool
+from adaptbench.record.sources import Digests, joined
 from adaptbench.runner.worker.messages import Attempt, Item
 
 SideName = Literal["base", "new"]
@@ -25,6 +26,7 @@ class Case:
         self.rounds = 0
         self.round_secs = 0.0  # what the latest round of both sides cost
         self.ended: dict[SideName, Attempt] = {}  # by a failure or a skip
+        self._sources: dict[SideName, Digests] = {side: {} for side in items}
         self._this_pass: list[dict[SideName, MeasurementRecord]] = []
         self._bodies: dict[SideName, list[MeasurementRecord]] = {side: [] for side in items}
 
@@ -39,6 +41,8 @@ class Case:
             self.once = True
             return
         self.ended |= ended
+        for side, attempt in attempts.items():
+            self._sources[side] = joined(self._sources[side], attempt.sources)
         self._this_pass.append({side: a.body for side, a in attempts.items() if a.body is not None})
 
     def end_pass(self) -> None:
@@ -57,8 +61,9 @@ class Case:
         """How it went on one side, over all the passes. None if it was never tried there."""
         if side in self.ended:
             return self.ended[side]
-        bodies = self._bodies.get(side)
-        return Attempt(body=pool(bodies, processes=range(len(bodies)))) if bodies else None
+        if not (bodies := self._bodies.get(side)):
+            return None
+        return Attempt(body=pool(bodies, processes=range(len(bodies))), sources=self._sources[side])
 
 
 def _at_one_gap(base: MeasurementRecord, new: MeasurementRecord) -> PairedRound:

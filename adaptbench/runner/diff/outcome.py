@@ -12,6 +12,7 @@ from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.document import assemble
 from adaptbench.record.model import Kind
 from adaptbench.record.run import Run
+from adaptbench.record.sources import add_sources
 from adaptbench.runner.clock_watch import ClockWatch
 from adaptbench.runner.diff.case import SIDES, Case, SideName
 from adaptbench.runner.entries import context_of, entry_of
@@ -69,6 +70,7 @@ class RunBuilder:
             kind, made = entry_of(case.items[side], attempt, self._settings)
             if kind == "specializations":
                 made["settings"].pop("shard", None)  # The base is given none.
+                add_sources(self._contexts[side], attempt.sources)
                 if side in self._watches:
                     self._watches[side].judge(made)
             yield kind, made

@@ -66,19 +66,21 @@ class Provenance:
         in_new = self._names(self._files(new))
         built = (in_base & in_new) - trees.listed - trees.borrowed
         benchmarks = self._names(self._benchmarks)
+        edited = {name for name in in_new & trees.listed if not _is_older(trees.working / name, self._began)}
+        changed = trees.changed | edited
         notes = []
         if not all(discovery.__name__ in loaded.values() for loaded in (base, new)):
             notes.append(
                 "A side's workers did not say what they loaded, so it may not have run its own code."
             )
-        elif not trees.changed:
+        elif not changed:
             notes.append(
                 "The working tree does not differ from the revision, so both sides ran the same code."
             )
-        elif not (trees.changed - trees.borrowed) & (in_base | in_new) and not any(map(trees.differs, built)):
+        elif not (changed - trees.borrowed) & (in_base | in_new) and not any(map(trees.differs, built)):
             notes.append(
                 "Both sides ran the same code, unless the benchmarks read a changed file without importing "
-                f"it. Changed: {_some(trees.changed)}."
+                f"it. Changed: {_some(changed)}."
             )
         engine = [name for name in trees.changed if ENGINE.name in Path(name).parts[:-1]]
         listed = {
@@ -86,9 +88,7 @@ class Provenance:
             "Both sides ran the working tree's": trees.borrowed & in_base,
             "Each side ran its own version of": (benchmarks & trees.changed & in_base) - trees.borrowed,
             "Built in the working tree only": self._built_for_new_only(new),
-            "Edited while it was being measured": [
-                name for name in in_new & trees.listed if not _is_older(trees.working / name, self._began)
-            ],
+            "Edited while it was being measured": edited,
             "Shared by both sides": [trees.name_of(path) or str(path) for path in trees.shared],
         }
         return notes + [f"{text}: {_some(names)}." for text, names in listed.items() if names]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import adaptbench as ab
 from adaptbench.runner.diff.side import Side
 from adaptbench.runner.diff.trees import Trees
 from tests.support.repositories import BENCHMARK
@@ -212,6 +213,19 @@ def test_what_only_the_working_tree_builds_and_an_edit_meanwhile_are_noted(repo)
     found = repo.compare("main", "benchmarks", "--build", "sh make.sh", *ONE_PASS)
     assert found["ratios"] == {"work": 2} and "Built in the working tree only: made.py." in found["notes"]
     assert "Edited while it was being measured: mylib.py." in found["notes"]
+
+
+def test_a_side_that_was_edited_meanwhile_is_saved_as_mixed(repo):
+    repo.write(
+        "mylib.py", "import os\nSECS = 1e-3\nif os.path.exists('edit'): open(__file__, 'a').write('\\n')"
+    )
+    repo.commit()
+    repo.write("edit")
+    found = repo.compare("main", "benchmarks", "--base-out", "base.json", "--new-out", "new.json")
+    assert not any("same code" in note for note in found["notes"])
+    assert ab.load(repo.folder / "base.json").warnings == []
+    with pytest.warns(UserWarning, match="more than one version of mylib.py"):
+        ab.load(repo.folder / "new.json")
 
 
 def test_stale_bytecode_in_the_working_tree_is_not_run(repo):
