@@ -1,7 +1,7 @@
 """--resume: what an earlier run has finished, if this run would have measured it the same way."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.load import load
 from adaptbench.record.model import ResultRecord, SkipRecord
+from adaptbench.record.shapes import shape_keys
 from adaptbench.runner.store import Store
 from adaptbench.runner.tuning.resuming import unsettled
 from adaptbench.runner.worker.messages import Inventory, Item
@@ -36,6 +37,8 @@ def take_over(
 
     if earlier.source != "adaptbench":
         raise UsageError(f"Cannot resume {path}: it was written by {earlier.source}, not adaptbench.")
+    if earlier.context["settings"].get("dry"):
+        return set(), 0.0, []
     if earlier.edited:
         raise refusal("it was edited after it was written")
     if cause := _unlike(earlier.context, _as_saved(context)):
@@ -52,6 +55,8 @@ def take_over(
         entry["index"] = items[entry["name"]].index
     for result in earlier.record["specializations"]:
         item = items[result["name"]]
+        if (made_by := _command(result["tags"])) != _command(item.tags):
+            raise refusal(f"it was made by {made_by}, and this is {_command(item.tags)}")
         if cause := _measured_otherwise(result, earlier.context, item):
             raise refusal(f"for {result['name']}, {cause}")
         result["baseline"] = item.baseline
@@ -88,6 +93,12 @@ def _unlike(was: ContextRecord, now: ContextRecord) -> str | None:
     return _changes(shared_settings(was), shared_settings(now)) or _changes(
         was["custom_settings"], now["custom_settings"]
     )
+
+
+def _command(tags: Iterable[str]) -> str:
+    """A search drops slow configurations after a few calls, so its figures suit only the same search."""
+    keys = shape_keys(tags)
+    return "tune" + (f" per {', '.join(sorted(keys[1:]))}" if keys[1:] else "") if keys else "run"
 
 
 def _changed_code(was: ContextRecord, now: ContextRecord) -> list[str]:

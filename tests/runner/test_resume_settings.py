@@ -1,10 +1,13 @@
 """Which settings --resume lets change."""
 
 import pytest
+from typer.testing import CliRunner
 
+from adaptbench.cli.app import app
 from adaptbench.errors import UsageError
 from adaptbench.settings import resolve
 from tests.support import foreign, records
+from tests.support.running import names
 
 BUFFERED = """
 @host({})
@@ -29,6 +32,29 @@ def test_a_cache_that_is_given_is_not_mixed_with_rotation(project, first, second
     assert "for copy, cache was" in project.run(".", "--resume", *second, expect=2).stderr
     resumed = project.run(".", "--resume", *first, "--timeout-secs", "500", "--isolate", "--seed", "42")
     assert "1 of 1 are finished" in resumed.stderr
+
+
+def test_a_dry_run_is_resumed_from_the_beginning(project):
+    project.write("@host(launches=2)\ndef it(state): state.run(nothing)")
+    project.run(".", "--dry")
+    project.run(".", "--resume")
+    assert names(project.record()) == ["it"] and not project.record()["skipped"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("tune", "run"), ("run", "tune"), ("tune --per n", "tune")], ids=str
+)
+def test_a_search_is_resumed_only_by_the_same_search(project, monkeypatch, first, second):
+    project.write("@host(axes={'n': [1, 2]}, launches=2)\ndef it(state, n): state.run(nothing)")
+    monkeypatch.chdir(project.folder)
+    assert CliRunner().invoke(app, f"{first} .").exit_code == 0
+    saved = project.record()
+
+    refused = CliRunner().invoke(app, f"{second} . --resume")
+
+    assert f"made by {first.replace('--', '')}, and this is {second}." in " ".join(refused.stderr.split())
+    assert (refused.exit_code, project.record()) == (2, saved)
+    assert CliRunner().invoke(app, f"{first} . --resume").exit_code == 0
 
 
 def test_isolation_needs_worker_processes():
