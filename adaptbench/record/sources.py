@@ -142,6 +142,22 @@ def changed(recorded: Digests, loaded: Digests) -> list[str]:
     return names
 
 
+def unlike_copies(first: Digests, second: Digests) -> list[str]:
+    """The files of one shard that another loaded from elsewhere, with other contents.
+
+    Every shard loads all the benchmark files. Other files of one name are copies only if no path is shared.
+    """
+    theirs = {Path(name).name for name in first.keys() - second.keys()}
+    apart = first.keys().isdisjoint(second)
+    return [
+        name
+        for name in sorted(second.keys() - first.keys())
+        if Path(name).name in theirs
+        and second[name] not in first.values()
+        and (apart or Path(name).name.startswith("bench_"))
+    ]
+
+
 def mixed_code(context: ContextRecord, label: str) -> list[ResultWarning]:
     names = [name for name, digest in context["environment"].get("sources", {}).items() if digest is None]
     message = (

@@ -4,8 +4,10 @@ import shutil
 import subprocess
 
 import pytest
+from typer.testing import CliRunner
 
 import adaptbench as ab
+from adaptbench.cli.app import app
 from adaptbench.cpp import nvcc
 from tests.support.records import validate
 
@@ -75,6 +77,20 @@ def test_an_edit_between_rounds_is_noticed(project):
     """)
     done = project.run(".", "--repeat", "2", "--strict", expect=1)
     assert "more than one version of bench_it.py" in done.stdout
+
+
+@pytest.mark.parametrize(("second", "mixed"), [("nothing", False), ("list", True)])
+def test_shards_that_ran_copies_in_other_folders_are_compared(project, monkeypatch, second, mixed):
+    for number, call in enumerate(("nothing", second), 1):
+        source = f"@host(axes={{'n': [1, 2]}}, launches=2)\ndef it(state, n): state.run({call})"
+        project.write(source, f"job{number}/bench_it.py")
+        project.run(f"job{number}", "--shard", f"{number}/2", "--json-out", f"{number}.json")
+    monkeypatch.chdir(project.folder)
+
+    merged = CliRunner().invoke(app, "merge 1.json 2.json -o m.json")
+
+    assert (merged.exit_code, "different code in job2/bench_it.py" in merged.stderr) == (0, mixed)
+    assert ("more than one version" in CliRunner().invoke(app, "show m.json").output) == mixed
 
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="It needs a C compiler.")

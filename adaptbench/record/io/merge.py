@@ -11,7 +11,7 @@ from adaptbench.record.context_model import ContextRecord, MergedPart
 from adaptbench.record.io.document import signed
 from adaptbench.record.io.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
 from adaptbench.record.run import TOOLS, Run
-from adaptbench.record.sources import add_sources, listed
+from adaptbench.record.sources import add_sources, listed, unlike_copies
 from adaptbench.version import __version__
 
 
@@ -38,8 +38,14 @@ def merge(inputs: Inputs, command: Sequence[str]) -> Merged:
     host_secs = sum(run.record["summary"]["elapsed_secs"]["host"] for run in runs)
     algorithms = (entry["meta"]["algo"] for _, entry in entries)
     context = _context([run.context for run in runs], algorithms, [part for _, part in parts], command)
+    unlike = _unlike_code(inputs, sharded=bool(shards))
+    add_sources(context, {name: None for names in unlike.values() for name in names})
+    mixed = [
+        f"{first} and {path} ran different code in {listed(names)}. The merged run is marked so."
+        for (first, path), names in unlike.items()
+    ]
     document = signed(context, entries, complete=not gaps, host_secs=host_secs)
-    return Merged(Run(document), [*gaps, *_unlike_machines(inputs), *_unlike_code(inputs)])
+    return Merged(Run(document), [*gaps, *_unlike_machines(inputs), *mixed])
 
 
 def _parts(run: Run) -> list[MergedPart]:
@@ -92,15 +98,18 @@ def _context(
     return merged
 
 
-def _unlike_code(inputs: Inputs) -> Iterator[str]:
+def _unlike_code(inputs: Inputs, *, sharded: bool) -> dict[tuple[str, str], list[str]]:
+    """The source files that differ, for each two inputs."""
     first: dict[str, tuple[str, str]] = {}
-    for path, run in inputs:
-        unlike: dict[str, list[str]] = {}
-        for name, digest in run.context["environment"].get("sources", {}).items():
+    unlike: dict[tuple[str, str], list[str]] = {}
+    loaded = [(path, run.context["environment"].get("sources", {})) for path, run in inputs]
+    for path, digests in loaded:
+        for name, digest in digests.items():
             if digest is not None and first.setdefault(name, (path, digest))[1] != digest:
-                unlike.setdefault(first[name][0], []).append(name)
-        for other, names in unlike.items():
-            yield f"{other} and {path} ran different code in {listed(names)}. The merged run is marked so."
+                unlike.setdefault((first[name][0], path), []).append(name)
+        if sharded and (names := unlike_copies(loaded[0][1], digests)):
+            unlike.setdefault((loaded[0][0], path), []).extend(names)
+    return unlike
 
 
 def _unlike_machines(inputs: Inputs) -> Iterator[str]:
