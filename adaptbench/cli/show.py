@@ -10,7 +10,7 @@ from adaptbench.errors import UsageError
 def command(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Results of ours or of another tool.")],
     checklist: Annotated[
-        bool, typer.Option("--checklist", help="Also hold the run against the usual seven points.")
+        bool, typer.Option("--checklist", help="Also check the method: warm-up, clocks, timer and so on.")
     ] = False,
     costs: Annotated[
         bool, typer.Option("--costs", help="Show all of a call's other costs, such as its time in a loop.")
