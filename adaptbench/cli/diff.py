@@ -62,9 +62,9 @@ def command(
     The two take turns until each specialization is faster, slower or the same. Exits 1 on a regression or a
     new failure, and 2 if they cannot be compared.
     """
-    from adaptbench.record.io.document import encode
     from adaptbench.runner.diff.session import DiffOptions, DiffSession
     from adaptbench.runner.inventory import make_request
+    from adaptbench.runner.notes import note
 
     paths, option_args = split_words(words)
     _refuse_misplaced(ref, option_args)
@@ -91,8 +91,9 @@ def command(
     diff = DiffSession(request, options).run()
     outputs.show(diff.comparison)
     for side, run in diff.runs.items():
-        if output := outputs.by_flag.get(f"--{side}-out"):
-            output.write(encode(run.record, request.settings.spaces_per_indent))
+        output = outputs.by_flag.get(f"--{side}-out")
+        if output and not output.save(run, request.settings.spaces_per_indent):
+            note(output.left_alone)
     if diff.interrupted:
         raise typer.Exit(130)
     exit_by(diff.comparison)

@@ -19,7 +19,7 @@ class Collector:
         self._devices: dict[str, set[str | None]] = {}  # by xdist worker, its CUDA_VISIBLE_DEVICES
         self._run: Run | None = None
         self._problem: str | None = None
-        self._output = None
+        self._output, self._saved = None, False
         if (path := config.getoption("adaptbench_json")) is not None:
             from adaptbench.record.io.output import Output
 
@@ -35,12 +35,10 @@ class Collector:
             self._devices.setdefault(devices[0], set()).add(devices[1])
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        # A session that broke or only collected must not wipe out an earlier file.
         all_well = exitstatus == pytest.ExitCode.OK and not self._config.getoption("collectonly")
         if not self._parcels and not (self._output and all_well):
             return
         from adaptbench.pytest_plugin.document import build_run
-        from adaptbench.record.io.document import encode
 
         finished = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         try:
@@ -53,7 +51,7 @@ class Collector:
             )
             if self._output is not None:
                 indent = self._run.context["settings"]["spaces_per_indent"]
-                self._output.write(encode(self._run.record, indent))
+                self._saved = self._output.save(self._run, indent)
         except UsageError as error:
             self._problem = str(error)
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
@@ -71,4 +69,5 @@ class Collector:
         if self._problem is not None:
             terminalreporter.write_line(self._problem, red=True)
         elif self._output is not None:
-            terminalreporter.write_line(f"Wrote {self._output.path}.")
+            output = self._output
+            terminalreporter.write_line(f"Wrote {output.path}." if self._saved else output.left_alone)

@@ -1,6 +1,7 @@
 """What a run says last, and its exit code."""
 
 from adaptbench.errors import AdaptbenchError
+from adaptbench.record.entry import is_empty
 from adaptbench.record.run import Run
 from adaptbench.reports.terminal import console
 from adaptbench.reports.terminal.table import print_run
@@ -25,7 +26,7 @@ def conclude(
         print_run(run, terminal)
 
     finished = len(run) + len(run.failures) + len(run.skipped)
-    resumable = how_to_resume(outputs)
+    resumable = how_to_resume(run, outputs)
     if isinstance(cut_short, AdaptbenchError):
         raise type(cut_short)(f"{cut_short}\nStopped after {finished:,} of {total:,}.{resumable}")
     if cut_short is not None:
@@ -39,8 +40,10 @@ def conclude(
     return 1 if run.failures else 0
 
 
-def how_to_resume(outputs: Outputs) -> str:
+def how_to_resume(run: Run, outputs: Outputs) -> str:
     """A sentence to append, or nothing where there is no file to go on from."""
+    if is_empty(run.record) and outputs.json in outputs.earlier:
+        return f" {outputs.json.left_alone}"
     return f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""
 
 

@@ -28,6 +28,8 @@ class Outputs:
             )
         if settings.dry:
             self._spare_measurements()
+        outputs = filter(None, (self.json, self.csv))
+        self.earlier = [o for o in outputs if o.file and o.file.exists() and o.file.stat().st_size]
 
     def _spare_measurements(self) -> None:
         """A dry run has nothing to put in their place."""

@@ -6,6 +6,7 @@ from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.document import Document
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.journal import Journal
+from adaptbench.record.io.output import Output
 from adaptbench.record.model import Entry, Kind
 from adaptbench.record.run import Run
 from adaptbench.record.sources import mixed_code
@@ -19,7 +20,10 @@ _REWRITE_SHARE = 0.05
 
 
 class Store:
-    """Nothing on disk changes until `start`. `context` may be changed at any time after it."""
+    """Nothing on disk changes until `start`, and no earlier file until the first entry.
+
+    `context` may be changed at any time after `start`.
+    """
 
     context: ContextRecord
 
@@ -70,18 +74,22 @@ class Store:
         return Run(outline, mixed_code(self.context, "This run"))
 
     def _rewrite(self, *, final: bool) -> None:
-        """Streams are written once, at the end."""
         began = time.monotonic()
         json, csv = self._outputs.json, self._outputs.csv
-        if final or json.file:
+        if self._is_due(json, final):
             json.write(self._document.encode(self.context, complete=self._complete, host_secs=self._secs()))
-        if self._journal is not None:
-            self._journal.clear()
-        if csv is not None and (final or csv.file):
+            if self._journal is not None:
+                self._journal.clear()
+        if csv is not None and self._is_due(csv, final):
             from adaptbench.reports.exporters.csv import export
 
             csv.write(export(self.run()))
         self._next_rewrite = began + (time.monotonic() - began) / _REWRITE_SHARE
+
+    def _is_due(self, output: Output, final: bool) -> bool:
+        if output.file is None:
+            return final  # A stream is written once.
+        return bool(len(self) or self._complete) or output not in self._outputs.earlier
 
     def _secs(self) -> float:
         return time.monotonic() - self._began

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ from typer.testing import CliRunner
 
 import adaptbench as ab
 from adaptbench.cli.app import app
+from adaptbench.record.io.journal import Journal
+from adaptbench.record.io.output import Output
 from tests.support import records
 from tests.support.records import specialization
 
@@ -96,6 +99,18 @@ def test_an_output_replaces_its_earlier_self_and_is_packed_as_its_name_says(line
     assert "ends in .gz" in cli(line.format("out.xz")).stderr and not Path("out.xz").exists()
 
 
+@pytest.mark.parametrize("line", [*SAVE_A_RUN, *OTHERS])
+def test_no_output_replaces_what_a_run_is_writing(line):
+    with closing(Journal(Path("b.json"))):
+        assert_refused(line.format("b.json"), "b.json", "Another run is writing")
+
+
+def test_an_empty_run_is_saved_only_where_it_replaces_no_results():
+    empty, before = ab.load(records.write(Path("empty.json"))), Path("a.json").read_bytes()
+    assert not Output("a.json").save(empty, 2) and Path("a.json").read_bytes() == before
+    assert Output("new.json").save(empty, 2) and len(ab.load("new.json")) == 0
+
+
 def test_merge_with_the_output_s_name_forgotten():
     shutil.copy("a.json", "a-again.json")
     assert cli("merge shard-1.json shard-2.json -o most.json").exit_code == 0
@@ -105,12 +120,14 @@ def test_merge_with_the_output_s_name_forgotten():
         "a.json a-again.json",
         "most.json shard-3.json",
         "most.json shard-1.json",
+        "a.json shard-1.json shard-2.json shard-3.json",
     ):
         assert_refused(f"merge -o {words}", words.split()[0], "not among the inputs")
 
 
 def test_merge_replaces_an_earlier_whole_or_one_of_its_inputs():
     records.write(Path("both.json"), specialization("a"), specialization("b"))
+    records.write(Path("c.json"), specialization("k1"), specialization("k2"))
     Path("shard-1.json").rename("shard-1-again.json")
     shard(1)
     for words, count in (

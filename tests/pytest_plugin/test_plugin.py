@@ -8,6 +8,7 @@ import pytest
 
 import adaptbench as ab
 from adaptbench.pytest_plugin.workers import sharing
+from tests.support import records
 from tests.support.records import validate
 from tests.support.running import ROOT
 
@@ -119,6 +120,15 @@ def test_an_earlier_file_survives_a_session_that_measures_nothing(session, tmp_p
     assert (tmp_path / "out.json").read_text() == "earlier"
     done = session("", "--adaptbench-json", "missing/out.json")
     assert done.returncode == 4 and "Cannot write missing/out.json" in done.stderr
+
+
+@pytest.mark.parametrize("words", [["--setup-plan"], ["--fixtures"], ["-k", "plain"]], ids=str)
+def test_earlier_results_survive_a_good_session_that_measures_nothing(session, tmp_path, words):
+    before = records.write(tmp_path / "out.json", records.specialization("earlier")).read_bytes()
+    source = "def test_timed(adaptbench): adaptbench(int, device='cpu')\ndef test_plain(): pass"
+    done = session(source, "--adaptbench-json", "out.json", *words)
+    assert done.returncode == 0 and "out.json is left as it was" in done.stdout
+    assert (tmp_path / "out.json").read_bytes() == before
 
 
 def test_host_figures_come_back_from_xdist_workers_in_order(session, tmp_path):

@@ -47,6 +47,20 @@ def test_a_signal_ends_the_run_in_order(project, number, words):
     assert not any(map(is_alive, pids))
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_earlier_run_stays_until_there_is_something_to_replace_it(project, number):
+    project.write("@host()\ndef earlier(state): state.run(nothing)")
+    project.run(".", "--csv-out", "r.csv")
+    before = [(project.folder / name).read_bytes() for name in ("results.json", "r.csv")]
+
+    process, _ = stall(project, 2, "--csv-out", "r.csv")
+    os.killpg(process.pid, number)
+    _, err = process.communicate(timeout=60)
+
+    assert [(project.folder / name).read_bytes() for name in ("results.json", "r.csv")] == before
+    assert number == signal.SIGKILL or ("results.json is left as it was" in err and "--resume" not in err)
+
+
 def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):
     process, pids = stall(project, 130, "--repeat", "1")
     assert "Another run is writing" in project.run(".", expect=2).stderr

@@ -7,7 +7,8 @@ import pytest
 
 import adaptbench as ab
 from adaptbench.record.io.checksum import checksum
-from adaptbench.record.io.journal import journal_path, recover
+from adaptbench.record.io.guard import journal_path
+from adaptbench.record.io.journal import recover
 from adaptbench.record.model import KINDS
 from adaptbench.runner import store as store_module
 from adaptbench.runner.outputs import Outputs

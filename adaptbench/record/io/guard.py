@@ -1,10 +1,14 @@
 """What an output must not replace. Such a path is a slip, as when the value of -o was forgotten."""
 
+import fcntl
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from adaptbench.errors import UsageError
+
+_LONGEST_STEM_BYTES = 240
 _CODE = {".py", ".pyi", ".pyx", ".ipynb", ".toml", ".sh", ".cmake", ".ptx"}
 _CODE |= {".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inl"}
 _BUILD_FILES = ("Makefile", "CMakeLists.txt")
@@ -34,3 +38,23 @@ def loss(file: Path, inputs: Iterable[str]) -> str | None:
         if b"\0" in head and any(head) and not head.startswith(_NOT_PLAIN):
             return "overwrite a binary file"
     return None
+
+
+def journal_path(results: str | os.PathLike[str]) -> Path:
+    file = Path(os.path.realpath(results))
+    return file.with_name(os.fsdecode(os.fsencode(file.name)[:_LONGEST_STEM_BYTES]) + ".journal")
+
+
+def is_being_written(results: Path) -> bool:
+    """A run holds a lock on its journal for as long as it lasts."""
+    if os.path.isfile(path := journal_path(results)):
+        with suppress(OSError), open(path, "rb") as journal:
+            try:
+                fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+    return False
+
+
+def busy(results: Path) -> UsageError:
+    return UsageError(f"Another run is writing {results}. Name another file.")

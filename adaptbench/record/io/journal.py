@@ -20,14 +20,8 @@ from adaptbench.record.entry import entries_of
 from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.document import signed
 from adaptbench.record.io.encode import dumps
+from adaptbench.record.io.guard import busy, journal_path
 from adaptbench.record.model import Entry, Kind, RunRecord
-
-_LONGEST_STEM_BYTES = 240
-
-
-def journal_path(results: str | os.PathLike[str]) -> Path:
-    file = Path(os.path.realpath(results))
-    return file.with_name(os.fsdecode(os.fsencode(file.name)[:_LONGEST_STEM_BYTES]) + ".journal")
 
 
 class Journal:
@@ -45,7 +39,7 @@ class Journal:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(self._descriptor)
-            raise UsageError(f"Another run is writing {results}. Give this one its own --json-out.") from None
+            raise busy(results) from None
         except OSError:
             pass  # Some cluster file systems have no locks.
 

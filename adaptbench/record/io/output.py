@@ -9,10 +9,13 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from adaptbench.errors import UsageError
 from adaptbench.record.io import guard
+
+if TYPE_CHECKING:
+    from adaptbench.record.run import Run
 
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?:self|\d+))/fd/(\d+)")
 _STANDARD = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
@@ -38,6 +41,8 @@ class Output:
             raise self._refusal(error) from None
         if self.file and (lost := guard.loss(self.file, inputs)):
             raise self._slip(lost)
+        if self.file and guard.is_being_written(self.file):
+            raise guard.busy(self.file)
 
     def holds_results(self) -> bool:
         if self.file is None or not self.file.exists():
@@ -50,6 +55,21 @@ class Output:
         """Call it for any output but a run's own record."""
         if self.holds_results():
             raise self._slip("replace what looks like a results file")
+
+    def save(self, run: "Run", indent: int) -> bool:
+        """Write a whole run, unless it is empty and would replace results. Says whether it did."""
+        from adaptbench.record.entry import is_empty
+        from adaptbench.record.io.document import encode
+
+        if is_empty(run.record) and self.holds_results():
+            return False
+        self.write(encode(run.record, indent))
+        return True
+
+    @property
+    def left_alone(self) -> str:
+        """What to say when there was nothing to save."""
+        return f"Nothing was measured, so {self.path} is left as it was."
 
     def write(self, data: bytes | Iterable[bytes]) -> None:
         """Write all of `data`. If that fails, a regular file stays as it was."""

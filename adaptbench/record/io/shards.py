@@ -10,7 +10,7 @@ from adaptbench import parsers
 from adaptbench.errors import UsageError
 from adaptbench.record.context import shared_settings
 from adaptbench.record.context_model import MergedPart
-from adaptbench.record.entry import entries_of
+from adaptbench.record.entry import entries_of, is_empty
 from adaptbench.record.io.abridged import Abridged, text_of
 from adaptbench.record.io.checksum import digest
 from adaptbench.record.io.encode import dumps
@@ -107,13 +107,17 @@ def _renumbered(entry: Entry, index: int) -> Any:
 
 
 def holds_more(earlier: Run, runs: Sequence[Run]) -> bool:
-    """Whether `earlier` holds another part of what these runs are part of, and is no older version of them."""
+    """Whether `earlier` holds results that these runs lack, and is no older version of their whole."""
     if earlier.source != "adaptbench" or earlier.context["settings"].get("shard"):
         return True
+    if is_empty(earlier.record) or earlier.context["settings"].get("dry"):
+        return False
     held = _names(earlier)
     overlaps = sum(not held.isdisjoint(_names(run)) for run in runs)
+    if not overlaps:
+        return True
     if "merged_from" in earlier.context["adaptbench"]:
-        return not overlaps or _origins(earlier) > set().union(*map(_origins, runs))
+        return _origins(earlier) > set().union(*map(_origins, runs))
     return overlaps < 2 and not any(run.context["settings"].get("shard") for run in runs)
 
 
