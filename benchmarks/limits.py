@@ -23,6 +23,17 @@ JOBS = {
     "sustained": Job("benchmarks.jobs.limits:gemm", {"regime": "sustained", "repeats": REPEATS}),
 }
 
+_SWEEP = f"""
+import adaptbench as ab
+import torch
+
+@ab.benchmark(axes={{"n": range({SPECIALIZATIONS})}})
+def negate(state, n):
+    state.run(torch.rand(4096, device="cuda").neg_)
+    with open("free", "a") as file:
+        print(torch.cuda.mem_get_info()[0], file=file)
+"""
+
 
 def _wall_secs(*words: str, folder: str) -> float:
     variables = environment(ADAPTBENCH_CACHE_DIR=str(Path(folder, "cache")))
@@ -48,7 +59,14 @@ def time_suite(folder: str) -> list[Row]:
     return [{"wall_secs": wall_secs, "host_secs": {r["name"]: r["elapsed_secs"]["host"] for r in results}}]
 
 
-COMMANDS = {"help": time_help, "suite": time_suite}
+def traced_sweep(folder: str) -> list[Row]:
+    """The free device memory along a run that traces, and that needs no new worker for its rounds."""
+    Path(folder, "bench_sweep.py").write_text(_SWEEP)
+    _wall_secs("run", "bench_sweep.py", "--repeat", "1", folder=folder)
+    return [{"free_bytes": int(line)} for line in Path(folder, "free").read_text().split()]
+
+
+COMMANDS = {"help": time_help, "suite": time_suite, "traced": traced_sweep}
 
 
 def targets(sections: dict[str, list[Row]]) -> list[Target]:
@@ -66,12 +84,16 @@ def targets(sections: dict[str, list[Row]]) -> list[Target]:
     allowed = 3 * values("memory", "l2_bytes")[0] / MIB if own else None
     # The first few specializations may still load kernels and grow the pool of events.
     growth = max(own[-10:]) - max(own[:10]) if own else None
+    free = values("traced", "free_bytes")
+    kept = (max(free) - min(free)) / MIB if free else None
+    room = allowed - max(own) if allowed else None
     return [
         at_most(f"8192³ GEMM, range of {REPEATS}: burst", relative_range("burst"), 0.005, "{:.2%}"),
         at_most(f"8192³ GEMM, range of {REPEATS}: sustained", relative_range("sustained"), 0.02, "{:.2%}"),
         at_most("a 200 ms kernel, wall time", wall_secs("slow"), 3, "{:.2f} s"),
         at_most("our own device memory", max(own, default=None), allowed, "{:.0f} MiB", "(3 × the L2)"),
         at_most(f"its growth over {SPECIALIZATIONS} specializations", growth, 0, "{:.1f} MiB"),
+        at_most("what tracing adds to that in a run", kept, room, "{:.0f} MiB", "(the rest of 3 × the L2)"),
         at_most("the built-in suite, empty cache", wall_secs("suite"), 10, "{:.2f} s"),
         at_most("--help", wall_secs("help"), 0.3, "{:.2f} s"),
     ]

@@ -29,13 +29,14 @@ def slow_kernel(kernel_secs: float) -> Iterator[Row]:
 
 
 def memory(specializations: int) -> Iterator[Row]:
-    """The device memory that goes missing, while the workload itself allocates nothing."""
+    """The device memory that goes missing in one process, with no tracing and a workload that takes none."""
     step = 4096
     x = torch.rand(specializations * step, device="cuda")
     y = -x
     torch.cuda.synchronize()
     free_at_first = torch.cuda.mem_get_info()[0]
     taken: list[int] = []
+    untraced = resolve({"trace_kernels": False})
 
     def note() -> bool:
         taken.append(free_at_first - torch.cuda.mem_get_info()[0])
@@ -50,9 +51,7 @@ def memory(specializations: int) -> Iterator[Row]:
     for index in range(specializations):
         taken.clear()
         start = time.perf_counter()
-        execute(
-            partial(negate, n=(index + 1) * step), name=f"negate {index}", device="gpu", settings=resolve()
-        )
+        execute(partial(negate, n=(index + 1) * step), name=str(index), device="gpu", settings=untraced)
         note()
         yield {"own_bytes": max(taken), "l2_bytes": l2_bytes(), "wall_secs": time.perf_counter() - start}
 

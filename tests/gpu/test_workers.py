@@ -77,3 +77,22 @@ def test_imports_that_start_cuda_go_on_as_the_worker(tmp_path):
         """,
     )
     assert why_not_forked == "CUDA is initialized" and Project(tmp_path).log() == [["import"]]
+
+
+def test_what_cupti_keeps_is_given_back_with_the_worker(tmp_path):
+    source = """
+        from cuda.bindings import driver
+        from adaptbench import cuda
+
+        @ab.benchmark(axes={"n": range(130)})
+        def traced(state, n):
+            fill = cuda.compile('extern "C" __global__ void fill(float* x) { x[threadIdx.x] = 1; }', "fill")
+            state.run(fill.bind(cuda.empty(32, "float32"), grid=1, block=32))
+            log(driver.cuMemGetInfo()[1])
+    """
+    attempts, _ = measure(tmp_path, source)
+
+    free = [int(line[0]) for line in Project(tmp_path).log()]
+    assert all(attempt.body["kernels"] for attempt in attempts.values())
+    assert len({attempt.worker for attempt in attempts.values()}) == 3
+    assert max(free) - min(free) < 50 << 20

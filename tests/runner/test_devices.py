@@ -25,6 +25,20 @@ def test_a_sweep_is_spread_with_rivals_and_repeats_on_one_gpu(fake_gpus):
     assert {(str(entry["meta"]["n"]), entry["gpu"]["uuid"]) for entry in record["specializations"]} == ran
 
 
+def test_a_worker_in_which_cupti_has_kept_much_is_replaced(fake_gpus):
+    fake_gpus.write("""
+        from adaptbench.backends.cuda.timing import cupti
+
+        @ab.benchmark(axes={"n": range(4)})
+        def kernel(state, n):
+            log(os.getpid())
+            cupti.has_kept_much = lambda: n == 1
+    """)
+    fake_gpus.run(".", "--repeat", "1")
+    first, second, third, fourth = fake_gpus.log()
+    assert first == second != third == fourth
+
+
 def test_devices_are_counted_among_the_visible_ones(fake_gpus):
     fake_gpus.write("@ab.benchmark\ndef kernel(state): pass")
     fake_gpus.env["CUDA_VISIBLE_DEVICES"] = "2,1"

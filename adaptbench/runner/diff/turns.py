@@ -97,7 +97,7 @@ class Turns:
         began = time.monotonic()
         attempts = {side: self._attempt(case, side) for side in order if side in case.items}
         case.add_round(attempts)
-        if any(attempt.needs_restart for attempt in attempts.values()):
+        if any(attempt.needs_restart or attempt.worn for attempt in attempts.values()):
             self.end_workers()  # A fresh process must not meet one that has warmed up.
         secs = time.monotonic() - began
         # The least, since a process's first round also pays for loading and compiling.

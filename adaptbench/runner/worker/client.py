@@ -84,7 +84,7 @@ class WorkerClient:
             attempt = Attempt(**self._worker.ask(order, measuring_limit(item.settings), listener))
         except WorkerLostError as lost:
             attempt = Attempt(error=str(lost), traceback=lost.traceback, needs_restart=True)
-        if attempt.needs_restart:
+        if attempt.needs_restart or attempt.worn:
             self.restart()
         return attempt
 

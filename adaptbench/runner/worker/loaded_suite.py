@@ -127,7 +127,10 @@ class LoadedSuite:
             gc.collect()  # The traceback's frames held the benchmark's arrays.
         if self.uses_gpu or "cuda" in (attempt.error or "").lower():  # Host code can launch kernels too.
             from adaptbench.backends.cuda import info
+            from adaptbench.backends.cuda.timing import cupti
 
+            if race is None and cupti.has_kept_much() and not _in_process_group():
+                attempt = replace(attempt, worn=True)
             if not info.context_is_usable():
                 error = (
                     attempt.error or "A kernel's error, such as an illegal access, ended the CUDA context."

@@ -97,6 +97,7 @@ class Attempt:
     deferred: bool = False  # it needs a compilation, which has been queued
     band_failed: bool = False
     needs_restart: bool = False  # the process should measure no more
+    worn: bool = False  # nor should it now, but this specialization is not the cause
     left_behind: list[str] = field(default_factory=list)  # in words, what could change the next figure
     packages: dict[str, str] = field(default_factory=dict)
     builds: list[BuildRecord] = field(default_factory=list)

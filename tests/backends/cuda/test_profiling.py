@@ -7,6 +7,7 @@ from adaptbench.backends.cuda.driver.device import current_device
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.backends.cuda.profiling.counters import METRICS
 from adaptbench.backends.cuda.profiling.occupancy import occupancy_percent
+from adaptbench.backends.cuda.timing import cupti
 from adaptbench.backends.cuda.timing.cupti import Launch
 from adaptbench.measuring.execute import execute
 from adaptbench.settings import resolve
@@ -93,6 +94,15 @@ def test_cupti_leaves_after_an_error_and_its_own_error_costs_only_the_kernels(gp
 
     gpu.cupti.cuptiActivityFlushAll = lambda flags: 999
     assert run(gpu)["kernels"] is None and not gpu.cupti.attached
+
+
+def test_the_times_that_cupti_has_left_are_counted(gpu, monkeypatch):
+    monkeypatch.setattr(cupti, "_MOST_DEPARTURES", 2)
+    seen = [cupti.has_kept_much()]
+    for round_number in (0, 1, 0):
+        run(gpu, round_number=round_number)
+        seen.append(cupti.has_kept_much())
+    assert seen == [False, False, False, True]
 
 
 def test_an_old_cupti_is_not_sent_away(gpu):

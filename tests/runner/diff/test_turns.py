@@ -58,8 +58,9 @@ def test_each_pass_has_its_own_process_and_for_host_code_its_own_import():
     assert len({imports for imports, _ in new.met["host"]}) == host.evidence.passes == 3
 
 
-def test_when_one_side_needs_a_fresh_process_both_get_one():
-    base, new = Worker(), Worker(needs_restart=True)
+@pytest.mark.parametrize("cause", ["needs_restart", "worn"])
+def test_when_one_side_needs_a_fresh_process_both_get_one(cause):
+    base, new = Worker(), Worker(**{cause: True})
     take(2, {"kernel": "gpu"}, base, new)
     assert len(set(base.met["kernel"])) == len(base.met["kernel"]) > 2
 

@@ -22,6 +22,8 @@ _LAUNCH = struct.Struct("6xH44x3i3i2i")  # and its registers, grid, block, stati
 _DRIVER_CALLS, _LAUNCHERS = 1, {307: 0, 442: 0, 477: 0, 478: 0, 652: 1, 653: 1}
 _ON_EXIT, _ARGUMENTS_AT, _SYMBOL_AT = 1, 16, 32
 _LEAVES_SAFELY = 24  # CUDA 12.6. Older versions crash on coming back to a process that has graphs.
+# Each time that it leaves, CUPTI keeps about 0.6 MiB of device memory, however it was set up.
+_MOST_DEPARTURES = 64
 # Our own kernels mark where a call's activity begins and ends.
 _OPENING, _CLOSING = "adaptbench_gate", "adaptbench_mark"
 _MULTIPLE_SUBSCRIBERS = 39
@@ -87,6 +89,7 @@ class Tracer:
         self._callbacks = _Requested(self._lend), _Completed(self._receive)
         self._on_launch = _Callback(self._see_launch)
         self._inspecting = False
+        self.departures = 0
         self.local_bytes: dict[str, int] = {}  # by a kernel's name, while inspecting
 
     @contextmanager
@@ -145,6 +148,7 @@ class Tracer:
         self._cupti.cuptiGetVersion(ctypes.byref(version))
         if not self._users and version.value >= _LEAVES_SAFELY and not driver().cuCtxSynchronize()[0]:
             self._cupti.cuptiFinalize()
+            self.departures += 1
 
     def _check(self, code: int) -> None:
         if code == _MULTIPLE_SUBSCRIBERS:
@@ -192,6 +196,11 @@ class Tracer:
 
 
 tracer = cache(Tracer)
+
+
+def has_kept_much() -> bool:
+    """Whether CUPTI holds so much device memory that this process should make way for a new one."""
+    return bool(tracer.cache_info().currsize) and tracer().departures >= _MOST_DEPARTURES
 
 
 def between_marks(activities: list[Activity]) -> Iterator[list[Activity]]:
