@@ -35,6 +35,7 @@ class Collector:
             self._devices.setdefault(devices[0], set()).add(devices[1])
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        # A session that broke or only collected writes nothing, not even an empty run.
         all_well = exitstatus == pytest.ExitCode.OK and not self._config.getoption("collectonly")
         if not self._parcels and not (self._output and all_well):
             return

@@ -97,8 +97,10 @@ def _unlike(was: ContextRecord, now: ContextRecord) -> str | None:
 
 def _command(tags: Iterable[str]) -> str:
     """A search drops slow configurations after a few calls, so its figures suit only the same search."""
-    keys = shape_keys(tags)
-    return "tune" + (f" per {', '.join(sorted(keys[1:]))}" if keys[1:] else "") if keys else "run"
+    if not (keys := shape_keys(tags)):
+        return "run"
+    axes = sorted(set(keys) - {"algo"})
+    return f"tune per {', '.join(axes)}" if axes else "tune"
 
 
 def _changed_code(was: ContextRecord, now: ContextRecord) -> list[str]:

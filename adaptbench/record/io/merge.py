@@ -103,12 +103,13 @@ def _unlike_code(inputs: Inputs, *, sharded: bool) -> dict[tuple[str, str], list
     first: dict[str, tuple[str, str]] = {}
     unlike: dict[tuple[str, str], list[str]] = {}
     loaded = [(path, run.context["environment"].get("sources", {})) for path, run in inputs]
+    first_path, first_digests = loaded[0]
     for path, digests in loaded:
         for name, digest in digests.items():
             if digest is not None and first.setdefault(name, (path, digest))[1] != digest:
                 unlike.setdefault((first[name][0], path), []).append(name)
-        if sharded and (names := unlike_copies(loaded[0][1], digests)):
-            unlike.setdefault((loaded[0][0], path), []).extend(names)
+        if sharded and (names := unlike_copies(first_digests, digests)):
+            unlike.setdefault((first_path, path), []).extend(names)
     return unlike
 
 
