@@ -4,20 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
-from adaptbench.record import hooks as _hooks
 from adaptbench.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from adaptbench.measuring.compare import compare
-    from adaptbench.measuring.do_bench import do_bench
-    from adaptbench.measuring.measure import measure
+    from adaptbench.api.compare import compare
+    from adaptbench.api.do_bench import do_bench
+    from adaptbench.api.measure import measure
+    from adaptbench.api.ranking import Ranking
+    from adaptbench.api.results import Result, Run, load
+    from adaptbench.api.tune import tune
+    from adaptbench.api.tuning import Tuning
     from adaptbench.measuring.state import State
-    from adaptbench.record.io.load import load
-    from adaptbench.record.result import Result
-    from adaptbench.record.run import Run
-    from adaptbench.results.ranking import Ranking
-    from adaptbench.results.tuning import Tuning
-    from adaptbench.runner.tuning.search import tune
     from adaptbench.suite.decorator import benchmark
 
 __all__ = [
@@ -40,17 +37,17 @@ __all__ = [
 
 # Names load on first use, so that `--help` and a pytest run that measures nothing pay for no NumPy.
 _HOMES = {
-    "Ranking": "results.ranking",
-    "Result": "record.result",
-    "Run": "record.run",
+    "Ranking": "api.ranking",
+    "Result": "api.results",
+    "Run": "api.results",
     "State": "measuring.state",
-    "Tuning": "results.tuning",
+    "Tuning": "api.tuning",
     "benchmark": "suite.decorator",
-    "compare": "measuring.compare",
-    "do_bench": "measuring.do_bench",
-    "load": "record.io.load",
-    "measure": "measuring.measure",
-    "tune": "runner.tuning.search",
+    "compare": "api.compare",
+    "do_bench": "api.do_bench",
+    "load": "api.results",
+    "measure": "api.measure",
+    "tune": "api.tune",
 }
 
 
@@ -61,21 +58,6 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'adaptbench' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"adaptbench.{_HOMES[name]}"), name)
     return value
-
-
-def _render(value: Any, form: _hooks.Form) -> str:
-    from adaptbench.reports.terminal.display import render
-
-    return render(value, form)
-
-
-def _speedup_interval(result: "Result", baseline: "Result") -> tuple[float, float] | None:
-    from adaptbench.comparing.comparison import speedup_interval
-
-    return speedup_interval(result, baseline)
-
-
-_hooks.Hooks.render, _hooks.Hooks.speedup_interval = _render, _speedup_interval
 
 
 def __dir__() -> list[str]:

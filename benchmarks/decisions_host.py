@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 import adaptbench as ab
-from adaptbench.comparing.comparison import compare_runs
+from adaptbench.analysis.comparison import compare_runs
 from benchmarks import output
 from benchmarks.fresh import Row, failure, run_command
 from benchmarks.output import Target

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from adaptbench.comparing.comparison import Comparison
+    from adaptbench.analysis.comparison import Comparison
 
 Threshold = Annotated[
     float, typer.Option(metavar="PERCENT", help="A smaller change is never faster or slower.")
@@ -35,13 +35,13 @@ def command(
 
     Exits 1 on a regression or a new failure, and 2 if the runs are not comparable.
     """
-    from adaptbench.comparing.comparison import compare_runs
-    from adaptbench.record.io.load import load_abridged
+    from adaptbench.analysis.comparison import compare_runs
+    from adaptbench.experiment.saved import open_run
 
     outputs = ComparisonOutputs({"--json-out": json_out, "--markdown-out": markdown_out}, [base, new])
     if base == new == "-":
         raise UsageError("Only one of BASE and NEW can be standard input.")
-    runs = load_abridged(base), load_abridged(new)
+    runs = open_run(base, "figures"), open_run(new, "figures")
     comparison = compare_runs(*runs, threshold_percent=threshold_percent, force=force)
     outputs.show(comparison)
     exit_by(comparison)

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from adaptbench import parsers
+from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.cli.compare import ComparisonOutputs, Force, JsonOut, MarkdownOut, Threshold, exit_by
 from adaptbench.cli.options import split_words, with_settings
-from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.errors import UsageError
 from adaptbench.settings import DECLARATIONS
 
@@ -62,9 +62,9 @@ def command(
     The two take turns until each specialization is faster, slower or the same. Exits 1 on a regression or a
     new failure, and 2 if they cannot be compared.
     """
+    from adaptbench.notes import note
     from adaptbench.runner.diff.session import DiffOptions, DiffSession
     from adaptbench.runner.inventory import make_request
-    from adaptbench.runner.notes import note
 
     paths, option_args = split_words(words)
     _refuse_misplaced(ref, option_args)

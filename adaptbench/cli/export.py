@@ -25,14 +25,14 @@ def command(
 ) -> None:
     """Write a saved run in a dashboard's format."""
     from adaptbench.cli.files import open_output, warn
-    from adaptbench.record.io.load import load
+    from adaptbench.experiment.saved import open_run
     from adaptbench.text import counted
 
     parsers.parse("--format", parsers.choice(*FORMATS), format)
     if repetitions and format != "gbench":
         raise UsageError("--repetitions goes with --format gbench only.")
     destination = open_output(output, inputs=[file])
-    run = load(file)
+    run = open_run(file)
     for warning in run.warnings:
         warn(warning.message)
     if not run.complete:

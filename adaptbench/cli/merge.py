@@ -20,20 +20,20 @@ def command(
     With shards missing it says which, and marks the run incomplete.
     """
     from adaptbench.cli.files import open_output, warn
+    from adaptbench.experiment.saved import open_run
     from adaptbench.record.io.document import encode
-    from adaptbench.record.io.load import load_abridged
     from adaptbench.record.io.merge import merge
     from adaptbench.record.io.shards import holds_more
     from adaptbench.settings import DECLARATIONS
     from adaptbench.text import counted, plain
 
     destination = open_output(output, inputs=[], saves_run=True)
-    inputs = [(file, load_abridged(file, to_write=True)) for file in files]
+    inputs = [(file, open_run(file, "text")) for file in files]
     # The output may be an input: it keeps all that the inputs hold.
     others = not any(file != "-" and Path(file).resolve() == destination.file for file in files)
     if others and destination.holds_results():
         try:
-            lost = holds_more(load_abridged(str(destination.file)), [run for _, run in inputs])
+            lost = holds_more(open_run(str(destination.file), "figures"), [run for _, run in inputs])
         except UsageError:
             lost = True
         if lost:

@@ -65,12 +65,12 @@ class OwnOptionsFirst(GroupedHelp):
         """Those that the benchmarks declare. Benchmarks that cannot be planned here have none."""
         if not names:
             return set()
+        from adaptbench.notes import note
         from adaptbench.runner.inventory import make_request
-        from adaptbench.runner.notes import note
-        from adaptbench.runner.worker.client import WorkerClient
         from adaptbench.suite.discovery import files_in
         from adaptbench.suite.options import claimed
         from adaptbench.text import plain_lines
+        from adaptbench.workers.client import WorkerClient
 
         given = self._parsed(self._doubtful(), resilient_parsing=True).params
         is_named = False

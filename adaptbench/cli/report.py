@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from adaptbench import parsers
-from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.errors import UsageError
 
 
@@ -25,12 +25,12 @@ def command(
     ] = DEFAULT_THRESHOLD_PERCENT,
 ) -> None:
     """Write one HTML page with tables and charts, which works offline."""
+    from adaptbench.api.tuning import Tuning
     from adaptbench.cli.files import open_output, warn
-    from adaptbench.record.io.load import load
-    from adaptbench.record.run import Run
+    from adaptbench.experiment.saved import open_run
+    from adaptbench.record.run import RunView
     from adaptbench.record.warning import ResultWarning
     from adaptbench.reports.html.page import render
-    from adaptbench.results.tuning import Tuning
     from adaptbench.text import plain
 
     parsers.parse("--threshold-percent", parsers.number(0), threshold_percent)
@@ -40,12 +40,12 @@ def command(
 
     runs = []
     for file, label in zip(files, _labels(files), strict=True):
-        run = load(file)
+        run = open_run(file)
         for warning in run.warnings:
             warn(warning.message)
         # A warning starts with the file's whole path, which stays out of the page.
         relabelled = (ResultWarning(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
-        runs.append((label, run if file == "-" else Run(run.record, relabelled)))
+        runs.append((label, run if file == "-" else RunView(run.record, relabelled)))
     page = render(runs, threshold_percent=threshold_percent, read_searches=Tuning.from_run)
     destination.write(page)
     if destination.file:

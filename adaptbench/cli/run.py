@@ -25,9 +25,9 @@ def command(
 
     The options that benchmarks declare themselves are given like any other flag.
     """
+    from adaptbench.experiment.outputs import Outputs
     from adaptbench.runner.ending import conclude
     from adaptbench.runner.inventory import make_request
-    from adaptbench.runner.outputs import Outputs
     from adaptbench.runner.profiling import profile
     from adaptbench.runner.supervisor import Supervisor
 

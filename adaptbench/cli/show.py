@@ -38,18 +38,18 @@ def command(
     ] = None,
 ) -> None:
     """Print a saved run as a table."""
-    from adaptbench.record.io.load import load_abridged
+    from adaptbench.api.tuning import Tuning
+    from adaptbench.experiment.saved import open_run
     from adaptbench.reports.terminal import console
     from adaptbench.reports.terminal.checklist import checklist_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
     from adaptbench.reports.terminal.table import View, print_run
     from adaptbench.reports.tuning import pick_line
-    from adaptbench.results.tuning import Tuning
 
     if flat and pivot is not None:
         raise UsageError("--flat and --pivot ask for different tables: give one of them.")
     axes = () if flat else None if pivot is None else [axis.strip() for axis in pivot.split(",")]
-    run = load_abridged(file)
+    run = open_run(file, "figures")
     out = console()
     print_run(run, out, top, View(costs, kernels, axes, "time" if top and sort is None else sort))
     if any("tie_threshold_percent" in result.record for result in run):

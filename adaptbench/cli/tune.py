@@ -43,8 +43,8 @@ def command(
 
     A configuration that fails is listed with its reason. The exit code is 1 only if a shape has no pick.
     """
+    from adaptbench.experiment.outputs import Outputs
     from adaptbench.runner.inventory import make_request
-    from adaptbench.runner.outputs import Outputs
     from adaptbench.runner.supervisor import Supervisor
     from adaptbench.runner.tuning.ending import conclude
     from adaptbench.runner.tuning.schedule import RaceEachShape

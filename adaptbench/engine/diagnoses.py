@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from adaptbench.analysis import samples as stats
 from adaptbench.calibration import PROFILE
 from adaptbench.engine.conditioner import GpuConditioner, was_interrupted
 from adaptbench.engine.estimate import TimingSummary, steady_median
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.regime import BOARD_LIMITS, SLOWDOWNS
 from adaptbench.record.warning import ResultWarning
-from adaptbench.stats import samples as stats
 from adaptbench.units import format_time
 
 # The least shares of the median that count as drift and as two modes. A host's clock and neighbours, and

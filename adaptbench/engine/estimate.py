@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from adaptbench.analysis import samples as stats
+from adaptbench.analysis.samples import Floats
+from adaptbench.analysis.student import Z95
+from adaptbench.analysis.uncertainty import UNKNOWN_NOISE
 from adaptbench.calibration import PROFILE
-from adaptbench.comparing.uncertainty import UNKNOWN_NOISE
 from adaptbench.engine.protocols import Batch
 from adaptbench.engine.thinning import ThinBatch, extremes
 from adaptbench.record.model import TimeRecord
-from adaptbench.stats import samples as stats
-from adaptbench.stats.samples import Floats
-from adaptbench.stats.student import Z95
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from adaptbench.comparing.verdict import Verdict, allowed_change, judge
+from adaptbench.analysis import samples as stats
+from adaptbench.analysis.student import Z95
+from adaptbench.analysis.verdict import Verdict, allowed_change, judge
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Clock
 from adaptbench.settings import Settings
-from adaptbench.stats import samples as stats
-from adaptbench.stats.student import Z95
 
 # The ranking is looked at again and again, and each look may end the race. So a look needs far more
 # confidence than 95%, and looks grow rarer.

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from adaptbench.comparing.uncertainty import gpu_spread
+from adaptbench.analysis.samples import median
+from adaptbench.analysis.uncertainty import gpu_spread
 from adaptbench.engine.diagnoses import diagnose
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Batch
@@ -13,7 +14,6 @@ from adaptbench.engine.task import Checks
 from adaptbench.record.fields import LARGEST_NUMBER
 from adaptbench.record.kernels import with_launch_figures
 from adaptbench.record.model import CorrectionRecord, KernelRecord, MeasurementRecord, TimelineRecord
-from adaptbench.stats.samples import median
 
 MOST_BATCHES = 2000
 MOST_SAMPLES = 20_000

@@ -2,11 +2,11 @@
 
 from typing import Protocol
 
+from adaptbench.analysis.samples import noise_percent
 from adaptbench.calibration import PROFILE
 from adaptbench.engine.protocols import Batch
 from adaptbench.engine.thinning import joined
 from adaptbench.settings import Settings
-from adaptbench.stats.samples import noise_percent
 
 # Doubling ends at this wall time even if the batch holds too little, as with a slow reset or no launch at
 # all. A minimum that the user chose gets more patience.

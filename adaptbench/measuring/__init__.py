@@ -1,1 +1,1 @@
-"""A task in, a record out: `measure`, `compare`, `do_bench` and `State`."""
+"""One round of one task on a back end, and the `State` that a benchmark asks for it through."""

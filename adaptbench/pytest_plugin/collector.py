@@ -8,7 +8,7 @@ import pytest
 from adaptbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from adaptbench.record.run import Run
+    from adaptbench.record.run import RunView
 
 
 class Collector:
@@ -17,7 +17,7 @@ class Collector:
         self._began = time.monotonic()
         self._parcels: list[str] = []
         self._devices: dict[str, set[str | None]] = {}  # by xdist worker, its CUDA_VISIBLE_DEVICES
-        self._run: Run | None = None
+        self._run: RunView | None = None
         self._problem: str | None = None
         self._output, self._saved = None, False
         if (path := config.getoption("adaptbench_json")) is not None:

@@ -11,7 +11,7 @@ from adaptbench.pytest_plugin.configuration import configured
 from adaptbench.pytest_plugin.workers import SHARED, sharing
 from adaptbench.record.context import build_context
 from adaptbench.record.io.document import assemble
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.reports.terminal.screen import Screen, as_text
 from adaptbench.reports.terminal.table import run_lines
 from adaptbench.settings import resolve
@@ -24,7 +24,7 @@ def build_run(
     *,
     complete: bool,
     host_secs: float,
-) -> Run:
+) -> RunView:
     # By name, so that a test that was run again counts once.
     latest = {item["entry"]["name"]: item for parcel in parcels for item in orjson.loads(parcel)}
     items = sorted(latest.values(), key=lambda item: item["position"])
@@ -40,10 +40,10 @@ def build_run(
         folder=config.rootpath,
     )
     entries = ((item["kind"], item["entry"] | {"index": index}) for index, item in enumerate(items))
-    return Run(assemble(context, entries, complete=complete, host_secs=host_secs))
+    return RunView(assemble(context, entries, complete=complete, host_secs=host_secs))
 
 
-def summary(run: Run, width: int, *, workers: int) -> list[str]:
+def summary(run: RunView, width: int, *, workers: int) -> list[str]:
     screen = Screen(max(40, width), sys.stdout.encoding or "utf-8")
     lines = list(run_lines(run, screen))
     if workers > 1 and any(result.device == "cpu" for result in run):

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import pytest
 
+from adaptbench.api.results import Result
 from adaptbench.engine.checking import run_check
 from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
@@ -20,7 +21,6 @@ from adaptbench.record.context import imported_packages
 from adaptbench.record.context_model import GpuRecord
 from adaptbench.record.entry import entry
 from adaptbench.record.io.encode import dumps
-from adaptbench.record.result import Result
 from adaptbench.settings import resolve, validate
 from adaptbench.suite.benchmark import canonical_device
 from adaptbench.suite.tracebacks import without_our_frames

@@ -7,7 +7,7 @@ kernel takes several microseconds longer to launch than to run.
 from collections.abc import Iterator
 from typing import Literal
 
-from adaptbench.record.result import Result
+from adaptbench.record.result import ResultView
 from adaptbench.units import format_bytes, format_ratio, format_time
 
 Cost = Literal["loop_secs", "host_secs", "writeback_secs", "peak_memory_bytes", "first_call_secs"]
@@ -30,7 +30,7 @@ _UNLIKE_RATIOS: _Margin = (1.5, 0.0)
 _UNLIKE: dict[Cost, _Margin] = {"peak_memory_bytes": (1.5, 8 << 20), "first_call_secs": (3.0, 1.0)}
 
 
-def notable(result: Result) -> list[Cost]:
+def notable(result: ResultView) -> list[Cost]:
     """The costs that are large beside the result's own time."""
     found: list[Cost] = []
     if _is_host_bound(result):
@@ -40,7 +40,7 @@ def notable(result: Result) -> list[Cost]:
     return found
 
 
-def remarks(base: Result, other: Result) -> dict[Cost, str]:
+def remarks(base: ResultView, other: ResultView) -> dict[Cost, str]:
     """What the ratio of two times hides, said of `other`: '8.10× faster in a loop (35.00 µs against ...)'."""
     return dict(_remarks(base, other)) if base.device == other.device else {}
 
@@ -49,7 +49,7 @@ def format_cost(cost: Cost, value: float) -> str:
     return format_bytes(value) if cost == "peak_memory_bytes" else format_time(value)
 
 
-def _remarks(base: Result, other: Result) -> Iterator[tuple[Cost, str]]:
+def _remarks(base: ResultView, other: ResultView) -> Iterator[tuple[Cost, str]]:
     lead = _order(other.seconds, base.seconds, _WINS)
     if base.loop_seconds and other.loop_seconds:
         loops = other.loop_seconds, base.loop_seconds
@@ -70,12 +70,12 @@ def _remarks(base: Result, other: Result) -> Iterator[tuple[Cost, str]]:
             yield cost, f"{COSTS[cost]} {format_cost(cost, ours)} against {format_cost(cost, theirs)}"
 
 
-def _is_host_bound(result: Result) -> bool:
+def _is_host_bound(result: ResultView) -> bool:
     secs = result.host_seconds if result.loop_seconds is None else result.loop_seconds
     return result.device == "gpu" and _exceeds(secs or 0.0, _with_writeback(result), _HOST_BOUND)
 
 
-def _with_writeback(result: Result) -> float:
+def _with_writeback(result: ResultView) -> float:
     return result.seconds + (result.writeback_seconds or 0.0)
 
 

@@ -1,15 +1,14 @@
-"""One measured specialization, as users hold it."""
+"""One measured specialization, read from its record. Users hold its subclass, `adaptbench.Result`."""
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from adaptbench.record.hooks import Displayed
 from adaptbench.record.warning import ResultWarning
 
 if TYPE_CHECKING:  # --help comes this way, and has no use for the time that the model takes to import.
     from adaptbench.record.model import ResultRecord
 
 
-class Result(Displayed):
+class ResultView:
     """One specialization's figures. What was not measured is None, and `record` holds all the rest."""
 
     __slots__ = ("_entry",)
@@ -100,7 +99,7 @@ class Result(Displayed):
         return self._entry
 
     def __eq__(self, other: object) -> bool:
-        return self._entry == other._entry if isinstance(other, Result) else NotImplemented
+        return self._entry == other._entry if isinstance(other, ResultView) else NotImplemented
 
     def __hash__(self) -> int:
         return hash(self.name)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
 
-from adaptbench.record.result import Result
+from adaptbench.record.result import ResultView
 
 
 def lookup(value: Any, *keys: str) -> Any:
@@ -13,15 +13,15 @@ def lookup(value: Any, *keys: str) -> Any:
     return value
 
 
-def _at(*keys: str) -> Callable[[Result], Any]:
+def _at(*keys: str) -> Callable[[ResultView], Any]:
     return lambda result: lookup(result.record, *keys)
 
 
-def _number(*keys: str) -> Callable[[Result], float | None]:
+def _number(*keys: str) -> Callable[[ResultView], float | None]:
     return lambda result: None if (value := lookup(result.record, *keys)) is None else float(value)
 
 
-_FIGURES: dict[str, Callable[[Result], Any]] = {
+_FIGURES: dict[str, Callable[[ResultView], Any]] = {
     "device": _at("device"),
     "gpu": _at("gpu", "name"),
     "seconds": lambda result: result.seconds,
@@ -61,7 +61,7 @@ OPTIONAL_FIGURES["reference_error"] = _number("reference_error")
 Speedup = tuple[float | None, tuple[float, float] | None]  # with its 95% interval
 
 
-def rows(results: Sequence[Result], speedup: Callable[[Result], Speedup]) -> list[dict[str, Any]]:
+def rows(results: Sequence[ResultView], speedup: Callable[[ResultView], Speedup]) -> list[dict[str, Any]]:
     """Every row has every column: the names, one column an axis, the figures, and the user's own."""
     metas = [result.record["meta"] for result in results]
     axes = _columns(metas, sorted({axis for meta in metas for axis in meta} - {"algo"}), _RESERVED, "axis_")
@@ -82,11 +82,11 @@ def rows(results: Sequence[Result], speedup: Callable[[Result], Speedup]) -> lis
     ]
 
 
-def recorded(result: Result) -> Mapping[str, Any]:
+def recorded(result: ResultView) -> Mapping[str, Any]:
     return result.record.get("recorded") or {}
 
 
-def recorded_names(results: Iterable[Result]) -> list[str]:
+def recorded_names(results: Iterable[ResultView]) -> list[str]:
     return list(dict.fromkeys(name for result in results for name in recorded(result)))
 
 

@@ -1,14 +1,12 @@
-"""A saved run, as users hold it."""
+"""A run, read from its record. Users hold its subclass, `adaptbench.Run`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, overload
+from typing import overload
 
 from adaptbench.errors import did_you_mean
 from adaptbench.record.context_model import ContextRecord
-from adaptbench.record.hooks import Displayed, Hooks
 from adaptbench.record.model import FailureRecord, RunRecord, SkipRecord
-from adaptbench.record.result import Result
-from adaptbench.record.rows import rows
+from adaptbench.record.result import ResultView
 from adaptbench.record.warning import ResultWarning
 
 TOOLS = {
@@ -19,29 +17,31 @@ TOOLS = {
 }
 
 
-class Run(Displayed, Sequence[Result]):
+class RunView(Sequence[ResultView]):
     """The measured results of a run, by position or by name."""
+
+    _result_type = ResultView
 
     def __init__(self, document: RunRecord, warnings: Iterable[ResultWarning] = ()) -> None:
         self._document = document
         self._warnings = list(warnings)
-        self._results = [Result(entry) for entry in document["specializations"]]
+        self._results = [self._result_type(entry) for entry in document["specializations"]]
         self._by_name = {result.name: result for result in self._results}
 
     def __len__(self) -> int:
         return len(self._results)
 
-    def __iter__(self) -> Iterator[Result]:
+    def __iter__(self) -> Iterator[ResultView]:
         return iter(self._results)
 
     def __contains__(self, key: object) -> bool:
         return key in self._by_name if isinstance(key, str) else key in self._results
 
     @overload
-    def __getitem__(self, key: int | str) -> Result: ...
+    def __getitem__(self, key: int | str) -> ResultView: ...
     @overload
-    def __getitem__(self, key: slice) -> list[Result]: ...
-    def __getitem__(self, key: int | str | slice) -> Result | list[Result]:
+    def __getitem__(self, key: slice) -> list[ResultView]: ...
+    def __getitem__(self, key: int | str | slice) -> ResultView | list[ResultView]:
         if not isinstance(key, str):
             return self._results[key]
         if key in self._by_name:
@@ -92,25 +92,13 @@ class Run(Displayed, Sequence[Result]):
         """The whole run as JSON values, laid out as in a results file."""
         return self._document
 
-    def speedup(self, result: Result | str) -> float | None:
+    def speedup(self, result: ResultView | str) -> float | None:
         """The time of the result's baseline over its own; None with no measured baseline."""
-        result, baseline = self._with_baseline(result)
+        result, baseline = self.with_baseline(result)
         return baseline.seconds / result.seconds if baseline else None
 
-    def speedup_ci95(self, result: Result | str) -> tuple[float, float] | None:
-        """The 95% interval of `speedup`; None for a baseline itself, and where it has no upper end."""
-        result, baseline = self._with_baseline(result)
-        return Hooks.speedup_interval(result, baseline) if baseline and baseline.name != result.name else None
-
-    def _with_baseline(self, result: Result | str) -> tuple[Result, Result | None]:
+    def with_baseline(self, result: ResultView | str) -> tuple[ResultView, ResultView | None]:
         result = self[result] if isinstance(result, str) else result
         baseline = self._by_name.get(name) if (name := result.record["baseline"]) is not None else None
         usable = baseline and baseline.device == result.device and baseline.seconds and result.seconds
         return result, baseline if usable else None
-
-    def rows(self) -> list[dict[str, Any]]:
-        """One flat row a result, for `pandas.DataFrame(run.rows())` or `polars.DataFrame(run.rows())`.
-
-        Polars takes its types from the first 100 rows: with more, give it `infer_schema_length=None`.
-        """
-        return rows(self._results, lambda result: (self.speedup(result), self.speedup_ci95(result)))

@@ -10,7 +10,7 @@ import msgspec
 from adaptbench.record.fields import LARGEST_NUMBER
 from adaptbench.record.model import RunRecord
 
-PATH = Path(__file__).parents[1] / "results" / "schema.json"
+PATH = Path(__file__).parents[1] / "record" / "schema.json"
 
 
 def schema_text() -> str:

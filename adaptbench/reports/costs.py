@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from adaptbench.record.costs import COSTS, Cost, format_cost, notable, remarks
-from adaptbench.record.result import Result
-from adaptbench.record.run import Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
 from adaptbench.units import format_ratio
 
 LOOP_SPEEDUP = "loop speed-up"
@@ -17,25 +17,27 @@ MEANINGS: dict[Cost, str] = {
 }
 
 
-def against_baseline(run: Run, result: Result) -> dict[Cost, str]:
+def against_baseline(run: RunView, result: ResultView) -> dict[Cost, str]:
     baseline = _baseline(run, result)
     return remarks(baseline, result) if baseline else {}
 
 
-def telling(run: Run, results: Iterable[Result]) -> list[Cost]:
+def telling(run: RunView, results: Iterable[ResultView]) -> list[Cost]:
     """The costs that change the story of any of the results, alone or against its baseline."""
     found = {cost for result in results for cost in (*notable(result), *against_baseline(run, result))}
     return [cost for cost in COSTS if cost in found]
 
 
-def concerned(run: Run, results: Sequence[Result]) -> list[Result]:
+def concerned(run: RunView, results: Sequence[ResultView]) -> list[ResultView]:
     """The results whose story changes, with the baselines that they are held against."""
     names = {result.name for result in results if telling(run, [result])}
     baselines = {result.record["baseline"] for result in results if against_baseline(run, result)}
     return [result for result in results if result.name in names or result.name in baselines]
 
 
-def cost_columns(run: Run, results: Sequence[Result], costs: Collection[Cost]) -> list[tuple[str, list[str]]]:
+def cost_columns(
+    run: RunView, results: Sequence[ResultView], costs: Collection[Cost]
+) -> list[tuple[str, list[str]]]:
     columns = []
     for cost in costs:
         columns.append((COSTS[cost], [cost_text(result, cost) for result in results]))
@@ -45,7 +47,7 @@ def cost_columns(run: Run, results: Sequence[Result], costs: Collection[Cost]) -
     return [(heading, cells) for heading, cells in columns if any(cells)]
 
 
-def cost_text(result: Result, cost: Cost) -> str:
+def cost_text(result: ResultView, cost: Cost) -> str:
     value = result.record.get(cost)
     return format_cost(cost, value) if isinstance(value, int | float) else ""
 
@@ -54,13 +56,13 @@ def key_lines(costs: Iterable[Cost]) -> list[str]:
     return [f"{COSTS[cost]}: {MEANINGS[cost]}" for cost in costs]
 
 
-def loop_speedup(run: Run, result: Result) -> float | None:
+def loop_speedup(run: RunView, result: ResultView) -> float | None:
     baseline = _baseline(run, result)
     if baseline and baseline.loop_seconds and result.loop_seconds:
         return baseline.loop_seconds / result.loop_seconds
     return None
 
 
-def _baseline(run: Run, result: Result) -> Result | None:
+def _baseline(run: RunView, result: ResultView) -> ResultView | None:
     name = result.record["baseline"]
     return run[name] if name is not None and name != result.name and name in run else None

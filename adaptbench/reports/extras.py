@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from adaptbench.record.result import Result
+from adaptbench.record.result import ResultView
 from adaptbench.record.rows import OPTIONAL_FIGURES, recorded, recorded_names
 from adaptbench.text import counted
 from adaptbench.units import format_bytes, format_percent
@@ -21,20 +21,20 @@ _COUNTERS = {
 }
 
 
-def own_columns(results: Sequence[Result]) -> list[Column]:
+def own_columns(results: Sequence[ResultView]) -> list[Column]:
     made = [(name, [_text(recorded(r).get(name)) for r in results]) for name in recorded_names(results)]
     if any(result.record.get("reference_error") for result in results):
         made.append((ERROR, [error(result) for result in results]))
     return _filled(made)
 
 
-def error(result: Result) -> str:
+def error(result: ResultView) -> str:
     value = result.record.get("reference_error")
     return "" if value is None else f"{value:.2g}"
 
 
-def counter_columns(results: Sequence[Result]) -> list[Column]:
-    def cell(result: Result, key: str) -> str:
+def counter_columns(results: Sequence[ResultView]) -> list[Column]:
+    def cell(result: ResultView, key: str) -> str:
         value = OPTIONAL_FIGURES[key](result)
         return "" if value is None else (format_bytes if key.endswith("bytes") else format_percent)(value)
 
@@ -43,7 +43,7 @@ def counter_columns(results: Sequence[Result]) -> list[Column]:
     return _filled((heading, [cell(r, key) for r in results]) for key, heading in _COUNTERS.items())
 
 
-def key_lines(results: Sequence[Result]) -> list[str]:
+def key_lines(results: Sequence[ResultView]) -> list[str]:
     lines = []
     if checked := [result for result in results if error(result)]:
         worst = max(checked, key=lambda result: result.record.get("reference_error") or 0.0)

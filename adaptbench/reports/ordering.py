@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from adaptbench.analysis.speedups import run_rows
 from adaptbench.errors import UsageError, did_you_mean
-from adaptbench.record.result import Result
-from adaptbench.record.run import Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
 
 # The table's headings, as columns of Run.rows().
 _HEADINGS = {
@@ -21,14 +22,14 @@ _HEADINGS = {
 _MORE_IS_BETTER = ("speedup", "bytes_per_second", "flops_per_second", "items_per_second", "ceiling_percent")
 
 
-def ordered(run: Run, key: str | None, speedups: Mapping[str, float] | None = None) -> list[Result]:
+def ordered(run: RunView, key: str | None, speedups: Mapping[str, float] | None = None) -> list[ResultView]:
     """The best or the least first, or with a minus before the key last. Results that lack it come after.
 
     `speedups`, by name, stand in for those over the run's own baselines.
     """
     if key is None or not run:
         return list(run)
-    rows, name = run.rows(), key.removeprefix("-")
+    rows, name = run_rows(run), key.removeprefix("-")
     column = name if name in rows[0] else _HEADINGS.get(name, name)
     if column not in rows[0] and name not in _HEADINGS:
         hint = did_you_mean(name, [*_HEADINGS, *rows[0]]) or f" Try {', '.join(_HEADINGS)} or an axis."

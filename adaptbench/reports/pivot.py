@@ -6,9 +6,9 @@ from statistics import geometric_mean
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
-from adaptbench.record.result import Result
+from adaptbench.record.result import ResultView
 from adaptbench.record.rows import axis_text
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.text import counted
 from adaptbench.units import format_ratio
 
@@ -19,7 +19,7 @@ Case = tuple[tuple[str, str], ...]  # the other axes and their values
 @dataclass
 class Row:
     case: Case
-    results: dict[Rival, Result] = field(default_factory=dict)
+    results: dict[Rival, ResultView] = field(default_factory=dict)
     absent: dict[Rival, str] = field(default_factory=dict)  # "failed" or "skipped"
 
 
@@ -31,10 +31,10 @@ class Pivot:
     rows: list[Row]
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[ResultView]:
         return [result for row in self.rows for result in row.results.values()]
 
-    def pair(self, row: Row, rival: Rival) -> tuple[Result, Result] | None:
+    def pair(self, row: Row, rival: Rival) -> tuple[ResultView, ResultView] | None:
         """A rival's result and the baseline's, if a speed-up can be taken between them."""
         result, base = row.results.get(rival), row.results.get(self.rivals[0])
         if result and base and result is not base and result.device == base.device:
@@ -53,7 +53,7 @@ class Pivot:
         return replace(self, rows=rows[:count])
 
 
-def along(run: Run, axes: Sequence[str]) -> list[Pivot]:
+def along(run: RunView, axes: Sequence[str]) -> list[Pivot]:
     """A table for each benchmark that has these axes. Without a baseline, the first value serves."""
     known = sorted({axis for result in run for axis in result.record["meta"]})
     for axis in axes:
@@ -67,7 +67,7 @@ def along(run: Run, axes: Sequence[str]) -> list[Pivot]:
     return [_pivot(run, name, results, axes, absent.get(name, [])) for name, results in groups.items()]
 
 
-def by_baseline(run: Run, results: Iterable[Result]) -> Iterator[Pivot]:
+def by_baseline(run: RunView, results: Iterable[ResultView]) -> Iterator[Pivot]:
     """A table for each benchmark with a baseline, along the axes on which results differ from theirs."""
     absent = _absent(run)
     for name, group in _by_benchmark(r for r in results if r.record["baseline"] is not None).items():
@@ -81,7 +81,7 @@ def speedups(pivots: Iterable[Pivot]) -> dict[str, float]:
     return {name: ratio for p in pivots for rival in p.rivals for name, ratio in p.speedups(rival).items()}
 
 
-def mean_speedups(run: Run, results: Iterable[Result]) -> list[str]:
+def mean_speedups(run: RunView, results: Iterable[ResultView]) -> list[str]:
     """For a table in which each result has its own row: a sentence for each benchmark with several cases."""
     sentences = []
     for pivot in by_baseline(run, results):
@@ -105,7 +105,7 @@ def mean_speedups(run: Run, results: Iterable[Result]) -> list[str]:
 _Absent = list[tuple[Mapping[str, Any], str]]
 
 
-def _pivot(run: Run, name: str, results: list[Result], axes: Sequence[str], absent: _Absent) -> Pivot:
+def _pivot(run: RunView, name: str, results: list[ResultView], axes: Sequence[str], absent: _Absent) -> Pivot:
     def place(meta: Mapping[str, Any]) -> tuple[Case, Rival]:
         others = sorted(meta.keys() - {*axes, "algo"})
         return tuple((a, axis_text(meta[a])) for a in others), tuple(axis_text(meta.get(a)) for a in axes)
@@ -126,19 +126,19 @@ def _pivot(run: Run, name: str, results: list[Result], axes: Sequence[str], abse
     return Pivot(name, axes, list(dict.fromkeys([*first, *rivals])), list(rows.values()))
 
 
-def _baseline(run: Run, result: Result) -> Result | None:
+def _baseline(run: RunView, result: ResultView) -> ResultView | None:
     name = result.record["baseline"]
     return run[name] if name is not None and name in run else None
 
 
-def _by_benchmark(results: Iterable[Result], *, together: bool = False) -> dict[str, list[Result]]:
-    groups: dict[str, list[Result]] = {}
+def _by_benchmark(results: Iterable[ResultView], *, together: bool = False) -> dict[str, list[ResultView]]:
+    groups: dict[str, list[ResultView]] = {}
     for result in results:
         groups.setdefault("" if together else str(result.record["meta"]["algo"]), []).append(result)
     return groups
 
 
-def _absent(run: Run, *, together: bool = False) -> dict[str, _Absent]:
+def _absent(run: RunView, *, together: bool = False) -> dict[str, _Absent]:
     fates = [(e["meta"], "failed") for e in run.failures] + [(e["meta"], "skipped") for e in run.skipped]
     groups: dict[str, _Absent] = {}
     for meta, fate in fates:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from adaptbench.comparing.standings import Standing
-from adaptbench.comparing.verdict import ratio
-from adaptbench.record.result import Result
+from adaptbench.analysis.standings import Standing
+from adaptbench.analysis.verdict import ratio
+from adaptbench.record.result import ResultView
 from adaptbench.text import counted, plain
 from adaptbench.units import format_time
 
@@ -28,13 +28,13 @@ def tuning_lines(name: str, ranked: Sequence[Placed], *, decided: bool) -> Itera
     if shown:
         yield from _table(shown)
     if len(shown) < len(measured):
-        slowest = format_time(Result(measured[-1][2]).seconds)
+        slowest = format_time(ResultView(measured[-1][2]).seconds)
         yield f"  … and {len(measured) - len(shown):,} more, up to {slowest}."
     yield from _reasons([placed for placed in ranked if "time_secs" not in placed[2]])
     warnings = {
         warning.code: f"warning {warning.code}: {_words(config)}: {plain(warning.message)}"
         for status, config, entry in reversed(measured)
-        for warning in (Result(entry).warnings if status != "lost" else ())
+        for warning in (ResultView(entry).warnings if status != "lost" else ())
     }
     yield from warnings.values()
     yield from _unequal_work(measured)
@@ -57,10 +57,10 @@ def _table(shown: Sequence[Placed]) -> Iterator[str]:
     from rich.cells import cell_len  # here, so that a search which prints nothing need not wait for it
 
     keys = list(dict.fromkeys(key for _, config, _ in shown for key in config))
-    best = Result(shown[0][2])
+    best = ResultView(shown[0][2])
     table = [["", *map(plain, keys), "host time" if best.device == "cpu" else "time", "ratio", "rounds"]]
     for status, config, entry in shown:
-        secs = Result(entry).seconds
+        secs = ResultView(entry).seconds
         over = ratio(best.seconds, secs)
         figures = format_time(secs), "" if over is None else f"{over:.3f}×", Standing.of(entry).rounds or ""
         values = (plain(str(config.get(key, ""))) for key in keys)

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from adaptbench.runner.worker.messages import Item
+from adaptbench.workers.messages import Item
 
 
 class Backlog:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from adaptbench.runner.rounds import MOST_ALLOWANCE_SECS, Rounds
-from adaptbench.runner.worker.messages import Measurer
+from adaptbench.workers.messages import Measurer
 
 _LEAST_SECS = 1.0
 # Below one, so that a run stays within twice the time of one round each even if its last pass overdraws.

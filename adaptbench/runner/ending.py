@@ -1,18 +1,18 @@
 """What a run says last, and its exit code."""
 
 from adaptbench.errors import AdaptbenchError
+from adaptbench.experiment.outputs import Outputs
+from adaptbench.notes import note
 from adaptbench.record.entry import is_empty
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.reports.terminal import console
 from adaptbench.reports.terminal.table import print_run
-from adaptbench.runner.notes import note
-from adaptbench.runner.outputs import Outputs
 from adaptbench.settings import Settings
 from adaptbench.text import counted
 
 
 def conclude(
-    run: Run,
+    run: RunView,
     cut_short: KeyboardInterrupt | AdaptbenchError | None,
     total: int,
     settings: Settings,
@@ -40,7 +40,7 @@ def conclude(
     return 1 if run.failures else 0
 
 
-def how_to_resume(run: Run, outputs: Outputs) -> str:
+def how_to_resume(run: RunView, outputs: Outputs) -> str:
     """A sentence to append, or nothing where there is no file to go on from."""
     if is_empty(run.record) and outputs.json in outputs.earlier:
         return f" {outputs.json.left_alone}"

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from adaptbench import disk_cache
 from adaptbench.record.context import cpu_name
-from adaptbench.runner.worker.messages import Attempt
+from adaptbench.workers.messages import Attempt
 
 # So a freak reading is soon forgotten, and so is a speed that the machine no longer has.
 _KEPT_RUNS = 10

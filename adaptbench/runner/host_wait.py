@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 
-from adaptbench.record.pooling import own_margin_secs
+from adaptbench.analysis.pooling import own_margin_secs
 from adaptbench.runner.full_speed import FullSpeed
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.rounds import Rounds
-from adaptbench.runner.worker.messages import Attempt, Item
 from adaptbench.text import plain
+from adaptbench.workers.messages import Attempt, Item
 
 _UNSTEADY = 0.05  # a round's own margin, as a share of its median
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from adaptbench.errors import UsageError
-from adaptbench.runner.notes import note, relay
-from adaptbench.runner.worker.client import WorkerClient
-from adaptbench.runner.worker.messages import Inventory, Measurer, Request
+from adaptbench.notes import note, relay
 from adaptbench.suite.config import read_config
+from adaptbench.workers.client import WorkerClient
+from adaptbench.workers.messages import Inventory, Measurer, Request
 
 
 def take(paths: Sequence[Path], flags: Mapping[str, Any], option_args: Sequence[str]) -> Inventory:

@@ -3,12 +3,13 @@
 from contextlib import ExitStack, closing
 
 from adaptbench.engine.progress import ignore
-from adaptbench.runner import inventory, placement
-from adaptbench.runner.notes import note
-from adaptbench.runner.worker.in_process import InProcess
-from adaptbench.runner.worker.interrupts import Interrupts
-from adaptbench.runner.worker.messages import Request
+from adaptbench.notes import note
+from adaptbench.runner import inventory
 from adaptbench.text import counted, plain_lines
+from adaptbench.workers import gpus as placement
+from adaptbench.workers.in_process import InProcess
+from adaptbench.workers.interrupts import Interrupts
+from adaptbench.workers.messages import Request
 
 
 def profile(request: Request) -> bool:

@@ -3,16 +3,16 @@
 import threading
 
 from adaptbench.engine.progress import Listener, Progress
+from adaptbench.experiment.clock_watch import ClockWatch
+from adaptbench.experiment.entries import entry_of
+from adaptbench.experiment.store import Store
 from adaptbench.record.context import add_builds
 from adaptbench.record.sources import add_sources
 from adaptbench.reports.terminal.progress import ProgressDisplay
-from adaptbench.runner.clock_watch import ClockWatch
-from adaptbench.runner.entries import entry_of
-from adaptbench.runner.store import Store
-from adaptbench.runner.worker.interrupts import Interrupts
-from adaptbench.runner.worker.messages import Attempt, Gpu, Item
 from adaptbench.settings import Settings
 from adaptbench.text import plain
+from adaptbench.workers.interrupts import Interrupts
+from adaptbench.workers.messages import Attempt, Gpu, Item
 
 
 class Recorder:

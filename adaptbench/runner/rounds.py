@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from adaptbench.record.pooling import pool, reference_secs
+from adaptbench.analysis.pooling import pool, reference_secs
 from adaptbench.record.sources import joined
-from adaptbench.runner.worker.messages import Attempt, Item
+from adaptbench.workers.messages import Attempt, Item
 
 ROUNDS = 8  # for a specialization that is cheap
 PROCESSES = 4  # that they are shared among, where processes are cheap

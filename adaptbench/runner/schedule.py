@@ -5,8 +5,8 @@ from typing import Protocol
 
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.scheduler import DeviceScheduler
-from adaptbench.runner.worker.messages import Item, Measurer
 from adaptbench.settings import Settings
+from adaptbench.workers.messages import Item, Measurer
 
 
 class Schedule(Protocol):

@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
+from adaptbench.analysis.pooling import FEWEST_PROCESSES
 from adaptbench.errors import AdaptbenchError
-from adaptbench.record.pooling import FEWEST_PROCESSES
 from adaptbench.runner.budget import Budget, plan_move
 from adaptbench.runner.host_wait import HostWait
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.rounds import PROCESSES, ROUNDS, Rounds
-from adaptbench.runner.worker.limits import with_later_round_limit
-from adaptbench.runner.worker.messages import Attempt, Item, Measurer
 from adaptbench.settings import Settings
+from adaptbench.workers.limits import with_later_round_limit
+from adaptbench.workers.messages import Attempt, Item, Measurer
 
 _STRETCH_SECS = 5.0  # of its first pass
 _STRETCH_STARTS = 10  # Under --repeat it is longer if need be, for its processes' start to be a small share.

@@ -6,18 +6,18 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from typing import Protocol
 
+from adaptbench.experiment.entries import context_of, repository_of
+from adaptbench.experiment.outputs import Outputs
 from adaptbench.record.context_model import ContextRecord
-from adaptbench.runner import placement
 from adaptbench.runner.backlog import Backlog
-from adaptbench.runner.entries import context_of, repository_of
 from adaptbench.runner.inventory import load
-from adaptbench.runner.outputs import Outputs
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.schedule import Schedule
-from adaptbench.runner.worker.client import WorkerClient
-from adaptbench.runner.worker.in_process import InProcess
-from adaptbench.runner.worker.interrupts import Interrupts
-from adaptbench.runner.worker.messages import Gpu, Inventory, Item, Measurer, Request
+from adaptbench.workers import gpus as placement
+from adaptbench.workers.client import WorkerClient
+from adaptbench.workers.in_process import InProcess
+from adaptbench.workers.interrupts import Interrupts
+from adaptbench.workers.messages import Gpu, Inventory, Item, Measurer, Request
 
 _WAKE_SECS = 0.1
 

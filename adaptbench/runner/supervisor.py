@@ -5,23 +5,23 @@ from contextlib import ExitStack, closing
 from importlib.util import find_spec
 
 from adaptbench.errors import AdaptbenchError, UsageError
+from adaptbench.experiment import resume
+from adaptbench.experiment.clock_watch import ClockWatch
+from adaptbench.experiment.entries import identity
+from adaptbench.experiment.outputs import Outputs
+from adaptbench.experiment.store import Store
+from adaptbench.notes import note, relay
 from adaptbench.record.context_model import ContextRecord
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.reports.terminal import console
 from adaptbench.reports.terminal.progress import ProgressDisplay
-from adaptbench.runner import resume
-from adaptbench.runner.clock_watch import ClockWatch
-from adaptbench.runner.entries import identity
-from adaptbench.runner.notes import note, relay
-from adaptbench.runner.outputs import Outputs
 from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.schedule import MeasureAll, Schedule
 from adaptbench.runner.site import Site, ThisMachine
-from adaptbench.runner.store import Store
-from adaptbench.runner.worker.interrupts import Interrupts
-from adaptbench.runner.worker.messages import Inventory, Item, Request
 from adaptbench.settings import DECLARATIONS
 from adaptbench.suite.options import refuse_hidden
+from adaptbench.workers.interrupts import Interrupts
+from adaptbench.workers.messages import Inventory, Item, Request
 
 
 class Supervisor:
@@ -33,7 +33,7 @@ class Supervisor:
         self._interrupts = Interrupts()
         self._recorder: Recorder | None = None
 
-    def run(self) -> tuple[Run, KeyboardInterrupt | AdaptbenchError | None]:
+    def run(self) -> tuple[RunView, KeyboardInterrupt | AdaptbenchError | None]:
         """Returns what was finished, and what cut the run short, if anything. Raises if it never began."""
         with self._interrupts, closing(Store(self._outputs, self._settings.spaces_per_indent)) as store:
             ending: KeyboardInterrupt | AdaptbenchError | None = None
@@ -89,7 +89,7 @@ class Supervisor:
             return ThisMachine(*parts)
         if find_spec("distributed") is None:
             raise UsageError("--cluster needs Dask. Install adaptbench with its extra cluster.")
-        from adaptbench.runner.cluster.submitter import Cluster
+        from adaptbench.experiment.cluster.submitter import Cluster
 
         return Cluster(*parts)
 

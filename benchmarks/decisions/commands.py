@@ -11,7 +11,7 @@ from itertools import combinations
 from pathlib import Path
 
 import adaptbench as ab
-from adaptbench.comparing.comparison import compare_runs
+from adaptbench.analysis.comparison import compare_runs
 from benchmarks.fresh import ROOT, Row, run_command
 
 SUITE = Path(__file__).with_name("bench_cases.py")

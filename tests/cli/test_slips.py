@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import adaptbench as ab
 from adaptbench.cli.app import app
-from adaptbench.record.io.journal import Journal
+from adaptbench.experiment.journal import Journal
 from adaptbench.record.io.output import Output
 from tests.support import records
 from tests.support.records import specialization

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from adaptbench.comparing.changes import what_changed
-from adaptbench.comparing.comparison import compare_runs
+from adaptbench.analysis.changes import what_changed
+from adaptbench.analysis.comparison import compare_runs
 from adaptbench.reports.comparison import json as as_json
 from adaptbench.reports.comparison import markdown, words
 from tests.support import records

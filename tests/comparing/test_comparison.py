@@ -5,10 +5,10 @@ from collections import Counter
 import pytest
 
 import adaptbench as ab
-from adaptbench.comparing import uncertainty
-from adaptbench.comparing.comparison import compare_runs
-from adaptbench.record.pooling import pool
-from adaptbench.record.run import Run
+from adaptbench.analysis import uncertainty
+from adaptbench.analysis.comparison import compare_runs
+from adaptbench.analysis.pooling import pool
+from adaptbench.api.results import Run
 from tests.support import foreign, records
 from tests.support.records import failure, run, skip, specialization
 

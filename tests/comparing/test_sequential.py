@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from adaptbench.comparing import sequential
-from adaptbench.comparing.sequential import Evidence, Family
+from adaptbench.analysis import sequential
+from adaptbench.analysis.sequential import Evidence, Family
 
 PASSES = 50
 

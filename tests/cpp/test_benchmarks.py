@@ -122,7 +122,7 @@ def test_resume_and_profile_need_no_second_build(project):
 def test_listing_leaves_a_process_that_workers_can_be_forked_from(project):
     code = f"""
 from pathlib import Path
-from adaptbench.runner.worker.template import Template
+from adaptbench.workers.template import Template
 from adaptbench.suite.discovery import discover
 template = Template()
 discover([Path({str(SOURCE)!r})])

@@ -19,10 +19,10 @@ from adaptbench.backends.cuda.compile import cache
 from adaptbench.cpp import gpus
 from adaptbench.cpp import nvcc as toolkit
 from adaptbench.cpp.building import build_all
-from adaptbench.runner.worker import limits, process
-from adaptbench.runner.worker.client import WorkerClient
-from adaptbench.runner.worker.messages import Request
 from adaptbench.suite.discovery import files_in
+from adaptbench.workers import limits, process
+from adaptbench.workers.client import WorkerClient
+from adaptbench.workers.messages import Request
 from tests.support.running import Project, is_alive, until
 
 # Its "library" is the source and the headers that this names, one a line. It waits while `hold` exists.

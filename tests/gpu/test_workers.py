@@ -3,8 +3,8 @@
 import pytest
 
 from adaptbench.engine.progress import ignore
-from adaptbench.runner.worker.client import WorkerClient
-from adaptbench.runner.worker.messages import Request
+from adaptbench.workers.client import WorkerClient
+from adaptbench.workers.messages import Request
 from tests.support.running import Project
 
 pytestmark = pytest.mark.gpu

@@ -2,8 +2,8 @@
 
 import pytest
 
+from adaptbench.api.results import Result
 from adaptbench.record.costs import notable, remarks
-from adaptbench.record.result import Result
 from tests.support.costs import MIB, costed
 from tests.support.records import specialization
 

@@ -4,9 +4,9 @@ from itertools import chain
 
 import pytest
 
-from adaptbench.record.pooling import pool
-from adaptbench.stats.rounds import median_error
-from adaptbench.stats.student import quantile
+from adaptbench.analysis.pooling import pool
+from adaptbench.analysis.rounds import median_error
+from adaptbench.analysis.student import quantile
 from tests.support import records
 
 

@@ -47,7 +47,7 @@ def freeze_interface(folder):
         "warning_codes": interface.warning_codes(ROOT),
     }
     (DATA / "interface.json").write_text(json.dumps(facts, indent=1) + "\n")
-    shutil.copyfile(PACKAGE / "results/schema.json", DATA / "schema.json")
+    shutil.copyfile(PACKAGE / "record/schema.json", DATA / "schema.json")
 
 
 def freeze_examples():

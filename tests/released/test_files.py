@@ -38,7 +38,7 @@ def holds(now, was):
 
 
 def assert_in_both_formats(document):
-    for schema in (DATA / "schema.json", PACKAGE / "results/schema.json"):
+    for schema in (DATA / "schema.json", PACKAGE / "record/schema.json"):
         jsonschema.validate(document, read(schema))
 
 

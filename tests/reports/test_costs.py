@@ -4,8 +4,8 @@ import csv
 import io
 import json
 
+from adaptbench.analysis.comparison import compare_runs
 from adaptbench.cli import show
-from adaptbench.comparing.comparison import compare_runs
 from adaptbench.reports.comparison import json as comparison_json
 from adaptbench.reports.comparison import markdown as comparison_markdown
 from adaptbench.reports.comparison import terminal

@@ -10,8 +10,8 @@ import pytest
 from rich.cells import cell_len
 
 import adaptbench as ab
+from adaptbench.analysis.pooling import pool
 from adaptbench.measuring.execute import execute
-from adaptbench.record.pooling import pool
 from adaptbench.reports.exporters import bencher, gbench, github, markdown, openmetrics
 from adaptbench.reports.exporters import csv as csv_exporter
 from adaptbench.reports.terminal.screen import Screen, as_text

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from adaptbench.comparing.comparison import compare_runs
+from adaptbench.analysis.comparison import compare_runs
 from tests.support import records
 from tests.support.records import specialization
 

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from adaptbench.runner.clock_watch import ClockWatch
+from adaptbench.experiment.clock_watch import ClockWatch
 from tests.support.records import specialization
 
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from adaptbench.runner.worker.limits import measuring_limit
 from adaptbench.settings import Settings, resolve
+from adaptbench.workers.limits import measuring_limit
 from tests.support.records import validate
 from tests.support.running import is_alive, names
 
@@ -14,7 +14,7 @@ from tests.support.running import is_alive, names
 PATIENT = """
 import os
 from adaptbench.cli import main
-from adaptbench.runner.worker.process import Process
+from adaptbench.workers.process import Process
 from tests.support.running import until
 
 timed_out = Process._timed_out
@@ -126,7 +126,7 @@ def test_a_worker_that_is_held_up_at_its_timeout_still_gives_its_traceback(proje
 
 def test_in_process_goes_on_after_a_timeout_outside_the_benchmarks_code(project):
     project.write(f"""{LATE_ALARM}
-        from adaptbench.runner.worker import switches
+        from adaptbench.workers import switches
 
         stalls, read = [], switches.read
         switches.read = lambda: stalls.pop()() if stalls else read()

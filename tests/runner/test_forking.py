@@ -7,9 +7,9 @@ import textwrap
 
 import pytest
 
-from adaptbench.runner.worker import client, descendants, template
-from adaptbench.runner.worker.limits import Limit
-from adaptbench.runner.worker.messages import Request
+from adaptbench.workers import client, descendants, template
+from adaptbench.workers.limits import Limit
+from adaptbench.workers.messages import Request
 from tests.support.running import is_alive, names
 
 THREE = """

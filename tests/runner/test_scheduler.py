@@ -11,9 +11,9 @@ import pytest
 from adaptbench.errors import UsageError
 from adaptbench.runner import budget, host_wait, scheduler
 from adaptbench.runner.rounds import PROCESSES, ROUNDS
-from adaptbench.runner.worker.limits import measuring_limit
-from adaptbench.runner.worker.messages import Attempt, Item
 from adaptbench.settings import resolve
+from adaptbench.workers.limits import measuring_limit
+from adaptbench.workers.messages import Attempt, Item
 from tests.support.records import body
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from adaptbench.runner.worker import side_effects
+from adaptbench.workers import side_effects
 
 HARMFUL = [
     "threading.Thread(target=spin, daemon=True).start()",
@@ -50,7 +50,7 @@ def spin():
 """
 # What does come to rest is given all the time that it needs, which depends on the machine's load and disk.
 SETTLING = """
-from adaptbench.runner.worker import side_effects
+from adaptbench.workers import side_effects
 usual_secs = side_effects._SETTLING_SECS
 """
 
@@ -111,7 +111,7 @@ def test_what_the_imports_left_is_every_benchmarks_to_share(project):
 
 def test_memory_that_is_held_counts_and_memory_that_can_be_freed_does_not(project):
     prelude = """
-        from adaptbench.runner.worker import libcuda
+        from adaptbench.workers import libcuda
 
         class Array:
             alive = 0

@@ -6,13 +6,13 @@ from contextlib import closing
 import pytest
 
 import adaptbench as ab
+from adaptbench.experiment import store as store_module
+from adaptbench.experiment.journal import recover
+from adaptbench.experiment.outputs import Outputs
+from adaptbench.experiment.store import Store
 from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.guard import journal_path
-from adaptbench.record.io.journal import recover
 from adaptbench.record.model import KINDS
-from adaptbench.runner import store as store_module
-from adaptbench.runner.outputs import Outputs
-from adaptbench.runner.store import Store
 from adaptbench.settings import Settings
 from tests.support import records
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from adaptbench.stats.rounds import median_error
+from adaptbench.analysis.rounds import median_error
 
 
 @pytest.mark.parametrize("rounds", [2, 3, 4, 6, 9])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adaptbench.stats import samples as stats
+from adaptbench.analysis import samples as stats
 
 times = st.lists(st.floats(1e-9, 1e3), min_size=1, max_size=60)
 seeded = settings(derandomize=True, max_examples=60, database=None, deadline=None)

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from adaptbench.stats.student import quantile, tail
+from adaptbench.analysis.student import quantile, tail
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from pathlib import Path
 from statistics import NormalDist
 
 import adaptbench
+from adaptbench.analysis.pooling import pool
+from adaptbench.api.results import Run
 from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.document import assemble
 from adaptbench.record.io.encode import dumps
-from adaptbench.record.pooling import pool
-from adaptbench.record.run import Run
 from adaptbench.settings import Settings
 
 DATA = Path(__file__).parent.parent / "data"
@@ -247,5 +247,5 @@ def validate(record):
     """Raise unless the record meets the published schema."""
     import jsonschema
 
-    schema = json.loads((Path(adaptbench.__file__).parent / "results" / "schema.json").read_text())
+    schema = json.loads((Path(adaptbench.__file__).parent / "record" / "schema.json").read_text())
     jsonschema.Draft202012Validator(schema).validate(record)

@@ -1,8 +1,6 @@
 """Open a results file, ours or another tool's."""
 
 import gc
-import os
-import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -13,43 +11,13 @@ from adaptbench.record.io.parse import compacted, is_utf8, parse, parse_lenientl
 from adaptbench.record.io.readers import gbench, native, nvbench, primbench
 from adaptbench.record.io.seal import is_sealed
 from adaptbench.record.model import RunRecord
-from adaptbench.record.run import Run
-from adaptbench.record.sources import mixed_code
+from adaptbench.record.run import RunView
 from adaptbench.record.warning import ResultWarning
 
-# Of each of our results: all of it; all but its samples; or that, and its JSON.
-_Keep = Literal["all", "figures", "text"]
+# Of each of our results: all of it; all but its samples, in far less memory; or that and its JSON, with which
+# `document.encode` writes it whole.
+Keep = Literal["all", "figures", "text"]
 _FOREIGN = (primbench, nvbench, gbench)
-
-
-class FileWarning(UserWarning):
-    """A results file was opened, but may not hold what was measured."""
-
-
-# The commands print `Run.warnings` in their own way.
-warnings.filterwarnings("ignore", category=FileWarning, module=r"adaptbench\.")
-
-
-def load(path: str | os.PathLike[str]) -> Run:
-    """Read the JSON of adaptbench, Primbench, NVBench or Google Benchmark. `-` is standard input.
-
-    Raises UsageError with the cause if it cannot be read. A file whose values were changed after the run
-    opens with a Python warning, which is also in `Run.warnings`.
-    """
-    if not isinstance(path, str | bytes | os.PathLike):
-        raise UsageError(f"load takes the path of a results file, not {type(path).__name__}.")
-    run = _open(os.fsdecode(path), "all")
-    for warning in run.warnings:
-        warnings.warn(warning.message, FileWarning, stacklevel=2)
-    return run
-
-
-def load_abridged(path: str, *, to_write: bool = False) -> Run:
-    """As `load`, in far less memory: our results lack their samples and timelines.
-
-    With `to_write`, `document.encode` still writes them whole.
-    """
-    return _open(path, "text" if to_write else "figures")
 
 
 def holds_results(file: Path) -> bool:
@@ -65,7 +33,8 @@ def holds_results(file: Path) -> bool:
     return any(reader.recognizes(value) for reader in (native, *_FOREIGN))
 
 
-def _open(path: str, keep: _Keep) -> Run:
+def read_run(path: str, keep: Keep) -> RunView:
+    """The file alone, without what its journal may add."""
     label = "standard input" if path == "-" else path
     collecting = gc.isenabled()
     gc.disable()  # It would look through all that was read so far, again and again, and JSON has no cycles.
@@ -81,27 +50,21 @@ def _open(path: str, keep: _Keep) -> Run:
     raise UsageError(f"Cannot read {label}: {cause}.")  # By now, what was read has been freed.
 
 
-def _load(path: str, label: str, keep: _Keep) -> Run:
+def _load(path: str, label: str, keep: Keep) -> RunView:
     value, guessed, sealed = _read_json(path, keep)
     guess = ResultWarning(
         "encoding", f"{label} is not UTF-8. It was read as Windows-1252, so check the names."
     )
     if not native.recognizes(value):
-        return Run(_foreign(value), [guess] if guessed else [])
+        return RunView(_foreign(value), [guess] if guessed else [])
     native.check(value)
     found = native.integrity_warnings(value, label, sealed=sealed)
     if guessed and found:  # Where the checksum holds, the guess was right.
         found.append(guess)
-    if not value["summary"]["complete"] and path != "-":
-        from adaptbench.record.io.journal import recover
-
-        if (recovered := recover(Path(path), value)) is not value:
-            native.check(recovered)
-            value = recovered
-    return Run(value, found + mixed_code(value["context"], label))
+    return RunView(value, found)
 
 
-def _read_json(path: str, keep: _Keep) -> tuple[Any, bool, bool]:
+def _read_json(path: str, keep: Keep) -> tuple[Any, bool, bool]:
     """The file's value, whether its encoding had to be guessed, and whether its seal holds."""
     data = read_utf8(path)
     sealed = is_sealed(data)

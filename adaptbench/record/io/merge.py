@@ -10,14 +10,14 @@ from adaptbench.record.context import add_builds, algorithm_name, describe_hardw
 from adaptbench.record.context_model import ContextRecord, MergedPart
 from adaptbench.record.io.document import signed
 from adaptbench.record.io.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
-from adaptbench.record.run import TOOLS, Run
+from adaptbench.record.run import TOOLS, RunView
 from adaptbench.record.sources import add_sources, listed, unlike_copies
 from adaptbench.version import __version__
 
 
 @dataclass(frozen=True)
 class Merged:
-    run: Run
+    run: RunView
     warnings: list[str]
 
 
@@ -45,10 +45,10 @@ def merge(inputs: Inputs, command: Sequence[str]) -> Merged:
         for (first, path), names in unlike.items()
     ]
     document = signed(context, entries, complete=not gaps, host_secs=host_secs)
-    return Merged(Run(document), [*gaps, *_unlike_machines(inputs), *mixed])
+    return Merged(RunView(document), [*gaps, *_unlike_machines(inputs), *mixed])
 
 
-def _parts(run: Run) -> list[MergedPart]:
+def _parts(run: RunView) -> list[MergedPart]:
     """What the merged file keeps of each original run. An edit stays known under the new checksum."""
     ours, general = run.context["adaptbench"], run.context["general"]
     parts = ours.get("merged_from") or [

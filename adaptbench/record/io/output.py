@@ -15,7 +15,7 @@ from adaptbench.errors import UsageError
 from adaptbench.record.io import guard
 
 if TYPE_CHECKING:
-    from adaptbench.record.run import Run
+    from adaptbench.record.run import RunView
 
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?:self|\d+))/fd/(\d+)")
 _STANDARD = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
@@ -56,7 +56,7 @@ class Output:
         if self.holds_results():
             raise self._slip("replace what looks like a results file")
 
-    def save(self, run: "Run", indent: int) -> bool:
+    def save(self, run: "RunView", indent: int) -> bool:
         """Write a whole run, unless it is empty and would replace results. Says whether it did."""
         from adaptbench.record.entry import is_empty
         from adaptbench.record.io.document import encode

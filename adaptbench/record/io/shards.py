@@ -15,9 +15,9 @@ from adaptbench.record.io.abridged import Abridged, text_of
 from adaptbench.record.io.checksum import digest
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.model import Entry, Kind
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 
-Inputs = Sequence[tuple[str, Run]]  # each with its path, for messages
+Inputs = Sequence[tuple[str, RunView]]  # each with its path, for messages
 
 
 def check_settings(inputs: Inputs) -> None:
@@ -106,7 +106,7 @@ def _renumbered(entry: Entry, index: int) -> Any:
     return Abridged(whole, digest(whole), text) if isinstance(entry, Abridged) else whole
 
 
-def holds_more(earlier: Run, runs: Sequence[Run]) -> bool:
+def holds_more(earlier: RunView, runs: Sequence[RunView]) -> bool:
     """Whether `earlier` holds results that these runs lack, and is no older version of their whole."""
     if earlier.source != "adaptbench" or earlier.context["settings"].get("shard"):
         return True
@@ -121,10 +121,10 @@ def holds_more(earlier: Run, runs: Sequence[Run]) -> bool:
     return overlaps < 2 and not any(run.context["settings"].get("shard") for run in runs)
 
 
-def _origins(run: Run) -> set[str]:
+def _origins(run: RunView) -> set[str]:
     ours = run.context["adaptbench"]
     return {part["run_id"] for part in ours.get("merged_from", ())} or {ours["run_id"]}
 
 
-def _names(run: Run) -> set[str]:
+def _names(run: RunView) -> set[str]:
     return {entry["name"] for _, entry in entries_of(run.record)}

@@ -1,6 +1,6 @@
 """A comparison for a program."""
 
-from adaptbench.comparing.comparison import Comparison
+from adaptbench.analysis.comparison import Comparison
 from adaptbench.record.io.encode import dumps
 from adaptbench.reports.comparison.words import other_costs
 

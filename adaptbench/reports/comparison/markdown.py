@@ -1,6 +1,6 @@
 """A comparison for a pull request: the changes first, and the rest folded away if it is long."""
 
-from adaptbench.comparing.comparison import Comparison, Pair
+from adaptbench.analysis.comparison import Comparison, Pair
 from adaptbench.reports import markdown
 from adaptbench.reports.comparison import words
 

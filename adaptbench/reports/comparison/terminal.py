@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from adaptbench.comparing.comparison import Comparison, Pair
+from adaptbench.analysis.comparison import Comparison, Pair
 from adaptbench.reports.comparison import words
 from adaptbench.reports.terminal.grid import Grid
 from adaptbench.reports.terminal.screen import Line, Screen

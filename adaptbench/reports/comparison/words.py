@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from adaptbench.comparing.comparison import Comparison, Pair
+from adaptbench.analysis.comparison import Comparison, Pair
 from adaptbench.record.costs import Cost, remarks
 from adaptbench.units import format_percent, format_time
 

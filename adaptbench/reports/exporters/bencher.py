@@ -3,14 +3,14 @@
 import hashlib
 
 from adaptbench.record.io.encode import dumps
-from adaptbench.record.result import Result
-from adaptbench.record.run import Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
 from adaptbench.reports.exporters.labels import nanoseconds, optional_figures, recorded_numbers
 
 _LONGEST_NAME_BYTES = 1024
 
 
-def export(run: Run) -> bytes:
+def export(run: RunView) -> bytes:
     return dumps({_name(result.name): _measures(result) for result in run}, 2) + b"\n"
 
 
@@ -22,7 +22,7 @@ def _name(name: str) -> str:
     return data[: _LONGEST_NAME_BYTES - len(tail)].decode(errors="ignore") + tail
 
 
-def _measures(result: Result) -> dict[str, dict[str, float]]:
+def _measures(result: ResultView) -> dict[str, dict[str, float]]:
     latency = {"value": nanoseconds(result.seconds)}
     if result.ci95:
         latency |= {"lower_value": nanoseconds(result.ci95[0]), "upper_value": nanoseconds(result.ci95[1])}

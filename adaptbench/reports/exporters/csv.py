@@ -5,8 +5,9 @@ import io
 import re
 from typing import Any
 
+from adaptbench.analysis.speedups import run_rows
 from adaptbench.record.rows import FIXED_COLUMNS, axis_text
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.text import plain
 
 _PRIMBENCH_COLUMNS = (
@@ -21,8 +22,8 @@ _PRIMBENCH_COLUMNS = (
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 
 
-def export(run: Run) -> bytes:
-    rows = run.rows()
+def export(run: RunView) -> bytes:
+    rows = run_rows(run)
     columns = list(dict.fromkeys([*_PRIMBENCH_COLUMNS, *FIXED_COLUMNS, *(rows[0] if rows else ())]))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -6,16 +6,16 @@ from typing import Any
 
 from adaptbench.record.costs import COSTS
 from adaptbench.record.io.encode import dumps
-from adaptbench.record.result import Result
+from adaptbench.record.result import ResultView
 from adaptbench.record.rows import free_names
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.reports.exporters.labels import label, nanoseconds, optional_figures, recorded_numbers
 
 # Keys that its readers act on, though our rows lack them.
 _MEANINGFUL = ("aggregate_name", "big_o", "rms", "error_occurred", "error_message", "skipped", "skip_message")
 
 
-def export(run: Run, *, repetitions: bool = False) -> bytes:
+def export(run: RunView, *, repetitions: bool = False) -> bytes:
     """One row a result. With `repetitions`, one row a process, round or batch, for compare.py's U test."""
     general = run.context["general"]
     known = {key: general[key] for key in ("date", "host_name", "library_build_type") if general[key]}
@@ -28,7 +28,7 @@ def export(run: Run, *, repetitions: bool = False) -> bytes:
     return dumps({"context": context, "benchmarks": rows}, 2) + b"\n"
 
 
-def _rows(result: Result, place: int, samples: list[float]) -> Iterator[dict[str, Any]]:
+def _rows(result: ResultView, place: int, samples: list[float]) -> Iterator[dict[str, Any]]:
     statistic = "sample" if len(samples) > 1 else None
     samples = samples if statistic else [result.seconds]
     calls = result.record["calls"]["kernel_calls"] or 1
@@ -61,7 +61,7 @@ def _rows(result: Result, place: int, samples: list[float]) -> Iterator[dict[str
         yield row | {names[name]: value for name, value in own.items()}
 
 
-def _samples(result: Result, edited: bool) -> list[float]:
+def _samples(result: ResultView, edited: bool) -> list[float]:
     """The most independent figures that the record has."""
     entry = result.record
     times, repeats = entry["time_secs"], entry["repeats"]

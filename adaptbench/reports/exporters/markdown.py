@@ -2,8 +2,8 @@
 
 import re
 
-from adaptbench.record.result import Result
-from adaptbench.record.run import Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
 from adaptbench.reports import costs, extras, markdown, pivot
 from adaptbench.reports.terminal import describe
 from adaptbench.units import format_percent, format_ratio, format_time
@@ -11,8 +11,8 @@ from adaptbench.units import format_percent, format_ratio, format_time
 _FIGURES = ("time", "95% CI", "noise", "bandwidth", "FLOPs", "items", "ceiling", "speed-up", "95% CI")
 
 
-def export(run: Run) -> bytes:
-    methods: dict[str, list[Result]] = {}
+def export(run: RunView) -> bytes:
+    methods: dict[str, list[ResultView]] = {}
     for result in run:
         methods.setdefault(f"{describe.method(result)}. Times are {result.statistic}s.", []).append(result)
     tables = [f"{markdown.escape(method)}\n\n{_table(run, results)}" for method, results in methods.items()]
@@ -30,7 +30,7 @@ def export(run: Run) -> bytes:
     )
 
 
-def _table(run: Run, results: list[Result]) -> str:
+def _table(run: RunView, results: list[ResultView]) -> str:
     extra = [
         *costs.cost_columns(run, results, costs.telling(run, results)),
         *((heading, list(map(_as_text, cells))) for heading, cells in extras.own_columns(results)),
@@ -48,7 +48,7 @@ def _as_text(cell: str) -> str:
     return cell if re.fullmatch(r"-?\d[-+.\de]*", cell) else markdown.escape(cell)
 
 
-def _row(run: Run, result: Result) -> list[str]:
+def _row(run: RunView, result: ResultView) -> list[str]:
     speedup = run.speedup(result)
     return [
         markdown.escape(result.name),
@@ -62,7 +62,7 @@ def _row(run: Run, result: Result) -> list[str]:
     ]
 
 
-def _ceiling(result: Result) -> str:
+def _ceiling(result: ResultView) -> str:
     """'94% of memory (measured)'."""
     ceiling = result.record["ceiling"]
     if not ceiling:

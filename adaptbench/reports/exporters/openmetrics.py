@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from adaptbench.record.naming import unique
-from adaptbench.record.result import Result
+from adaptbench.record.result import ResultView
 from adaptbench.record.rows import OPTIONAL_FIGURES, axis_text, lookup, recorded_names
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.reports.exporters.labels import recorded_numbers
 from adaptbench.text import plain
 
 
-def _ratio(key: str) -> Callable[[Result], float | None]:
+def _ratio(key: str) -> Callable[[ResultView], float | None]:
     return lambda result: (percent := OPTIONAL_FIGURES[key](result)) and percent / 100
 
 
-_GAUGES: dict[str, tuple[str, Callable[[Result], float | None]]] = {
+_GAUGES: dict[str, tuple[str, Callable[[ResultView], float | None]]] = {
     "time_seconds": ("Time of one call; the statistic label says which.", lambda r: r.seconds),
     "time_ci95_low_seconds": ("Lower end of the 95% interval.", lambda r: r.ci95[0] if r.ci95 else None),
     "time_ci95_high_seconds": ("Upper end of the 95% interval.", lambda r: r.ci95[1] if r.ci95 else None),
@@ -43,7 +43,7 @@ _GAUGES: dict[str, tuple[str, Callable[[Result], float | None]]] = {
 _RESERVED = {"name", "algo", "device", "gpu", "statistic", "job", "instance", "le", "quantile"}
 
 
-def export(run: Run) -> bytes:
+def export(run: RunView) -> bytes:
     axes = _snake_cased({axis for result in run for axis in result.record["meta"]} - {"algo"}, _axis_label)
     # Spelling out control characters could make two names one, and with them two series.
     names = unique(_text(result.name) for result in run)
@@ -81,7 +81,7 @@ def _axis_label(words: str) -> str:
     return f"axis_{words}" if words in _RESERVED or words[:1].isdigit() else words or "axis"
 
 
-def _labels(result: Result, name: str, axes: Mapping[str, str]) -> str:
+def _labels(result: ResultView, name: str, axes: Mapping[str, str]) -> str:
     meta = result.record["meta"]
     values: dict[str, Any] = {
         "algo": meta["algo"],

@@ -3,13 +3,13 @@
 import csv
 import io
 
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.reports.exporters import csv as ours
 
 _COLUMNS = 7
 
 
-def export(run: Run) -> bytes:
+def export(run: RunView) -> bytes:
     rows = csv.reader(io.StringIO(ours.export(run).decode(), newline=""))
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([cell or "0" for cell in row[:_COLUMNS]] for row in rows)

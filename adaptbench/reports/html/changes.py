@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from adaptbench.comparing.comparison import Comparison, Pair, compare_runs
-from adaptbench.comparing.verdict import LEAST_GPU_SECS, SIGNIFICANCE, allowed_change
-from adaptbench.record.run import Run
+from adaptbench.analysis.comparison import Comparison, Pair, compare_runs
+from adaptbench.analysis.verdict import LEAST_GPU_SECS, SIGNIFICANCE, allowed_change
+from adaptbench.record.run import RunView
 from adaptbench.reports.comparison.words import other_costs, ruled_out
 from adaptbench.text import counted
 
@@ -15,7 +15,7 @@ _VERDICT_ORDER = ("slower", "faster", "inconclusive", None, "same")
 _MOST_RUNS_BACK = 10
 
 
-def comparison(base: Run, new: Run, threshold_percent: float) -> dict[str, Any]:
+def comparison(base: RunView, new: RunView, threshold_percent: float) -> dict[str, Any]:
     compared = compare_runs(base, new, threshold_percent=threshold_percent, force=False)
     pairs = sorted(compared.pairs, key=_worst_first)
     return {
@@ -82,7 +82,7 @@ def _why(pair: Pair, threshold_percent: float) -> str | None:
     return f"may exceed {limit or f'{threshold_percent:g}%'}"
 
 
-def history(runs: Sequence[Run], threshold_percent: float) -> dict[str, Any]:
+def history(runs: Sequence[RunView], threshold_percent: float) -> dict[str, Any]:
     """A series for each specialization that two runs or more measured, the worst regression first."""
     series: dict[str, dict[str, Any]] = {}
     for at, run in enumerate(runs):
@@ -109,7 +109,7 @@ def history(runs: Sequence[Run], threshold_percent: float) -> dict[str, Any]:
 
 
 def _mark_steps(
-    runs: Sequence[Run], at: int, series: dict[str, dict[str, Any]], threshold_percent: float
+    runs: Sequence[RunView], at: int, series: dict[str, dict[str, Any]], threshold_percent: float
 ) -> list[str]:
     """Judge each result of one run against its latest comparable one. Return why any lines break there."""
     unjudged = {result.name for result in runs[at]}

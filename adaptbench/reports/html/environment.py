@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from adaptbench.record.result import Result
-from adaptbench.record.run import TOOLS, Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import TOOLS, RunView
 from adaptbench.reports.html.values import as_text
 from adaptbench.reports.terminal import describe
 
@@ -14,7 +14,7 @@ _INCOMPLETE = (
 )
 
 
-def identity(label: str, run: Run) -> dict[str, Any]:
+def identity(label: str, run: RunView) -> dict[str, Any]:
     general = run.context["general"]
     commit = (general["commit_hash"] or "")[:7]
     dirty = run.context["environment"]["git_dirty"]
@@ -33,7 +33,7 @@ def identity(label: str, run: Run) -> dict[str, Any]:
     }
 
 
-def _machine(run: Run) -> str:
+def _machine(run: RunView) -> str:
     if len(run) and all(result.device == "cpu" for result in run):
         cpu = run.context["environment"]["cpu"]
         return f"Host: {cpu}" if cpu else "Host benchmarks"
@@ -42,12 +42,12 @@ def _machine(run: Run) -> str:
     return ", ".join(dict.fromkeys(counted)) or "Benchmark results"
 
 
-def _gpus(run: Run) -> list[Mapping[str, Any]]:
+def _gpus(run: RunView) -> list[Mapping[str, Any]]:
     gpus: Sequence[Mapping[str, Any]] = run.context["gpus"] or [run.context["general"]["gpu"]]
     return [gpu for gpu in gpus if gpu.get("name")]
 
 
-def gpu_label(result: Result, run: Run) -> str | None:
+def gpu_label(result: ResultView, run: RunView) -> str | None:
     """A result's GPU, with its host on a cluster, and its place on the bus where the run has several."""
     gpu = result.record["gpu"]
     if not gpu or not gpu["name"]:
@@ -57,14 +57,14 @@ def gpu_label(result: Result, run: Run) -> str | None:
     return f"{gpu['name']} ({place})" if place else gpu["name"]
 
 
-def method(result: Result) -> list[str]:
+def method(result: ResultView) -> list[str]:
     """The timer, the cache mode and the like, in the terminal's words."""
     if result.device == "cpu":
         return ["host clock"]
     return describe.method(result).rpartition(": ")[2].split(", ") if result.record["method"]["timer"] else []
 
 
-def environment(run: Run) -> list[dict[str, Any]]:
+def environment(run: RunView) -> list[dict[str, Any]]:
     context = run.context
     general, host = context["general"], context["environment"]
     backend, lock_file = general["backend"], host["lock_file"]
@@ -102,7 +102,7 @@ def environment(run: Run) -> list[dict[str, Any]]:
     return [{"title": title, "rows": _rows(facts)} for title, facts in groups]
 
 
-def settings(run: Run) -> list[list[str]]:
+def settings(run: RunView) -> list[list[str]]:
     return _rows(run.context["settings"])
 
 

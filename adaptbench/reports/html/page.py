@@ -9,8 +9,8 @@ from string import Template
 
 import orjson
 
-from adaptbench.comparing.verdict import DEFAULT_THRESHOLD_PERCENT
-from adaptbench.record.run import Run
+from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.record.run import RunView
 from adaptbench.reports.html.library import plotly_script
 from adaptbench.reports.html.payload import payload
 from adaptbench.reports.html.searches import ReadSearches
@@ -22,7 +22,7 @@ _ORDER = {"format.js": -2, "dom.js": -1, "main.js": 1}
 
 
 def render(
-    runs: Sequence[tuple[str, Run]],
+    runs: Sequence[tuple[str, RunView]],
     *,
     threshold_percent: float = DEFAULT_THRESHOLD_PERCENT,
     read_searches: ReadSearches | None = None,

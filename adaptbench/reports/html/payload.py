@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from adaptbench.analysis.speedups import speedup_ci95
 from adaptbench.record.costs import COSTS
 from adaptbench.record.entry import counted_bytes, declared_bytes
 from adaptbench.record.kernels import short_names
 from adaptbench.record.naming import unique
-from adaptbench.record.result import Result
-from adaptbench.record.run import Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
 from adaptbench.reports import costs
 from adaptbench.reports.html.changes import comparison, history
 from adaptbench.reports.html.environment import environment, gpu_label, identity, method, settings
@@ -36,7 +37,9 @@ _SHOWN_KEYS = (
 
 
 def payload(
-    labelled: Sequence[tuple[str, Run]], threshold_percent: float, read_searches: ReadSearches | None = None
+    labelled: Sequence[tuple[str, RunView]],
+    threshold_percent: float,
+    read_searches: ReadSearches | None = None,
 ) -> dict[str, Any]:
     dates = [_date(run) for _, run in labelled]
     by_date = len(labelled) > 2 and None not in dates
@@ -65,7 +68,7 @@ def payload(
     return data
 
 
-def _date(run: Run) -> float | None:
+def _date(run: RunView) -> float | None:
     try:
         date = datetime.fromisoformat(run.context["general"]["date"])
         return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
@@ -73,7 +76,7 @@ def _date(run: Run) -> float | None:
         return None
 
 
-def _contents(run: Run, points: int, searches: Sequence[Search]) -> dict[str, Any]:
+def _contents(run: RunView, points: int, searches: Sequence[Search]) -> dict[str, Any]:
     rankings = [ranking(search, run) for search in searches]
     standings = {row["name"]: row["status"] for one in rankings for row in one["ranked"]}
     return {
@@ -94,7 +97,7 @@ def _contents(run: Run, points: int, searches: Sequence[Search]) -> dict[str, An
     }
 
 
-def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
+def _result(result: ResultView, run: RunView, points: int) -> dict[str, Any]:
     entry = result.record
     return {key: entry.get(key) for key in _SHOWN_KEYS} | {
         "benchmark": entry["meta"]["algo"],
@@ -106,7 +109,7 @@ def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
         "plus_minus": describe.interval(result) or None,
         "counted": (declared_bytes(entry) is None and counted_bytes(entry) is not None) or None,
         "speedup": run.speedup(result),
-        "speedup_ci95": run.speedup_ci95(result),
+        "speedup_ci95": speedup_ci95(run, result),
         "speedup_plus_minus": describe.speedup_interval(run, result) or None,
         "pooled": describe.rounds(result) or None,
         "loop_speedup": costs.loop_speedup(run, result),
@@ -120,7 +123,7 @@ def _result(result: Result, run: Run, points: int) -> dict[str, Any]:
     }
 
 
-def _kernels(result: Result) -> list[dict[str, Any]]:
+def _kernels(result: ResultView) -> list[dict[str, Any]]:
     kernels = sorted(result.record["kernels"] or (), key=lambda kernel: -kernel["time_secs"])
     names = short_names([kernel["name"] for kernel in kernels])
     total = sum(kernel["time_secs"] for kernel in kernels)

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from typing import Any
 
-from adaptbench.record.result import Result
-from adaptbench.record.run import Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
 from adaptbench.reports.html.environment import gpu_label
 
 _Roofs = dict[str, dict[str, Any]]  # by "memory" or a dtype
 
 
-def rooflines(run: Run) -> list[dict[str, Any]]:
+def rooflines(run: RunView) -> list[dict[str, Any]]:
     """One for each GPU with a known ceiling and a result that has both bytes and FLOPs."""
     roofs = _roofs(run)
     points: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -24,7 +24,7 @@ def rooflines(run: Run) -> list[dict[str, Any]]:
     ]
 
 
-def left_out(run: Run) -> list[tuple[str, list[int]]]:
+def left_out(run: RunView) -> list[tuple[str, list[int]]]:
     """Each reason for which results are on no roofline, with their positions."""
     drawn = {point["position"] for roofline in rooflines(run) for point in roofline["points"]}
     reasons: dict[str, list[int]] = defaultdict(list)
@@ -34,7 +34,7 @@ def left_out(run: Run) -> list[tuple[str, list[int]]]:
     return list(reasons.items())
 
 
-def _reason(result: Result) -> str:
+def _reason(result: ResultView) -> str:
     if result.device != "gpu":
         return "not timed on a GPU"
     if not result.seconds:
@@ -44,11 +44,11 @@ def _reason(result: Result) -> str:
     return f"no {missing} declared" if missing else "no known ceiling"
 
 
-def _gpu(result: Result, run: Run) -> str:
+def _gpu(result: ResultView, run: RunView) -> str:
     return gpu_label(result, run) or "the GPU"
 
 
-def _roofs(run: Run) -> dict[str, _Roofs]:
+def _roofs(run: RunView) -> dict[str, _Roofs]:
     """For each GPU. Where results disagree, a measured roof stands before a theoretical one."""
     roofs: dict[str, _Roofs] = defaultdict(dict)
     for result in run:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.record.shapes import shape_keys
 
 
@@ -20,15 +20,15 @@ class Search(Protocol):
     def rows(self) -> list[dict[str, Any]]: ...
 
 
-ReadSearches = Callable[[Run], Sequence[Search]]
+ReadSearches = Callable[[RunView], Sequence[Search]]
 
 
-def is_search(run: Run) -> bool:
+def is_search(run: RunView) -> bool:
     ours = run.context["adaptbench"]
     return bool(ours) and (ours["command"][1:2] == ["tune"] or any(shape_keys(r.record["tags"]) for r in run))
 
 
-def ranking(search: Search, run: Run) -> dict[str, Any]:
+def ranking(search: Search, run: RunView) -> dict[str, Any]:
     """Its measured configurations, the best first, and how many there are of each status."""
     rows = search.rows()
     ranked = []

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.reports.html.values import as_text
 
 _Members = dict[int, dict[str, Any]]  # position in the run → axis values
 
 
-def sweeps(run: Run, only: Mapping[str, dict[str, Any]] | None = None) -> list[dict[str, Any]]:
+def sweeps(run: RunView, only: Mapping[str, dict[str, Any]] | None = None) -> list[dict[str, Any]]:
     """`only` picks results by name, each with the axes that count."""
     benchmarks: dict[tuple[str, str | None], _Members] = defaultdict(dict)
     for position, result in enumerate(run):

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
-from adaptbench.record.result import Result
+from adaptbench.record.result import ResultView
 from adaptbench.record.rows import lookup
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.reports.terminal.screen import Line, Screen
 
 Status = Literal["pass", "fail", "unknown", "n/a"]
@@ -16,7 +16,7 @@ _HOST_ONLY: Finding = ("n/a", "Not applicable: only host code was measured.")
 _MARGIN = 9
 
 
-def checklist(run: Run) -> dict[str, Finding]:
+def checklist(run: RunView) -> dict[str, Finding]:
     points = {
         "Warmed up": _warmed_up,
         "Clocks locked and unthrottled": _clocks,
@@ -30,14 +30,16 @@ def checklist(run: Run) -> dict[str, Finding]:
     return {title: judge(run) if run or judge is _environment else nothing for title, judge in points.items()}
 
 
-def checklist_lines(run: Run, screen: Screen) -> Iterator[Line]:
+def checklist_lines(run: RunView, screen: Screen) -> Iterator[Line]:
     yield [("Checklist", "bold")]
     for title, (status, evidence) in checklist(run).items():
         yield [(status.ljust(_MARGIN), _STYLES[status]), (title, "")]
         yield from screen.paragraph(evidence, "dim", indent=_MARGIN)
 
 
-def _each(results: Sequence[Result], holds: Callable[[Result], bool | None], good: str, bad: str) -> Finding:
+def _each(
+    results: Sequence[ResultView], holds: Callable[[ResultView], bool | None], good: str, bad: str
+) -> Finding:
     """One result that fails is a fail. Otherwise, one that does not say leaves the point unknown."""
     answers = [holds(result) for result in results]
     if False in answers:
@@ -48,11 +50,11 @@ def _each(results: Sequence[Result], holds: Callable[[Result], bool | None], goo
     return "pass", good
 
 
-def _on_gpu(run: Run) -> list[Result]:
+def _on_gpu(run: RunView) -> list[ResultView]:
     return [result for result in run if result.device == "gpu"]
 
 
-def _warmed_up(run: Run) -> Finding:
+def _warmed_up(run: RunView) -> Finding:
     calls = {result.name: result.record["calls"]["warmup_calls"] for result in run}
     good = (
         f"Untimed launches came before every measurement: at least {min(n or 0 for n in calls.values()):,}."
@@ -61,12 +63,12 @@ def _warmed_up(run: Run) -> Finding:
     return _each(run, lambda r: None if calls[r.name] is None else calls[r.name] > 0, good, bad)
 
 
-def _clocks(run: Run) -> Finding:
+def _clocks(run: RunView) -> Finding:
     results = _on_gpu(run)
     if not results:
         return _HOST_ONLY
 
-    def unthrottled(result: Result) -> bool | None:
+    def unthrottled(result: ResultView) -> bool | None:
         batches = lookup(result.record, "telemetry", "throttled_batches")
         if batches or any(warning.code == "throttled" for warning in result.warnings):
             return False
@@ -91,7 +93,7 @@ def _clocks(run: Run) -> Finding:
     return status, f"The lock at {lock['sm_clock_mhz']:.0f} MHz {held}. {evidence}"
 
 
-def _timer(run: Run) -> Finding:
+def _timer(run: RunView) -> Finding:
     results = _on_gpu(run)
     if not results:
         return _HOST_ONLY
@@ -104,14 +106,14 @@ def _timer(run: Run) -> Finding:
     )
 
 
-def _quartiles(run: Run) -> Finding:
-    def reported(result: Result) -> bool:
+def _quartiles(run: RunView) -> Finding:
+    def reported(result: ResultView) -> bool:
         return all(result.record["time_secs"].get(key) is not None for key in ("median", "q1", "q3"))
 
     return _each(run, reported, "Every result has its median, q1 and q3.", "no median or no quartiles.")
 
 
-def _checked(run: Run) -> Finding:
+def _checked(run: RunView) -> Finding:
     good = "Every result's check passed."
     return _each(
         run,
@@ -121,7 +123,7 @@ def _checked(run: Run) -> Finding:
     )
 
 
-def _environment(run: Run) -> Finding:
+def _environment(run: RunView) -> Finding:
     general, environment = run.context["general"], run.context["environment"]
     backend = general["backend"]
     gpu = {
@@ -138,7 +140,7 @@ def _environment(run: Run) -> Finding:
     return "pass", f"{known}."
 
 
-def _ceiling(run: Run) -> Finding:
+def _ceiling(run: RunView) -> Finding:
     results = _on_gpu(run)
     if not results:
         return _HOST_ONLY

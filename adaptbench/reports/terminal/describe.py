@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from adaptbench.record.result import Result
+from adaptbench.analysis.speedups import speedup_ci95
+from adaptbench.record.result import ResultView
 from adaptbench.record.rows import lookup
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.text import counted
 from adaptbench.units import format_energy, format_percent, format_rate, format_ratio, format_time
 
@@ -20,7 +21,7 @@ _CACHES = {
 _REGIMES = {"burst": "burst", "sustained": "sustained", "free": "free clock"}
 
 
-def method(result: Result, gpu_name: str | None = None) -> str:
+def method(result: ResultView, gpu_name: str | None = None) -> str:
     """Where and how it was measured, as far as the record says."""
     used = result.record["method"]
     if result.device == "cpu":
@@ -39,13 +40,13 @@ def method(result: Result, gpu_name: str | None = None) -> str:
     return f"{gpu}: {', '.join(filter(None, parts)) or 'method not recorded'}"
 
 
-def interval(result: Result) -> str:
+def interval(result: ResultView) -> str:
     """The farther end of the 95% interval, as a share of the time."""
     return plus_minus(result.seconds, result.ci95, format_time)
 
 
-def speedup_interval(run: Run, result: Result) -> str:
-    return plus_minus(run.speedup(result) or 0.0, run.speedup_ci95(result), format_ratio)
+def speedup_interval(run: RunView, result: ResultView) -> str:
+    return plus_minus(run.speedup(result) or 0.0, speedup_ci95(run, result), format_ratio)
 
 
 def reach(value: float, ci95: tuple[float, float]) -> float:
@@ -61,7 +62,7 @@ def plus_minus(value: float, ci95: tuple[float, float] | None, format: Callable[
     return f"±{format_percent(max(100 * far / value, 0.01) if far else 0.0)}"
 
 
-def rounds(result: Result) -> str:
+def rounds(result: ResultView) -> str:
     """'the median of 8 rounds in 4 processes', for a figure that was pooled."""
     if not (repeats := result.record["repeats"]):
         return ""
@@ -72,7 +73,7 @@ def rounds(result: Result) -> str:
     return f"the {'fastest' if fastest else 'median'} of {counted(count, 'round')} in {where}"
 
 
-def conditions(run: Run) -> list[str]:
+def conditions(run: RunView) -> list[str]:
     """What bears on all of a run's GPU figures without being a warning, and so is said once."""
     said = []
     if any(result.record.get("calibrated") is False for result in run):
@@ -87,22 +88,22 @@ def conditions(run: Run) -> list[str]:
     return said
 
 
-def noise(result: Result) -> str:
+def noise(result: ResultView) -> str:
     return "" if result.noise_percent is None else format_percent(result.noise_percent)
 
 
-def rate(result: Result, key: str) -> str:
+def rate(result: ResultView, key: str) -> str:
     per_second = getattr(result, key)
     return "" if per_second is None else format_rate(per_second, RATES[key])
 
 
-def main_rate(result: Result) -> str:
+def main_rate(result: ResultView) -> str:
     """The throughput of the limit that binds; failing that FLOPs, bytes or items."""
     first = "bytes" if lookup(result.record, "ceiling", "bound") == "memory" else "flops"
     return next(filter(None, (rate(result, key) for key in (f"{first}_per_second", *RATES))), "")
 
 
-def share(result: Result) -> str:
+def share(result: ResultView) -> str:
     """'87% mem', for a column."""
     ceiling = result.record["ceiling"]
     if not ceiling:
@@ -112,7 +113,7 @@ def share(result: Result) -> str:
     return f"{format_percent(ceiling['percent'])}{'*' if theoretical else ''} {limit}"
 
 
-def limit(result: Result) -> str:
+def limit(result: ResultView) -> str:
     """'3.01 TB/s, measured': the ceiling that binds."""
     bound = lookup(result.record, "ceiling", "bound")
     ceiling = lookup(result.record, "ceiling", bound)
@@ -123,7 +124,7 @@ def limit(result: Result) -> str:
     return f"{figure}{f' {dtype}' if dtype else ''}, {ceiling['source']}"
 
 
-def ceilings(results: Iterable[Result]) -> Iterator[str]:
+def ceilings(results: Iterable[ResultView]) -> Iterator[str]:
     """The key to the ceiling column."""
     limits = {(lookup(r.record, "ceiling", "bound"), limit(r)) for r in results if limit(r)}
     for bound, short in (("memory", "mem"), ("compute", "alu")):
@@ -132,7 +133,7 @@ def ceilings(results: Iterable[Result]) -> Iterator[str]:
             yield f"{short}: bound by {bound}, as a share of {'; '.join(texts)}"
 
 
-def energy(result: Result) -> str:
+def energy(result: ResultView) -> str:
     used = result.record["energy"]
     if not used:
         return ""

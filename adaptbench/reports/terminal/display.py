@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from html import escape
 
 from adaptbench.record.costs import COSTS
-from adaptbench.record.hooks import Form
-from adaptbench.record.result import Result
-from adaptbench.record.run import Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
 from adaptbench.reports import costs, extras, pivot
 from adaptbench.reports.terminal import describe, kernels, notes
 from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
@@ -22,13 +21,7 @@ _MOST_LINES = 200
 _MOST_KERNELS = 5
 
 
-def render(value: Result | Run, form: Form) -> str:
-    if isinstance(value, Run):
-        return run_html(value) if form == "html" else run_text(value)
-    return result_html(value) if form == "html" else result_text(value)
-
-
-def result_text(result: Result) -> str:
+def result_text(result: ResultView) -> str:
     screen = _screen()
     lines = list(screen.paragraph(f"{screen.name(result.name)}: {_headline(result)}", hang=4))
     for detail in _details(result):
@@ -36,19 +29,19 @@ def result_text(result: Result) -> str:
     return "\n".join(as_text(lines))
 
 
-def result_html(result: Result) -> str:
+def result_html(result: ResultView) -> str:
     details = "".join(f"<br><small>{_html(detail)}</small>" for detail in _details(result))
     return _block(f"{_html(result.name)}: <b>{_html(_headline(result))}</b>{details}")
 
 
-def run_text(run: Run) -> str:
+def run_text(run: RunView) -> str:
     lines = as_text(run_lines(run, _screen(), _MOST_ROWS))
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES - 5 : -4] = ["..."]
     return "\n".join(lines).strip("\n")
 
 
-def run_html(run: Run) -> str:
+def run_html(run: RunView) -> str:
     shown = run[:_MOST_ROWS]
     gpus = gpu_numbers(run)
     parts = []
@@ -88,14 +81,14 @@ def _screen() -> Screen:
     return Screen(max(40, shutil.get_terminal_size().columns), encoding, interactive=True)
 
 
-def _headline(result: Result) -> str:
+def _headline(result: ResultView) -> str:
     mean = "(mean)" if result.statistic == "mean" else ""
     figure = " ".join(filter(None, (format_time(result.seconds), describe.interval(result), mean)))
     noise = describe.noise(result)
     return f"{figure}, noise {noise}" if noise else figure
 
 
-def _details(result: Result) -> Iterator[str]:
+def _details(result: ResultView) -> Iterator[str]:
     if rates := ", ".join(filter(None, (describe.rate(result, key) for key in describe.RATES))):
         yield rates
     if ceiling := result.record["ceiling"]:

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 from rich.cells import cell_len
 
 from adaptbench.record.naming import specialization_name
-from adaptbench.record.result import Result
+from adaptbench.record.result import ResultView
 from adaptbench.reports.extras import Column
 from adaptbench.reports.terminal.screen import Line, Screen, padded
 
@@ -28,11 +28,11 @@ class _Label:
 class Grid:
     def __init__(
         self,
-        results: Sequence[Result],
+        results: Sequence[ResultView],
         columns: Sequence[Column],
         screen: Screen,
         *,
-        details: Callable[[Result], Iterable[Line]] | Literal[False] = False,
+        details: Callable[[ResultView], Iterable[Line]] | Literal[False] = False,
     ) -> None:
         """`details` gives the lines that follow a result's row."""
         self._results, self._details = results, details
@@ -114,7 +114,7 @@ def in_parts(items: Sequence[Item], width: Callable[[Item], int], room: int) -> 
     return parts
 
 
-def _sweep(result: Result) -> tuple[str, list[str]] | None:
+def _sweep(result: ResultView) -> tuple[str, list[str]] | None:
     """The benchmark and its axes, if they are all that the name holds."""
     axes = result.meta
     benchmark = str(axes.pop("algo", ""))
@@ -126,7 +126,7 @@ def quoted(text: str) -> str:
     return text if text and text == text.strip() else f'"{text}"'
 
 
-def style_of(heading: str, result: Result | None, cell: str) -> str:
+def style_of(heading: str, result: ResultView | None, cell: str) -> str:
     if heading == "noise" and result and result.record["noise_timeout"]:
         return "yellow"
     if heading.endswith("speed-up"):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 
 from adaptbench.record.kernels import longest_first, short_names
-from adaptbench.record.result import Result
+from adaptbench.record.result import ResultView
 from adaptbench.reports.terminal.screen import Line, Screen
 from adaptbench.units import format_bytes, format_percent, format_time
 
@@ -21,17 +21,17 @@ _KEY = (
 )
 
 
-def labels(results: Iterable[Result]) -> Labels:
+def labels(results: Iterable[ResultView]) -> Labels:
     signatures = list({kernel["name"]: None for r in results for kernel in r.record["kernels"] or ()})
     return dict(zip(signatures, short_names(signatures), strict=True))
 
 
-def were_timed(result: Result) -> bool:
+def were_timed(result: ResultView) -> bool:
     """Whether its time comes from its kernels' own, as the user asked, so that its row names them."""
     return result.record["method"]["timer"] == "cupti" and bool(result.record["kernels"])
 
 
-def in_brief(result: Result, names: Labels, width: int) -> str:
+def in_brief(result: ResultView, names: Labels, width: int) -> str:
     """'62% 4 × Onesweep, 20% Histogram, 3 more': as many as fit, and at least one."""
     shares = _shares(result)
     parts = [f"{share} {_launched(k, names)}" if shares[1:] else _launched(k, names) for share, k in shares]
@@ -44,7 +44,7 @@ def in_brief(result: Result, names: Labels, width: int) -> str:
     return text
 
 
-def in_full(result: Result, names: Labels, most: int) -> Iterator[str]:
+def in_full(result: ResultView, names: Labels, most: int) -> Iterator[str]:
     shares = _shares(result)
     for share, kernel in shares[:most]:
         title = f"{share} {format_time(kernel['time_secs'])} {_launched(kernel, names)}"
@@ -53,7 +53,7 @@ def in_full(result: Result, names: Labels, most: int) -> Iterator[str]:
         yield f"… and {len(shares) - most:,} more kernels"
 
 
-def lines(results: Sequence[Result], screen: Screen) -> Iterator[Line]:
+def lines(results: Sequence[ResultView], screen: Screen) -> Iterator[Line]:
     """For --kernels."""
     yield []
     if not (names := labels(results)):
@@ -71,7 +71,7 @@ def lines(results: Sequence[Result], screen: Screen) -> Iterator[Line]:
     yield from screen.paragraph(_KEY, "dim")
 
 
-def _shares(result: Result) -> list[tuple[str, "KernelRecord"]]:
+def _shares(result: ResultView) -> list[tuple[str, "KernelRecord"]]:
     kernels = longest_first(result.record["kernels"] or ())
     total_secs = sum(kernel["time_secs"] for kernel in kernels) or 1.0
     return [(format_percent(100 * kernel["time_secs"] / total_secs), kernel) for kernel in kernels]

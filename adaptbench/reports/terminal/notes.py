@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from adaptbench.record.result import Result
-from adaptbench.record.run import Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
 from adaptbench.reports.terminal.screen import Line, Screen
 from adaptbench.text import counted, plain_lines
 from adaptbench.units import format_duration
@@ -12,14 +12,14 @@ from adaptbench.units import format_duration
 Key = TypeVar("Key", bound=Hashable)
 
 
-def warning_lines(results: Sequence[Result], screen: Screen) -> Iterator[Line]:
+def warning_lines(results: Sequence[ResultView], screen: Screen) -> Iterator[Line]:
     pairs = ((warning, result.name) for result in results for warning in result.warnings)
     for warning, names in _grouped(pairs).items():
         yield from _heading(f"warning {warning.code}", names, "yellow", screen)
         yield from _message(warning.message, screen)
 
 
-def failure_lines(run: Run, screen: Screen) -> Iterator[Line]:
+def failure_lines(run: RunView, screen: Screen) -> Iterator[Line]:
     pairs = (((entry["error"], entry.get("traceback")), entry["name"]) for entry in run.failures)
     for (error, traceback), names in _grouped(pairs).items():
         yield from _heading("failed", names, "bold red", screen)
@@ -30,13 +30,13 @@ def failure_lines(run: Run, screen: Screen) -> Iterator[Line]:
             yield [("  " + screen.name(line), "")]
 
 
-def skipped_lines(run: Run, screen: Screen) -> Iterator[Line]:
+def skipped_lines(run: RunView, screen: Screen) -> Iterator[Line]:
     for reason, names in _grouped((entry["reason"], entry["name"]) for entry in run.skipped).items():
         yield from _heading("skipped", names, "dim", screen)
         yield from _message(reason, screen)
 
 
-def totals(run: Run) -> str:
+def totals(run: RunView) -> str:
     """'12 measured, 1 failed, 2 warnings in 3.4 s.'"""
     warnings = sum(len(result.record["warnings"]) for result in run)
     parts = [f"{len(run):,} measured"]
@@ -47,7 +47,7 @@ def totals(run: Run) -> str:
     return ", ".join(parts) + (f" in {format_duration(secs)}." if secs else ".")
 
 
-def incomplete_mark(run: Run) -> str:
+def incomplete_mark(run: RunView) -> str:
     if run.complete:
         return ""
     done = len(run) + len(run.failures) + len(run.skipped)

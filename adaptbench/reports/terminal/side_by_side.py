@@ -6,10 +6,10 @@ from statistics import geometric_mean
 
 from rich.cells import cell_len
 
-from adaptbench.comparing.comparison import speedup_interval
-from adaptbench.record.result import Result
+from adaptbench.analysis.comparison import speedup_interval
+from adaptbench.record.result import ResultView
 from adaptbench.record.rows import lookup
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.reports import extras
 from adaptbench.reports.extras import Column
 from adaptbench.reports.pivot import Pivot, Rival, Row
@@ -21,7 +21,7 @@ from adaptbench.units import format_ratio, format_time
 
 _MEAN = "geometric mean"
 _UNCLEAR = "~"
-_OWN_FIGURES: dict[str, Callable[[Result], str]] = {
+_OWN_FIGURES: dict[str, Callable[[ResultView], str]] = {
     "time": lambda result: format_time(result.seconds),
     "throughput": describe.main_rate,
     "ceiling": describe.share,
@@ -46,7 +46,7 @@ class Layout:
         self._labels = [GAP.join(map(padded, row, widths)) for row in cells] + [_MEAN] * self._has_mean
         self._label_width = max(map(cell_len, self._labels))
 
-    def suits(self, run: Run) -> bool:
+    def suits(self, run: RunView) -> bool:
         """Whether it serves better than a row for each result, and hides nothing that was asked for."""
         results = self.pivot.results
         return (
@@ -57,7 +57,7 @@ class Layout:
             and self._fits(_NEEDED)
         )
 
-    def heading(self, run: Run) -> str:
+    def heading(self, run: RunView) -> str:
         methods = sections(run, self.pivot.results)
         if len(methods) == 1:
             return next(iter(methods))

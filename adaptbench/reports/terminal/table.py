@@ -7,8 +7,8 @@ from functools import cache
 from rich.console import Console
 
 from adaptbench.record.costs import COSTS, Cost
-from adaptbench.record.result import Result
-from adaptbench.record.run import TOOLS, Run
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import TOOLS, RunView
 from adaptbench.reports import costs, extras, ordering, pivot
 from adaptbench.reports.extras import Column
 from adaptbench.reports.terminal import describe, kernels, notes
@@ -33,12 +33,14 @@ _USUAL = View()
 _LEAST_ROOM = 16  # for a row's time and its mark
 
 
-def print_run(run: Run, console: Console, most_rows: int | None = None, view: View = _USUAL) -> None:
+def print_run(run: RunView, console: Console, most_rows: int | None = None, view: View = _USUAL) -> None:
     """The table, then the warnings, failures, skips and totals."""
     print_lines(console, run_lines(run, Screen.of(console), most_rows, view))
 
 
-def run_lines(run: Run, screen: Screen, most_rows: int | None = None, view: View = _USUAL) -> Iterator[Line]:
+def run_lines(
+    run: RunView, screen: Screen, most_rows: int | None = None, view: View = _USUAL
+) -> Iterator[Line]:
     shown, layouts = _pick(run, screen, most_rows, view)
     tables = _Tables(run, shown, screen, view)
     pivoted = {result.name for layout in layouts for result in layout.pivot.results}
@@ -88,7 +90,9 @@ def run_lines(run: Run, screen: Screen, most_rows: int | None = None, view: View
         yield from screen.paragraph(mark, "bold yellow")
 
 
-def _pick(run: Run, screen: Screen, most_rows: int | None, view: View) -> tuple[list[Result], list[Layout]]:
+def _pick(
+    run: RunView, screen: Screen, most_rows: int | None, view: View
+) -> tuple[list[ResultView], list[Layout]]:
     """The results to show, in order, and the tables in which some of them stand side by side."""
     if view.pivot:
         pivots = pivot.along(run, view.pivot)
@@ -110,12 +114,12 @@ def _pick(run: Run, screen: Screen, most_rows: int | None, view: View) -> tuple[
 class _Tables:
     """Further figures stand beside the times where there is room, and otherwise in tables of their own."""
 
-    def __init__(self, run: Run, shown: Sequence[Result], screen: Screen, view: View) -> None:
+    def __init__(self, run: RunView, shown: Sequence[ResultView], screen: Screen, view: View) -> None:
         self._run, self._screen, self._view = run, screen, view
         self.gpus = gpu_numbers(run)
         self._labels = {} if view.kernels else kernels.labels(filter(kernels.were_timed, shown))
 
-    def flat(self, results: Sequence[Result]) -> Iterator[Line]:
+    def flat(self, results: Sequence[ResultView]) -> Iterator[Line]:
         run, screen = self._run, self._screen
         layout = cache(lambda all_rates: columns(run, results, self.gpus, all_rates=all_rates))
         beside: list[Column] = []
@@ -140,7 +144,7 @@ class _Tables:
         for title, more in self._further(results).items():
             yield from self._apart(title, more, results)
 
-    def _further(self, results: Sequence[Result]) -> dict[str, list[Column]]:
+    def _further(self, results: Sequence[ResultView]) -> dict[str, list[Column]]:
         chosen = _costs(self._run, results, self._view.all_costs)
         return {
             "Recorded": extras.own_columns(results),
@@ -148,7 +152,7 @@ class _Tables:
             "Counters": extras.counter_columns(results),
         }
 
-    def _apart(self, title: str, more: list[Column], results: Sequence[Result]) -> Iterator[Line]:
+    def _apart(self, title: str, more: list[Column], results: Sequence[ResultView]) -> Iterator[Line]:
         if all(heading == extras.ERROR for heading, _ in more):  # which the key sums up
             return
         rows = [place for place in range(len(results)) if any(cells[place] for _, cells in more)]
@@ -164,7 +168,7 @@ class _Tables:
             yield [(title, "bold")]
             yield from Grid(kept, [times, *part], self._screen).lines()
 
-    def _details(self, result: Result) -> Iterable[Line]:
+    def _details(self, result: ResultView) -> Iterable[Line]:
         if self._labels and kernels.were_timed(result):
             text = kernels.in_brief(result, self._labels, self._screen.width - 4)
             yield from self._screen.paragraph(text, "dim", indent=4)
@@ -172,13 +176,13 @@ class _Tables:
             yield from self._screen.paragraph(energy, "dim", indent=4)
 
 
-def _costs(run: Run, results: Sequence[Result], all_costs: bool) -> list[Cost]:
+def _costs(run: RunView, results: Sequence[ResultView], all_costs: bool) -> list[Cost]:
     if all_costs:
         return [cost for cost in COSTS if any(costs.cost_text(result, cost) for result in results)]
     return costs.telling(run, results)
 
 
-def _gpu_key(run: Run, numbers: dict[str, int]) -> list[str]:
+def _gpu_key(run: RunView, numbers: dict[str, int]) -> list[str]:
     gpus = {gpu["uuid"]: gpu for result in run if (gpu := result.record["gpu"])}
     return [
         f"GPU {number}: {gpus[uuid]['name']}, {gpus[uuid]['pci_bus_id'] or uuid}"

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from adaptbench.comparing.sequential import Evidence, Family, PairedRound
+from adaptbench.analysis.pooling import pool
+from adaptbench.analysis.sequential import Evidence, Family, PairedRound
 from adaptbench.record.model import MeasurementRecord
-from adaptbench.record.pooling import pool
 from adaptbench.record.sources import Digests, joined
-from adaptbench.runner.worker.messages import Attempt, Item
+from adaptbench.workers.messages import Attempt, Item
 
 SideName = Literal["base", "new"]
 SIDES: tuple[SideName, SideName] = ("base", "new")

@@ -7,17 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from adaptbench.comparing.comparison import Comparison, Pair, compare_runs
+from adaptbench.analysis.comparison import Comparison, Pair, compare_runs
+from adaptbench.experiment.clock_watch import ClockWatch
+from adaptbench.experiment.entries import context_of, entry_of
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.document import assemble
 from adaptbench.record.model import Kind
-from adaptbench.record.run import Run
+from adaptbench.record.run import RunView
 from adaptbench.record.sources import add_sources
-from adaptbench.runner.clock_watch import ClockWatch
 from adaptbench.runner.diff.case import SIDES, Case, SideName
-from adaptbench.runner.entries import context_of, entry_of
-from adaptbench.runner.worker.messages import Gpu, Inventory
 from adaptbench.settings import Settings
+from adaptbench.workers.messages import Gpu, Inventory
 
 if TYPE_CHECKING:
     from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
@@ -46,14 +46,16 @@ class RunBuilder:
     def watch(self, lock: "ClockLock") -> None:
         self._watches = {side: ClockWatch(lock, context) for side, context in self._contexts.items()}
 
-    def runs(self, cases: Sequence[Case], packages: Mapping[SideName, dict[str, str]]) -> dict[SideName, Run]:
+    def runs(
+        self, cases: Sequence[Case], packages: Mapping[SideName, dict[str, str]]
+    ) -> dict[SideName, RunView]:
         runs = {}
         for side in SIDES:
             context, entries = self._contexts[side], list(self._entries(cases, side))
             context["environment"]["packages"] |= packages.get(side, {})
             context["general"]["specialization_count"] = count = sum(side in case.items for case in cases)
             secs = time.monotonic() - self._began
-            runs[side] = Run(assemble(context, entries, complete=len(entries) == count, host_secs=secs))
+            runs[side] = RunView(assemble(context, entries, complete=len(entries) == count, host_secs=secs))
         return runs
 
     def finish_incomparable(self, cases: Sequence[Case]) -> None:
@@ -77,7 +79,7 @@ class RunBuilder:
 
 
 def compare_cases(
-    runs: Mapping[SideName, Run],
+    runs: Mapping[SideName, RunView],
     cases: Sequence[Case],
     threshold_percent: float,
     force: bool,

@@ -6,9 +6,9 @@ import time
 
 from rich.cells import set_cell_size
 
+from adaptbench.notes import relay
 from adaptbench.reports.terminal import console
 from adaptbench.runner.diff.case import Case
-from adaptbench.runner.notes import relay
 from adaptbench.text import plain
 from adaptbench.units import format_duration
 

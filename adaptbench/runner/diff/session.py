@@ -7,25 +7,25 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from adaptbench.comparing.comparison import Comparison
-from adaptbench.comparing.sequential import MOST_PASSES, Family
+from adaptbench.analysis.comparison import Comparison
+from adaptbench.analysis.sequential import MOST_PASSES, Family
 from adaptbench.errors import UsageError
-from adaptbench.record.run import Run
-from adaptbench.runner import placement
-from adaptbench.runner.diff import git
+from adaptbench.record.run import RunView
 from adaptbench.runner.diff.case import SIDES, Case, SideName
-from adaptbench.runner.diff.loading import Loader, benchmark_files, for_rounds
 from adaptbench.runner.diff.outcome import RunBuilder, compare_cases
 from adaptbench.runner.diff.progress import DiffProgress
-from adaptbench.runner.diff.provenance import Provenance
-from adaptbench.runner.diff.scratch import scratch_folder
-from adaptbench.runner.diff.side import Side
 from adaptbench.runner.diff.time_limit import TimeLimit
-from adaptbench.runner.diff.trees import Trees, check_shared
 from adaptbench.runner.diff.turns import Turns, on_both
-from adaptbench.runner.worker.interrupts import Interrupts
-from adaptbench.runner.worker.messages import Inventory, Request
+from adaptbench.sources.revision import git
+from adaptbench.sources.revision.loading import Loader, benchmark_files, for_rounds
+from adaptbench.sources.revision.provenance import Provenance
+from adaptbench.sources.revision.scratch import scratch_folder
+from adaptbench.sources.revision.side import Side
+from adaptbench.sources.revision.trees import Trees, check_shared
 from adaptbench.text import counted
+from adaptbench.workers import gpus as placement
+from adaptbench.workers.interrupts import Interrupts
+from adaptbench.workers.messages import Inventory, Request
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class DiffOptions:
 
 @dataclass(frozen=True)
 class Diff:
-    runs: dict[SideName, Run]
+    runs: dict[SideName, RunView]
     comparison: Comparison
     interrupted: bool
 

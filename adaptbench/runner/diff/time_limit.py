@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from adaptbench.comparing.sequential import MOST_PASSES
+from adaptbench.analysis.sequential import MOST_PASSES
 from adaptbench.runner.diff.case import Case
 
 _LEAST_SECS, _SECS_EACH = 45.0, 1.95

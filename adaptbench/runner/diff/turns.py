@@ -11,8 +11,8 @@ from typing import TypeVar
 from adaptbench.engine.progress import ignore
 from adaptbench.runner.diff.case import SIDES, Case, SideName
 from adaptbench.runner.diff.progress import DiffProgress
-from adaptbench.runner.worker.client import WorkerClient
-from adaptbench.runner.worker.messages import OUT_OF_MEMORY, Attempt
+from adaptbench.workers.client import WorkerClient
+from adaptbench.workers.messages import OUT_OF_MEMORY, Attempt
 
 T = TypeVar("T")
 

@@ -1,19 +1,19 @@
 """What `adaptbench tune` says last, and its exit code."""
 
+from adaptbench.api.tuning import Tuning
 from adaptbench.errors import AdaptbenchError
-from adaptbench.record.run import Run
+from adaptbench.experiment.outputs import Outputs
+from adaptbench.notes import note
+from adaptbench.record.run import RunView
 from adaptbench.reports.terminal import console, notes
 from adaptbench.reports.terminal.screen import Line, Screen, print_lines
-from adaptbench.results.tuning import Tuning
 from adaptbench.runner.ending import how_to_resume, note_written
-from adaptbench.runner.notes import note
-from adaptbench.runner.outputs import Outputs
 from adaptbench.settings import Settings
 from adaptbench.text import counted
 
 
 def conclude(
-    run: Run, cut_short: KeyboardInterrupt | AdaptbenchError | None, settings: Settings, outputs: Outputs
+    run: RunView, cut_short: KeyboardInterrupt | AdaptbenchError | None, settings: Settings, outputs: Outputs
 ) -> int:
     """Print the picks and return the exit code. An error that cut the search short is raised after them."""
     searches = Tuning.from_run(run)

@@ -4,10 +4,10 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
-from adaptbench.comparing.standings import FEWEST_ROUNDS, Standing
+from adaptbench.analysis.pooling import pool
+from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing
 from adaptbench.record.entry import rates
-from adaptbench.record.pooling import pool
-from adaptbench.runner.worker.messages import Attempt, Item, RaceRound
+from adaptbench.workers.messages import Attempt, Item, RaceRound
 
 # A round is a fixed few batches, however noisy: it is the race that decides when there have been enough.
 _SCREENING = {

@@ -13,11 +13,11 @@ from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.measuring.counts import Counts
 from adaptbench.measuring.round import Round, brief
-from adaptbench.runner.tuning.space import Point
 from adaptbench.runner.tuning.status import StatusLine
-from adaptbench.runner.worker.failures import attempt_ended_by
-from adaptbench.runner.worker.messages import Attempt, Item, RaceRound
-from adaptbench.runner.worker.racing import Racing
+from adaptbench.sources.space import Point
+from adaptbench.workers.failures import attempt_ended_by
+from adaptbench.workers.messages import Attempt, Item, RaceRound
+from adaptbench.workers.racing import Racing
 
 # A callable is made anew for each round, so that only one configuration's buffers are held, and all get the
 # same ones from the allocator. A few are kept whose making or first call is slow, as if it compiled.

@@ -10,12 +10,12 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
-from adaptbench.comparing.standings import FEWEST_ROUNDS, Standing
+from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing
 from adaptbench.engine.protocols import WallClock
 from adaptbench.errors import AdaptbenchError, BandError
 from adaptbench.runner.tuning.entrant import Entrant, screening
 from adaptbench.runner.tuning.terms import Terms
-from adaptbench.runner.worker.messages import Attempt, Item, RaceRound
+from adaptbench.workers.messages import Attempt, Item, RaceRound
 
 OUT_OF_TIME = "The time budget ran out."
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from adaptbench.comparing.standings import THRESHOLD_PERCENT, Standing
-from adaptbench.record.run import Run
+from adaptbench.analysis.standings import THRESHOLD_PERCENT, Standing
+from adaptbench.api.tuning import Tuning
+from adaptbench.record.run import RunView
 from adaptbench.record.shapes import shape_keys
-from adaptbench.results.tuning import Tuning
 from adaptbench.runner.tuning.race import OUT_OF_TIME
 
 
-def unsettled(run: Run) -> Iterator[str]:
+def unsettled(run: RunView) -> Iterator[str]:
     """For each shape that was cut short: what the budget skipped, and all that may still be the best."""
     if not any(shape_keys(result.record["tags"]) for result in run):
         return

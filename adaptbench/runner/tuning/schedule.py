@@ -7,9 +7,9 @@ from adaptbench.runner.recorder import Recorder
 from adaptbench.runner.schedule import grouped
 from adaptbench.runner.tuning.race import Race
 from adaptbench.runner.tuning.terms import Terms
-from adaptbench.runner.worker.messages import Attempt, Item, Measurer, RaceRound
 from adaptbench.settings import Settings
 from adaptbench.text import counted
+from adaptbench.workers.messages import Attempt, Item, Measurer, RaceRound
 
 
 @dataclass(frozen=True)

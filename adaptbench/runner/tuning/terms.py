@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from adaptbench import parsers
 
 if TYPE_CHECKING:  # `--help` imports this module.
-    from adaptbench.runner.worker.messages import Attempt
+    from adaptbench.workers.messages import Attempt
 
 # A race takes rounds of its own, which only time, and needs all of a shape's configurations in one worker.
 NOT_FOR_A_RACE = frozenset({"energy", "counters", "repeat", "profile", "shard", "isolate"})

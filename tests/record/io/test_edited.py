@@ -5,9 +5,9 @@ import copy
 import pytest
 
 import adaptbench as ab
-from adaptbench.comparing.comparison import compare_runs
+from adaptbench.analysis.comparison import compare_runs
+from adaptbench.api.results import Run
 from adaptbench.record.io.merge import merge
-from adaptbench.record.run import Run
 from tests.support import foreign, records
 from tests.support.results import codes
 

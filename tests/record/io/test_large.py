@@ -7,8 +7,9 @@ import sys
 import pytest
 
 import adaptbench as ab
+from adaptbench.analysis.speedups import run_rows
+from adaptbench.experiment.saved import open_run
 from adaptbench.record.io.document import encode
-from adaptbench.record.io.load import load_abridged
 from adaptbench.record.io.readers import native
 from tests.support import records
 from tests.support.results import codes
@@ -16,7 +17,7 @@ from tests.support.results import codes
 LIMITED = """
 import resource, sys
 import adaptbench as ab
-from adaptbench.record.io.load import load
+from adaptbench.experiment.saved import open_run
 
 for spare_megabytes in range(1, 200):
     with open("/proc/self/statm") as sizes:
@@ -40,8 +41,8 @@ def file(tmp_path):
 
 @pytest.mark.parametrize("indent", [0, 3])
 def test_an_abridged_run_has_no_samples_but_is_written_whole(file, indent):
-    whole, abridged = ab.load(file), load_abridged(str(file), to_write=True)
-    assert abridged.rows() == whole.rows() and abridged.warnings == []
+    whole, abridged = ab.load(file), open_run(str(file), "text")
+    assert run_rows(abridged) == whole.rows() and abridged.warnings == []
     assert not any(result.record["raw_samples_secs"] or "batches" in result.record for result in abridged)
     written = json.loads(b"".join(encode(abridged.record, indent)))
     assert written.pop("text_sha256") and written == whole.record
@@ -54,8 +55,8 @@ def test_a_seal_spares_the_checksum_until_any_byte_changes(file, indent, monkeyp
     file.write_bytes(text)
     with monkeypatch.context() as patch:
         patch.setattr(native, "checksum", None)
-        for run in (ab.load(file), load_abridged(str(file))):
-            assert (run.rows(), run.failures, run.warnings) == (whole.rows(), whole.failures, [])
+        for run in (ab.load(file), open_run(str(file), "figures")):
+            assert (run_rows(run), run.failures, run.warnings) == (whole.rows(), whole.failures, [])
         assert not run[0].record["raw_samples_secs"]
     for changed, warned in (
         (text + b"\n", []),
@@ -63,7 +64,7 @@ def test_a_seal_spares_the_checksum_until_any_byte_changes(file, indent, monkeyp
         (text.replace(b"it broke", b"it works"), ["edited"]),
     ):
         file.write_bytes(changed)
-        assert codes(load_abridged(str(file))) == warned
+        assert codes(open_run(str(file), "figures")) == warned
 
 
 def test_a_seal_does_not_excuse_a_wrong_type(file):
@@ -71,18 +72,18 @@ def test_a_seal_does_not_excuse_a_wrong_type(file):
     record["specializations"][0]["time_secs"]["median"] = "1"
     file.write_bytes(b"".join(encode(record, 0)))
     with pytest.raises(ab.UsageError, match="median must be a number"):
-        load_abridged(str(file))
+        open_run(str(file), "figures")
 
 
 def test_the_samples_are_checked_before_they_are_dropped(file):
     document = json.loads(file.read_bytes())
     document["specializations"][1]["raw_samples_secs"][3] = 1.0
     file.write_text(json.dumps(document))
-    assert codes(load_abridged(str(file))) == ["edited"]
+    assert codes(open_run(str(file), "figures")) == ["edited"]
     document["specializations"][1]["raw_samples_secs"][3] = -1.0
     file.write_text(json.dumps(document))
     with pytest.raises(ab.UsageError, match=r"specializations\[1\].raw_samples_secs\[3\] must be at least"):
-        load_abridged(str(file))
+        open_run(str(file), "figures")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It limits the address space.")

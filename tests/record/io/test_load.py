@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import adaptbench as ab
-from adaptbench.comparing.comparison import compare_runs
+from adaptbench.analysis.comparison import compare_runs
 from adaptbench.record.io import decode, parse
 from adaptbench.record.io.encode import dumps
 from tests.support import foreign, records

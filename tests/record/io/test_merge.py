@@ -1,9 +1,9 @@
 import pytest
 
 import adaptbench as ab
+from adaptbench.api.results import Run
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.merge import merge
-from adaptbench.record.run import Run
 from adaptbench.record.warning import ResultWarning
 from tests.support import records
 from tests.support.results import codes

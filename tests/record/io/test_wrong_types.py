@@ -7,7 +7,7 @@ import random
 import pytest
 
 import adaptbench as ab
-from adaptbench.comparing.comparison import compare_runs
+from adaptbench.analysis.comparison import compare_runs
 from adaptbench.record.io.merge import merge
 from adaptbench.reports.comparison import json as comparison_json
 from adaptbench.reports.comparison import markdown as comparison_markdown

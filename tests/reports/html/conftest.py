@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from adaptbench.api.tuning import Tuning
 from adaptbench.reports.html.page import render
-from adaptbench.results.tuning import Tuning
 
 BROWSERS = {
     "chromium": ("chromium", "chromium-browser", "google-chrome"),

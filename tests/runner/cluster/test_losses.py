@@ -93,7 +93,7 @@ def test_imports_that_kill_every_worker_end_the_run(project, cluster):
 def test_ctrl_c_does_not_wait_out_a_silent_scheduler(project, cluster):
     cluster.add_workers({})
     project.write("@host\ndef held(state):\n    log('in')\n    hold()")
-    project.env["BEFORE_DASK"] = "import adaptbench.runner.cluster.mailbox as it; it.ANSWER_SECS = 3600"
+    project.env["BEFORE_DASK"] = "import adaptbench.experiment.cluster.mailbox as it; it.ANSWER_SECS = 3600"
     with project.start(".") as run:
         try:
             until(project.log)

@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 
 from adaptbench.errors import UsageError
-from adaptbench.runner.cluster import bundle
-from adaptbench.runner.cluster.ledger import Ledger, Slot
-from adaptbench.runner.cluster.locks import locked
-from adaptbench.runner.cluster.messages import Hello
-from adaptbench.runner.cluster.roster import Roster
-from adaptbench.runner.worker.interrupts import Interrupted
-from adaptbench.runner.worker.messages import Attempt, Item, Request
+from adaptbench.experiment.cluster import bundle
+from adaptbench.experiment.cluster.ledger import Ledger, Slot
+from adaptbench.experiment.cluster.locks import locked
+from adaptbench.experiment.cluster.messages import Hello
+from adaptbench.experiment.cluster.roster import Roster
 from adaptbench.settings import Settings
 from adaptbench.suite.config import read_config
+from adaptbench.workers.interrupts import Interrupted
+from adaptbench.workers.messages import Attempt, Item, Request
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -126,7 +126,7 @@ def test_a_wait_for_a_lock_can_be_stopped(tmp_path):
     "text", ["", "[]", "{}", '{"address": null}', '{"address": ""}', '{"address": "inproc://a/1/1"}']
 )
 def test_dask_is_never_given_what_is_no_address(tmp_path, text):
-    connection = pytest.importorskip("adaptbench.runner.cluster.connection", exc_type=ImportError)
+    connection = pytest.importorskip("adaptbench.experiment.cluster.connection", exc_type=ImportError)
     file = tmp_path / "scheduler.json"
     file.write_text(text)
     for target in (

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import adaptbench as ab
-from adaptbench.runner.diff.side import Side
-from adaptbench.runner.diff.trees import Trees
+from adaptbench.sources.revision.side import Side
+from adaptbench.sources.revision.trees import Trees
 from tests.support.repositories import BENCHMARK
 from tests.support.running import ROOT
 

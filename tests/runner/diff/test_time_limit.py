@@ -1,10 +1,10 @@
 import pytest
 
-from adaptbench.comparing.sequential import Family
+from adaptbench.analysis.sequential import Family
 from adaptbench.runner.diff.case import Case
 from adaptbench.runner.diff.time_limit import TimeLimit
-from adaptbench.runner.worker.messages import Item
 from adaptbench.settings import Settings
+from adaptbench.workers.messages import Item
 
 
 @pytest.mark.parametrize(

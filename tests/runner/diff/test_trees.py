@@ -5,9 +5,9 @@ import tempfile
 import pytest
 
 from adaptbench.errors import UsageError
-from adaptbench.runner.diff import git
-from adaptbench.runner.diff.scratch import scratch_folder
-from adaptbench.runner.diff.trees import Trees
+from adaptbench.sources.revision import git
+from adaptbench.sources.revision.scratch import scratch_folder
+from adaptbench.sources.revision.trees import Trees
 from tests.support.repositories import Repository
 
 

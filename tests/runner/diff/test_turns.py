@@ -3,12 +3,12 @@ from collections import defaultdict
 
 import pytest
 
-from adaptbench.comparing.sequential import Family
+from adaptbench.analysis.sequential import Family
 from adaptbench.runner.diff.case import SIDES, Case
 from adaptbench.runner.diff.progress import DiffProgress
 from adaptbench.runner.diff.turns import Turns
-from adaptbench.runner.worker.messages import Attempt, Item
 from adaptbench.settings import Settings
+from adaptbench.workers.messages import Attempt, Item
 
 
 def body(secs, **calls):

@@ -7,8 +7,8 @@ import pytest
 
 import adaptbench as ab
 from adaptbench.runner.tuning.schedule import _whole_shapes
-from adaptbench.runner.worker.messages import Item
 from adaptbench.settings import Settings
+from adaptbench.workers.messages import Item
 from tests.support.running import ROOT, names
 
 SUITE = """

@@ -1,0 +1,1 @@
+"""From rounds to answers: pooling them, estimating a change, and the verdict."""

@@ -1,0 +1,209 @@
+"""Two runs side by side: what they have in common, and a verdict on each."""
+
+import statistics
+from dataclasses import dataclass, replace
+
+from adaptbench import parsers
+from adaptbench.analysis import comparability
+from adaptbench.analysis.changes import what_changed
+from adaptbench.analysis.uncertainty import StandardError, Statistic, estimate, slowdown
+from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT, Verdict, ratio, ratio_interval, verdicts
+from adaptbench.record.model import KINDS, FailureRecord, SkipRecord
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
+
+_SLOWER = 1.1
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One specialization that both runs measured."""
+
+    name: str
+    base: ResultView
+    new: ResultView
+    statistic: Statistic  # the median if both sides have one
+    base_secs: float
+    new_secs: float
+    ratio: float | None  # new over base; None where the base took no time
+    ci95: tuple[float, float] | None  # of the ratio; None where it is unknown or unbounded
+    verdict: Verdict | None  # None where the two are not comparable, unless forced
+    differences: tuple[str, ...]  # why they are not comparable, such as "cache: read → hot"
+    assumed: bool = False  # the interval rests on a spread between processes that was not measured
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        """What differs in the kernels and the counters, such as "registers 64 → 96"."""
+        moved_secs = self.new_secs - self.base_secs if self.verdict in ("faster", "slower") else 0.0
+        return what_changed(self.base.record, self.new.record, moved_secs) if self.verdict else ()
+
+    @property
+    def ruled_out_percent(self) -> float | None:
+        """For an undecided pair: a change larger than this, either way, lies outside its interval."""
+        if self.verdict != "inconclusive" or self.ci95 is None:
+            return None
+        return 100 * max(abs(end - 1) for end in self.ci95)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`added` and `removed` are names. The other lists hold the new run's own entries."""
+
+    pairs: list[Pair]
+    added: list[str]
+    removed: list[str]
+    newly_failed: list[FailureRecord]
+    newly_skipped: list[SkipRecord]
+    broken: int  # how many of the newly failed were measured in the base run
+    geometric_mean: float | None  # of the ratios that got a verdict
+    notes: list[str]
+    threshold_percent: float
+
+    @property
+    def comparable(self) -> bool:
+        """Whether there is a pair, and every pair got a verdict."""
+        return bool(self.pairs) and all(pair.verdict for pair in self.pairs)
+
+    @property
+    def unrelated(self) -> bool:
+        """Whether the runs have nothing to compare: no pair, and nothing that stopped working."""
+        return not self.pairs and not self.broken
+
+    @property
+    def regressed(self) -> bool:
+        return bool(self.newly_failed) or any(pair.verdict == "slower" for pair in self.pairs)
+
+
+def compare_runs(
+    base: RunView, new: RunView, *, threshold_percent: float = DEFAULT_THRESHOLD_PERCENT, force: bool = False
+) -> Comparison:
+    """Pair the specializations by name. `force` gives verdicts to those that are not comparable, too."""
+    threshold_percent = parsers.parse("--threshold-percent", parsers.number(0), threshold_percent)
+    common = [(base[result.name], result) for result in new if result.name in base]
+    pairs = _judged([_pair(base, old, new, current) for old, current in common], threshold_percent, force)
+    if base.context == new.context or _run_ids(base) & _run_ids(new):
+        # One measurement is the same as itself, however noisy it was.
+        pairs = [replace(p, verdict="same") if p.verdict and p.ratio == 1 else p for p in pairs]
+
+    in_base, in_new = _names(base), _names(new)
+    failed_before = {entry["name"] for entry in base.failures}
+    ratios = [pair.ratio for pair in pairs if pair.verdict and pair.ratio]
+    return Comparison(
+        pairs=pairs,
+        added=[result.name for result in new if result.name not in in_base],
+        removed=[result.name for result in base if result.name not in in_new],
+        newly_failed=[entry for entry in new.failures if entry["name"] not in failed_before],
+        newly_skipped=[entry for entry in new.skipped if entry["name"] in base],
+        broken=sum(entry["name"] in base for entry in new.failures),
+        geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
+        notes=comparability.notes(base, new, common) + _assumptions(pairs) + _notes(base, new, pairs),
+        threshold_percent=threshold_percent,
+    )
+
+
+def speedup_interval(result: ResultView, baseline: ResultView) -> tuple[float, float] | None:
+    """The 95% interval of the baseline's time over the result's."""
+    return ratio_interval(
+        estimate(result, result.statistic, baseline), estimate(baseline, baseline.statistic, result)
+    )
+
+
+def _run_ids(run: RunView) -> set[str]:
+    ours = run.context["adaptbench"]
+    return {part["run_id"] for part in (ours, *ours.get("merged_from", ()))} if ours else set()
+
+
+def _names(run: RunView) -> set[str]:
+    return {entry["name"] for kind in KINDS for entry in run.record[kind]}
+
+
+def _pair(base_run: RunView, base: ResultView, new_run: RunView, new: ResultView) -> Pair:
+    both_have_means = all(side.record["time_secs"]["mean"] is not None for side in (base, new))
+    statistic: Statistic = "median" if base.statistic == new.statistic == "median" else "mean"
+    differences = comparability.differences(base_run, base, new_run, new)
+    if statistic == "mean" and not both_have_means:
+        differences += (f"statistic: {base.statistic} → {new.statistic}",)
+    base_secs, new_secs = (float(side.record["time_secs"][_held(side, statistic)]) for side in (base, new))
+    return Pair(
+        base.name,
+        base,
+        new,
+        statistic,
+        base_secs,
+        new_secs,
+        ratio(base_secs, new_secs),
+        None,
+        None,
+        differences,
+    )
+
+
+def _held(result: ResultView, statistic: Statistic) -> Statistic:
+    return result.statistic if result.record["time_secs"][statistic] is None else statistic
+
+
+def _judged(pairs: list[Pair], threshold_percent: float, force: bool) -> list[Pair]:
+    def estimates(pair: Pair) -> tuple[StandardError, StandardError]:
+        base, new, statistic = pair.base, pair.new, pair.statistic
+        return estimate(base, _held(base, statistic), new), estimate(new, _held(new, statistic), base)
+
+    judged = {pair.name: estimates(pair) for pair in pairs if force or not pair.differences}
+    sides = [(*judged[pair.name], pair.base.device) for pair in pairs if pair.name in judged]
+    found = dict(zip(judged, verdicts(sides, threshold_percent), strict=True))
+    return [
+        replace(
+            pair,
+            verdict=found[pair.name],
+            ci95=ratio_interval(*judged[pair.name]),
+            assumed=any(side.assumed for side in judged[pair.name]),
+        )
+        if pair.name in judged
+        else pair
+        for pair in pairs
+    ]
+
+
+def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:
+    failed_before = {entry["name"] for entry in base.failures}
+    counted = {
+        "Means are compared, since a file has no median": [p.name for p in pairs if p.statistic == "mean"],
+        "Left out of the geometric mean, with a time of zero": [
+            p.name for p in pairs if p.verdict and not p.ratio
+        ],
+        "The machine was slower in the base run": [
+            p.name for p in pairs if slowdown(p.base, p.new) > _SLOWER
+        ],
+        "The machine was slower in the new run": [p.name for p in pairs if slowdown(p.new, p.base) > _SLOWER],
+        "Failed in both runs": [entry["name"] for entry in new.failures if entry["name"] in failed_before],
+        "Failed in the base run only": [entry["name"] for entry in base.failures if entry["name"] in new],
+        "Skipped in the base run only": [entry["name"] for entry in base.skipped if entry["name"] in new],
+    }
+    for pair in pairs:
+        for side, result in (("base", pair.base), ("new", pair.new)):
+            for code in dict.fromkeys(warning.code for warning in result.warnings):
+                counted.setdefault(f"Warning {code} in the {side} run", []).append(pair.name)
+    notes = [f"{text}: {_some(names)}." for text, names in counted.items() if names]
+    for side, run in (("base", base), ("new", new)):
+        notes += [f"Warning {warning.code} on the {side} file: {warning.message}" for warning in run.warnings]
+    if not base.complete:
+        notes.append("The base run is incomplete, so what it did not reach is listed as added.")
+    if not new.complete:
+        notes.append("The new run is incomplete, so what it did not reach is listed as removed.")
+    return notes
+
+
+def _assumptions(pairs: list[Pair]) -> list[str]:
+    if not (assumed := [pair for pair in pairs if pair.assumed]):
+        return []
+    names = "every row" if len(assumed) == len(pairs) > 1 else _some([pair.name for pair in assumed])
+    note = f"The spread between processes is assumed, not measured: {names}."
+    results = [result for pair in assumed for result in (pair.base, pair.new)]
+    if any(result.record.get("calibrated") is False for result in results):
+        note += " It was learned on another GPU architecture."
+    if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
+        note += " To measure it, use adaptbench diff, or make both runs with --repeat 5."
+    return [note]
+
+
+def _some(names: list[str], most: int = 3) -> str:
+    return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,0 +1,135 @@
+"""Which of these callables is fastest?"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from traceback import walk_tb
+from typing import Any
+
+from adaptbench import parsers
+from adaptbench.api.measure import as_result
+from adaptbench.api.ranking import Ranking
+from adaptbench.backends import open_backend
+from adaptbench.calibration import PROFILE
+from adaptbench.engine.checking import WrongAnswer
+from adaptbench.engine.executor import Executor
+from adaptbench.engine.protocols import WallClock
+from adaptbench.engine.race import PairwiseResult, Race
+from adaptbench.engine.reference import Reference
+from adaptbench.engine.stopping import choose_rule
+from adaptbench.engine.task import Task
+from adaptbench.errors import AdaptbenchError, UsageError
+from adaptbench.measuring.counts import Counts
+from adaptbench.measuring.inputs import SharedInputs
+from adaptbench.measuring.round import Round
+from adaptbench.settings import resolve, validate
+from adaptbench.suite.benchmark import canonical_device
+
+
+def compare(
+    callables: Mapping[str, Callable[..., object]],
+    *,
+    threshold_percent: float = 0.5,
+    inputs: Callable[[], object] | None = None,
+    reset: Callable[..., object] | None = None,
+    check: Callable[..., object] | None = None,
+    buffers: Callable[[], object] | None = None,
+    stream: object = None,
+    backward: bool = False,
+    reference: Callable[..., object] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    device: str = "gpu",
+    **settings: Any,
+) -> Ranking:
+    """Measure two or more callables in shuffled turns, until their order is decided.
+
+    The first is the baseline. Differences under `threshold_percent` are `same`. `inputs` returns a tuple of
+    arguments that all the callables are given, and is called again between turns. The other keywords are
+    those of `measure`, and apply to every callable; `noise_timeout_secs` limits the whole comparison.
+    """
+    if not isinstance(callables, Mapping) or len({str(name) for name in callables}) < max(len(callables), 2):
+        raise UsageError('compare takes two or more callables by name, such as {"old": f, "new": g}.')
+    if inputs is not None and buffers is not None:
+        raise UsageError("inputs= and buffers= both make the callables' arguments: give one of them.")
+    threshold = parsers.parse("threshold_percent", parsers.number(0), threshold_percent)
+    resolved = resolve(validate(settings, whole_run=False))
+    common = Task(int, reset, check, buffers, stream, backward, reference, rtol, atol)
+    common = replace(common, reference=None if reference is None else Reference(reference))
+    tasks = {}
+    for name, fn in callables.items():
+        with _naming(str(name)):
+            tasks[str(name)] = replace(common, fn=fn)
+    backend, clock = open_backend(canonical_device(device), resolved), WallClock()
+    shared = None if inputs is None else SharedInputs(inputs, clock)
+    with ExitStack() as stack:
+        rounds = {}
+        for name, task in tasks.items():
+            rule = choose_rule(resolved, on_gpu=backend.card is not None, open_ended=True)
+            arguments = shared.arguments if shared else ()
+            with _naming(name):
+                rival = stack.enter_context(Round(task, backend, resolved, rule=rule, arguments=arguments))
+            rival.executor.name = name
+            if shared:
+                shared.users.append(rival.bound)
+            if rival.bound.check is not None:
+                stack.callback(setattr, rival.executor, "check", rival.executor.check)  # to end the cycle
+                rival.executor.check = partial(_check_alone, rival, shared)
+            rounds[name] = rival
+        executors = [rival.executor for rival in rounds.values()]
+        race = Race(executors, resolved, clock, threshold, shared.renew_if_due if shared else None)
+        with _naming():
+            race.run()
+            for rival in rounds.values():
+                rival.conclude()
+    results = {
+        name: as_result(rival.record(Counts()), name, resolved, index)
+        for index, (name, rival) in enumerate(rounds.items())
+    }
+    pairs = {name: race.pair(0, index) for index, name in enumerate(tasks)}
+    own_buffers = backend.card is not None and inputs is None and buffers is None
+    base_secs = next(iter(results.values())).seconds
+    return Ranking(
+        results=results,
+        ratios={name: pair.ratio for name, pair in pairs.items()},
+        ci95={name: pair.ci95 for name, pair in pairs.items()},
+        verdicts={name: pair.verdict for name, pair in pairs.items()},
+        decided=race.decided,
+        notes=tuple(
+            f"{name}: a difference this small can come from where the buffers lie. Unless the callables "
+            "share their buffers, pass inputs=."
+            for name, pair in pairs.items()
+            if own_buffers and _may_be_placement(pair, base_secs)
+        ),
+    )
+
+
+@contextmanager
+def _naming(name: str | None = None) -> Iterator[None]:
+    """Say whose error it is: `name`'s, or that of the executor that it came through. Its type stays."""
+    try:
+        yield
+    except Exception as error:
+        owners = (frame.f_locals.get("self") for frame, _ in walk_tb(error.__traceback__))
+        name = name or next((owner.name for owner in owners if isinstance(owner, Executor)), None)
+        if name is None or isinstance(error, WrongAnswer):  # which has said so
+            raise
+        if isinstance(error, AdaptbenchError):
+            error.args = (f"{name}: {error}",)
+        else:
+            error.add_note(f"adaptbench.compare was measuring {name!r}.")
+        raise
+
+
+def _check_alone(rival: Round, shared: SharedInputs | None) -> object:
+    """The check must see this callable's output, and not what a rival left in the same buffers."""
+    if shared:
+        shared.renew()
+    rival.executor.timer.run_untimed(1)
+    return rival.bound.check and rival.bound.check()
+
+
+def _may_be_placement(pair: PairwiseResult, base_secs: float) -> bool:
+    reach_secs = max(PROFILE.placement_secs, PROFILE.placement_share * base_secs)
+    return pair.verdict in ("faster", "slower") and abs(pair.ratio - 1) * base_secs <= reach_secs

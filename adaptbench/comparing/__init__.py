@@ -1,1 +1,0 @@
-"""Is it faster? Comparability, uncertainty and the one verdict rule."""

@@ -1,1 +1,0 @@
-"""Results as users hold them, and the published schema."""

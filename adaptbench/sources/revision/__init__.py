@@ -1,0 +1,1 @@
+"""A git revision's benchmarks, kept apart from the working tree's."""

@@ -1,0 +1,143 @@
+"""Getting both sides to the point where they have imported the benchmarks."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from adaptbench.errors import UsageError
+from adaptbench.runner.diff.case import SideName
+from adaptbench.runner.diff.turns import on_both
+from adaptbench.sources.revision.provenance import Provenance
+from adaptbench.sources.revision.side import Side
+from adaptbench.sources.revision.trees import Trees
+from adaptbench.suite.discovery import files_in
+from adaptbench.workers.client import WorkerClient
+from adaptbench.workers.messages import Inventory, Request
+
+# Many short rounds see the two sides at nearly the same moments, which no long and quiet one can.
+_NO_WAIT = {"noise_tolerance_percent": 1000.0}
+_NOT_FOR_DIFF = ("dry", "in_process", "isolate", "profile", "repeat", "resume")
+
+
+def for_rounds(request: Request) -> Request:
+    """The request, with no wait for low noise unless the user has asked for one."""
+    if not request.paths:
+        raise UsageError(
+            "Name the benchmarks, as in adaptbench diff main benchmarks/, or set paths in [tool.adaptbench]."
+        )
+    config = {name: value for name, value in request.config.items() if name not in _NOT_FOR_DIFF}
+    chosen = _NO_WAIT.keys() & request.settings.given
+    return replace(request, config=config if chosen else config | _NO_WAIT)
+
+
+def benchmark_files(request: Request) -> list[Path]:
+    return [file for path in request.paths for file in files_in(path)]
+
+
+@dataclass
+class Loader:
+    """`resources` closes the workers."""
+
+    trees: Trees
+    sides: Mapping[SideName, Side]
+    provenance: Provenance
+    variables: Mapping[str, str]
+    write: Callable[[str], None]
+    stop: threading.Event
+    resources: ExitStack
+
+    def load(
+        self, request: Request
+    ) -> tuple[dict[SideName, WorkerClient], dict[SideName, Inventory], list[str]]:
+        """Each side's worker and inventory, and notes on what the base had to leave out."""
+        for file in benchmark_files(request):
+            if file.suffix == ".so" and (
+                self.trees.name_of(file) is None or not self.trees.in_base(file).exists()
+            ):
+                raise UsageError(
+                    f"The revision has no {file} of its own. Give --build a command that builds it inside "
+                    'each tree, such as --build "cmake -B build && cmake --build build".'
+                )
+        workers: dict[SideName, WorkerClient] = {
+            "new": self._worker("new", request),
+            "base": self._worker("base", self._for_base(request)),
+        }
+
+        def load(side: SideName) -> Inventory | UsageError:
+            try:
+                return workers[side].load()
+            except UsageError as error:
+                return error
+
+        loaded, notes = on_both(load, self.stop), []
+        base, new = loaded["base"], loaded["new"]
+        if isinstance(new, UsageError):
+            raise new
+        if isinstance(base, UsageError):
+            for worker in workers.values():
+                worker.close()
+            self.provenance.require_built(self.sides["new"].loaded())  # the likeliest cause
+        while isinstance(base, UsageError):
+            workers["base"].close()
+            more = self._give_back_moved(str(base)) or self._give_back_unimportable(request)
+            if not (more and self._for_base(request).paths):
+                raise UsageError(f"In {self.sides['base'].title}: {base}{self._hint(request)}")
+            notes += more
+            self.sides["base"].loaded().clear()  # Those loads measured nothing.
+            workers["base"] = self._worker("base", self._for_base(request))
+            base = load("base")
+        return workers, {"base": base, "new": new}, notes
+
+    def _worker(self, side: SideName, request: Request) -> WorkerClient:
+        worker = self.sides[side].worker(request, self.write, self.variables, self.stop)
+        return self.resources.enter_context(closing(worker))
+
+    def _for_base(self, request: Request) -> Request:
+        """A shard is the working tree's to deal, since one more benchmark would shift every share."""
+        paths = [path for path in map(self.trees.in_base, request.paths) if _has_files(path)]
+        headers = tuple(str(self.trees.in_base(folder)) for folder in request.settings.include_dir)
+        own = {"include_dir": tuple(filter(os.path.isdir, headers))} if headers else {}
+        if nvcc_flags := request.settings.nvcc_flags:
+            own["nvcc_flags"] = tuple(map(self.sides["base"].moved, nvcc_flags))
+        return replace(request, paths=paths, flags={**request.flags, "shard": None, **own})
+
+    def _give_back_moved(self, error: str) -> list[str]:
+        """A file that was renamed, or split off another, declares what the revision has elsewhere."""
+        for name in sorted(self.trees.new_benchmarks & self.trees.borrowed):
+            if error.startswith("Duplicate name") and f"{self.trees.base / name}:" in error:
+                self.trees.give_back(name)
+                return [f"The revision has benchmarks of {name} in another file, and ran its own version."]
+        return []
+
+    def _give_back_unimportable(self, request: Request) -> list[str]:
+        """A new benchmark of a new function has nothing to be compared with, and must not stop the rest."""
+        notes, base = [], self._for_base(request).settings
+        for name in sorted(self.trees.new_benchmarks & self.trees.borrowed):
+            flags = {"nvcc_flags": base.nvcc_flags, "include_dir": base.include_dir}
+            alone = Request([self.trees.base / name], {}, flags, {}, [])
+            with closing(self._worker("base", alone)) as worker:
+                try:
+                    worker.load()
+                except UsageError as error:
+                    if "has no benchmarks" in str(error):  # a helper, which the others may need
+                        continue
+                    self.trees.give_back(name)
+                    cause = str(error).strip().splitlines()[-1]
+                    notes.append(f"The revision's code cannot run {name}, so it counts as added: {cause}")
+        return notes
+
+    def _hint(self, request: Request) -> str:
+        names = set(map(self.trees.name_of, benchmark_files(request)))
+        if (names & self.trees.changed) - self.trees.borrowed - self.trees.new_benchmarks:
+            return "\nTo run the working tree's benchmark files on both sides, add --same-benchmarks."
+        return "\nIf it needs a file that git ignores, make that with --build or lend it with --share."
+
+
+def _has_files(path: Path) -> bool:
+    try:
+        return bool(files_in(path))
+    except UsageError:
+        return False

@@ -1,0 +1,159 @@
+"""Whether each side ran its own code, judged by the modules and libraries that its workers had loaded."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
+from pathlib import Path
+
+from adaptbench.errors import UsageError
+from adaptbench.sources.revision import installed
+from adaptbench.sources.revision.side import ENGINE
+from adaptbench.sources.revision.startup import sitecustomize
+from adaptbench.sources.revision.trees import Trees
+from adaptbench.suite import discovery
+
+Loaded = Mapping[str, str]  # as Side.loaded gives it
+
+_BUILD_OR_SHARE = (
+    "Give --build a command that builds it inside each tree, such as "
+    '--build "python setup.py build_ext --inplace". If the change does not affect it, add --share {}.'
+)
+
+
+class Provenance:
+    def __init__(self, trees: Trees, benchmarks: Iterable[Path], *, built: bool) -> None:
+        self._trees, self._built = trees, built
+        self._benchmarks = {file.resolve() for file in benchmarks}
+        self._real: dict[str, Path] = {}
+        self._packages = installed.top_level_packages(trees, self._benchmarks)
+        self._installed_files = installed.installed_files(trees)
+        self._verified = (0, 0)
+        self._began = time.time()
+
+    def verify(self, base: Loaded, new: Loaded) -> None:
+        """Raise if a side ran code of the project that was not its own."""
+        if self._verified == (len(base), len(new)):  # They only grow.
+            return
+        for file in self._unshared(base):
+            if name := self._trees.name_of(file):
+                cure = (
+                    "Find it from __file__ or the current folder, not by a fixed path."
+                    if os.path.exists(self._trees.base / name)
+                    else _BUILD_OR_SHARE.format(self._shown(name))
+                )
+                raise UsageError(f"The revision's side loaded {name} from the working tree. {cure}")
+        for loaded in (base, new):
+            for file, module in self._unshared(loaded).items():
+                if not _within(file, self._trees.base) and self._trees.name_of(file) is None:
+                    self._refuse_installed_copy(file, module)
+        self.require_built(new)
+        self._verified = (len(base), len(new))
+
+    def require_built(self, new: Loaded) -> None:
+        """Without its own build, the base would fail, or fall back to slower code and say nothing."""
+        # After a build, what the base lacks may be what the change adds.
+        if not self._built and (names := self._built_for_new_only(new)):
+            raise UsageError(
+                f"The benchmarks load {names[0]}, which git ignores, so the revision has none. "
+                + _BUILD_OR_SHARE.format(self._shown(names[0]))
+            )
+
+    def notes(self, base: Loaded, new: Loaded) -> list[str]:
+        """What the reader must know to trust that two different things were compared."""
+        trees = self._trees
+        in_base = {str(f.relative_to(trees.base)) for f in self._files(base) if _within(f, trees.base)}
+        in_new = self._names(self._files(new))
+        built = (in_base & in_new) - trees.listed - trees.borrowed
+        benchmarks = self._names(self._benchmarks)
+        edited = {name for name in in_new & trees.listed if not _is_older(trees.working / name, self._began)}
+        changed = trees.changed | edited
+        notes = []
+        if not all(discovery.__name__ in loaded.values() for loaded in (base, new)):
+            notes.append(
+                "A side's workers did not say what they loaded, so it may not have run its own code."
+            )
+        elif not changed:
+            notes.append(
+                "The working tree does not differ from the revision, so both sides ran the same code."
+            )
+        elif not (changed - trees.borrowed) & (in_base | in_new) and not any(map(trees.differs, built)):
+            notes.append(
+                "Both sides ran the same code, unless the benchmarks read a changed file without importing "
+                f"it. Changed: {_some(changed)}."
+            )
+        engine = [name for name in trees.changed if ENGINE.name in Path(name).parts[:-1]]
+        listed = {
+            "adaptbench itself is one version on both sides, so these changes were not compared": engine,
+            "Both sides ran the working tree's": trees.borrowed & in_base,
+            "Each side ran its own version of": (benchmarks & trees.changed & in_base) - trees.borrowed,
+            "Built in the working tree only": self._built_for_new_only(new),
+            "Edited while it was being measured": edited,
+            "Shared by both sides": [trees.name_of(path) or str(path) for path in trees.shared],
+        }
+        return notes + [f"{text}: {_some(names)}." for text, names in listed.items() if names]
+
+    def _built_for_new_only(self, new: Loaded) -> list[str]:
+        """Not what a benchmark compiles as it runs, which may have another name in each tree."""
+        trees = self._trees
+        return [
+            name
+            for name in sorted(self._names(self._unshared(new)) - trees.listed)
+            if not os.path.exists(trees.base / name) and _is_older(trees.working / name, self._began)
+        ]
+
+    def _refuse_installed_copy(self, file: Path, module: str) -> None:
+        packages = accumulate(module.split("."), "{}.{}".format)
+        if package := next(filter(self._packages.__contains__, packages), None):
+            folder, copy = self._shown(str(self._packages[package])), installed.whole_copy(file)
+            raise UsageError(
+                f"The benchmarks import {package} from {copy}, a copy outside the repository, so both "
+                f"sides would run the same code. Install the project with pip install -e, or set "
+                f"PYTHONPATH={folder}. If that copy is meant, add --share {copy}."
+            )
+        if file not in self._benchmarks and (checkout := installed.other_checkout(file, self._trees)):
+            raise UsageError(
+                f"The benchmarks load {file} from another checkout, so both sides would run the same code. "
+                f"Install the project from this one with pip install -e. If that copy is meant, add "
+                f"--share {checkout}."
+            )
+        if file in self._installed_files:
+            raise UsageError(
+                f"The benchmarks load {file}, which was installed from this repository, so both sides would "
+                f"run the same code. {_BUILD_OR_SHARE.format(file)}"
+            )
+
+    def _files(self, loaded: Loaded) -> dict[Path, str]:
+        self._real |= {file: Path(os.path.realpath(file)) for file in loaded.keys() - self._real.keys()}
+        return {self._real[f]: module for f, module in loaded.items() if not _within(self._real[f], ENGINE)}
+
+    def _unshared(self, loaded: Loaded) -> dict[Path, str]:
+        return {
+            file: module
+            for file, module in self._files(loaded).items()
+            if not any(_within(file, path) for path in self._trees.shared)
+        }
+
+    def _names(self, files: Iterable[Path]) -> set[str]:
+        return {
+            name
+            for file in files
+            if _within(file, self._trees.working) and (name := self._trees.name_of(file))
+        }
+
+    def _shown(self, name: str) -> str:
+        return os.path.relpath(self._trees.working / name)
+
+
+def _within(file: Path, folder: Path) -> bool:
+    """Path.is_relative_to is too slow for the thousands of modules of a framework."""
+    return sitecustomize.within(str(file), str(folder))
+
+
+def _is_older(file: Path, moment: float) -> bool:
+    return os.path.exists(file) and file.stat().st_mtime < moment
+
+
+def _some(names: Iterable[str], most: int = 5) -> str:
+    ordered = sorted(names)
+    return ", ".join(ordered[:most]) + (f", and {len(ordered) - most:,} more" if len(ordered) > most else "")

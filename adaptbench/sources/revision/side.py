@@ -1,0 +1,118 @@
+"""One side of a diff: the environment that keeps it to its tree, its build, and its workers."""
+
+import json
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import adaptbench
+from adaptbench.errors import UsageError
+from adaptbench.sources.revision.startup import sitecustomize
+from adaptbench.sources.revision.trees import Trees
+from adaptbench.workers.client import WorkerClient
+from adaptbench.workers.messages import Request
+
+ENGINE = Path(adaptbench.__file__).resolve().parent
+_SEPARATORS = r"\s:;,&|'\""
+# Runs a command, and ends its whole group if our pipe closes first, as it does however we end. SIGTERM comes
+# first, since make must remove the file that it has half written.
+_WHILE_WE_LIVE = """exec 3<&0 </dev/null
+(trap '' TERM; read line <&3; kill -TERM 0; sleep 3; kill -KILL 0) >/dev/null 2>&1 & watcher=$!
+/bin/sh -c "$1" 3<&-; status=$?
+{ kill -KILL $watcher; wait $watcher; } 2>/dev/null
+exit $status"""
+
+
+class Side:
+    """`title` names it in messages."""
+
+    def __init__(self, title: str, tree: Path, trees: Trees) -> None:
+        self.title, self.tree = title, tree
+        self.folder = Path.cwd() if tree == trees.working else trees.in_base(Path.cwd())
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._trees = trees
+        self._reports = trees.scratch / ("loaded-new" if tree == trees.working else "loaded-base")
+        self._reports.mkdir()
+        self._loaded: dict[str, str] = {}
+        # An absolute path, by itself, in a list or after a flag such as -I. The root may have spaces in it.
+        root = re.escape(str(trees.working))
+        self._paths = re.compile(rf"((?:^|[=({_SEPARATORS}])(?:-\w+)?)((?:{root}|/)[^){_SEPARATORS}]*)")
+
+    def build(self, command: str, shared: Sequence[Path], write: Callable[[str], None]) -> None:
+        """Run a shell command in this side's counterpart of the current folder."""
+        for _, path in self._paths.findall(command) if self.tree == self._trees.base else ():
+            meant = any(Path(path).resolve().is_relative_to(place.resolve()) for place in shared)
+            if self._trees.name_of(path) is not None and not meant:
+                raise UsageError(
+                    f"--build names {path}, so the revision's build would use the working tree. Give a "
+                    "relative path, or put the command in single quotes so that $PWD is each side's own. "
+                    f"If both sides may use it, add --share {path}."
+                )
+        with subprocess.Popen(
+            ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", command],
+            cwd=self.folder,
+            env=os.environ | self._variables(None),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="backslashreplace",
+            start_new_session=True,
+        ) as process:
+            for line in process.stdout or ():
+                write(line)
+            process.wait()
+        if process.returncode:
+            raise UsageError(f"--build failed in {self.title}: {command!r} exited with {process.returncode}.")
+
+    def worker(
+        self, request: Request, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event
+    ) -> WorkerClient:
+        """Call it after `build`: a variable is pointed into the base only if its path exists there."""
+        variables = self._variables(self._reports) | dict(more)
+        return WorkerClient(request, write, variables, stop, cwd=self.folder)
+
+    def loaded(self) -> dict[str, str]:
+        """The files that the ended workers had loaded, each with its module's name; a library has none."""
+        for report in self._reports.glob("*.json"):
+            self._loaded |= json.loads(report.read_bytes())
+            report.unlink()
+        return self._loaded
+
+    def moved(self, text: str) -> str:
+        """A variable's value or a compiler's flags, with their paths as the base should see them."""
+        entries = map(self._moved_path, text.split(os.pathsep))  # whole, since they may have spaces in them
+        return self._paths.sub(lambda found: found[1] + self._moved_path(found[2]), os.pathsep.join(entries))
+
+    def _variables(self, reports: Path | None) -> dict[str, str]:
+        trees, inherited, variables = self._trees, os.environ, {}
+        if self.tree == trees.base:
+            moved = {name: self.moved(value) for name, value in inherited.items()}
+            variables = {name: value for name, value in moved.items() if value != inherited[name]}
+            # PyTorch builds an extension in a folder named after it alone, where the sides would collide.
+            variables["TORCH_EXTENSIONS_DIR"] = str(trees.scratch / "torch-extensions")
+        python_path = variables.get("PYTHONPATH", inherited.get("PYTHONPATH"))
+        side = {
+            "tree": str(self.tree),
+            "working": str(trees.working),
+            "foreign": trees.foreign,
+            "engine": str(ENGINE.parent),
+            "bytecode": str(trees.scratch / "bytecode"),
+            "reports": reports and str(reports),
+        }
+        return variables | {
+            "PYTHONPATH": os.pathsep.join(
+                filter(None, [os.path.dirname(sitecustomize.__file__), python_path])
+            ),
+            # JAX would take three quarters of the GPU's memory in each of the two processes.
+            "XLA_PYTHON_CLIENT_PREALLOCATE": inherited.get("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
+            sitecustomize.VARIABLE: json.dumps(side),
+        }
+
+    def _moved_path(self, entry: str) -> str:
+        if os.path.isabs(entry) and self._trees.name_of(entry) is not None:
+            moved = self._trees.in_base(entry)
+            return str(moved) if os.path.exists(moved) else entry
+        return entry

@@ -1,0 +1,147 @@
+"""The two trees: the working tree as it is, and a copy of the revision with what it must borrow."""
+
+import filecmp
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from adaptbench.errors import UsageError
+from adaptbench.sources.revision import git
+from adaptbench.sources.revision.startup.sitecustomize import project_path
+
+# Packaging tools write these when a project is installed, and its __init__.py imports them.
+_VERSION_FILES = ("_version.py", "version.py", "__version__.py")
+
+
+class Trees:
+    """Files are named by their path from the root, which is the same in both."""
+
+    def __init__(self, working: Path, commit: str, scratch: Path) -> None:
+        self.working, self.scratch = working, scratch
+        # Hidden, so that a search for benchmarks passes it by when TMPDIR lies in the working tree.
+        self.base = scratch / ".base" / (working.name or "root")
+        # Folders that may lie in the working tree and are no part of the project.
+        places = (Path(place).resolve() for place in (sys.prefix, sys.base_prefix, scratch))
+        self.foreign = [str(place) for place in places if working in place.parents]
+        self.borrowed: set[str] = set()  # the working tree's files that were copied to the base
+        self.new_benchmarks: set[str] = set()  # the benchmark files that the revision lacks
+        self.shared: list[Path] = []  # what both sides may use, by its real path
+
+        git.export(working, commit, self.base)
+        in_base = set(git.listed_files(self.base))
+        self.listed = {name for name in git.listed_files(working) if self._is_ours(name)}
+        self.changed = {n for n in self.listed | in_base if self.differs(n)}
+        for name in in_base:
+            self._repoint_link(name)
+        for package in {Path(name).parent for name in in_base if name.endswith("/__init__.py")}:
+            for name in (str(package / file) for file in _VERSION_FILES):
+                if name not in self.listed and os.path.isfile(working / name):
+                    self._copy(name)
+
+    def name_of(self, path: Path | str) -> str | None:
+        """None for a path that is not the working tree's."""
+        return project_path(str(path), str(self.working), self.foreign)
+
+    def in_base(self, path: Path | str) -> Path:
+        """The base's counterpart of a path in the working tree. Any other path serves both sides."""
+        name = self.name_of(path)
+        return Path(path).absolute() if name is None else self.base / name
+
+    def differs(self, name: str) -> bool:
+        ours, theirs = self.working / name, self.base / name
+        try:
+            if ours.is_symlink() or theirs.is_symlink():
+                return os.readlink(ours) != os.readlink(theirs)
+            return not filecmp.cmp(ours, theirs, shallow=False)
+        except OSError:
+            return True
+
+    def borrow_benchmarks(self, files: Iterable[Path], *, replace: bool) -> None:
+        """Copy the benchmark files that the revision lacks, or all, with the new files beside them."""
+        for name in self.changed - self.listed if replace else ():
+            if Path(name).match("bench_*.py") or Path(name).match("bench_*.cu"):  # deleted or renamed since
+                self._make_room(self.base / name, replace=True)
+        folders = set()
+        # A link is needed as well as the file that it leads to.
+        for name in filter(
+            None, (name for file in files for name in (self.name_of(file), self._place(file)))
+        ):
+            lacking = not os.path.exists(self.base / name)
+            if (lacking or (replace and name in self.changed)) and self._copy(name, replace=True):
+                self.new_benchmarks |= {name} if lacking else set()
+                self.borrowed.add(name)
+                folders.add(Path(name).parent)
+        for name in self.changed & self.listed:
+            path = Path(name)
+            # All that is new lies below the root, so there only the nearest files count as helpers.
+            beside = path.parent in folders or not folders.isdisjoint(path.parents[:-1])
+            # A new package would hide the module that it has replaced.
+            hides = any(os.path.exists(self.base / f"{folder}.py") for folder in path.parents[:-1])
+            if beside and not hides and self._copy(name):
+                self.borrowed.add(name)
+
+    def give_back(self, name: str) -> None:
+        self.borrowed.remove(name)
+        (self.base / name).unlink()
+
+    def share(self, path: Path) -> None:
+        """Let the base use this file, or what is in this folder, where it has none of its own."""
+        name = self._place(path)
+        if name is None:
+            self.shared.append(path.resolve())
+        elif self._make_room(link := self.base / name):
+            link.symlink_to(path.resolve())
+            self.shared.append(path.resolve())
+        elif link.is_dir() and not link.is_symlink() and path.is_dir():  # as when git tracks a README in it
+            for inner in path.iterdir():
+                if inner.name not in (".git", "__pycache__"):
+                    self.share(inner)
+
+    def _place(self, path: Path) -> str | None:
+        """As `name_of`, but for a link it is the link's own name."""
+        folder, name = os.path.split(os.path.abspath(path))
+        return (parent := self.name_of(folder)) and os.path.normpath(os.path.join(parent, name))
+
+    def _is_ours(self, name: str) -> bool:
+        return "__pycache__" not in name and self.name_of((self.working / name).parent) is not None
+
+    def _copy(self, name: str, *, replace: bool = False) -> bool:
+        if copied := self._make_room(self.base / name, replace=replace):
+            shutil.copy(self.working / name, self.base / name, follow_symlinks=False)
+            self._repoint_link(name)
+        return copied
+
+    def _make_room(self, path: Path, *, replace: bool = False) -> bool:
+        """Whether `path` is free to be written. It never is if a link leads it out of the base."""
+        if not path.parent.resolve().is_relative_to(self.base):
+            return False
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):
+            return False
+        if replace:
+            path.unlink(missing_ok=True)
+        return not os.path.lexists(path)
+
+    def _repoint_link(self, name: str) -> None:
+        """A link must lead to the base's own file if it meant the project's, and else where it always did."""
+        link = self.base / name
+        if link.is_symlink():
+            target = Path(os.path.normpath((self.working / name).parent / os.readlink(link)))
+            if self.name_of(target.parent) is not None or target == self.working:
+                target = self.in_base(target.parent) / target.name if target != self.working else self.base
+            if Path(os.path.normpath(link.parent / os.readlink(link))) != target:
+                link.unlink()
+                link.symlink_to(target)
+
+
+def check_shared(paths: Iterable[Path], working: Path) -> None:
+    for path in paths:
+        if not os.path.exists(path):
+            raise UsageError(f"--share {path}: no such file or folder.")
+        if working.is_relative_to(path.resolve()):
+            raise UsageError(
+                f"--share {path} holds the whole working tree. Name only what the revision lacks."
+            )
