@@ -1,7 +1,7 @@
 """Every setting, declared once. Flags, keywords, config keys, the record and the docs derive from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from adaptbench import parsers as p
@@ -56,6 +56,14 @@ _cluster = _Group("Cluster", whole_run=True, effect="none")
 
 _positive = p.number(0, inclusive=False)
 _celsius = p.number(0, 150)
+
+# Five batches are the fewest whose noise means anything, and 0.03 ms holds a launch cycle of short kernels.
+_BRIEF: dict[str, Any] = {
+    "min_secs": 0.0,
+    "batch_window_size": 5,
+    "min_gpu_ms_per_batch": 0.03,
+    "noise_timeout_secs": 1.0,
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -133,7 +141,10 @@ class Settings:
     warmup_secs: float = _method(0.0, p.number(0), "SECS", "Go on with the warm-up for at least this long.")
 
     noise_tolerance_percent: float = _stopping(
-        2.0, _positive, "PERCENT", "Stop once the window's noise is under this."
+        2.0,
+        _positive,
+        "PERCENT",
+        "Measure until the 95% interval is within this. Each round ends once its window's noise is under it.",
     )
     batch_window_size: int = _stopping(
         10, p.integer(2, 100_000), "N", "The number of latest batches that noise is taken over."
@@ -151,7 +162,7 @@ class Settings:
     min_secs: float = _stopping(0.015, p.number(0), "SECS", "Measure for at least this long.")
     min_launches: int = _stopping(1, p.integer(1), "N", "Time at least this many launches.")
     noise_timeout_secs: float = _stopping(
-        10.0, _positive, "SECS", "Stop after this long however noisy, and flag the result."
+        10.0, _positive, "SECS", "Flag a result that cannot meet the tolerance in this time."
     )
     launches: int | None = _stopping(
         None, p.integer(1, 10_000_000), "N", "Time exactly this many launches, as collectives need."
@@ -197,7 +208,7 @@ class Settings:
         None,
         p.integer(1, 1000),
         "N",
-        "Measure in N fresh processes. By default, as many short rounds as are cheap; 1 is a single round.",
+        "Measure in N fresh processes. By default, as many as the tolerance calls for; 1 is a single round.",
         adapts=True,
     )
     isolate: bool = _running(False, p.boolean, "", "Give each specialization a fresh process.", effect="none")
@@ -238,12 +249,22 @@ class Settings:
         values = {name: getattr(self, name) for name in DECLARATIONS}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
+    def brief(self) -> "Settings":
+        """For a round that is one of many, or that must be quick. What the user chose stays."""
+        return replace(self, **{name: value for name, value in _BRIEF.items() if name not in self.given})
+
+    def with_given(self, **changes: Any) -> "Settings":
+        """As if the user had chosen these."""
+        return replace(self, **changes, given=self.given.union(changes))
+
     def adaptive(self) -> list[str]:
         """The settings that were left to adapt to each benchmark."""
         return [name for name, declared in DECLARATIONS.items() if declared.adapts and name not in self.given]
 
     def differences(self, run: "Settings") -> dict[str, Any]:
         """The settings of this benchmark that differ from the run's."""
+        if self == run:  # the usual case, and it is asked for every round
+            return {}
         theirs = run.as_record()
         return {name: value for name, value in self.as_record().items() if value != theirs[name]}
 
@@ -251,7 +272,7 @@ class Settings:
 DECLARATIONS = {f.name: Declaration(f.name, f.default, **f.metadata) for f in fields(Settings) if f.metadata}
 
 
-def deciding(values: Mapping[str, Any]) -> dict[str, Any]:
+def settings_that_must_match(values: Mapping[str, Any]) -> dict[str, Any]:
     """The recorded settings that all parts of one run must share. A later release's are taken to count."""
     free = {name for name, declared in DECLARATIONS.items() if declared.effect == "none"}
     return {name: value for name, value in values.items() if name not in free}

@@ -5,14 +5,21 @@ from dataclasses import dataclass, replace
 
 from adaptbench import parsers
 from adaptbench.analysis import comparability
+from adaptbench.analysis.change import (
+    DEFAULT_THRESHOLD_PERCENT,
+    Verdict,
+    estimate_change,
+    holm_error_rates,
+    ratio,
+)
 from adaptbench.analysis.changes import what_changed
-from adaptbench.analysis.uncertainty import StandardError, Statistic, estimate, slowdown
-from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT, Verdict, ratio, ratio_interval, verdicts
+from adaptbench.analysis.estimate import Estimate
+from adaptbench.analysis.uncertainty import Statistic, estimate_of, slowdown
 from adaptbench.record.model import KINDS, FailureRecord, SkipRecord
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 
-_SLOWER = 1.1
+_SLOWER = 1.1  # The reference loop varies by less on a free core.
 
 
 @dataclass(frozen=True)
@@ -101,13 +108,6 @@ def compare_runs(
     )
 
 
-def speedup_interval(result: ResultView, baseline: ResultView) -> tuple[float, float] | None:
-    """The 95% interval of the baseline's time over the result's."""
-    return ratio_interval(
-        estimate(result, result.statistic, baseline), estimate(baseline, baseline.statistic, result)
-    )
-
-
 def _run_ids(run: RunView) -> set[str]:
     ours = run.context["adaptbench"]
     return {part["run_id"] for part in (ours, *ours.get("merged_from", ()))} if ours else set()
@@ -143,24 +143,25 @@ def _held(result: ResultView, statistic: Statistic) -> Statistic:
 
 
 def _judged(pairs: list[Pair], threshold_percent: float, force: bool) -> list[Pair]:
-    def estimates(pair: Pair) -> tuple[StandardError, StandardError]:
+    def estimates(pair: Pair) -> tuple[Estimate, Estimate]:
         base, new, statistic = pair.base, pair.new, pair.statistic
-        return estimate(base, _held(base, statistic), new), estimate(new, _held(new, statistic), base)
+        return estimate_of(base, _held(base, statistic), new), estimate_of(new, _held(new, statistic), base)
 
-    judged = {pair.name: estimates(pair) for pair in pairs if force or not pair.differences}
-    sides = [(*judged[pair.name], pair.base.device) for pair in pairs if pair.name in judged]
-    found = dict(zip(judged, verdicts(sides, threshold_percent), strict=True))
-    return [
-        replace(
-            pair,
-            verdict=found[pair.name],
-            ci95=ratio_interval(*judged[pair.name]),
-            assumed=any(side.assumed for side in judged[pair.name]),
+    sides = {pair.name: estimates(pair) for pair in pairs if force or not pair.differences}
+    error_rates = dict(zip(sides, holm_error_rates(list(sides.values())), strict=True))
+
+    def judged(pair: Pair) -> Pair:
+        base, new = sides[pair.name]
+        change = estimate_change(
+            base,
+            new,
+            device=pair.base.device,
+            threshold_percent=threshold_percent,
+            error_rate=error_rates[pair.name],
         )
-        if pair.name in judged
-        else pair
-        for pair in pairs
-    ]
+        return replace(pair, verdict=change.verdict, ci95=change.ci95, assumed=base.assumed or new.assumed)
+
+    return [judged(pair) if pair.name in sides else pair for pair in pairs]
 
 
 def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:

@@ -1,28 +1,24 @@
 """One specialization's rounds, as one measurement."""
 
-import copy
 import math
 import statistics
 from collections.abc import Hashable, Sequence
-from typing import Any
+from dataclasses import replace
+from itertools import compress
+from typing import Any, cast
 
-from adaptbench.analysis.rounds import Error, combine, median_error
-from adaptbench.analysis.student import Z95, quantile
+from adaptbench.analysis.estimate import deviation
+from adaptbench.analysis.spread import Body, Spread, at_full_speed, spread_of
+from adaptbench.analysis.student import MEDIAN_FACTOR
 from adaptbench.record.entry import rates
 from adaptbench.record.kernels import with_launch_figures
-from adaptbench.record.model import MeasurementRecord
+from adaptbench.record.model import MeasurementRecord, WarningRecord
 
-Body = Any  # a MeasurementRecord, read here by keys that are variables
-
-# Fewer processes say too little about their spread, so the assumed one stays beside what they measured.
-FEWEST_PROCESSES = 3
-# However well a GPU's rounds agree, its events tick in steps of 32 ns.
-_LEAST_GPU_ERROR_SECS = 0.008e-6
-# Of the fastest of host code's rounds, between runs.
-_FASTEST_ROUND_SPREAD = 0.025
-
-# What disturbs a few rounds does not move their median, and shows in its interval.
+# What disturbs a few rounds does not move their figure, and shows in its interval.
 _OUTVOTED = ("drift", "multimodal", "noise_timeout", "throttled", "shared_gpu", "no_work", "above_peak")
+# The record keeps the samples of as many rounds as fit in these, so that more rounds do not swell the file.
+_MOST_BATCHES, _MOST_SAMPLES = 200, 2000
+_NORMAL_DOF = 1000  # JSON has no infinity, and with so many, Student's t is the normal distribution.
 _COSTS = ("host_secs", "loop_secs", "writeback_secs", "first_call_secs", "peak_memory_bytes", "energy")
 _SUMMED_TELEMETRY = (
     "throttled_batches",
@@ -34,42 +30,64 @@ _SUMMED_TELEMETRY = (
 )
 
 
-def pool(bodies: Sequence[Body], processes: Sequence[Hashable] | None = None) -> MeasurementRecord:
-    """Counts add up, samples follow one another, and each round has one vote on the median.
+def pool_rounds(bodies: Sequence[Body], processes: Sequence[Hashable]) -> MeasurementRecord:
+    """Short rounds, some of which shared a process. `processes` names that of each."""
+    counted = list(compress(bodies, at_full_speed(bodies)))
+    spread = spread_of(bodies, processes)
+    window = _known(counted, "noise_percent")
+    scatter = deviation([body["time_secs"]["median"] for body in counted]) / (spread.secs or math.inf)
+    pooled = _pool(bodies, counted, spread, _evenly(counted))
+    pooled["noise_percent"] = math.hypot(statistics.median(window), 100 * scatter) if window else None
+    pooled["noise_timeout"] = 2 * sum(body["noise_timeout"] for body in counted) >= len(counted)
+    pooled["warnings"] = _warnings(bodies, "rounds", _OUTVOTED)
+    return pooled
 
-    `processes` names the process of each round; without it, each had its own and all are whole measurements.
-    What cannot be combined, such as the kernels' times, is that of the round nearest the median, and the
-    extra passes' figures are those of the first round that has them.
+
+def pool_repeats(bodies: Sequence[Body]) -> MeasurementRecord:
+    """Whole measurements, each in a process of its own. The figure is their median, and each one's faults count."""
+    unpaced = [body | {"calls": body["calls"] | {"reference_secs": None}} for body in bodies]
+    spread = spread_of(unpaced, range(len(bodies)))
+    error, dof = spread.measured
+    spread = replace(
+        spread,
+        secs=statistics.median(body["time_secs"]["median"] for body in bodies),
+        measured=(error * (MEDIAN_FACTOR if len(bodies) > 2 else 1), dof),
+    )
+    pooled = _pool(bodies, bodies, spread, bodies)
+    pooled["noise_percent"] = max(_known(bodies, "noise_percent"), default=None)
+    pooled["noise_timeout"] = any(body["noise_timeout"] for body in bodies)
+    pooled["warnings"] = _warnings(bodies, "processes", ())
+    return pooled
+
+
+def _pool(
+    bodies: Sequence[Body], counted: Sequence[Body], spread: Spread, sampled: Sequence[Body]
+) -> MeasurementRecord:
+    """Counts add up, and samples follow one another.
+
+    What cannot be combined, such as the kernels' times, is that of the round nearest the figure, and the extra
+    passes' figures are those of the first round that has them.
     """
-    medians = [body["time_secs"]["median"] for body in bodies]
-    grouped: dict[Hashable, list[float]] = {}
-    for process, secs in zip(processes or range(len(bodies)), medians, strict=True):
-        grouped.setdefault(process, []).append(secs)
-    by_process = list(grouped.values())
-    # Whatever else a host is doing only adds time, and can do so for most of a run.
-    fastest = processes is not None and bodies[0]["device"] == "cpu"
-    median = min(medians) if fastest else statistics.median(medians)
-    nearest = min(bodies, key=lambda body: abs(body["time_secs"]["median"] - median))
-    pooled = copy.deepcopy(nearest | {"timeline": None, "raw_samples_secs": None})
-    times = _times(bodies, median)
+    nearest = min(counted, key=lambda body: abs(body["time_secs"]["median"] - spread.secs))
+    pooled = {key: value.copy() if isinstance(value, dict) else value for key, value in nearest.items()}
+    interval = [max(spread.secs - spread.margin, 0.0), spread.secs + spread.margin]
     pooled |= _extras(bodies, pooled)
     pooled |= {
-        "time_secs": times | (_of_fastest(nearest) if fastest else _interval(bodies, by_process, median)),
+        "time_secs": _times(counted, spread.secs) | {"ci95": interval, "process_spread": spread.assumed},
         "repeats": {
-            "processes": len(by_process),
-            "rounds": len(bodies),
-            "medians_secs": [statistics.median(values) for values in by_process],
-            "round_medians_secs": by_process,
+            "processes": len(spread.by_process),
+            "rounds": len(counted),
+            "medians_secs": [statistics.median(values) for values in spread.by_process],
+            "round_medians_secs": spread.by_process,
+            "degrees_of_freedom": min(spread.dof, _NORMAL_DOF),
         },
-        "noise_percent": _noise_percent([nearest] if fastest else bodies, rounds=processes is not None),
         "checked": all(body["checked"] for body in bodies),
         "gpu_temp_celsius": {
             "start": bodies[0]["gpu_temp_celsius"]["start"],
             "end": bodies[-1]["gpu_temp_celsius"]["end"],
         },
-        "warnings": _warnings(bodies, rounds=processes is not None),
-        "timeline": _timeline(bodies),
-        "raw_samples_secs": [sample for body in bodies for sample in body["raw_samples_secs"]],
+        "timeline": _timeline(sampled),
+        "raw_samples_secs": [sample for body in sampled for sample in body["raw_samples_secs"]],
     }
     if "batches" in pooled:
         pooled["batches"] = [batch for body in bodies for batch in body["batches"]]
@@ -85,11 +103,9 @@ def pool(bodies: Sequence[Body], processes: Sequence[Hashable] | None = None) ->
         pooled["correction"] = {key: statistics.median(_known(corrections, key)) for key in corrections[0]}
     if pooled["telemetry"] is not None:
         pooled["telemetry"] |= _telemetry(_known(bodies, "telemetry"))
-    if fastest:
-        pooled["calls"]["reference_secs"] = reference_secs(bodies)
-    timeouts = sum(body["noise_timeout"] for body in bodies)
-    pooled["noise_timeout"] = timeouts > 0 if processes is None else 2 * timeouts >= len(bodies)
-    record: MeasurementRecord = pooled
+    if paces := _known(_known(counted, "calls"), "reference_secs"):
+        pooled["calls"]["reference_secs"] = statistics.median(paces)
+    record = cast(MeasurementRecord, pooled)
     rates(record)
     return record
 
@@ -108,26 +124,10 @@ def _extras(bodies: Sequence[Body], nearest: Body) -> dict[str, Any]:
     return found
 
 
-def reference_secs(bodies: Sequence[Body]) -> float | None:
-    """The host's best speed in the rounds that are about as fast as the fastest.
-
-    A slower round vouches for nothing, and the fastest alone may be that of code which a busy core leaves be.
-    """
-    most_secs = min(body["time_secs"]["median"] for body in bodies) * (1 + _FASTEST_ROUND_SPREAD)
-    calls = [body["calls"] for body in bodies if body["time_secs"]["median"] <= most_secs]
-    return min(_known(calls, "reference_secs"), default=None)
-
-
-def error_of_rounds(by_process: Sequence[Sequence[float]], assumed_secs: float, *, on_gpu: bool) -> Error:
-    """What the rounds measured, with what is assumed beside it."""
-    return combine(
-        median_error(by_process), (assumed_secs, math.inf), (_LEAST_GPU_ERROR_SECS * on_gpu, math.inf)
-    )
-
-
-def still_assumed(spread_secs: float, processes: int) -> float:
-    """What is left of the spread that is assumed of one process."""
-    return spread_secs / math.sqrt(processes) if processes < FEWEST_PROCESSES else 0.0
+def _evenly(bodies: Sequence[Body]) -> Sequence[Body]:
+    batches = sum(len(body["timeline"]["at_secs"]) for body in bodies)
+    samples = sum(len(body["raw_samples_secs"]) for body in bodies)
+    return bodies[:: math.ceil(max(batches / _MOST_BATCHES, samples / _MOST_SAMPLES, 1))]
 
 
 def _times(bodies: Sequence[Body], median: float) -> dict[str, Any]:
@@ -147,45 +147,12 @@ def _times(bodies: Sequence[Body], median: float) -> dict[str, Any]:
         "mean": statistics.fmean(_known(times, "mean")),
         "q1": min(q1, median),
         "q3": max(q3, median),
-        "min": least,
-        "max": most,
+        "min": min(least, median),
+        "max": max(most, median),
     }
 
 
-def _interval(bodies: Sequence[Body], by_process: list[list[float]], median: float) -> dict[str, Any]:
-    if len(bodies) == 1:
-        return {key: bodies[0]["time_secs"].get(key, 0.0) for key in ("ci95", "process_spread")}
-    assumed = still_assumed(
-        max(body["time_secs"].get("process_spread", 0.0) for body in bodies), len(by_process)
-    )
-    error, dof = error_of_rounds(by_process, assumed, on_gpu=bodies[0]["device"] == "gpu")
-    margin = quantile(0.05, dof) * error
-    return {"ci95": [max(median - margin, 0.0), median + margin], "process_spread": assumed}
-
-
-def own_margin_secs(body: Body) -> float:
-    """A slow spell within a host's round widens its interval, but leaves the quicker samples be."""
-    times = body["time_secs"]
-    low, high = times["ci95"]
-    return float(min((high - low) / 2, times["median"] - times["q1"]))
-
-
-def _of_fastest(body: Body) -> dict[str, Any]:
-    median = body["time_secs"]["median"]
-    assumed = _FASTEST_ROUND_SPREAD * median
-    margin = math.hypot(own_margin_secs(body), Z95 * assumed)
-    return {"ci95": [max(median - margin, 0.0), median + margin], "process_spread": assumed}
-
-
-def _noise_percent(bodies: Sequence[Body], *, rounds: bool) -> float | None:
-    """A disturbed round is outvoted, but each whole measurement answers for itself."""
-    known: list[float] = _known(bodies, "noise_percent")
-    if not known:
-        return None
-    return statistics.median(known) if rounds else max(known)
-
-
-def _warnings(bodies: Sequence[Body], *, rounds: bool) -> list[dict[str, str]]:
+def _warnings(bodies: Sequence[Body], what: str, outvoted: Sequence[str]) -> list[WarningRecord]:
     by_code: dict[str, dict[int, str]] = {}
     for number, body in enumerate(bodies):
         for warning in body["warnings"]:
@@ -193,11 +160,10 @@ def _warnings(bodies: Sequence[Body], *, rounds: bool) -> list[dict[str, str]]:
     return [
         {
             "code": code,
-            "message": f"{seen[min(seen)]} Seen in {len(seen)} of {len(bodies)} "
-            f"{'rounds' if rounds else 'processes'}.",
+            "message": f"{seen[min(seen)]} Seen in {len(seen)} of {len(bodies)} {what}.",
         }
         for code, seen in by_code.items()
-        if not (rounds and code in _OUTVOTED and 2 * len(seen) < len(bodies))
+        if not (code in outvoted and 2 * len(seen) < len(bodies))
     ]
 
 

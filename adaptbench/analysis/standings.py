@@ -1,33 +1,34 @@
-"""Who leads a search and who is tied: the one rule, for a race under way and for a saved run alike."""
+"""Who leads a search and who is tied: the one rule, for a search under way and for a saved run alike."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
-from adaptbench.analysis.verdict import Verdict, allowed_change, judge
+from adaptbench.analysis.change import Verdict, allowed_difference, estimate_change
+from adaptbench.analysis.estimate import Estimate, middle_mean
+from adaptbench.analysis.uncertainty import rounds_of
 from adaptbench.record.model import MeasurementRecord
 
-THRESHOLD_PERCENT = 1.0
-FEWEST_ROUNDS = 3  # behind a pick
+FEWEST_ROUNDS = 3  # behind a pick, so that a disturbed one is left out
 
-# Each is a share of the time and a fixed part, by device. A screening has few launches, and on a GPU its
-# correction rests on two empty kernels.
-_SCREENING_MARGIN = {"gpu": (0.02, 0.4e-6), "cpu": (0.1, 0.0)}
-# The standard deviation between rounds that is assumed of the first. The later ones measure it.
+# Standard deviations, each a share of the time and a fixed part, by device. A screening has few launches, and
+# on a GPU its correction rests on two empty kernels.
+_SCREENING_SPREAD = {"gpu": (0.011, 0.22e-6), "cpu": (0.055, 0.0)}
+# That of the first round in the finals. The later ones measure it.
 _ROUND_SPREAD = {"gpu": (0.007, 0.05e-6), "cpu": (0.03, 0.0)}
-# For each side. Two ranges that do not meet are 2.5 standard errors of their difference apart.
-_Z = 1.8
+# The chance of calling a configuration slower than a leader that is as fast.
+ERROR_RATE = 0.01
 _MAD_TO_SIGMA = 1.4826
+_WORST_CASE_ERRORS = 2  # standard errors, at which a figure with few rounds behind it counts
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A configuration's time, and the range that more rounds would leave it in."""
+    """A configuration's time, and how far more rounds may move it."""
 
     secs: float
-    low: float
-    high: float
+    error: float
     rounds: int  # in the finals
     device: str
     reference_secs: float | None  # for host code: the fixed loop's time, which shows the core's speed
@@ -36,42 +37,45 @@ class Standing:
     def of(cls, record: MeasurementRecord) -> "Standing":
         device, reference_secs = record["device"], record["calls"].get("reference_secs")
         if repeats := record["repeats"]:
-            rounds = [secs for each in repeats.get("round_medians_secs", ()) for secs in each]
-            return cls.of_rounds(rounds or repeats["medians_secs"], device, reference_secs)
-        times, (share, fixed) = record["time_secs"], _SCREENING_MARGIN[device]
-        margin = share * times["median"] + fixed
-        # Whatever disturbs a launch only adds time, so the quickest one keeps a configuration in the race.
-        return cls(
-            times["median"], times["min"] - margin, times["median"] + margin, 0, device, reference_secs
-        )
+            finals = cls.of_rounds(rounds_of(repeats), device, reference_secs)
+            return replace(finals, secs=record["time_secs"]["median"])
+        times, (share, fixed) = record["time_secs"], _SCREENING_SPREAD[device]
+        # Whatever disturbs a launch only adds time, so a quick one keeps a configuration in the search.
+        error = share * times["median"] + fixed + (times["median"] - times["min"]) / _WORST_CASE_ERRORS
+        return cls(times["median"], error, 0, device, reference_secs)
 
     @classmethod
     def of_rounds(cls, medians: Sequence[float], device: str, reference_secs: float | None) -> "Standing":
-        secs, count, (share, fixed) = median(medians), len(medians), _ROUND_SPREAD[device]
+        secs, count, (share, fixed) = middle_mean(medians), len(medians), _ROUND_SPREAD[device]
         seen = _MAD_TO_SIGMA * median(abs(each - secs) for each in medians)
-        margin = _Z * math.sqrt((share * secs + fixed) ** 2 + (count - 1) * seen**2) / count
-        return cls(secs, secs - margin, secs + margin, count, device, reference_secs)
+        error = math.sqrt((share * secs + fixed) ** 2 + (count - 1) * seen**2) / count
+        return cls(secs, error, count, device, reference_secs)
 
     def at_pace_of(self, other: "Standing") -> float:
-        """The share of its time that host code might take on a core as quick as the other met."""
+        """The time that host code might take on a core as quick as the other met."""
         mine, theirs = self.reference_secs, other.reference_secs
-        return min(theirs / mine, 1.0) if mine and theirs else 1.0
+        return self.secs * (min(theirs / mine, 1.0) if mine and theirs else 1.0)
 
     def against(self, leader: "Standing", threshold_percent: float) -> Verdict:
-        sure = (self.low * self.at_pace_of(leader) - leader.high, self.high - leader.low)
-        return judge(self.secs - leader.secs, sure, leader.allowed_secs(threshold_percent))
-
-    def ties_with(self, leader: "Standing", threshold_percent: float) -> bool:
-        """It is within the threshold, or the finals could not show it to be slower."""
-        if self.secs - leader.secs <= leader.allowed_secs(threshold_percent):
-            return True
-        stayed = self.rounds >= max(min(leader.rounds, FEWEST_ROUNDS), 1)
-        return stayed and self.against(leader, threshold_percent) != "slower"
-
-    def allowed_secs(self, threshold_percent: float) -> float:
-        return allowed_change(threshold_percent, self.secs, self.device) * self.secs
+        return estimate_change(
+            Estimate(leader.secs, leader.error),
+            Estimate(self.secs, self.error, slow_host_secs=self.secs - self.at_pace_of(leader)),
+            device=self.device,
+            threshold_percent=threshold_percent,
+            error_rate=ERROR_RATE,
+        ).verdict
 
     @property
     def claim(self) -> float:
         """The lowest leads. A figure with few rounds behind it may be luck, and counts at its worst."""
-        return self.secs if self.rounds >= FEWEST_ROUNDS else self.high
+        return self.secs + _WORST_CASE_ERRORS * self.error * (self.rounds < FEWEST_ROUNDS)
+
+
+def count_ties(leader: Standing, others: Sequence[Standing], threshold_percent: float) -> int:
+    """How many of `others`, the fastest first, are tied. None is tied behind one that has lost."""
+    for place, other in enumerate(others):
+        close = other.secs - leader.secs <= allowed_difference(threshold_percent, leader.secs, leader.device)
+        stayed = other.rounds >= max(min(leader.rounds, FEWEST_ROUNDS), 1)
+        if not close and not (stayed and other.against(leader, threshold_percent) != "slower"):
+            return place
+    return len(others)

@@ -1,80 +1,77 @@
-"""How far a result's figure may be from what another process would measure for the same code."""
+"""How far a saved result's figure may be from what another run would measure for the same code."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Literal
 
-from adaptbench.analysis.pooling import error_of_rounds, still_assumed
-from adaptbench.analysis.student import MEDIAN_FACTOR, Z95
+from adaptbench.analysis.estimate import Estimate, extremes
+from adaptbench.analysis.student import MEDIAN_FACTOR, Z95, quantile
 from adaptbench.calibration import PROFILE
 from adaptbench.record.result import ResultView
 
 Statistic = Literal["median", "mean"]
 
-
-@dataclass(frozen=True)
-class Spread:
-    """A standard deviation with a fixed part and a part that grows with the time."""
-
-    secs: float
-    fraction: float
-
-    def at(self, time_secs: float) -> float:
-        return math.hypot(self.secs, self.fraction * time_secs)
-
-
-GPU_SPREAD = Spread(PROFILE.spread_secs, PROFILE.spread_share)
-UNCORRECTED_GPU_SPREAD = Spread(PROFILE.uncorrected_spread_secs, PROFILE.uncorrected_spread_share)
-# Memory layout, hash seeds, the core and its clock all change with the process.
-HOST_SPREAD = Spread(1e-9, 0.06)
+# Of host code between processes: memory layout, hash seeds, the core and its clock all change with them.
+_HOST_SPREAD_SECS, _HOST_SPREAD_SHARE = 1e-9, 0.06
 # The noise of a figure that comes with none: one launch, or one row of Google Benchmark.
 UNKNOWN_NOISE = 0.05
 # Samples that follow one another are not independent, so another tool's count as no more than this many.
 MOST_INDEPENDENT_SAMPLES = 30
 # The reference loop varies by this factor on a free core. Beyond that, a busy core slows some code more than
 # it slows the loop: by the rest of the factor to this power.
-_REFERENCE_SCATTER, _SLOWDOWN_POWER = 1.1, 2
+_REFERENCE_SCATTER, _SLOWDOWN_POWER = 1.05, 2
 
 
-@dataclass(frozen=True)
-class StandardError:
-    """A figure in seconds and its standard errors, which may differ below and above it."""
-
-    secs: float
-    below: float
-    above: float
-    dof: float
-    assumed: bool  # it rests on a spread between processes that was not measured
-    # However small its errors, the figure may be this much too high:
-    slow_host_secs: float = 0.0  # because the machine was slower than for the other side
-    placement_secs: float = 0.0  # because of where its buffers lay
-
-
-def estimate(result: ResultView, statistic: Statistic, other: ResultView) -> StandardError:
+def estimate_of(result: ResultView, statistic: Statistic, other: ResultView) -> Estimate:
     """A result that did not count its kernels is taken to have as many as the `other` that it faces."""
     entry = result.record
     secs = float(entry["time_secs"][statistic])
-    counts = (side.record["calls"].get("kernels_per_call") for side in (result, other))
-    assumed = _spread(result, next((count for count in counts if count is not None), None)).at(secs)
-    repeats: Mapping[str, Any] = entry["repeats"] or {}
     slow_secs = secs - secs / max(slowdown(result, other) / _REFERENCE_SCATTER, 1.0) ** _SLOWDOWN_POWER
-    by_process = repeats.get("round_medians_secs") or [[each] for each in repeats.get("medians_secs") or ()]
-    pooled = sum(map(len, by_process)) > 1 and result.ci95 is not None
-    if pooled and result.device == "cpu" and entry["time_secs"].get("process_spread"):
-        assumed = entry["time_secs"]["process_spread"]  # The figure is the fastest round's.
-    elif pooled:
-        assumed = still_assumed(assumed, len(by_process))
-        error, dof = error_of_rounds(by_process, assumed, on_gpu=result.device == "gpu")
-        return StandardError(secs, error, error, dof, assumed > 0, slow_secs)
-    below, above = (math.hypot(own, assumed) for own in _own_errors(result, secs, statistic))
-    return StandardError(secs, below, above, math.inf, True, slow_secs, _placement_secs(result, secs))
+    recorded = entry["time_secs"].get("process_spread") or 0.0
+    repeats = entry["repeats"]
+    if repeats and result.ci95 and len(rounds := rounds_of(repeats)) > 1:
+        dof = repeats.get("degrees_of_freedom") or len(rounds) - 1
+        error = _reach(result) / quantile(0.05, dof)
+        return Estimate(secs, error, dof, recorded > 0, extremes(rounds), slow_host_secs=slow_secs)
+    counts = (side.record["calls"].get("kernels_per_call") for side in (result, other))
+    kernels = next((count for count in counts if count is not None), None)
+    assumed = assumed_spread(secs, result.device, entry["method"], kernels)
+    return Estimate(
+        secs,
+        math.hypot(_own_error(result, secs, statistic, recorded), assumed),
+        assumed=True,
+        slow_host_secs=slow_secs,
+        placement_secs=_placement_secs(result, secs),
+    )
+
+
+def rounds_of(repeats: Mapping[str, Any]) -> list[float]:
+    by_process = repeats.get("round_medians_secs") or [repeats["medians_secs"]]
+    return [secs for rounds in by_process for secs in rounds]
 
 
 def slowdown(result: ResultView, other: ResultView) -> float:
     """How many times slower the host was for this result than for the other, by their reference loops."""
     own, theirs = (side.record["calls"].get("reference_secs") for side in (result, other))
     return max(float(own / theirs), 1.0) if own and theirs else 1.0
+
+
+def assumed_spread(
+    secs: float, device: str | None, method: Mapping[str, Any], kernels_per_call: float | None
+) -> float:
+    """The standard deviation between processes, for a time that has too few of them to measure it."""
+    if device != "gpu":
+        return math.hypot(_HOST_SPREAD_SECS, _HOST_SPREAD_SHARE * secs)
+    fixed, share = PROFILE.uncorrected_spread_secs, PROFILE.uncorrected_spread_share
+    if method["corrected"] or method["timer"] in ("graph", "cupti"):
+        fixed, share = PROFILE.spread_secs, PROFILE.spread_share
+    return math.hypot(fixed + gaps_per_call(method, kernels_per_call) * PROFILE.gap_spread_secs, share * secs)
+
+
+def gaps_per_call(method: Mapping[str, Any], kernels_per_call: float | None) -> float:
+    """Every kernel follows a gap, but for the first of a sample."""
+    kernels = 1 if kernels_per_call is None else kernels_per_call
+    return float(max(kernels - 1 / (method["launches_per_sample"] or 1), 0))
 
 
 def _placement_secs(result: ResultView, secs: float) -> float:
@@ -84,38 +81,18 @@ def _placement_secs(result: ResultView, secs: float) -> float:
     return PROFILE.placement_secs if exposed and short else 0.0
 
 
-def _spread(result: ResultView, kernels_per_call: float | None) -> Spread:
-    return gpu_spread(result.record["method"], kernels_per_call) if result.device == "gpu" else HOST_SPREAD
+def _reach(result: ResultView) -> float:
+    low, high = result.ci95 or (result.seconds, result.seconds)
+    return max(result.seconds - low, high - result.seconds)
 
 
-def gpu_spread(method: Mapping[str, Any], kernels_per_call: float | None) -> Spread:
-    exact = method["corrected"] or method["timer"] in ("graph", "cupti")
-    spread = GPU_SPREAD if exact else UNCORRECTED_GPU_SPREAD
-    # Every kernel follows a gap, but for the first of a sample.
-    kernels = 1 if kernels_per_call is None else kernels_per_call
-    gaps = max(kernels - 1 / (method["launches_per_sample"] or 1), 0)
-    return Spread(spread.secs + gaps * PROFILE.gap_spread_secs, spread.fraction)
-
-
-def _measured_margins(result: ResultView, secs: float) -> tuple[float, float]:
-    """The interval's two sides, less what it only assumes of other processes, so that this counts once."""
-    low, high = result.ci95 or (secs, secs)
-    assumed = Z95 * result.record["time_secs"].get("process_spread", 0.0)
-    below, above = (
-        math.sqrt(max(max(side, 0.0) ** 2 - assumed**2, 0.0)) for side in (secs - low, high - secs)
-    )
-    return below, above
-
-
-def _own_errors(result: ResultView, secs: float, statistic: Statistic) -> tuple[float, float]:
+def _own_error(result: ResultView, secs: float, statistic: Statistic, assumed_secs: float) -> float:
+    """Without what its interval assumes of other processes, so that this counts once."""
     calls = result.record["calls"]
     if result.ci95 and calls["kernel_calls"] > 1 and statistic == "median":
-        below, above = _measured_margins(result, secs)
-        return below / Z95, above / Z95
+        return math.sqrt(max((_reach(result) / Z95) ** 2 - assumed_secs**2, 0.0))
     if result.noise_percent is None:
-        error = UNKNOWN_NOISE * secs
-    else:
-        samples = min(calls["batches"] or calls["kernel_calls"] or 1, MOST_INDEPENDENT_SAMPLES)
-        error = secs * result.noise_percent / 100 / math.sqrt(samples)
-        error *= MEDIAN_FACTOR if statistic == "median" else 1
-    return error, error
+        return UNKNOWN_NOISE * secs
+    samples = min(calls["batches"] or calls["kernel_calls"] or 1, MOST_INDEPENDENT_SAMPLES)
+    error = secs * result.noise_percent / 100 / math.sqrt(samples)
+    return error * (MEDIAN_FACTOR if statistic == "median" else 1)

@@ -1,5 +1,6 @@
 """Which of these callables is fastest?"""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -8,6 +9,7 @@ from traceback import walk_tb
 from typing import Any
 
 from adaptbench import parsers
+from adaptbench.analysis.change import Change
 from adaptbench.api.measure import as_result
 from adaptbench.api.ranking import Ranking
 from adaptbench.backends import open_backend
@@ -15,16 +17,20 @@ from adaptbench.calibration import PROFILE
 from adaptbench.engine.checking import WrongAnswer
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import WallClock
-from adaptbench.engine.race import PairwiseResult, Race
 from adaptbench.engine.reference import Reference
 from adaptbench.engine.stopping import choose_rule
 from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError
+from adaptbench.experiment.loop import run_experiment
+from adaptbench.experiment.ranking import RankingPolicy
 from adaptbench.measuring.counts import Counts
 from adaptbench.measuring.inputs import SharedInputs
 from adaptbench.measuring.round import Round
 from adaptbench.settings import resolve, validate
+from adaptbench.sources.rivals import Rivals
 from adaptbench.suite.benchmark import canonical_device
+from adaptbench.workers.direct import DirectWorker
+from adaptbench.workers.jobs import Case
 
 
 def compare(
@@ -61,8 +67,9 @@ def compare(
     for name, fn in callables.items():
         with _naming(str(name)):
             tasks[str(name)] = replace(common, fn=fn)
-    backend, clock = open_backend(canonical_device(device), resolved), WallClock()
-    shared = None if inputs is None else SharedInputs(inputs, clock)
+    device = canonical_device(device)
+    backend = open_backend(device, resolved)
+    shared = None if inputs is None else SharedInputs(inputs, WallClock())
     with ExitStack() as stack:
         rounds = {}
         for name, task in tasks.items():
@@ -77,30 +84,32 @@ def compare(
                 stack.callback(setattr, rival.executor, "check", rival.executor.check)  # to end the cycle
                 rival.executor.check = partial(_check_alone, rival, shared)
             rounds[name] = rival
-        executors = [rival.executor for rival in rounds.values()]
-        race = Race(executors, resolved, clock, threshold, shared.renew_if_due if shared else None)
+        source = Rivals([rival.executor for rival in rounds.values()], shared)
+        cases = [Case(source, index, name, {}, device, resolved) for index, name in enumerate(rounds)]
+        policy = RankingPolicy(threshold)
         with _naming():
-            race.run()
+            source.start()
+            run_experiment(policy, [cases], [DirectWorker()])
+            source.finish()
             for rival in rounds.values():
                 rival.conclude()
     results = {
         name: as_result(rival.record(Counts()), name, resolved, index)
         for index, (name, rival) in enumerate(rounds.items())
     }
-    pairs = {name: race.pair(0, index) for index, name in enumerate(tasks)}
+    pairs = {name: policy.change(0, index) for index, name in enumerate(tasks)}
     own_buffers = backend.card is not None and inputs is None and buffers is None
-    base_secs = next(iter(results.values())).seconds
     return Ranking(
         results=results,
-        ratios={name: pair.ratio for name, pair in pairs.items()},
-        ci95={name: pair.ci95 for name, pair in pairs.items()},
+        ratios={name: math.inf if pair.ratio is None else pair.ratio for name, pair in pairs.items()},
+        ci95={name: pair.ci95 or (0.0, math.inf) for name, pair in pairs.items()},
         verdicts={name: pair.verdict for name, pair in pairs.items()},
-        decided=race.decided,
+        decided=policy.decided,
         notes=tuple(
             f"{name}: a difference this small can come from where the buffers lie. Unless the callables "
             "share their buffers, pass inputs=."
             for name, pair in pairs.items()
-            if own_buffers and _may_be_placement(pair, base_secs)
+            if own_buffers and _may_be_placement(pair)
         ),
     )
 
@@ -130,6 +139,6 @@ def _check_alone(rival: Round, shared: SharedInputs | None) -> object:
     return rival.bound.check and rival.bound.check()
 
 
-def _may_be_placement(pair: PairwiseResult, base_secs: float) -> bool:
-    reach_secs = max(PROFILE.placement_secs, PROFILE.placement_share * base_secs)
-    return pair.verdict in ("faster", "slower") and abs(pair.ratio - 1) * base_secs <= reach_secs
+def _may_be_placement(pair: Change) -> bool:
+    reach_secs = max(PROFILE.placement_secs, PROFILE.placement_share * pair.base_secs)
+    return pair.verdict in ("faster", "slower") and abs(pair.new_secs - pair.base_secs) <= reach_secs

@@ -11,7 +11,7 @@ from adaptbench.analysis import samples as stats
 from adaptbench.backends import open_backend
 from adaptbench.engine.diagnoses import diagnose
 from adaptbench.engine.task import Task
-from adaptbench.measuring.round import Round, brief
+from adaptbench.measuring.round import Round
 from adaptbench.settings import resolve
 
 _SUMMARIES: dict[str, Callable[[stats.Floats], Any]] = {
@@ -50,7 +50,7 @@ def do_bench(
             tensor.grad = None
 
     task = Task(fn, drop_gradients if tensors else None)
-    with Round(task, open_backend("gpu", settings), brief(settings), extras=False) as measured:
+    with Round(task, open_backend("gpu", settings), settings.brief(), extras=False) as measured:
         measured.run()
     figure = measured.executor.summary()
     for warning in diagnose(measured.executor, figure):

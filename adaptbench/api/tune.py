@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 from warnings import warn
 
-from adaptbench.analysis.standings import THRESHOLD_PERCENT
+from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.api.results import Run
 from adaptbench.api.tuning import Tuning
 from adaptbench.backends import open_backend
@@ -17,20 +17,23 @@ from adaptbench.engine.reference import Reference
 from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.experiment.entries import entry_of
+from adaptbench.experiment.events import Began, Event, Finished, SlotListener, ignore
+from adaptbench.experiment.loop import run_experiment
+from adaptbench.experiment.search import SearchPolicy
+from adaptbench.experiment.search_options import NOT_FOR_A_SEARCH, SearchOptions
 from adaptbench.record.context import build_context
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.model import Entry, Kind
 from adaptbench.record.naming import specialization_name, unique
 from adaptbench.record.shapes import shape_tags
-from adaptbench.runner.tuning.here import InThisProcess, Stopped
-from adaptbench.runner.tuning.race import Race
-from adaptbench.runner.tuning.status import StatusLine
-from adaptbench.runner.tuning.terms import NOT_FOR_A_RACE, Terms
+from adaptbench.reports.terminal.progress import ProgressDisplay
 from adaptbench.settings import Settings, resolve, validate
+from adaptbench.sources.configurations import Configurations, Stopped
 from adaptbench.sources.space import check_takes, points_of
 from adaptbench.suite.benchmark import canonical_device
 from adaptbench.suite.naming import label
-from adaptbench.workers.messages import Attempt, Item
+from adaptbench.workers.direct import DirectWorker
+from adaptbench.workers.jobs import Case, Skipped
 
 
 def tune(
@@ -47,7 +50,7 @@ def tune(
     stream: object = None,
     backward: bool = False,
     budget_secs: float | None = None,
-    threshold_percent: float = THRESHOLD_PERCENT,
+    threshold_percent: float = DEFAULT_THRESHOLD_PERCENT,
     json_out: str | os.PathLike[str] | None = None,
     progress: bool = True,
     name: str | None = None,
@@ -62,55 +65,67 @@ def tune(
     `json_out` saves an ordinary run as the search goes. The other keywords are those of `measure`.
     """
     began = time.monotonic()
-    terms = Terms.parse(threshold_percent, budget_secs)
+    options = SearchOptions.parse(threshold_percent, budget_secs)
     output = validate({} if json_out is None else {"json_out": json_out})
     resolved, device = resolve(validate(settings, whole_run=False), output), canonical_device(device)
-    for unsuited in NOT_FOR_A_RACE & settings.keys():
+    for unsuited in NOT_FOR_A_SEARCH & settings.keys():
         raise UsageError(f"A search only times, so {unsuited}= cannot go with it. Give it to measure.")
     points = points_of(space, restrict)
     check_takes(make, points)
     common = Task(int, reset, check, buffers, stream, backward, reference, rtol, atol)
     algo = str(label(name or make))
     names = unique(specialization_name(algo, point.labels) for point in points)
-    items = [
-        Item(index, names[index], {"algo": algo, **point.labels}, shape_tags(()), device, None, resolved)
+    if reference is not None:
+        common = replace(common, reference=Reference(reference))
+    source = Configurations(make, points, common, open_backend(device, resolved))
+    cases = [
+        Case(
+            source,
+            index,
+            names[index],
+            {"algo": algo, **point.labels},
+            device,
+            resolved,
+            tuple(shape_tags(())),
+        )
         for index, point in enumerate(points)
     ]
-    backend = open_backend(device, resolved)
-    context = partial(_context, resolved, algo, len(items), device)
+    context = partial(_context, resolved, algo, len(cases), device)
     entries: dict[int, tuple[Kind, Entry]] = {}
-
     with ExitStack() as stack:
+        listener: SlotListener = (
+            stack.enter_context(closing(ProgressDisplay(inline=True))) if progress else ignore
+        )
         store = None
         if output:
             from adaptbench.experiment.outputs import Outputs
+            from adaptbench.experiment.recorder import Recorder
             from adaptbench.experiment.store import Store
+            from adaptbench.workers.interrupts import Interrupts
 
             store = stack.enter_context(closing(Store(Outputs(resolved), resolved.spaces_per_indent)))
-        if reference is not None:
-            common = replace(common, reference=(shared := Reference(reference)))
-            if buffers is None:  # now, before any configuration can have spoiled the inputs
-                shared.answer((), reset)
+        if isinstance(common.reference, Reference) and buffers is None:
+            common.reference.answer((), reset)  # now, before any configuration can have spoiled the inputs
         if store is not None:
             store.start(context())
-            stack.callback(lambda: store.finish(complete=len(entries) == len(items)))
+            stack.callback(lambda: store.finish(complete=len(store.finished) == len(cases)))
+            listener = Recorder(resolved, store, listener, Interrupts())
 
-        def finish(item: Item, outcome: Attempt) -> None:
-            entries[item.index] = entry_of(item, terms.noted_in(outcome), resolved)
-            if store is not None:
-                store.add(*entries[item.index])
+        def emit(event: Event) -> None:
+            if isinstance(event, Finished):
+                source.forget(event.case)
+                entries[event.case.index] = entry_of(event.case, event.outcome, resolved)
+            listener(0, event)
 
-        status = stack.enter_context(closing(StatusLine(algo, shown=progress)))
-        track = InThisProcess(make, points, common, backend, finish, status)
+        emit(Began(len(cases)))
         try:
-            Race(track, terms, resolved.seed).run(items)
+            run_experiment(SearchPolicy(options), [cases], [DirectWorker()], emit)
         except Stopped as ended:
-            finish(ended.item, ended.attempt)
-            for item in items:
-                if item.index not in entries:
-                    finish(item, Attempt(skip_reason=str(ended)))
+            emit(Finished(ended.case, ended.failure))
+            for case in cases:
+                if case.index not in entries:
+                    emit(Finished(case, Skipped(str(ended))))
             warn(f"{ended} `adaptbench tune` goes on after that.", RuntimeWarning, stacklevel=2)
-
     secs, saved = time.monotonic() - began, None if store is None else store.context
 
     def run() -> Run:

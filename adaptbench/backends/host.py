@@ -66,7 +66,6 @@ class HostTimer:
         self._reference.read()
         self._quickest_secs = min(self._quickest_secs, min(batch.samples))
         batch.reference_secs = max(self._reference.latest)
-        batch.best_reference_secs = min(self._reference.latest)
         return batch
 
     def stop(self) -> None:

@@ -12,7 +12,6 @@ import typer
 from adaptbench.cli import compare, diff, doctor, export, merge, report, run, show, tune
 from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
-from adaptbench.cli.own_options import OwnOptionsFirst
 from adaptbench.errors import AdaptbenchError, MeasurementError
 from adaptbench.version import __version__
 
@@ -116,8 +115,8 @@ class _Command(GroupedHelp):
     invoke = _with_exit_codes(GroupedHelp.invoke)
 
 
-class _OpenEndedCommand(OwnOptionsFirst):
-    invoke = _with_exit_codes(OwnOptionsFirst.invoke)
+class _OpenEndedCommand(_Command):
+    ignore_unknown_options = True
 
 
 for _name, _command in COMMANDS.items():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.errors import UsageError
 
 if TYPE_CHECKING:

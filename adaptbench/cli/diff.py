@@ -1,12 +1,13 @@
 """`adaptbench diff`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from adaptbench import parsers
-from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.cli.compare import ComparisonOutputs, Force, JsonOut, MarkdownOut, Threshold, exit_by
 from adaptbench.cli.options import split_words, with_settings
 from adaptbench.errors import UsageError
@@ -62,9 +63,10 @@ def command(
     The two take turns until each specialization is faster, slower or the same. Exits 1 on a regression or a
     new failure, and 2 if they cannot be compared.
     """
+    from adaptbench.experiment.diff import DiffOptions, DiffSession
     from adaptbench.notes import note
-    from adaptbench.runner.diff.session import DiffOptions, DiffSession
-    from adaptbench.runner.inventory import make_request
+    from adaptbench.reports.terminal.progress import ProgressDisplay
+    from adaptbench.sources.request import make_request
 
     paths, option_args = split_words(words)
     _refuse_misplaced(ref, option_args)
@@ -88,9 +90,10 @@ def command(
     }
     outputs = ComparisonOutputs(wanted, inputs=[])
 
-    diff = DiffSession(request, options).run()
+    with closing(ProgressDisplay()) as display:
+        diff = DiffSession(request, options, display).run()
     outputs.show(diff.comparison)
-    for side, run in diff.runs.items():
+    for side, run in zip(("base", "new"), diff.runs, strict=True):
         output = outputs.by_flag.get(f"--{side}-out")
         if output and not output.save(run, request.settings.spaces_per_indent):
             note(output.left_alone)
@@ -101,9 +104,7 @@ def command(
 
 def _refuse_misplaced(ref: str, option_args: list[str]) -> None:
     """A flag that diff does not know would be taken for the revision, or for a benchmark's option."""
-    from adaptbench.suite.options import YIELDING
-
-    only_for_run = {declared.flag for name, declared in DECLARATIONS.items() if name not in YIELDING}
+    only_for_run = {declared.flag for declared in DECLARATIONS.values()}
     for word in (ref, *option_args):
         if (flag := word.partition("=")[0]) in only_for_run:
             raise UsageError(f"{flag} is a flag of adaptbench run that diff does not take. See --help.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from adaptbench import parsers
-from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.errors import UsageError
 
 

@@ -1,10 +1,16 @@
 """`adaptbench run`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from adaptbench.cli.options import split_words, with_settings
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from adaptbench.cli.session import Summary
+    from adaptbench.record.run import RunView
 
 
 @with_settings()
@@ -25,17 +31,23 @@ def command(
 
     The options that benchmarks declare themselves are given like any other flag.
     """
-    from adaptbench.experiment.outputs import Outputs
-    from adaptbench.runner.ending import conclude
-    from adaptbench.runner.inventory import make_request
-    from adaptbench.runner.profiling import profile
-    from adaptbench.runner.supervisor import Supervisor
+    from adaptbench.cli.session import measure
+    from adaptbench.experiment.precise import PrecisePolicy
+    from adaptbench.sources.request import make_request
 
     paths, option_args = split_words(words)
     request = make_request(paths, flags, option_args)
     if request.settings.profile:
+        from adaptbench.experiment.profiling import profile
+
         raise typer.Exit(0 if profile(request) else 1)
-    outputs = Outputs(request.settings)
-    supervisor = Supervisor(request, outputs)
-    run, cut_short = supervisor.run()
-    raise typer.Exit(conclude(run, cut_short, supervisor.total, request.settings, outputs))
+    raise typer.Exit(measure(request, PrecisePolicy(), _print))
+
+
+def _print(run: "RunView", terminal: "Console") -> "Summary":
+    from adaptbench.cli.session import Summary
+    from adaptbench.reports.terminal.table import print_run
+
+    print_run(run, terminal)
+    warnings = len(run.warnings) + sum(len(result.warnings) for result in run)
+    return Summary(failed=bool(run.failures), warnings=warnings)

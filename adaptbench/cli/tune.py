@@ -1,17 +1,23 @@
 """`adaptbench tune`."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from adaptbench.cli.options import split_words, with_settings
 from adaptbench.errors import UsageError
-from adaptbench.runner.tuning.terms import NOT_FOR_A_RACE, Terms
+from adaptbench.experiment.search_options import NOT_FOR_A_SEARCH, SearchOptions
 from adaptbench.settings import DECLARATIONS
 
+if TYPE_CHECKING:
+    from rich.console import Console
 
-@with_settings(DECLARATIONS.keys() - NOT_FOR_A_RACE)
+    from adaptbench.cli.session import Summary
+    from adaptbench.record.run import RunView
+
+
+@with_settings(DECLARATIONS.keys() - NOT_FOR_A_SEARCH)
 def command(
     words: Annotated[
         list[str] | None,
@@ -43,25 +49,40 @@ def command(
 
     A configuration that fails is listed with its reason. The exit code is 1 only if a shape has no pick.
     """
-    from adaptbench.experiment.outputs import Outputs
-    from adaptbench.runner.inventory import make_request
-    from adaptbench.runner.supervisor import Supervisor
-    from adaptbench.runner.tuning.ending import conclude
-    from adaptbench.runner.tuning.schedule import RaceEachShape
-    from adaptbench.suite.options import YIELDING
+    from adaptbench.cli.session import measure
+    from adaptbench.experiment.search import SearchPolicy
+    from adaptbench.sources.request import make_request
 
-    terms = Terms.parse(threshold_percent, budget_secs, flags=True)
+    options = SearchOptions.parse(threshold_percent, budget_secs, flags=True)
     paths, option_args = split_words(words)
     for flag in (word.partition("=")[0] for word in option_args):
-        if flag.startswith("--") and flag.removeprefix("--") in NOT_FOR_A_RACE - YIELDING:
+        if flag.startswith("--") and flag.removeprefix("--") in NOT_FOR_A_SEARCH:
             raise UsageError(f"A search cannot take {flag}. Give it to run, with the pick.")
     shape_axes = tuple(axis.strip() for given in per or () for axis in given.split(","))
     request = make_request(paths, flags, option_args)
     if not request.paths:
         raise UsageError("Name the benchmarks to tune, as in: adaptbench tune bench_gemm.py")
-    config = {name: value for name, value in request.config.items() if name not in NOT_FOR_A_RACE}
+    config = {name: value for name, value in request.config.items() if name not in NOT_FOR_A_SEARCH}
     request = replace(request, config=config, shape_axes=shape_axes)
-    outputs = Outputs(request.settings)
-    supervisor = Supervisor(request, outputs, RaceEachShape(terms))
-    run, cut_short = supervisor.run()
-    raise typer.Exit(conclude(run, cut_short, request.settings, outputs))
+    raise typer.Exit(measure(request, SearchPolicy(options), _print))
+
+
+def _print(run: "RunView", terminal: "Console") -> "Summary":
+    """Only the picks count: a shape fails if it has none."""
+    from adaptbench.api.tuning import Tuning
+    from adaptbench.cli.session import Summary
+    from adaptbench.reports.terminal import notes
+    from adaptbench.reports.terminal.screen import Line, Screen, print_lines
+
+    searches, screen = Tuning.from_run(run), Screen.of(terminal)
+    lines: list[Line] = []
+    for search in searches:
+        heading, *rest = map(screen.words, repr(search).split("\n"))
+        lines += [[(heading, "bold")], *([(text, "")] for text in rest), []]
+    lines += screen.paragraph(f"{notes.totals(run)} {notes.incomplete_mark(run)}".strip())
+    print_lines(terminal, lines)
+    bests = [search.rows()[0] for search in searches]
+    return Summary(
+        failed=any(best["status"] == "failed" for best in bests),
+        warnings=sum(len((best["warnings"] or "").split()) for best in bests),
+    )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from adaptbench.analysis import samples as stats
+from adaptbench.analysis.tolerance import passing
 from adaptbench.calibration import PROFILE
 from adaptbench.engine.conditioner import GpuConditioner, was_interrupted
 from adaptbench.engine.estimate import TimingSummary, steady_median
@@ -157,7 +158,7 @@ def _noise_timeout(executor: Executor) -> Iterator[ResultWarning]:
         needed = math.ceil(1.2 * secs / batches * s.batch_window_size)
         tolerance = ""
         if noise is not None and noise >= s.noise_tolerance_percent:
-            tolerance = f" and --noise-tolerance-percent {_passing(noise):g}"
+            tolerance = f" and --noise-tolerance-percent {passing(noise):g}"
         message = (
             f"Only {batches} of the window's {s.batch_window_size} batches fitted into {secs:.3g} s{so_far}. "
             f"The batches are too slow for this limit. Use --noise-timeout-secs {needed}{tolerance}, or a "
@@ -167,12 +168,6 @@ def _noise_timeout(executor: Executor) -> Iterator[ResultWarning]:
         message = (
             f"Noise stayed at {noise:.3g}% for {secs:.3g} s (tolerance {s.noise_tolerance_percent:g}%). "
             "Either the work varies from call to call or the machine is busy. Quieten it and run again, or "
-            f"accept this level with --noise-tolerance-percent {_passing(noise):g}."
+            f"accept this level with --noise-tolerance-percent {passing(noise):g}."
         )
     yield ResultWarning("noise_timeout", message)
-
-
-def _passing(noise: float) -> float:
-    """A round tolerance with some room above the noise."""
-    step = 10.0 ** min(math.floor(math.log10(noise)), 0)
-    return math.ceil(1.1 * noise / step) * step

@@ -37,9 +37,8 @@ class Batch:
     kernels_per_call: float | None = None
     host_secs: float = 0.0  # that the host took to launch one call
     gap_secs: float | None = None  # from one empty kernel to the next, for a sample of several kernels
-    # A fixed piece of host code, timed before and after: its slowest reading and its quickest.
+    # A fixed piece of host code, timed before and after: its slowest reading.
     reference_secs: float | None = None
-    best_reference_secs: float | None = None
 
     @property
     def launches(self) -> int:

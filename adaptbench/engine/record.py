@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from adaptbench.analysis.samples import median
-from adaptbench.analysis.uncertainty import gpu_spread
+from adaptbench.analysis.uncertainty import assumed_spread
 from adaptbench.engine.diagnoses import diagnose
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Batch
@@ -37,10 +37,11 @@ def describe(executor: Executor) -> MeasurementRecord:
         "regime": executor.settings.regime if conditioner else None,
         "launches_per_sample": batches[-1].span,
     }
-    process_spread = gpu_spread(how, kernels_per_call).at(figure.median) if conditioner else 0.0
+    device: Any = "gpu" if conditioner else "cpu"
+    process_spread = assumed_spread(figure.median, device, how, kernels_per_call)
     timeline, raw_samples = _series(executor, figure.subtracted)
     body: MeasurementRecord = {
-        "device": "gpu" if conditioner else "cpu",
+        "device": device,
         "time_secs": figure.as_record(process_spread),
         "host_secs": figures.get("host_secs"),
         "loop_secs": figures.get("loop_secs"),

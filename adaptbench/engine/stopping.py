@@ -19,7 +19,6 @@ _MOST_DOUBLINGS = 4  # at once, on the word of one batch
 _SUSTAINED_BATCH_SECS = 0.15
 # A host's interrupts and frequency steps swamp shorter batches.
 _HOST_BATCH_SECS = 0.001
-_FULL_SPEED_PATIENCE_SECS = 1.0
 
 
 class Rule(Protocol):
@@ -41,14 +40,10 @@ class Rule(Protocol):
     def finished(self) -> bool: ...
 
 
-def choose_rule(
-    settings: Settings, *, on_gpu: bool, open_ended: bool = False, most_reference_secs: float | None = None
-) -> Rule:
+def choose_rule(settings: Settings, *, on_gpu: bool, open_ended: bool = False) -> Rule:
     """With `open_ended`, the caller decides when there have been enough batches."""
     if settings.launches is not None:
         return FixedRule(settings.launches, settings.batch_window_size)
-    if most_reference_secs is not None:
-        return FullSpeedRule(settings, most_reference_secs)
     return (SizingRule if open_ended else AdaptiveRule)(settings, on_gpu)
 
 
@@ -171,25 +166,3 @@ class AdaptiveRule(SizingRule):
         s = self._settings
         room = 2 * batch.total_secs <= s.max_gpu_ms_per_batch / 1e3
         return room and self._noisy_windows > s.batch_window_size
-
-
-class FullSpeedRule(AdaptiveRule):
-    """For host code: keeps only the batches that met the machine's full speed, for as long as it may wait.
-
-    A shared core may have that speed for a few milliseconds at a time, which no whole round fits into. The
-    choice goes by the reference loop alone, so it does not favour the callable's own quick calls.
-    """
-
-    def __init__(self, settings: Settings, most_reference_secs: float) -> None:
-        super().__init__(settings, on_gpu=False)
-        self._most_reference_secs = most_reference_secs
-
-    def add(self, batch: Batch, wall_secs: float, elapsed_secs: float) -> None:
-        may_wait = elapsed_secs < _FULL_SPEED_PATIENCE_SECS and self._secs_left(elapsed_secs) > 0
-        slow = (batch.reference_secs or 0.0) > self._most_reference_secs
-        # A batch that is too small only sizes the next, which it can do at any speed.
-        if not (slow and may_wait) or self._too_small(batch, wall_secs):
-            super().add(batch, wall_secs, elapsed_secs)
-
-    def _longer_would_help(self, batch: Batch) -> bool:
-        return False  # Longer batches would fit into fewer spells of full speed.

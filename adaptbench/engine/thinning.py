@@ -75,5 +75,4 @@ def joined(batches: Sequence[Batch]) -> ThinBatch:
         all_extremes=(min(least for least, _ in ends), max(most for _, most in ends)),
     )
     whole.samples = [sample for batch in batches for sample in batch.samples]
-    whole.best_reference_secs = min(filter(None, (b.best_reference_secs for b in batches)), default=None)
     return whole

@@ -1,29 +1,41 @@
-"""From what the workers answered to the parts of a run's record, for `run` and `diff` alike."""
+"""From what the workers answered to the parts of a run's record."""
 
 import os
 from pathlib import Path
 from typing import Any
 
-from adaptbench.record.context import build_context
-from adaptbench.record.context_model import ContextRecord
+from adaptbench.record.context import add_builds, build_context
+from adaptbench.record.context_model import ContextRecord, GpuRecord
 from adaptbench.record.entry import entry
 from adaptbench.record.model import Identity, Kind
+from adaptbench.record.sources import add_sources
 from adaptbench.settings import Settings
-from adaptbench.workers.messages import Attempt, Gpu, Inventory, Item
+from adaptbench.sources.inventory import Inventory
+from adaptbench.workers.jobs import Case, Failed, Measured, Outcome, Skipped
 
 
-def context_of(settings: Settings, planned: Inventory, gpus: list[Gpu], folder: Path | None) -> ContextRecord:
+def context_of(
+    settings: Settings, planned: Inventory, gpus: list[GpuRecord], folder: Path | None
+) -> ContextRecord:
     return build_context(
         settings,
         custom_settings=planned.custom_settings,
         gpus=gpus,
-        algorithms=(item.meta["algo"] for item in planned.specializations),
-        count=len(planned.specializations),
-        packages=planned.packages,
-        builds=planned.builds,
-        sources=planned.sources,
+        algorithms=(case.meta["algo"] for case in planned.cases),
+        count=len(planned.cases),
+        packages=planned.code.packages,
+        builds=planned.code.builds,
+        sources=planned.code.sources,
         folder=folder,
     )
+
+
+def add_code(context: ContextRecord, outcome: Outcome) -> None:
+    if outcome.code is not None:
+        context["environment"]["packages"] |= outcome.code.packages
+        add_builds(context, outcome.code.builds)
+        if not isinstance(outcome, Failed):  # What only a failure has loaded may be mended before --resume.
+            add_sources(context, outcome.code.sources)
 
 
 def repository_of(paths: list[Path]) -> Path | None:
@@ -31,16 +43,15 @@ def repository_of(paths: list[Path]) -> Path | None:
     return None if not paths else paths[0] if os.path.isdir(paths[0]) else paths[0].parent
 
 
-def entry_of(item: Item, attempt: Attempt, run_settings: Settings) -> tuple[Kind, Any]:
-    if attempt.error is not None:
-        return "failures", {**identity(item), "error": attempt.error, "traceback": attempt.traceback}
-    if attempt.body is None:
-        return "skipped", {**identity(item), "reason": attempt.skip_reason}
-    settings = item.settings.differences(run_settings)
-    return "specializations", entry(
-        attempt.body, **identity(item), tags=item.tags, baseline=item.baseline, settings=settings
-    )
-
-
-def identity(item: Item) -> Identity:
-    return {"index": item.index, "name": item.name, "meta": item.meta}
+def entry_of(case: Case, outcome: Outcome, run_settings: Settings) -> tuple[Kind, Any]:
+    identity: Identity = {"index": case.index, "name": case.name, "meta": case.meta}
+    if isinstance(outcome, Failed):
+        return "failures", {**identity, "error": outcome.error, "traceback": outcome.traceback}
+    if isinstance(outcome, Skipped):
+        return "skipped", {**identity, "reason": outcome.reason}
+    assert isinstance(outcome, Measured)
+    settings = case.settings.differences(run_settings)
+    made = entry(outcome.body, **identity, tags=case.tags, baseline=case.baseline, settings=settings)
+    if case.tie_threshold_percent is not None:  # so that the saved search gives the same ties
+        made["tie_threshold_percent"] = case.tie_threshold_percent
+    return "specializations", made

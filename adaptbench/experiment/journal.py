@@ -1,4 +1,4 @@
-"""The file beside a running run's results that holds what they lack so far.
+"""The file beside a running run's results that holds what they lack so far: results, and rounds.
 
 Rewriting a large results file after every specialization would cost quadratic time, while appending a line
 here costs the same every time. A line is a CRC, a space and a JSON object, so a torn one is known as such.
@@ -10,11 +10,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
 from adaptbench.errors import UsageError
+from adaptbench.experiment.history import marked_unfinished, pool
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.entry import entries_of
 from adaptbench.record.io.checksum import checksum
@@ -22,6 +23,13 @@ from adaptbench.record.io.document import signed
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.guard import busy, journal_path
 from adaptbench.record.model import Entry, Kind, RunRecord
+from adaptbench.workers.jobs import RoundKind
+
+
+class RoundMark(TypedDict):
+    kind: RoundKind
+    number: int
+    process: int
 
 
 class Journal:
@@ -44,11 +52,24 @@ class Journal:
             pass  # Some cluster file systems have no locks.
 
     def append(
-        self, run_id: str, kind: Kind, entry: Entry, host_secs: float, context: ContextRecord | None
+        self,
+        run_id: str,
+        kind: Kind,
+        entry: Entry,
+        host_secs: float,
+        context: ContextRecord | None,
+        round: RoundMark | None = None,
     ) -> None:
-        """Add one finished specialization, and the run's context if that has changed."""
+        """Add a finished specialization or one round of it, and the run's context if that has changed."""
         text = dumps(
-            {"run_id": run_id, "kind": kind, "entry": entry, "host_secs": host_secs, "context": context}
+            {
+                "run_id": run_id,
+                "kind": kind,
+                "entry": entry,
+                "host_secs": host_secs,
+                "context": context,
+                "round": round,
+            }
         )
         line = memoryview(b"%08x %s\n" % (zlib.crc32(text), text))
         try:
@@ -83,11 +104,30 @@ def recover(path: str | os.PathLike[str], document: RunRecord) -> RunRecord:
     if not records:
         return document
     context = next((r["context"] for r in reversed(records) if r["context"]), document["context"])
-    entries = [*entries_of(document), *((record["kind"], record["entry"]) for record in records)]
+    entries = [*entries_of(document), *_entries(records)]
     recovered = signed(context, entries, complete=False, host_secs=records[-1]["host_secs"])
     if checksum(document) != (stated := document["context"]["adaptbench"]["checksum"]):
         recovered["context"]["adaptbench"]["checksum"] = stated
     return document | recovered
+
+
+def _entries(records: list[dict[str, Any]]) -> Iterator[tuple[Kind, Entry]]:
+    """The finished ones, and then what the rounds of each of the others add up to."""
+    unfinished: dict[str, list[dict[str, Any]]] = {}
+    for record in records:
+        name, mark = record["entry"]["name"], record.get("round")
+        if mark is None or mark["number"] == 0:  # It may have begun again, on another machine.
+            unfinished.pop(name, None)
+        if mark is None:
+            yield record["kind"], record["entry"]
+        else:
+            unfinished.setdefault(name, []).append(record)
+    for rounds in unfinished.values():
+        kinds, processes = ([record["round"][key] for record in rounds] for key in ("kind", "process"))
+        yield (
+            "specializations",
+            marked_unfinished(pool(kinds, [record["entry"] for record in rounds], processes)),
+        )
 
 
 def _read(journal: Path) -> Iterator[dict[str, Any]]:

@@ -10,15 +10,16 @@ import orjson
 from adaptbench.errors import UsageError
 from adaptbench.experiment.saved import open_run
 from adaptbench.experiment.store import Store
+from adaptbench.experiment.unsettled import unsettled
 from adaptbench.record import sources
 from adaptbench.record.context import add_builds, shared_settings
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.model import ResultRecord, SkipRecord
 from adaptbench.record.shapes import shape_keys
-from adaptbench.runner.tuning.resuming import unsettled
-from adaptbench.settings import deciding
-from adaptbench.workers.messages import Inventory, Item
+from adaptbench.settings import settings_that_must_match
+from adaptbench.sources.inventory import Inventory
+from adaptbench.workers.jobs import Case
 
 _ALLOW_MIXING = "ADAPTBENCH_RESUME_CHANGED_CODE"
 
@@ -44,26 +45,26 @@ def take_over(
     if cause := _unlike(earlier.context, _as_saved(context)):
         raise refusal(cause)
 
-    items = {_as_saved(item.name): item for item in inventory.specializations}
+    cases = {_as_saved(case.name): case for case in inventory.cases}
     finished: list[ResultRecord | SkipRecord] = [
         *earlier.record["specializations"],
         *earlier.record["skipped"],
     ]
     for entry in finished:
-        if entry["name"] not in items:
+        if entry["name"] not in cases:
             raise refusal(f"it holds {entry['name']}, which is no longer selected")
-        entry["index"] = items[entry["name"]].index
+        entry["index"] = cases[entry["name"]].index
     for result in earlier.record["specializations"]:
-        item = items[result["name"]]
-        if (made_by := _command(result["tags"])) != _command(item.tags):
-            raise refusal(f"it was made by {made_by}, and this is {_command(item.tags)}")
-        if cause := _measured_otherwise(result, earlier.context, item):
+        case = cases[result["name"]]
+        if (made_by := _command(result["tags"])) != _command(case.tags):
+            raise refusal(f"it was made by {made_by}, and this is {_command(case.tags)}")
+        if cause := _measured_otherwise(result, earlier.context, case):
             raise refusal(f"for {result['name']}, {cause}")
-        result["baseline"] = item.baseline
+        result["baseline"] = case.baseline
         store.keep("specializations", result)
     for skip in earlier.record["skipped"]:
         store.keep("skipped", skip)
-    done = {entry["index"] for entry in finished} - {items[name].index for name in unsettled(earlier)}
+    done = {entry["index"] for entry in finished} - {cases[name].index for name in unsettled(earlier)}
 
     notes = _notes(earlier.context, context)
     if not finished:
@@ -107,14 +108,14 @@ def _changed_code(was: ContextRecord, now: ContextRecord) -> list[str]:
     return sources.changed(was["environment"].get("sources", {}), now["environment"].get("sources", {}))
 
 
-def _measured_otherwise(result: ResultRecord, context: ContextRecord, item: Item) -> str:
+def _measured_otherwise(result: ResultRecord, context: ContextRecord, case: Case) -> str:
     """A benchmark's own settings may have changed too."""
-    was = deciding(context["settings"] | result["settings"]) | {"device": result["device"]}
-    now = _as_saved(item.settings.as_record() | {"device": item.device})
+    was = settings_that_must_match(context["settings"] | result["settings"]) | {"device": result["device"]}
+    now = _as_saved(case.settings.as_record() | {"device": case.device})
     del now["repeat"]  # It is the whole run's, and is recorded in its own way.
     if result["method"]["buffer_sets"] is not None:  # With buffers=, they rotate unless a cache is given.
         was["cache"] = "rotate" if result["method"]["cache"] == "rotate" else was.get("cache")
-        now["cache"] = now["cache"] if "cache" in item.settings.given else "rotate"
+        now["cache"] = now["cache"] if "cache" in case.settings.given else "rotate"
     return _changes(was, now)
 
 

@@ -1,8 +1,10 @@
 """A run's results while it runs: on disk at once, never half written, at linear cost."""
 
 import time
+from collections.abc import Callable
 
-from adaptbench.experiment.journal import Journal
+from adaptbench.experiment.history import is_unfinished
+from adaptbench.experiment.journal import Journal, RoundMark
 from adaptbench.experiment.outputs import Outputs
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.document import Document
@@ -27,10 +29,16 @@ class Store:
 
     context: ContextRecord
 
-    def __init__(self, outputs: Outputs, indent: int) -> None:
+    def __init__(
+        self, outputs: Outputs, indent: int, as_csv: Callable[[RunView], bytes] | None = None
+    ) -> None:
         self.started = False
         self._outputs, self._document = outputs, Document(indent)
-        self._complete = False
+        self._as_csv = as_csv
+        self.finished: set[str] = set()  # the names whose entries have all their rounds
+        self._open: set[str] = set()  # those whose rounds only the journal has
+        self._complete = self._has_measured = False
+        self._is_saved = True
         self._next_rewrite = 0.0
         self._saved_context = b""
         self._journal = Journal(outputs.json.file) if outputs.json.file else None
@@ -41,6 +49,7 @@ class Store:
     def keep(self, kind: Kind, entry: Entry) -> None:
         """Take an entry over from an earlier run, before `start`."""
         self._document.add(kind, entry)
+        (self.finished.discard if is_unfinished(entry) else self.finished.add)(entry["name"])
 
     def start(self, context: ContextRecord, earlier_secs: float = 0.0) -> None:
         self.context = context
@@ -49,15 +58,24 @@ class Store:
         self.started = True
 
     def add(self, kind: Kind, entry: Entry) -> None:
-        """When this returns, the entry is on disk."""
+        """When this returns, the entry is in the journal. `save_if_due` takes it to the file."""
         self.keep(kind, entry)
-        if self._journal is not None:
-            context = dumps(self.context)
-            changed = self.context if context != self._saved_context else None
-            self._journal.append(self.context["adaptbench"]["run_id"], kind, entry, self._secs(), changed)
-            self._saved_context = context
+        self._append(kind, entry)
+        self._open.discard(entry["name"])
+        self._is_saved = False
+
+    def add_round(self, entry: Entry, mark: RoundMark) -> None:
+        """One round, as if it were the whole result. When this returns, a kill cannot lose it."""
+        self._append("specializations", entry, mark)
+        self._open.add(entry["name"])
+        if not self._has_measured:  # A journal counts only beside the file of its own run.
+            self._has_measured = True
+            self._rewrite(final=False)
+
+    def save_if_due(self) -> None:
+        """Call it between rounds. Results finish in bursts, and each burst then costs one rewriting."""
         small = len(self) <= _SMALL_COUNT and self._document.bytes_added <= _SMALL_BYTES
-        if small or time.monotonic() >= self._next_rewrite:
+        if not self._is_saved and (small or time.monotonic() >= self._next_rewrite):
             self._rewrite(final=False)
 
     def finish(self, *, complete: bool) -> None:
@@ -73,23 +91,31 @@ class Store:
         outline = self._document.outline(self.context, complete=self._complete, host_secs=self._secs())
         return RunView(outline, mixed_code(self.context, "This run"))
 
+    def _append(self, kind: Kind, entry: Entry, mark: RoundMark | None = None) -> None:
+        if self._journal is not None:
+            context = dumps(self.context)
+            changed = self.context if context != self._saved_context else None
+            self._journal.append(
+                self.context["adaptbench"]["run_id"], kind, entry, self._secs(), changed, mark
+            )
+            self._saved_context = context
+
     def _rewrite(self, *, final: bool) -> None:
         began = time.monotonic()
         json, csv = self._outputs.json, self._outputs.csv
         if self._is_due(json, final):
             json.write(self._document.encode(self.context, complete=self._complete, host_secs=self._secs()))
-            if self._journal is not None:
+            if self._journal is not None and (self._complete or not self._open):
                 self._journal.clear()
-        if csv is not None and self._is_due(csv, final):
-            from adaptbench.reports.exporters.csv import export
-
-            csv.write(export(self.run()))
+        if csv is not None and self._as_csv is not None and self._is_due(csv, final):
+            csv.write(self._as_csv(self.run()))
+        self._is_saved = True
         self._next_rewrite = began + (time.monotonic() - began) / _REWRITE_SHARE
 
     def _is_due(self, output: Output, final: bool) -> bool:
         if output.file is None:
             return final  # A stream is written once.
-        return bool(len(self) or self._complete) or output not in self._outputs.earlier
+        return bool(len(self) or self._has_measured or self._complete) or output not in self._outputs.earlier
 
     def _secs(self) -> float:
         return time.monotonic() - self._began

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from typing import Any
 
 from adaptbench.backends import Backend
@@ -17,21 +16,14 @@ from adaptbench.engine.stopping import Rule, choose_rule
 from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import UsageError
 from adaptbench.frameworks.dynamo import FallbackWatch
-from adaptbench.measuring.correction import share_correction
+from adaptbench.measuring.correction import SharedCorrection
 from adaptbench.measuring.counts import Counts
 from adaptbench.record.entry import rates
 from adaptbench.record.model import MeasurementRecord
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
-_BRIEF = {"min_secs": 0.0, "batch_window_size": 5, "min_gpu_ms_per_batch": 0.03, "noise_timeout_secs": 1.0}
 _NO_CALLS_TO_COUNT = "Counters need calls of their own, which --launches rules out. Use --min-launches."
-
-
-def brief(settings: Settings) -> Settings:
-    """For a round that is one of many, or that must be quick. What the user chose stays."""
-    changes: dict[str, Any] = {name: value for name, value in _BRIEF.items() if name not in settings.given}
-    return replace(settings, **changes)
 
 
 class Round:
@@ -47,6 +39,7 @@ class Round:
         rule: Rule | None = None,
         extras: bool = True,
         arguments: tuple[object, ...] = (),
+        correction: SharedCorrection | None = None,
     ) -> None:
         if task.backward and backend.card and settings.timer == "graph":
             raise UsageError(
@@ -54,6 +47,7 @@ class Round:
                 "pass before it. Use --timer events."
             )
         self._backend, self._settings, self._extras = backend, settings, extras
+        self._correction = correction
         self.bound = BoundCallable(task, settings, backend.cache_bytes)
         if arguments:
             self.bound.use([arguments])
@@ -78,7 +72,8 @@ class Round:
         self.conclude()
 
     def conclude(self) -> None:
-        share_correction(self.executor.batches, self.executor.timer.method)
+        if self._correction is not None:
+            self._correction.apply(self.executor.batches, self.executor.timer.method)
         self.executor.conclude(self._passes() if self._extras else ())
 
     def record(self, counts: Counts) -> MeasurementRecord:

@@ -15,7 +15,7 @@ from adaptbench.settings import Settings
 from adaptbench.suite.naming import encodable
 
 
-class Skipped(BaseException):
+class Skip(BaseException):
     """Raised by `State.skip`. It is no Exception, so that a benchmark's own handlers let it through."""
 
 
@@ -89,7 +89,7 @@ class State:
 
     def skip(self, reason: str) -> NoReturn:
         """Leave the benchmark, and list this specialization as skipped."""
-        raise Skipped(str(reason))
+        raise Skip(str(reason))
 
     def run(
         self,

@@ -86,9 +86,7 @@ class Fixture:
                 _run_once(task)
                 self._pending.append(("skipped", identity | {"reason": SHARED}))
                 return cast(Result, NoFigure())
-            outcome = execute(
-                benchmark, name=identity["name"], device=device, settings=resolved, has_set_up=True
-            )
+            body = execute(benchmark, name=identity["name"], device=device, settings=resolved)
         except BaseException as error:
             error.with_traceback(without_our_frames(error.__traceback__))
             if isinstance(error, UsageError | NoGpuError) or not isinstance(error, Exception):
@@ -98,8 +96,8 @@ class Fixture:
             self._pending.append(("failures", identity | {"error": cause, "traceback": None}))
             raise
 
-        assert outcome.body is not None
-        result = Result(entry(outcome.body, **identity, settings=resolved.differences(resolve(layer))))
+        assert body is not None
+        result = Result(entry(body, **identity, settings=resolved.differences(resolve(layer))))
         self._pending.append(("specializations", result.record))
         if resolved.strict and result.warnings:
             raise MeasurementError(f"strict is set, and there is a warning. {result.warnings[0]}")

@@ -14,7 +14,7 @@ from typing import Any, Final
 
 from adaptbench.record.context_model import BuildRecord, ContextRecord, GpuRecord, Hardware, LockFile
 from adaptbench.record.sources import Digests, add_sources
-from adaptbench.settings import DECLARATIONS, Settings, deciding
+from adaptbench.settings import DECLARATIONS, Settings, settings_that_must_match
 from adaptbench.version import __version__
 
 FORMAT_VERSION: Final = 1
@@ -160,7 +160,7 @@ def shared_settings(context: ContextRecord) -> dict[str, Any]:
 
     Giving a setting its default value counts too: `--cache read` keeps `buffers=` from rotating.
     """
-    shared = deciding(context["settings"])
+    shared = settings_that_must_match(context["settings"])
     if (adaptive := context.get("adaptive_settings")) is not None:
         for name in (name for name, declared in DECLARATIONS.items() if declared.adapts):
             shared[f"the choice of {name}"] = "automatic" if name in adaptive else "given"

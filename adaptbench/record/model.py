@@ -171,6 +171,7 @@ class RepeatsRecord(TypedDict):
     rounds: NotRequired[Annotated[Count | None, about("The short measurements that were pooled.")]]
     medians_secs: Annotated[list[NonNegative], about("One for each process.")]
     round_medians_secs: NotRequired[Annotated[list[list[NonNegative]], about("Each process's rounds.")]]
+    degrees_of_freedom: NotRequired[Annotated[NonNegative | None, about("Of the error behind ci95.")]]
 
 
 class WarningRecord(TypedDict):

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from adaptbench.analysis.change import ratio
 from adaptbench.analysis.standings import Standing
-from adaptbench.analysis.verdict import ratio
 from adaptbench.record.result import ResultView
 from adaptbench.text import counted, plain
 from adaptbench.units import format_time

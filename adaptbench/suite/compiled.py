@@ -1,7 +1,7 @@
 """The benchmarks of C++ files and of libraries, declared by the decorator's rules."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,15 +13,15 @@ from adaptbench.settings import Settings
 from adaptbench.suite.benchmark import Benchmark, declare
 
 
-def load_all(files: Mapping[Path, Path], settings: Settings) -> dict[Path, list[Benchmark]]:
-    """`files` gives each absolute path as the user wrote it. The sources are built side by side."""
-    sources = [file for file, shown in files.items() if shown.suffix == ".cu"]
-    for folder in settings.include_dir if sources else ():
+def load(file: Path, shown: Path, settings: Settings, built_with: Sequence[Path]) -> list[Benchmark]:
+    if shown.suffix != ".cu":
+        return _declare(Loaded(file, shown))
+    for folder in settings.include_dir:
         if not os.path.isdir(folder):
             raise UsageError(f"--include-dir {folder}: no such folder.")
     flags = [f"-I{os.path.abspath(folder)}" for folder in settings.include_dir]
-    built = dict(zip(sources, build_all(sources, flags + split_flags(settings.nvcc_flags)), strict=True))
-    return {file: _declare(Loaded(built.get(file, file), shown)) for file, shown in files.items()}
+    built, *_ = build_all([file, *built_with], flags + split_flags(settings.nvcc_flags))
+    return _declare(Loaded(built, shown))
 
 
 def _declare(library: Loaded) -> list[Benchmark]:

@@ -1,4 +1,4 @@
-"""From files and folders to the benchmarks in them."""
+"""From folders to benchmark files, and from a file to its benchmarks."""
 
 import os
 import re
@@ -21,43 +21,15 @@ _NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
 _importer = Importer()  # one for the process, as sys.modules is
 
 
-def discover(paths: Sequence[Path], settings: Settings | None = None) -> list[Benchmark]:
-    """Load the files, and the folders' bench_*.py and bench_*.cu. Return their benchmarks in order."""
-    # Every path is checked, and C++ is built, before any is imported: that may change the current folder.
-    files = [{file.resolve(): file for file in files_in(Path(path))} for path in paths]
-    compiled: dict[Path, list[Benchmark]] = {}
-    if others := {file: shown for group in files for file, shown in group.items() if shown.suffix != ".py"}:
-        from adaptbench.suite.compiled import load_all
+def benchmarks_in(
+    file: Path, shown: Path, settings: Settings, built_with: Sequence[Path] = ()
+) -> list[Benchmark]:
+    """Load a file, given in full and as the user wrote it. Other C++ files may be built beside it."""
+    if shown.suffix == ".py":
+        return [replace(b, enter=partial(_importer.enter, file)) for b in declared_in(_load(file, shown))]
+    from adaptbench.suite.compiled import load
 
-        compiled = load_all(others, settings or Settings())
-    found: dict[Benchmark, Path] = {}
-    modules: dict[Path, ModuleType] = {}
-
-    def declared(file: Path) -> list[Benchmark]:
-        return compiled[file] if file in compiled else declared_in(modules[file])
-
-    for path, group in zip(paths, files, strict=True):
-        for file, shown in group.items():
-            if file not in modules and file not in compiled:
-                modules[file] = _load(file, shown)
-            for benchmark in declared(file):
-                found.setdefault(benchmark, file)
-        if not any(map(declared, group)):
-            how = "ADAPTBENCH(function)" if group.keys() <= compiled.keys() else "@adaptbench.benchmark"
-            raise UsageError(f"{path} has no benchmarks. Declare one with {how}.")
-
-    by_name: dict[str, Benchmark] = {}
-    for benchmark in found:
-        first = by_name.setdefault(benchmark.name, benchmark)
-        if first is not benchmark:
-            raise UsageError(
-                f"Duplicate name: two benchmarks are called {benchmark.name}, at {first.location} and "
-                f"{benchmark.location}. Rename one, or give it name=."
-            )
-    return [
-        benchmark if file in compiled else replace(benchmark, enter=partial(_importer.enter, file))
-        for benchmark, file in found.items()
-    ]
+    return [replace(b, home=str(file)) for b in load(file, shown, settings, built_with)]
 
 
 def files_in(path: Path) -> list[Path]:

@@ -1,7 +1,7 @@
 """The options that benchmarks declare for themselves. A default's type decides how a value is parsed."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
@@ -24,17 +24,7 @@ _TRUTH = {
 _WANTED = {bool: "true or false", int: "a whole number of up to 64 bits", float: "a finite number"}
 _SWITCHES = [f"no_{name}" for name, declared in DECLARATIONS.items() if not declared.metavar]
 _OUTPUT_FLAGS = ("-o", "--out", "--output")  # as the other commands spell it
-# The first release's settings. This never grows: programs may have options with any other name.
-_RESERVED = """
-    filter tag axis shard size seed preset cache hot timer regime correction sync stream_blocking_timeout_secs
-    warmup_launches warmup_secs noise_tolerance_percent batch_window_size min_gpu_ms_per_batch
-    max_gpu_ms_per_batch min_secs min_launches noise_timeout_secs launches timeout_secs min_gpu_temp
-    max_gpu_temp max_warming_secs max_cooling_secs cooldown_secs output_batches energy json_out csv_out
-    spaces_per_indent strict dry repeat resume devices lock_clocks in_process profile
-""".split()  # noqa: SIM905
-# These settings leave their flag to a benchmark's option of the same name; see cli/own_options.py.
-YIELDING = {name for name in (*DECLARATIONS, *_SWITCHES) if name.removeprefix("no_") not in _RESERVED}
-_TAKEN = {*DECLARATIONS, *_SWITCHES, "help"} - YIELDING
+_TAKEN = {*DECLARATIONS, *_SWITCHES, "help"}
 
 
 def declare_options(options: object) -> Options:
@@ -95,22 +85,6 @@ def custom_settings(resolved: Mapping[str, Options]) -> Options:
     return record
 
 
-def claimed(names: Iterable[str], record: Mapping[str, object]) -> set[str]:
-    """Those of these flags' names that stand for an option in a record from `custom_settings`."""
-    options = {key.rpartition(".")[2] for key in record}
-    return {name for name in names if options & {name, name.removeprefix("no_")}}
-
-
-def refuse_hidden(flags: Mapping[str, Any], record: Mapping[str, object]) -> None:
-    """A flag that was meant for a benchmark must never be taken for a setting."""
-    given = (f"no_{name}" if value is False else name for name, value in flags.items())
-    for name in sorted(claimed(YIELDING.intersection(given), record)):
-        raise UsageError(
-            f"{_flag(name)} is both a benchmark's option and a setting. Give the one that you mean in "
-            "[tool.adaptbench.options] or [tool.adaptbench]."
-        )
-
-
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -128,7 +102,7 @@ def _read_flags(words: Sequence[str], defaults: Options) -> dict[str, str]:
         if name not in defaults and not equals and isinstance(defaults.get(negated), bool):
             flags[negated] = "false"
         elif name not in defaults:
-            if name in YIELDING and flag == _flag(name):
+            if name in _TAKEN and flag == _flag(name):
                 raise UsageError(f"{flag} is a flag of adaptbench run that this command does not take.")
             near = did_you_mean(flag, map(_flag, [*DECLARATIONS, *_SWITCHES, *defaults]))
             if flag in _OUTPUT_FLAGS:

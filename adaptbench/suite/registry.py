@@ -1,6 +1,8 @@
 """Where declared benchmarks are kept: on the module whose top-level code declared them."""
 
+import os
 import sys
+from dataclasses import replace
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -15,7 +17,7 @@ def register(benchmark: Benchmark) -> None:
     declared: list[Benchmark] = namespace.setdefault(_KEY, [])
     if namespace.get("__name__") == "__main__":
         declared[:] = [other for other in declared if other.name != benchmark.name]
-    declared.append(benchmark)
+    declared.append(replace(benchmark, home=os.path.realpath(namespace.get("__file__") or "")))
 
 
 def declared_in(module: ModuleType) -> list[Benchmark]:

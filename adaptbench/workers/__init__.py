@@ -1,1 +1,1 @@
-"""The processes that run users' code, and their messages."""
+"""Where a round is measured: in this process, or in a child that is forked for it."""

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Collection
 from contextlib import suppress
 
+import psutil
+
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
-_PF_EXITING = 4
 
 
 def adopt_orphans(adopt: bool = True) -> None:
@@ -21,34 +22,38 @@ def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def children() -> set[int]:
-    return {pid for pid, parent in _parents().items() if parent == os.getpid()}
-
-
-def descendants() -> set[int]:
-    parents, found, generation = _parents(), set(), {os.getpid()}
-    while generation := {pid for pid, parent in parents.items() if parent in generation}:
-        found |= generation
-    return found
-
-
-def threads(pid: int) -> list[str]:
-    """The folders in /proc of a process's threads."""
+def children(*, recursive: bool = False) -> set[int]:
     try:
-        return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
-    except OSError:
-        return []
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:  # There is none, which spares a look at every process of the machine.
+        return set()
+    except AttributeError:  # macOS
+        pass
+    return {child.pid for child in psutil.Process().children(recursive)}
 
 
-def is_busy(thread: str) -> bool:
+def threads(pid: int) -> set[int]:
+    try:
+        return {thread.id for thread in psutil.Process(pid).threads()}
+    except psutil.Error:
+        return set()
+
+
+def status(pid: int) -> str:
+    """Of a process or, on Linux, of a thread."""
+    try:
+        return psutil.Process(pid).status()
+    except psutil.Error:
+        return psutil.STATUS_DEAD
+
+
+def is_busy(thread: int) -> bool:
     """Whether it is on a CPU, or waits for one or for the disk."""
-    return _status(thread)[:1] in ([b"R"], [b"D"])
+    return status(thread) in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
-def has_ended(thread: str) -> bool:
-    """One that has been joined stays in /proc until the kernel has had the time to clear it away."""
-    status = _status(thread)
-    return not status or bool(int(status[6]) & _PF_EXITING)
+def has_ended(pid: int) -> bool:
+    return status(pid) in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE)
 
 
 def kill_children(spared: Collection[int] = ()) -> None:
@@ -63,27 +68,6 @@ def kill_children(spared: Collection[int] = ()) -> None:
         for pid in victims - spared:
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)
-
-
-def _parents() -> dict[int, int]:
-    """Each process's parent. Empty if this one has no child, which spares a walk through all of /proc."""
-    if sys.platform != "linux":
-        return {}
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-        pids = filter(str.isdigit, os.listdir("/proc"))
-    except (ChildProcessError, FileNotFoundError):
-        return {}
-    return {int(pid): int(status[1]) for pid in pids if (status := _status(f"/proc/{pid}"))}
-
-
-def _status(folder: str) -> list[bytes]:
-    """The state, the parent and so on; nothing once it has gone."""
-    try:
-        with open(f"{folder}/stat", "rb") as status:
-            return status.read().rpartition(b")")[2].split()  # The name, in brackets, may hold anything.
-    except OSError:
-        return []
 
 
 def _prctl(option: int, value: int) -> None:

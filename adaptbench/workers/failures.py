@@ -2,19 +2,16 @@
 
 import traceback
 
-from adaptbench.backends.cuda.compile.queue import Deferred
 from adaptbench.errors import AdaptbenchError, BandError
 from adaptbench.suite.tracebacks import user_traceback
-from adaptbench.workers.messages import OUT_OF_MEMORY, Attempt
+from adaptbench.workers.jobs import OUT_OF_MEMORY, Failed
 
-_LONGEST_TEXT = 20_000
+_LONGEST_TEXT = 20_000  # room for a compiler's log, but not for an array that an error has printed
 
 
-def attempt_ended_by(error: BaseException) -> Attempt:
-    if isinstance(error, Deferred):
-        return Attempt(deferred=True)
+def failure_from(error: BaseException) -> Failed:
     cause, stack = cause_of(error), user_traceback(error)
-    return Attempt(
+    return Failed(
         error=_shorten(cause),
         traceback=stack and _shorten(stack),
         band_failed=isinstance(error, BandError),

@@ -5,27 +5,21 @@ The rest is asked of the process that measures, which also sees what the benchma
 """
 
 import os
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 from adaptbench.errors import NoGpuError, UsageError
+from adaptbench.record.context_model import GpuRecord
 from adaptbench.settings import Settings
-from adaptbench.workers.messages import Gpu
-
-if TYPE_CHECKING:
-    from adaptbench.suite.plan import Plan
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
-_FOR_HOST_CODE = ' To time host code, give it device="cpu", or .device("cpu") in C++. --filter leaves it out.'
 
-
-def chosen_gpus(settings: Settings) -> list[Gpu]:
+def chosen_gpus(settings: Settings) -> list[GpuRecord]:
     """The GPUs that --devices names, a worker each; none if it was not given."""
     if settings.devices is None:
         return []
     try:
-        visible = _visible("--devices")
+        visible = _visible()
     except NoGpuError:
         if settings.dry:
             return []
@@ -39,9 +33,9 @@ def chosen_gpus(settings: Settings) -> list[Gpu]:
     return [visible[ordinal] for ordinal in ordinals]
 
 
-def variables_for(gpu: Gpu) -> dict[str, str]:
+def variables_for(gpu: GpuRecord) -> dict[str, str]:
     """The environment in which this GPU is device 0."""
-    uuids = [visible["uuid"] for visible in _visible("--devices")]
+    uuids = [visible["uuid"] for visible in _visible()]
     return variables_at(uuids.index(gpu["uuid"]))
 
 
@@ -67,41 +61,18 @@ def _entry(ordinal: int) -> str:
     return entries[ordinal].strip()
 
 
-def builtin_suite() -> tuple[Path, str | None]:
-    """The GPU's suite, or else the host's and the reason."""
-    from adaptbench.backends.cuda import info
-    from adaptbench.builtin import GPU_SUITE, HOST_SUITE
-
-    try:
-        info.visible_gpus()
-    except NoGpuError as error:
-        return HOST_SUITE, f"{' '.join(str(error).split()).rstrip('.')}. Using the built-in host suite."
-    return GPU_SUITE, None
-
-
-def survey(plan: "Plan") -> list[Gpu]:
-    """The visible GPUs, if the plan needs one. Raises if there is none, or it cannot serve the settings."""
-    on_gpu = [s for s in plan.specializations if s.device == "gpu"]
-    if plan.settings.dry:
-        try:
-            return _visible("") if on_gpu else []
-        except NoGpuError:
-            return []
-    if not on_gpu:
-        return _visible("--lock-clocks") if plan.settings.lock_clocks else []
-
+def survey(distinct_settings: Iterable[Settings]) -> list[GpuRecord]:
+    """The visible GPUs. Raises if there is none, or they cannot serve these settings."""
     from adaptbench.backends.cuda import info
 
-    gpus = _visible(f"The benchmark {on_gpu[0].meta['algo']}", _FOR_HOST_CODE)
-    for distinct in dict.fromkeys(s.settings for s in on_gpu):
-        info.preflight(distinct)
+    gpus = info.visible_gpus()
+    for settings in distinct_settings:
+        info.preflight(settings)
     return gpus
 
 
-def _visible(who: str, advice: str = "") -> list[Gpu]:
-    from adaptbench.backends.cuda import info
-
+def _visible() -> list[GpuRecord]:
     try:
-        return info.visible_gpus()
+        return survey([])
     except NoGpuError as error:
-        raise NoGpuError(f"{who} needs a GPU. {str(error).rstrip('.')}.{advice}") from None
+        raise NoGpuError(f"--devices needs a GPU. {str(error).rstrip('.')}.") from None

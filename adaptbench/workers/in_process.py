@@ -4,82 +4,71 @@ import ctypes
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, chdir, contextmanager, redirect_stdout
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager, redirect_stdout, suppress
+
+from msgspec.structs import replace
 
 from adaptbench.engine.progress import Listener
 from adaptbench.errors import MeasurementError
+from adaptbench.record.context_model import GpuRecord
 from adaptbench.settings import Settings
-from adaptbench.workers import descendants
+from adaptbench.workers import descendants, gpus
 from adaptbench.workers.interrupts import Interrupted, Interrupts
+from adaptbench.workers.jobs import Failed, Job, Outcome, Source
 from adaptbench.workers.limits import measuring_limit
-from adaptbench.workers.messages import Attempt, Gpu, Inventory, Item, RaceRound, Request
+from adaptbench.workers.messages import Opened
+from adaptbench.workers.watched import WatchedWorker
 
 
-class InProcess:
-    """A `Measurer` with no protection from crashes. Until it is closed, standard output is standard error.
+class InProcessWorker(WatchedWorker):
+    """It has no protection from crashes. Until it is closed, standard output is standard error.
 
     With `stdout_taken` it stays so, because users' threads and exit handlers can print at any time.
     """
 
-    start_secs = import_secs = 0.0
-    why_not_forked: str | None = "there is no worker"
-
-    def __init__(self, request: Request, interrupts: Interrupts, *, stdout_taken: bool) -> None:
-        self._request, self._interrupts, self._stdout_taken = request, interrupts, stdout_taken
-        self._undo = ExitStack()
+    def __init__(self, interrupts: Interrupts, *, stdout_taken: bool) -> None:
+        super().__init__()
+        self._interrupts, self._folder = interrupts, os.getcwd()
+        self._folders: dict[Source, str] = {}  # where each source's import has left the process
         self._fatal: str | None = None
-        self._spared = descendants.children()  # the children that are not the benchmarks'
-
-    def load(self) -> Inventory:
-        from adaptbench.workers.loaded_suite import LoadedSuite
-
+        self._undo = ExitStack()
         descendants.adopt_orphans()
         self._undo.callback(descendants.adopt_orphans, False)
-        self._undo.callback(descendants.kill_children, self._spared)
-        self._undo.enter_context(chdir(os.getcwd()))
-        self._undo.enter_context(_prints_diverted(for_good=self._stdout_taken))
-        self._workload = LoadedSuite(self._request)
-        return Inventory.decode(self._workload.describe())
+        self._undo.callback(descendants.kill_children, spared=descendants.children())
+        self._undo.enter_context(chdir(self._folder))
+        self._undo.enter_context(_prints_diverted(for_good=stdout_taken))
 
-    def survey(self) -> list[Gpu]:
-        return self._workload.survey()
+    def describe(self, source: Source, settings: Settings) -> Opened:
+        with chdir(self._folder):
+            declared = self.open(source).declared()
+            self._folders[source] = os.getcwd()
+        return Opened(declared, self.loaded_code())
 
-    def attempt(
-        self, item: Item, listener: Listener, round_number: int = 0, most_reference_secs: float | None = None
-    ) -> Attempt:
-        order = partial(self._workload.attempt, item.name, listener, round_number, most_reference_secs)
-        return self._measure(item, order)
+    def survey(self, source: Source, settings: list[Settings]) -> list[GpuRecord]:
+        return gpus.survey(settings)
 
-    def race(self, item: Item, listener: Listener, round: RaceRound) -> Attempt:
-        return self._measure(item, partial(self._workload.race, item.name, item.shape, listener, round))
-
-    def compile(self, secs: float) -> None:
-        self._workload.compile(secs)
-
-    def _measure(self, item: Item, order: Callable[[], Attempt]) -> Attempt:
-        if self._fatal is not None and item.device == "gpu":
-            return Attempt(
-                error=f"Not run: {self._fatal} ended the CUDA context, and there is no worker to replace."
+    def run(self, job: Job, listener: Listener) -> Outcome:
+        case = job.case
+        if self._fatal is not None and case.device == "gpu":
+            return Failed(
+                f"Not run: {self._fatal} ended the CUDA context, and there is no worker to replace."
             )
-        self._workload.prepare(item.device)
+        with suppress(Exception):  # The round will meet the same error, and report it.
+            self.open_device(case.device)
         try:
-            with _alarm(item.settings):
-                attempt = order()
+            with _alarm(case.settings), chdir(self._folders[case.source]):
+                outcome = super().run(job, listener)
         except MeasurementError as late:  # The alarm went off just before or after the benchmark's own code.
-            attempt = Attempt(error=str(late))
+            outcome = Failed(str(late))
         # The benchmark has caught an interrupt, or the user has quit the debugger.
-        if self._interrupts.happened or attempt.error == "bdb.BdbQuit":
+        if self._interrupts.happened or (isinstance(outcome, Failed) and outcome.error == "bdb.BdbQuit"):
             raise Interrupted
-        if attempt.needs_restart and item.device == "gpu":
+        if outcome.needs_restart and case.device == "gpu":
             from adaptbench.backends.cuda import info
 
-            self._fatal = None if info.context_is_usable() else item.name
-        return attempt
-
-    def restart(self) -> None:
-        """There is no worker to replace."""
+            self._fatal = None if info.context_is_usable() else case.name
+        return replace(outcome, needs_restart=False, is_replaceable=False)
 
     def close(self) -> None:
         self._undo.close()

@@ -1,9 +1,16 @@
-"""Questions for the CUDA driver that neither load nor start it."""
+"""The CUDA driver without the bindings. The questions here neither load nor start it."""
 
 import ctypes
 import os
+from contextlib import suppress
 
 _NOT_INITIALIZED = 3
+
+
+def initialize() -> None:
+    """Start the driver but open no context, which would take turns on the GPU with the process that measures."""
+    with suppress(OSError):
+        ctypes.CDLL("libcuda.so.1").cuInit(0)
 
 
 def is_initialized() -> bool:

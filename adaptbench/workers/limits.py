@@ -1,13 +1,11 @@
 """How long a worker is given."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from adaptbench.settings import Settings
-from adaptbench.workers.messages import Item
 
 # A short --timeout-secs is meant for kernels, not for a framework's import or CUDA's start.
 _LEAST_IMPORT_SECS = 60.0
-_LEAST_LATER_ROUND_SECS = 60.0
 _WAITS = (
     "warmup_secs",
     "min_secs",
@@ -49,11 +47,3 @@ def measuring_limit(settings: Settings) -> Limit:
         return Limit(settings.timeout_secs)
     waits = sum(getattr(settings, name) for name in _WAITS if name in settings.given)
     return Limit(settings.timeout_secs + waits, renewed=True)
-
-
-def with_later_round_limit(item: Item, first_round_secs: float) -> Item:
-    """A benchmark that hangs the second time in a process must not hold the run up for the whole default."""
-    if "timeout_secs" in item.settings.given:
-        return item
-    secs = max(_LEAST_LATER_ROUND_SECS, round(10 * first_round_secs))
-    return replace(item, settings=replace(item.settings, timeout_secs=secs))

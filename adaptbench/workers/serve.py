@@ -1,123 +1,140 @@
-"""The worker process: it imports the benchmarks, then measures those that the supervisor names.
+"""A process of ours, from the inside: it takes orders until the supervisor hangs up.
 
-Orders arrive pickled. Answers go back as JSON, which cannot make the supervisor import users' code.
+All are alike, and differ by what they are told. A fork server imports frameworks; a child of it imports one
+benchmark file; and a child of that measures. Each ends what its children have left running. Above the server
+stands a keeper that only waits, and does the same for it.
 """
 
 import faulthandler
-import json
 import math
 import os
+import signal
 import socket
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import Any, NoReturn, Self
+from typing import NoReturn
 
 from adaptbench.cpp import heartbeat
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.errors import AdaptbenchError, UsageError
-from adaptbench.record.io.encode import writable
+from adaptbench.workers import descendants, forking, gpus, libcuda
+from adaptbench.workers import messages as m
 from adaptbench.workers.crashes import DUMP_SIGNAL
-from adaptbench.workers.loaded_suite import LoadedSuite
-from adaptbench.workers.template import Template
+from adaptbench.workers.failures import cause_of
+from adaptbench.workers.jobs import Job
+from adaptbench.workers.watched import WatchedWorker
 
-_PROGRESS_INTERVAL_SECS = 0.1
+_PROGRESS_INTERVAL_SECS = 0.1  # Batches can take microseconds, and each message wakes the supervisor.
 
 
-def serve(channel: int, dump: int) -> None:
-    """In a new Python: import the benchmarks, then take orders, as the template or as a worker."""
+def main(channel: str, dump: str) -> None:
+    """The keeper, in a new Python."""
+    descendants.adopt_orphans()
+    if server := os.fork():
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # Schedulers signal all of a job.
+            signal.signal(number, signal.SIG_IGN)
+        os.close(int(channel))
+        os.waitpid(server, 0)
+        descendants.kill_children()
+        os._exit(0)
+    descendants.adopt_orphans()
     sys.argv = ["adaptbench"]
     if not os.environ.get("PYTHONBREAKPOINT"):  # It may name a remote debugger, which needs no terminal.
         sys.breakpointhook = _refuse_breakpoint
-    with _Supervisor(channel, dump) as supervisor:
-        template = Template()
-        request = supervisor.connection.recv()
-        suite = LoadedSuite(request)
-        supervisor.send(answer=suite.describe())
-        _take_orders(supervisor, suite, template)
-    template.leave()
+    _Process(int(channel), int(dump), WatchedWorker()).serve()
 
 
-def _take_orders(supervisor: "_Supervisor", suite: LoadedSuite, template: Template) -> None:
-    def serve_forked(channel: int, dump: int) -> None:
-        supervisor.connection.close()
-        with _Supervisor(channel, dump) as own:
-            _take_orders(own, suite, template)
-
-    while True:
-        answer: dict[str, Any] = {}
-        match supervisor.connection.recv():
-            case "be a template":
-                answer = {"obstacle": template.prepare(uses_gpu=suite.uses_gpu)}
-            case "fork":
-                answer = {"keeper": template.fork(supervisor.receive_descriptors(), serve_forked)}
-            case "survey":
-                answer = {"gpus": suite.survey()}
-            case "prepare", device:
-                answer = {"refusal": error} if (error := suite.prepare(device)) else {}
-            case "attempt", name, round_number, most_reference_secs:
-                listener = _throttled(supervisor.send)
-                answer = vars(suite.attempt(name, listener, round_number, most_reference_secs))
-            case "race", name, shape, round:
-                answer = vars(suite.race(name, shape, _throttled(supervisor.send), round))
-            case "compile", secs:
-                suite.compile(secs)
-        supervisor.send(answer=answer)
-
-
-class _Supervisor:
-    """This process's line to the supervisor. The block ends quietly when that hangs up."""
-
-    def __init__(self, channel: int, dump: int) -> None:
-        self._pid = os.getpid()
+class _Process:
+    def __init__(self, channel: int, dump: int, worker: WatchedWorker) -> None:
         for descriptor in (channel, dump):
             os.set_inheritable(descriptor, False)
+        self._pid, self._connection, self._worker = os.getpid(), Connection(channel), worker
+        self._forker = forking.Forker()
         _dump_stack_on_death(dump, self._pid)
-        self.connection = Connection(channel)
-        heartbeat.listen(lambda: self.send(building=True))
+        heartbeat.listen(lambda: self._send(m.Working()))
 
-    def __enter__(self) -> Self:
-        with suppress(ConnectionError):
-            self.send(pid=self._pid)
-        return self
+    def serve(self) -> NoReturn:
+        with suppress(EOFError, ConnectionError):
+            while True:
+                order = self._connection.recv()
+                try:
+                    answer = self._obey(order)
+                except AdaptbenchError as error:  # A round answers with its own.
+                    answer = m.Refused(str(error))
+                if answer is not None:
+                    self._send(answer)
+        self._forker.leave()
 
-    def __exit__(self, kind: object, error: BaseException | None, frames: object) -> bool:
-        if isinstance(
-            error, AdaptbenchError
-        ):  # from importing or the survey; an attempt answers with its own
-            with suppress(ConnectionError):
-                self.send(answer={"refusal": str(error)})
-        return isinstance(error, AdaptbenchError | EOFError | ConnectionError)
+    def _obey(self, order: m.Order) -> m.Answer | None:
+        worker = self._worker
+        match order:
+            case Job():
+                return worker.run(order, _throttled(self._send))
+            case m.Preload(modules, for_gpu):
+                for name in sorted(modules):
+                    with suppress(Exception):  # The user's file will meet the same error, at its own line.
+                        import_module(name)
+                forking.import_engine(for_gpu=for_gpu)
+                worker.loaded_code()  # now, so that each child need only look at what it has added
+                return m.Done(self._forker.obstacle())
+            case m.Open(source):
+                return m.Opened(worker.open(source).declared(), worker.loaded_code(), self._forker.obstacle())
+            case m.Fork():
+                return m.Forked(self._fork())
+            case m.Reap(pid, grace_secs):
+                return m.Reaped(self._forker.reap(pid, grace_secs))
+            case m.StartDriver():
+                libcuda.initialize()
+                return None
+            case m.Prepare(device):
+                try:
+                    worker.open_device(device)
+                except Exception as error:
+                    return m.Refused(cause_of(error))
+            case m.Survey(settings):
+                return m.Gpus(gpus.survey(settings))
+            case m.Compile(secs, settings):
+                worker.compile(secs, settings)
+        return m.Done()
 
-    def send(self, **message: Any) -> None:
-        if os.getpid() != self._pid:
-            os._exit(0)  # A child that the user's code forked has returned into ours.
-        self.connection.send_bytes(json.dumps(message, default=writable).encode())
-
-    def receive_descriptors(self) -> list[int]:
-        with socket.socket(fileno=os.dup(self.connection.fileno())) as channel:
+    def _fork(self) -> int:
+        with socket.socket(fileno=os.dup(self._connection.fileno())) as channel:
             channel.setblocking(True)  # whatever default timeout the imports have set
-            descriptors = socket.recv_fds(channel, 1, 16)[1]
+            descriptors = socket.recv_fds(channel, 1, 2)[1]
         if not descriptors:
             raise EOFError
-        return descriptors
+
+        def serve_child() -> None:
+            self._connection.close()
+            _Process(descriptors[0], descriptors[1], self._worker).serve()
+
+        child = self._forker.fork(serve_child)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        return child
+
+    def _send(self, answer: m.Answer) -> None:
+        if os.getpid() != self._pid:
+            os._exit(0)  # A child that the user's code forked has returned into ours.
+        self._connection.send_bytes(m.encode(answer))
 
 
 def _refuse_breakpoint(*args: object, **kwargs: object) -> NoReturn:
     raise UsageError("breakpoint() needs the terminal, which a worker does not have. Run with --in-process.")
 
 
-def _throttled(send: Callable[..., None]) -> Listener:
-    """Batches can take microseconds, and each message wakes the supervisor beside the measurement."""
+def _throttled(send: Callable[[m.Answer], None]) -> Listener:
     sent_at: dict[str, float] = {}
 
     def listen(progress: Progress) -> None:
         now = time.monotonic()
         if now - sent_at.get(progress.phase, -math.inf) >= _PROGRESS_INTERVAL_SECS:
             sent_at[progress.phase] = now
-            send(progress=vars(progress))
+            send(m.Working(progress))
 
     return listen
 

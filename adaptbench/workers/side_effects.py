@@ -14,6 +14,8 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
 
+import psutil
+
 from adaptbench.suite.tracebacks import is_ours
 from adaptbench.workers import descendants, libcuda, switches
 
@@ -23,8 +25,8 @@ _SETTLING_SECS = 0.3
 _LOOK_EVERY_SECS = 0.002
 _QUIET_LOOKS = 4
 # Inductor's pool takes seconds to start, and a new worker would only start it again.
-_COMPILE_POOL = b"compile_worker"
-_MOST_MEMORY_SHARE = 0.25
+_COMPILE_POOL = "compile_worker"
+_MOST_MEMORY_SHARE = 0.25  # With more taken, the next benchmark might fail where it would pass alone.
 
 
 class SideEffects:
@@ -110,17 +112,17 @@ def _threads_in_users_code() -> set[int | None]:
     }
 
 
-def _all_threads() -> set[str]:
+def _all_threads() -> set[int]:
     """Those of this process and of its descendants."""
-    found = set(descendants.threads(os.getpid()))
-    for pid in descendants.descendants():
-        with suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as command:
-            if _COMPILE_POOL not in command.read():
-                found.update(descendants.threads(pid))
+    found = descendants.threads(os.getpid())
+    for pid in descendants.children(recursive=True):
+        with suppress(psutil.Error):
+            if _COMPILE_POOL not in " ".join(psutil.Process(pid).cmdline()):
+                found |= descendants.threads(pid)
     return found
 
 
-def _others_stay_busy(known: set[str]) -> bool:
+def _others_stay_busy(known: set[int]) -> bool:
     """By the scheduler's state, which unlike CPU time does not depend on how loaded the machine is."""
     deadline, quiet = time.monotonic() + _SETTLING_SECS, 0
     # Listed anew for each look, since a process may start the busy one and then only wait for it.
@@ -133,9 +135,7 @@ def _others_stay_busy(known: set[str]) -> bool:
 
 
 def _memory_shares() -> dict[str, float]:
-    shares = {}
-    with suppress(OSError, ValueError), open("/proc/self/statm") as pages:
-        shares["the host's"] = int(pages.read().split()[1]) / os.sysconf("SC_PHYS_PAGES")
+    shares = {"the host's": psutil.Process().memory_percent() / 100}
     # JAX takes most of the GPU's memory as it starts, and would again in a new worker.
     if "jax" not in sys.modules and (share := libcuda.used_memory_share()) is not None:
         shares["the GPU's"] = share

@@ -9,19 +9,19 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from adaptbench.errors import UsageError
 from adaptbench.record.sources import joined, project_root
+from adaptbench.sources.request import Request
 from adaptbench.suite.discovery import files_in
-from adaptbench.workers.messages import Attempt, Inventory, Request
+from adaptbench.workers.jobs import LoadedCode
 
 MOST_BYTES = 128 << 20
 # Only code goes unasked: what else lies beside it may be large, or secret.
 _CODE = {".py", ".so", ".cu", ".cuh", ".ptx", ".c", ".cc", ".cpp", ".h", ".hpp", ".hxx", ".inc", ".inl"}
 _NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
 _NOT_SOURCE_IF_HOLDS = ("pyvenv.cfg", "conda-meta")
-_Report = TypeVar("_Report", Attempt, Inventory)
 
 
 @dataclass(frozen=True)
@@ -49,18 +49,18 @@ class Bundle:
         paths = [Path(f"{root}{path}") for path in self.paths]
         return replace(request, paths=paths, config=moved(request.config), flags=moved(request.flags)), folder
 
-    def as_at_home(self, report: _Report, root: str) -> _Report:
+    def as_at_home(self, code: LoadedCode, root: str) -> LoadedCode:
         """Otherwise each node's build of one file, and its name for code outside the copy, would differ."""
 
         def renamed(name: str) -> str:
             full = os.path.normpath(f"{root}{self.project}/{name}")
             return name if full.startswith(f"{root}/") else os.path.relpath(full, self.project)
 
-        sources = joined(*({renamed(name): digest} for name, digest in report.sources.items()))
+        sources = joined(*({renamed(name): digest} for name, digest in code.sources.items()))
         builds = [
-            b | {"flags": b["flags"] and [f.replace(root, "") for f in b["flags"]]} for b in report.builds
+            b | {"flags": b["flags"] and [f.replace(root, "") for f in b["flags"]]} for b in code.builds
         ]
-        return replace(report, sources=sources, builds=builds)
+        return LoadedCode(code.packages, builds, sources)
 
 
 def pack(request: Request) -> Bundle:

@@ -9,16 +9,15 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from adaptbench.workers.messages import Attempt, Item
-
-Outcome = tuple[Item, Attempt]
+from adaptbench.experiment.events import Finished
+from adaptbench.workers.jobs import Case, Failed
 
 
 @dataclass(eq=False)
 class Group:
-    items: list[Item]
+    cases: list[Case]
     is_suspect: bool = False
-    finished: list[Outcome] = field(default_factory=list)
+    finished: list[Finished] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -28,9 +27,8 @@ class Slot:
     node: int
     host: str
     uuid: str | None  # None for host code
-    groups: dict[int, Group] = field(default_factory=dict)  # the unfinished ones, by each item's index
-    held: int = 0  # results
-    latest: Item | None = None  # to be started
+    groups: dict[int, Group] = field(default_factory=dict)  # the unfinished ones, by each case's index
+    latest: Case | None = None  # to be started
 
     @property
     def device(self) -> str:
@@ -38,63 +36,61 @@ class Slot:
 
 
 class Ledger:
-    def __init__(self, groups: Iterable[list[Item]]) -> None:
+    def __init__(self, groups: Iterable[list[Case]]) -> None:
         self.left = {"gpu": 0, "cpu": 0}  # specializations that are not yet recorded
         self._waiting: dict[str, deque[Group]] = {device: deque() for device in self.left}
         self._suspects: dict[str, deque[Group]] = {device: deque() for device in self.left}
         self._busy: dict[Slot, bool] = {}  # and whether with a suspect
         self._struck: dict[int, str] = {}  # the host that was lost, by the index of what it ran
-        for items in groups:
-            self._waiting[items[0].device].append(Group(items))
-            self.left[items[0].device] += len(items)
+        for cases in groups:
+            self._waiting[cases[0].device].append(Group(cases))
+            self.left[cases[0].device] += len(cases)
 
     def has_work_for(self, slot: Slot) -> bool:
         return bool(self._source(slot))
 
-    def deal(self, slot: Slot, count: int, slots: int) -> list[Item]:
+    def deal(self, slot: Slot, count: int, slots: int) -> list[Case]:
         """Up to `count` groups, and fewer towards the end, so that the slots finish together."""
-        source, items = self._source(slot), []
+        source, cases = self._source(slot), []
         if not source:
             return []
         for _ in range(1 if source[0].is_suspect else max(1, min(count, len(source) // (2 * slots)))):
             group = source.popleft()
             self._busy[slot] = group.is_suspect
-            slot.groups |= {item.index: group for item in group.items}
-            items += group.items
-        return items
+            slot.groups |= {case.index: group for case in group.cases}
+            cases += group.cases
+        return cases
 
-    def finish(self, slot: Slot, item: Item, attempt: Attempt) -> list[Outcome]:
+    def finish(self, slot: Slot, finished: Finished) -> list[Finished]:
         """Returns what is now to be recorded."""
-        group = slot.groups[item.index]
-        group.finished.append((item, attempt))
-        slot.held += 1
-        if len(group.finished) < len(group.items):
+        group = slot.groups[finished.case.index]
+        group.finished.append(finished)
+        if len(group.finished) < len(group.cases):
             return []
-        for member in group.items:
+        for member in group.cases:
             del slot.groups[member.index]
         if not slot.groups:
             del self._busy[slot]
-        slot.held -= len(group.items)
-        self.left[slot.device] -= len(group.items)
+        self.left[slot.device] -= len(group.cases)
         return group.finished
 
-    def take_back(self, slot: Slot, *, died: bool) -> list[Outcome]:
+    def take_back(self, slot: Slot, *, died: bool) -> list[Finished]:
         """Its groups wait again, whole. Returns the failure of what has now ended two nodes."""
         self._busy.pop(slot, None)
-        failed: list[Outcome] = []
+        failed: list[Finished] = []
         culprit = slot.latest if died else None
         for group in reversed(dict.fromkeys(slot.groups.values())):
-            items, is_suspect = group.items, group.is_suspect
+            cases, is_suspect = group.cases, group.is_suspect
             if culprit is not None and slot.groups.get(culprit.index) is group:
                 if culprit.index in self._struck:
-                    failed.append((culprit, _failure(self._struck[culprit.index], slot.host)))
-                    items = [item for item in items if item.index != culprit.index]
+                    failed.append(Finished(culprit, _failure(self._struck[culprit.index], slot.host)))
+                    cases = [case for case in cases if case.index != culprit.index]
                     self.left[slot.device] -= 1
                 self._struck[culprit.index], is_suspect = slot.host, True
-            if items:
+            if cases:
                 waiting = self._suspects if is_suspect else self._waiting
-                waiting[slot.device].appendleft(Group(items, is_suspect))
-        slot.groups, slot.held = {}, 0
+                waiting[slot.device].appendleft(Group(cases, is_suspect))
+        slot.groups = {}
         return failed
 
     def _source(self, slot: Slot) -> deque[Group] | None:
@@ -105,8 +101,8 @@ class Ledger:
         return self._waiting[slot.device] or (None if neighbours else self._suspects[slot.device])
 
 
-def _failure(first_host: str, second_host: str) -> Attempt:
-    return Attempt(
+def _failure(first_host: str, second_host: str) -> Failed:
+    return Failed(
         error=f"Two Dask workers were lost while it ran, on {first_host} and then on {second_host}. It may "
         "use up the machine's memory or crash the driver; see the workers' logs."
     )

@@ -1,8 +1,8 @@
 """What passes between the submitter and a node. A message is a tuple: its kind, then its values.
 
-To a node:   ("job", Job), ("open", slot, ordinal, uuid), ("groups", slot, indices), ("stop",)
-From a node: ("began",), ("hello", Hello), ("want", slot, count), ("closed", slot), ("say", text), or the
-             name of a method of `Recorder` and its arguments. The node's number comes before each.
+To a node:   ("order", Order), ("open", slot, ordinal, uuid), ("groups", slot, indices), ("stop",)
+From a node: ("began",), ("hello", Hello), ("want", slot, count), ("closed", slot), ("say", text),
+             ("write", text), ("event", slot, Event). The node's number comes before each.
 """
 
 import hashlib
@@ -12,17 +12,18 @@ from typing import Any
 
 import adaptbench
 from adaptbench.experiment.cluster.bundle import Bundle
-from adaptbench.runner.schedule import Schedule
+from adaptbench.experiment.policy import RunPolicy
+from adaptbench.record.context_model import GpuRecord
+from adaptbench.sources.request import Request
 from adaptbench.version import __version__
-from adaptbench.workers.messages import Gpu, Request
 
 Message = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Job:
+class Order:
     request: Request
-    schedule: Schedule
+    policy: RunPolicy
     bundle: Bundle
 
 
@@ -32,7 +33,7 @@ class Hello:
 
     host: str
     environment: dict[str, Any]  # the keys of the record's that depend on the machine
-    gpus: list[Gpu]  # in CUDA's order
+    gpus: list[GpuRecord]  # in CUDA's order
     no_gpu: str | None  # why it has none, though the plan needs one
     devices: frozenset[str]  # that the plan needs
     plan: str  # a digest

@@ -12,22 +12,24 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import dask.config
 from distributed import get_client, get_worker, secede
+from msgspec import structs
 
 from adaptbench.errors import AdaptbenchError
+from adaptbench.experiment.cluster.forwarding import Forwarder
 from adaptbench.experiment.cluster.locks import gpu_lock_file, locked
 from adaptbench.experiment.cluster.mailbox import Mailbox
-from adaptbench.experiment.cluster.messages import Hello, Job, Message, release
-from adaptbench.experiment.cluster.remote_recorder import RemoteRecorder
+from adaptbench.experiment.cluster.messages import Hello, Message, Order, release
+from adaptbench.experiment.loop import run_experiment
 from adaptbench.record.context import VARIABLES, cpu_name
-from adaptbench.runner.recorder import Recorder
-from adaptbench.workers import gpus as placement
-from adaptbench.workers.client import WorkerClient
+from adaptbench.sources.inventory import needed_gpus, take_inventory
+from adaptbench.workers.forked import ForkedWorker
+from adaptbench.workers.gpus import variables_at
 from adaptbench.workers.interrupts import Interrupted
-from adaptbench.workers.messages import Item
+from adaptbench.workers.jobs import Case
 
 _LOADED_RELEASE = release()
 _WAKE_SECS = 0.1
@@ -78,7 +80,7 @@ class _Node:
         self._threads: list[threading.Thread] = []
         self._errors: list[BaseException] = []
         self._shares: dict[int, queue.SimpleQueue[list[int]]] = {}  # by slot
-        self._spare: list[WorkerClient] = []  # the one that planned, if the first slot can use it
+        self._spare: list[ForkedWorker] = []  # the one that planned, if the first slot can use it
 
     def serve(self) -> None:
         with ExitStack() as cleanup:
@@ -91,15 +93,15 @@ class _Node:
             self._stop.set()
             for thread in self._threads:
                 thread.join()
-            for measurer in self._spare:
-                measurer.close()
+            for worker in self._spare:
+                worker.close()
         if self._errors:
             raise self._errors[0]
 
-    def _obey(self, order: Message) -> None:
-        match order:
-            case "job", job:
-                self._in_thread(self._load, job)
+    def _obey(self, message: Message) -> None:
+        match message:
+            case "order", order:
+                self._in_thread(self._load, order)
             case "open", slot, ordinal, uuid:
                 self._shares[slot] = queue.SimpleQueue()
                 self._in_thread(self._work, slot, ordinal, uuid)
@@ -122,42 +124,40 @@ class _Node:
             thread.start()
             self._threads.append(thread)
 
-    def _load(self, job: Job) -> None:
-        began = time.monotonic()
-        self._job, self._settings = job, job.request.settings
-        self._request, self._folder = job.bundle.unpack(Path(self._root), job.request)
-        measurer = self._measurer({})
-        self._spare.append(measurer)
-        planned = job.bundle.as_at_home(measurer.load(), self._root)
+    def _load(self, order: Order) -> None:
+        self._order, settings = order, order.request.settings
+        request, self._folder = order.bundle.unpack(Path(self._root), order.request)
+        worker = self._worker({})
+        self._spare.append(worker)
+        planned = take_inventory(worker, request)
         try:
-            gpus, no_gpu = measurer.survey(), None
+            gpus, no_gpu = needed_gpus(worker, planned.cases, settings), None
         except AdaptbenchError as error:
             gpus, no_gpu = [], str(error)
-        # Imports that cannot be forked may hold a GPU, which may be another run's for now.
-        if len(gpus) > 1 or no_gpu or (gpus and measurer.why_not_forked):
+        worker.end_processes()  # Imports that cannot be forked may hold a GPU, which may be another run's for now.
+        if len(gpus) > 1 or no_gpu:
             self._spare.pop().close()
-
-        items = planned.specializations
-        if job.bundle.include_dirs:  # The record names the user's folders, and not their copies.
-            given = self._settings.include_dir
-            items = [replace(item, settings=replace(item.settings, include_dir=given)) for item in items]
-        self._items = {item.index: item for item in items}
-        self._confine, self._start_up_secs = len(gpus) > 1, time.monotonic() - began
-        plan = repr([(item.index, item.name, item.device, item.baseline) for item in items])
+        cases = planned.cases
+        if order.bundle.include_dirs:  # The record names the user's folders, and not their copies.
+            given = settings.include_dir
+            cases = [structs.replace(c, settings=replace(c.settings, include_dir=given)) for c in cases]
+        self._cases, self._confine = {case.index: case for case in cases}, len(gpus) > 1
+        planned = replace(planned, cases=cases, code=order.bundle.as_at_home(planned.code, self._root))
+        plan = repr([(case.index, case.name, case.device, case.baseline) for case in cases])
         hello = Hello(
             host=platform.node(),
             environment={
                 "os": platform.platform(),
                 "cpu": cpu_name(),
                 "python": platform.python_version(),
-                "packages": planned.packages,
+                "packages": planned.code.packages,
                 "variables": {name: os.environ[name] for name in VARIABLES if name in os.environ},
             },
             gpus=gpus,
             no_gpu=no_gpu,
-            devices=frozenset(item.device for item in items),
+            devices=frozenset(case.device for case in cases),
             plan=hashlib.sha256(plan.encode()).hexdigest(),
-            inventory=pickle.dumps(replace(planned, specializations=items)),
+            inventory=pickle.dumps(planned),
         )
         self._send(("hello", hello))
 
@@ -167,17 +167,16 @@ class _Node:
         busy = f"GPU {ordinal} of {platform.node()}" if uuid else f"A worker on {platform.node()}"
         with locked(lock, self._stop, lambda: self._send(("say", f"{busy} is waiting for another run."))):
             try:
-                measurer = self._spare.pop()
+                worker = self._spare.pop()
             except IndexError:
                 confined = ordinal is not None and self._confine
-                measurer = self._measurer(placement.variables_at(ordinal or 0) if confined else {})
-            with closing(measurer):
-                recorder = cast(Recorder, RemoteRecorder(self._send, self._root, self._job.bundle))
-                items = self._items_for(slot)
-                self._job.schedule.work(slot, measurer, recorder, self._settings, self._start_up_secs, items)
+                worker = self._worker(variables_at(ordinal or 0) if confined else {})
+            with closing(worker):
+                emit = Forwarder(self._send, slot, self._root, self._order.bundle)
+                run_experiment(self._order.policy, self._groups_for(slot), [worker], emit)
         self._send(("closed", slot))
 
-    def _items_for(self, slot: int) -> Iterator[Item]:
+    def _groups_for(self, slot: int) -> Iterator[list[Case]]:
         count = 1
         while True:
             self._send(("want", slot, count), to=self._wants)
@@ -190,15 +189,15 @@ class _Node:
             if not indices:
                 return
             began = time.monotonic()
-            yield from map(self._items.__getitem__, indices)
+            yield from self._order.policy.groups(map(self._cases.__getitem__, indices))
             count = 2 * count if time.monotonic() - began < _SHARE_SECS else max(1, count // 2)
             count = min(count, 2 * len(indices))
 
-    def _measurer(self, variables: dict[str, str]) -> WorkerClient:
+    def _worker(self, variables: dict[str, str]) -> ForkedWorker:
         def write(text: str) -> None:
             self._send(("write", text.replace(self._root, "")))
 
-        return WorkerClient(self._request, write, variables, self._stop, self._folder)
+        return ForkedWorker(write, variables, self._stop, self._folder)
 
     def _send(self, *messages: Message, to: Mailbox | None = None) -> None:
         """A node that is going down says no more: its share will be measured again, in full."""

@@ -13,7 +13,7 @@ from distributed import KilledWorker
 from adaptbench.errors import UsageError
 from adaptbench.experiment.cluster.connection import DASKS_ERRORS
 from adaptbench.experiment.cluster.mailbox import ANSWER_SECS, Mailbox
-from adaptbench.experiment.cluster.messages import Hello, Job, Message, release
+from adaptbench.experiment.cluster.messages import Hello, Message, Order, release
 
 _LOOK_SECS = 0.5
 _GATHER_SECS = 0.1
@@ -39,9 +39,9 @@ class Node:
 class Nodes:
     """To the nodes' own messages it adds ("ended", cause), whose cause is None if the node was lost."""
 
-    def __init__(self, client: Any, address: str, job: Job) -> None:
+    def __init__(self, client: Any, address: str, order: Order) -> None:
         self.live: dict[int, Node] = {}
-        self._client, self._address, self._job = client, address, job
+        self._client, self._address, self._order = client, address, order
         self._run, self._release = f"adaptbench-{uuid.uuid4().hex}", release()
         self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._taken: set[str] = set()  # the addresses that have a node, or have refused one
@@ -111,7 +111,7 @@ class Nodes:
         task = self._client.submit(eval, code, key=name, workers=[address], pure=False)
         self.live[self._count] = node = Node(self._count, address, task, Mailbox(self._client, name))
         self._taken.add(address)
-        node.orders.send(("job", self._job))
+        node.orders.send(("order", self._order))
 
     def _remove(self, node: Node, may_return: bool) -> None:
         del self.live[node.number]

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from adaptbench.experiment.cluster.messages import Hello
-from adaptbench.record.context_model import ContextRecord
+from adaptbench.record.context_model import ContextRecord, GpuRecord
 from adaptbench.settings import Settings
-from adaptbench.workers.messages import Gpu
 
 _MIX = "--cluster-mixed would use it too."
 
@@ -32,7 +31,7 @@ class Roster:
         self.cpu: str | None = earlier["environment"]["cpu"] if earlier else cpus.pop()
         self.lead = next((hello for hello in able if hello.environment["cpu"] == self.cpu), able[0])
 
-    def gpus_of(self, hello: Hello) -> list[tuple[int, Gpu]]:
+    def gpus_of(self, hello: Hello) -> list[tuple[int, GpuRecord]]:
         """With their numbers on that node."""
         return self._suitable(hello) if hello.plan == self.lead.plan else []
 
@@ -72,7 +71,7 @@ class Roster:
             if theirs.get(name) and ours[name] and theirs[name] != ours[name]:
                 yield f"Note: {name} is {theirs[name]} on {hello.host} and {ours[name]} on {self.lead.host}."
 
-    def _offered(self, hello: Hello) -> list[tuple[int, Gpu]]:
+    def _offered(self, hello: Hello) -> list[tuple[int, GpuRecord]]:
         devices, pattern = self._settings.devices or "all", self._settings.cluster_gpu or ""
         return [
             (ordinal, gpu)
@@ -80,7 +79,7 @@ class Roster:
             if (devices == "all" or str(ordinal) in devices.split(",")) and re.search(pattern, gpu["name"])
         ]
 
-    def _suitable(self, hello: Hello) -> list[tuple[int, Gpu]]:
+    def _suitable(self, hello: Hello) -> list[tuple[int, GpuRecord]]:
         mixed = self._settings.cluster_mixed
         return [(number, gpu) for number, gpu in self._offered(hello) if mixed or gpu["name"] in self._models]
 

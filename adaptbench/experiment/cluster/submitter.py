@@ -4,26 +4,28 @@ import pickle
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from typing import Any
 
-from adaptbench.engine.progress import Listener
+from msgspec.structs import replace
+
 from adaptbench.errors import UsageError
 from adaptbench.experiment.cluster import bundle
 from adaptbench.experiment.cluster.connection import address_of, connected
-from adaptbench.experiment.cluster.ledger import Ledger, Outcome, Slot
-from adaptbench.experiment.cluster.messages import Hello, Job, Message
+from adaptbench.experiment.cluster.ledger import Ledger, Slot
+from adaptbench.experiment.cluster.messages import Hello, Message, Order
 from adaptbench.experiment.cluster.nodes import Node, Nodes
 from adaptbench.experiment.cluster.roster import Roster
 from adaptbench.experiment.entries import context_of, repository_of
+from adaptbench.experiment.events import Event, Finished, Left, RoundEnded, SlotListener, Started
 from adaptbench.experiment.outputs import Outputs
+from adaptbench.experiment.policy import RunPolicy
 from adaptbench.experiment.saved import open_run
-from adaptbench.record.context_model import ContextRecord
-from adaptbench.runner.recorder import Recorder
-from adaptbench.runner.schedule import Schedule
+from adaptbench.record.context_model import ContextRecord, GpuRecord
+from adaptbench.sources.inventory import Inventory
+from adaptbench.sources.request import Request
 from adaptbench.text import counted, plain
 from adaptbench.workers.interrupts import Interrupts
-from adaptbench.workers.messages import Gpu, Inventory, Item, Request
+from adaptbench.workers.jobs import Case, Measured
 
 _FIRST_WAIT_SECS = 5.0
 _LATER_WAIT_SECS = 60.0  # for a lost worker to be replaced
@@ -40,12 +42,12 @@ class Cluster:
         self,
         request: Request,
         outputs: Outputs,
-        schedule: Schedule,
+        policy: RunPolicy,
         interrupts: Interrupts,
         write: Callable[[str], None],
     ) -> None:
-        self.visible: list[Gpu] = []
-        self._request, self._settings, self._schedule = request, request.settings, schedule
+        self.visible: list[GpuRecord] = []
+        self._request, self._settings, self._policy = request, request.settings, policy
         self._outputs, self._interrupts, self._write = outputs, interrupts, write
         self._resources = ExitStack()
         self._said: set[str] = set()
@@ -55,16 +57,15 @@ class Cluster:
         self._ledger = Ledger([])
         self._again: set[int] = set()  # in groups of which the file has an earlier part
         self._slots: dict[int, Slot] = {}
-        self._listeners: dict[int, Listener] = {}
         self._opened = 0
         self._stopping = False
 
     def plan(self) -> tuple[Inventory, ContextRecord]:
         settings, earlier = self._settings, self._earlier()
-        job = Job(self._request, self._schedule, bundle.pack(self._request))
+        order = Order(self._request, self._policy, bundle.pack(self._request))
         self._address = address_of(settings.cluster or "", self._wait_secs(_FIRST_WAIT_SECS))
         client = self._resources.enter_context(connected(self._address, self._wait_secs(_FIRST_WAIT_SECS)))
-        self._nodes = self._resources.enter_context(closing(Nodes(client, self._address, job)))
+        self._nodes = self._resources.enter_context(closing(Nodes(client, self._address, order)))
         self._resources.callback(self._stop)
         self._roster = roster = self._gather(earlier)
 
@@ -78,8 +79,6 @@ class Cluster:
             + (f", with {counted(len(gpus), 'GPU')}." if gpus else ".")
         )
         self._planned: Inventory = pickle.loads(roster.lead.inventory)
-        if self._planned.note is not None:
-            self._say(self._planned.note)
         # The roster has held the hardware to the earlier run's models, which is all that a cluster can.
         gpus = (earlier["gpus"] if earlier else []) or gpus
         context = context_of(settings, self._planned, gpus, repository_of(self._request.paths))
@@ -87,17 +86,17 @@ class Cluster:
         context["environment"].update(environment)
         return self._planned, context
 
-    def to_measure(self, unfinished: list[Item]) -> list[Item]:
+    def to_measure(self, unfinished: list[Case]) -> list[Case]:
         """A group that is partly finished starts again, since it may now get another GPU."""
-        left = {item.index for item in unfinished}
-        groups = self._schedule.groups(self._planned.specializations)
-        groups = [group for group in groups if any(item.index in left for item in group)]
+        left = {case.index for case in unfinished}
+        groups = self._policy.groups(self._planned.cases)
+        groups = [group for group in groups if any(case.index in left for case in group)]
         self._again = {i.index for group in groups if any(i.index not in left for i in group) for i in group}
-        return [item for group in groups for item in group]
+        return [case for group in groups for case in group]
 
-    def measure(self, items: list[Item], recorder: Recorder, start_up_secs: float) -> None:
+    def measure(self, cases: list[Case], listener: SlotListener) -> None:
         assert self._roster is not None
-        self._recorder, self._ledger = recorder, Ledger(self._schedule.groups(items))
+        self._listener, self._ledger = listener, Ledger(self._policy.groups(cases))
         self._open_slots()
         served_at = time.monotonic()
         try:
@@ -117,7 +116,7 @@ class Cluster:
             self._stop()
             for number, slot in self._slots.items():  # as on one machine, what is finished is kept
                 for group in dict.fromkeys(slot.groups.values()):
-                    if group.items[0].index not in self._again:
+                    if group.cases[0].index not in self._again:
                         self._record(number, group.finished)
 
     def close(self) -> None:
@@ -186,25 +185,24 @@ class Cluster:
                 self._write(text)
             case "want", number, count:
                 if not self._stopping:
-                    items = self._ledger.deal(self._slots[number], count, len(self._slots))
-                    self._nodes.send(node, "groups", number, [item.index for item in items])
+                    cases = self._ledger.deal(self._slots[number], count, len(self._slots))
+                    self._nodes.send(node, "groups", number, [case.index for case in cases])
             case "closed", number:
                 self._close_slot(number, died=False)
                 self._open_slots()
-            case "start", number, item, suffix:
-                self._slots[number].latest = item
-                self._listeners[number] = self._recorder.start(number, item, suffix)
-            case "progress", number, progress:
-                self._listeners[number](progress)
-            case "under_way", number, shares:
-                self._recorder.under_way(number, shares + [1.0] * self._slots[number].held)
-            case "finish", number, item, attempt:
-                slot = self._slots[number]
-                if attempt.body is not None:
-                    attempt = replace(attempt, body=attempt.body | {"host_name": slot.host})
-                self._record(number, self._ledger.finish(slot, item, attempt))
-            case method, *arguments:
-                getattr(self._recorder, method)(*arguments)
+            case "event", number, event:
+                self._hear(number, event)
+
+    def _hear(self, number: int, event: Event) -> None:
+        slot = self._slots[number]
+        if isinstance(event, Started):
+            slot.latest = event.case
+        if isinstance(event, RoundEnded | Finished) and isinstance(event.outcome, Measured):
+            event.outcome = replace(event.outcome, body=event.outcome.body | {"host_name": slot.host})
+        if isinstance(event, Finished):
+            self._record(number, self._ledger.finish(slot, event))
+        else:
+            self._listener(number, event)
 
     def _end(self, node: Node, refusal: str | None) -> None:
         if refusal is not None:
@@ -247,12 +245,11 @@ class Cluster:
 
     def _close_slot(self, number: int, *, died: bool) -> None:
         self._record(number, self._ledger.take_back(self._slots.pop(number), died=died))
-        self._listeners.pop(number, None)
-        self._recorder.leave(number)
+        self._listener(number, Left())
 
-    def _record(self, number: int, outcomes: list[Outcome]) -> None:
-        for item, attempt in outcomes:
-            self._recorder.finish(number, item, attempt)
+    def _record(self, number: int, finished: list[Finished]) -> None:
+        for event in finished:
+            self._listener(number, event)
 
     def _welcome(self, hello: Hello) -> None:
         assert self._roster is not None

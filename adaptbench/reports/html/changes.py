@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from adaptbench.analysis.change import ERROR_RATE, LEAST_GPU_SECS, allowed_difference
 from adaptbench.analysis.comparison import Comparison, Pair, compare_runs
-from adaptbench.analysis.verdict import LEAST_GPU_SECS, SIGNIFICANCE, allowed_change
 from adaptbench.record.run import RunView
 from adaptbench.reports.comparison.words import other_costs, ruled_out
 from adaptbench.text import counted
@@ -21,7 +21,7 @@ def comparison(base: RunView, new: RunView, threshold_percent: float) -> dict[st
     return {
         "threshold_percent": threshold_percent,
         "least_gpu_secs": LEAST_GPU_SECS,
-        "significance_percent": 100 * SIGNIFICANCE,
+        "significance_percent": 100 * ERROR_RATE,
         "refusal": _refusal(compared),
         "differences": list(dict.fromkeys(text for pair in pairs for text in pair.differences)),
         "notes": compared.notes,
@@ -71,7 +71,8 @@ def _row(pair: Pair, threshold_percent: float) -> dict[str, Any]:
 
 def _why(pair: Pair, threshold_percent: float) -> str | None:
     """The reason for a verdict that the row's change and interval would not lead a reader to expect."""
-    allowed = allowed_change(threshold_percent, pair.base_secs, pair.base.device)
+    base_secs = pair.base_secs or LEAST_GPU_SECS
+    allowed = allowed_difference(threshold_percent, base_secs, pair.base.device) / base_secs
     limit = f"{LEAST_GPU_SECS * 1e6:g} µs" if allowed > threshold_percent / 100 else None
     if pair.verdict == "same":
         return "one measurement" if pair.base == pair.new else limit and f"within {limit}"

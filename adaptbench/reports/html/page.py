@@ -9,7 +9,7 @@ from string import Template
 
 import orjson
 
-from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.record.run import RunView
 from adaptbench.reports.html.library import plotly_script
 from adaptbench.reports.html.payload import payload

@@ -63,24 +63,25 @@ def plus_minus(value: float, ci95: tuple[float, float] | None, format: Callable[
 
 
 def rounds(result: ResultView) -> str:
-    """'the median of 8 rounds in 4 processes', for a figure that was pooled."""
+    """'from 8 rounds in 4 processes', for a figure that was pooled."""
     if not (repeats := result.record["repeats"]):
         return ""
     count, processes = repeats.get("rounds") or repeats["processes"], repeats["processes"]
-    medians = [secs for process in repeats.get("round_medians_secs") or () for secs in process]
-    fastest = result.device == "cpu" and result.seconds == min(medians, default=None)
     where = "1 process" if processes == 1 else f"{processes:,} processes"
-    return f"the {'fastest' if fastest else 'median'} of {counted(count, 'round')} in {where}"
+    return f"from {counted(count, 'round')} in {where}"
 
 
 def conditions(run: RunView) -> list[str]:
-    """What bears on all of a run's GPU figures without being a warning, and so is said once."""
+    """What bears on many of a run's figures without being a warning, and so is said once."""
     said = []
     if any(result.record.get("calibrated") is False for result in run):
         said.append(
             "This GPU is uncalibrated: its times are measured, but the timer's margins were learned on "
             "another architecture. See adaptbench doctor."
         )
+    if assumed := sum(bool(result.record["time_secs"].get("process_spread")) for result in run):
+        which = "Each interval" if assumed == len(run) else f"For {counted(assumed, 'result')}, the interval"
+        said.append(f"{which} assumes a spread between processes, since too few ran to measure it.")
     held = [mhz for result in run if (mhz := lookup(result.record, "telemetry", "held_clock_mhz"))]
     if held and not run.context["clock_lock"]:
         clocks = " to ".join(dict.fromkeys(f"{mhz:.0f}" for mhz in (min(held), max(held))))
@@ -89,7 +90,13 @@ def conditions(run: RunView) -> list[str]:
 
 
 def noise(result: ResultView) -> str:
-    return "" if result.noise_percent is None else format_percent(result.noise_percent)
+    """Only where it is more than the interval. Less would suggest a precision that the figure does not have."""
+    if result.noise_percent is None:
+        return ""
+    is_within = result.ci95 and result.noise_percent / 100 * result.seconds < reach(
+        result.seconds, result.ci95
+    )
+    return "" if is_within else format_percent(result.noise_percent)
 
 
 def rate(result: ResultView, key: str) -> str:

@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from rich.cells import cell_len
 
-from adaptbench.analysis.comparison import speedup_interval
+from adaptbench.analysis.speedups import speedup_interval
 from adaptbench.record.result import ResultView
 from adaptbench.record.rows import lookup
 from adaptbench.record.run import RunView

@@ -5,17 +5,18 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from adaptbench.errors import UsageError
-from adaptbench.runner.diff.case import SideName
-from adaptbench.runner.diff.turns import on_both
+from adaptbench.sources.inventory import Inventory, take_inventory
+from adaptbench.sources.request import Request
 from adaptbench.sources.revision.provenance import Provenance
 from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees
 from adaptbench.suite.discovery import files_in
-from adaptbench.workers.client import WorkerClient
-from adaptbench.workers.messages import Inventory, Request
+from adaptbench.workers.forked import ForkedWorker
+from adaptbench.workers.threads import side_by_side
 
 # Many short rounds see the two sides at nearly the same moments, which no long and quiet one can.
 _NO_WAIT = {"noise_tolerance_percent": 1000.0}
@@ -42,17 +43,16 @@ class Loader:
     """`resources` closes the workers."""
 
     trees: Trees
-    sides: Mapping[SideName, Side]
+    base: Side
+    new: Side
     provenance: Provenance
     variables: Mapping[str, str]
     write: Callable[[str], None]
     stop: threading.Event
     resources: ExitStack
 
-    def load(
-        self, request: Request
-    ) -> tuple[dict[SideName, WorkerClient], dict[SideName, Inventory], list[str]]:
-        """Each side's worker and inventory, and notes on what the base had to leave out."""
+    def load(self, request: Request) -> tuple[list[ForkedWorker], list[Inventory], list[str]]:
+        """Each side's worker and inventory, the base's first, and notes on what the base had to leave out."""
         for file in benchmark_files(request):
             if file.suffix == ".so" and (
                 self.trees.name_of(file) is None or not self.trees.in_base(file).exists()
@@ -61,39 +61,32 @@ class Loader:
                     f"The revision has no {file} of its own. Give --build a command that builds it inside "
                     'each tree, such as --build "cmake -B build && cmake --build build".'
                 )
-        workers: dict[SideName, WorkerClient] = {
-            "new": self._worker("new", request),
-            "base": self._worker("base", self._for_base(request)),
-        }
-
-        def load(side: SideName) -> Inventory | UsageError:
-            try:
-                return workers[side].load()
-            except UsageError as error:
-                return error
-
-        loaded, notes = on_both(load, self.stop), []
-        base, new = loaded["base"], loaded["new"]
+        workers = [self._worker(self.base), self._worker(self.new)]
+        base, new = side_by_side(
+            [partial(_tried, workers[0], self._for_base(request)), partial(_tried, workers[1], request)],
+            self.stop,
+        )
         if isinstance(new, UsageError):
             raise new
         if isinstance(base, UsageError):
-            for worker in workers.values():
+            for worker in workers:
                 worker.close()
-            self.provenance.require_built(self.sides["new"].loaded())  # the likeliest cause
+            self.provenance.require_built(self.new.loaded())  # the likeliest cause
+            workers[1] = self._worker(self.new)
+        notes: list[str] = []
         while isinstance(base, UsageError):
-            workers["base"].close()
+            workers[0].close()
             more = self._give_back_moved(str(base)) or self._give_back_unimportable(request)
             if not (more and self._for_base(request).paths):
-                raise UsageError(f"In {self.sides['base'].title}: {base}{self._hint(request)}")
+                raise UsageError(f"In {self.base.title}: {base}{self._hint(request)}")
             notes += more
-            self.sides["base"].loaded().clear()  # Those loads measured nothing.
-            workers["base"] = self._worker("base", self._for_base(request))
-            base = load("base")
-        return workers, {"base": base, "new": new}, notes
+            self.base.loaded().clear()  # Those loads measured nothing.
+            workers[0] = self._worker(self.base)
+            base = _tried(workers[0], self._for_base(request))
+        return workers, [base, new], notes
 
-    def _worker(self, side: SideName, request: Request) -> WorkerClient:
-        worker = self.sides[side].worker(request, self.write, self.variables, self.stop)
-        return self.resources.enter_context(closing(worker))
+    def _worker(self, side: Side) -> ForkedWorker:
+        return self.resources.enter_context(closing(side.worker(self.write, self.variables, self.stop)))
 
     def _for_base(self, request: Request) -> Request:
         """A shard is the working tree's to deal, since one more benchmark would shift every share."""
@@ -101,7 +94,7 @@ class Loader:
         headers = tuple(str(self.trees.in_base(folder)) for folder in request.settings.include_dir)
         own = {"include_dir": tuple(filter(os.path.isdir, headers))} if headers else {}
         if nvcc_flags := request.settings.nvcc_flags:
-            own["nvcc_flags"] = tuple(map(self.sides["base"].moved, nvcc_flags))
+            own["nvcc_flags"] = tuple(map(self.base.moved, nvcc_flags))
         return replace(request, paths=paths, flags={**request.flags, "shard": None, **own})
 
     def _give_back_moved(self, error: str) -> list[str]:
@@ -118,9 +111,9 @@ class Loader:
         for name in sorted(self.trees.new_benchmarks & self.trees.borrowed):
             flags = {"nvcc_flags": base.nvcc_flags, "include_dir": base.include_dir}
             alone = Request([self.trees.base / name], {}, flags, {}, [])
-            with closing(self._worker("base", alone)) as worker:
+            with closing(self._worker(self.base)) as worker:
                 try:
-                    worker.load()
+                    take_inventory(worker, alone)
                 except UsageError as error:
                     if "has no benchmarks" in str(error):  # a helper, which the others may need
                         continue
@@ -134,6 +127,13 @@ class Loader:
         if (names & self.trees.changed) - self.trees.borrowed - self.trees.new_benchmarks:
             return "\nTo run the working tree's benchmark files on both sides, add --same-benchmarks."
         return "\nIf it needs a file that git ignores, make that with --build or lend it with --share."
+
+
+def _tried(worker: ForkedWorker, request: Request) -> Inventory | UsageError:
+    try:
+        return take_inventory(worker, request)
+    except UsageError as error:
+        return error
 
 
 def _has_files(path: Path) -> bool:

@@ -12,8 +12,7 @@ import adaptbench
 from adaptbench.errors import UsageError
 from adaptbench.sources.revision.startup import sitecustomize
 from adaptbench.sources.revision.trees import Trees
-from adaptbench.workers.client import WorkerClient
-from adaptbench.workers.messages import Request
+from adaptbench.workers.forked import ForkedWorker
 
 ENGINE = Path(adaptbench.__file__).resolve().parent
 _SEPARATORS = r"\s:;,&|'\""
@@ -68,11 +67,11 @@ class Side:
             raise UsageError(f"--build failed in {self.title}: {command!r} exited with {process.returncode}.")
 
     def worker(
-        self, request: Request, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event
-    ) -> WorkerClient:
+        self, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event
+    ) -> ForkedWorker:
         """Call it after `build`: a variable is pointed into the base only if its path exists there."""
         variables = self._variables(self._reports) | dict(more)
-        return WorkerClient(request, write, variables, stop, cwd=self.folder)
+        return ForkedWorker(write, variables, stop, cwd=self.folder)
 
     def loaded(self) -> dict[str, str]:
         """The files that the ended workers had loaded, each with its module's name; a library has none."""

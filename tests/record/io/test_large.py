@@ -24,7 +24,7 @@ for spare_megabytes in range(1, 200):
         held = int(sizes.read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (held + (spare_megabytes << 20), -1))
     try:
-        print(len(load(sys.argv[1])))
+        print(len(open_run(sys.argv[1])))
         break
     except ab.UsageError as error:
         print(error)

@@ -1,0 +1,98 @@
+"""A search's outcome, read from its entries. Users hold its subclass, `adaptbench.Tuning`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT, ratio
+from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing, count_ties
+from adaptbench.record.entry import entries_of
+from adaptbench.record.model import Kind
+from adaptbench.record.result import ResultView
+from adaptbench.record.run import RunView
+from adaptbench.record.shapes import shape_keys, shape_of
+
+Config = dict[str, Any]
+Entries = Sequence[tuple[Kind, Any]]
+
+_FIGURES = ("seconds", "ci95_low_secs", "ci95_high_secs", "ratio", "rounds", "reference_error", "warnings")
+_COLUMNS = ("status", *_FIGURES, "reason", "name")
+
+
+class SearchView:
+    def __init__(
+        self, name: str, shape: Config, entries: Entries, threshold_percent: float | None = None
+    ) -> None:
+        self.name, self.shape = name, shape
+        in_order = sorted(entries, key=lambda pair: pair[1]["index"])
+        measured = [(Standing.of(entry), entry) for kind, entry in in_order if kind == "specializations"]
+        self._ranked: list[tuple[str, Any]] = []  # each entry with its status
+        self._lead = None
+        if measured:
+            self._lead, best = min(measured, key=lambda pair: pair[0].claim)
+            if threshold_percent is None:
+                threshold_percent = best.get("tie_threshold_percent")
+            others = sorted((pair for pair in measured if pair[1] is not best), key=lambda pair: pair[0].secs)
+            threshold = DEFAULT_THRESHOLD_PERCENT if threshold_percent is None else threshold_percent
+            ties = count_ties(self._lead, [standing for standing, _ in others], threshold)
+            self._ranked.append(("best", best))
+            self._ranked += [("tied" if at < ties else "lost", entry) for at, (_, entry) in enumerate(others)]
+        for wanted, status in (("failures", "failed"), ("skipped", "skipped")):
+            self._ranked += [(status, entry) for kind, entry in in_order if kind == wanted]
+
+    @property
+    def decided(self) -> bool:
+        """False if there is no best, or if the search ended before the finals had confirmed it."""
+        return self._lead is not None and self._lead.rounds >= FEWEST_ROUNDS
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat row for every configuration: the best, the others by time, then those with a `reason`.
+
+        `status` is best, tied, lost, failed or skipped, and `ratio` is the time over the best's.
+        """
+        keys = dict.fromkeys(key for _, entry in self._ranked for key in labels_of(entry, {}))
+        columns = {key: f"axis_{key}" if key in _COLUMNS else key for key in keys}
+        return [
+            {column: entry["meta"].get(key) for key, column in columns.items()} | row
+            for (_, entry), row in zip(self._ranked, self._outcomes(), strict=True)
+        ]
+
+    def _outcomes(self) -> Iterator[dict[str, Any]]:
+        for status, entry in self._ranked:
+            figures: tuple[Any, ...] = (None,) * len(_FIGURES)
+            if self._lead and "time_secs" in entry:
+                result = ResultView(entry)
+                figures = (
+                    result.seconds,
+                    *(result.ci95 or (None, None)),
+                    ratio(self._lead.secs, result.seconds),
+                    Standing.of(entry).rounds,
+                    entry.get("reference_error"),
+                    " ".join(warning.code for warning in result.warnings),
+                )
+            reason = entry.get("error") or entry.get("reason")
+            yield dict(zip(_COLUMNS, (status, *figures, reason, entry["name"]), strict=True))
+
+
+def shapes_in(run: RunView) -> Iterator[tuple[str, Config, Entries]]:
+    """Each shape of a saved search: its name, its values and its entries."""
+    keys = {result.meta["algo"]: shape_keys(result.record["tags"]) for result in run}
+    shapes: dict[str, list[tuple[Kind, Any]]] = {}
+    for kind, entry in sorted(entries_of(run.record), key=lambda pair: pair[1]["index"]):
+        meta = entry["meta"]
+        shapes.setdefault(shape_of(meta, keys.get(str(meta["algo"]), ())), []).append((kind, entry))
+    for name, entries in shapes.items():
+        first = entries[0][1]["meta"]
+        yield (
+            name,
+            {key: first[key] for key in keys.get(first["algo"], ()) if key in first and key != "algo"},
+            entries,
+        )
+
+
+def searches_in(run: RunView) -> list[SearchView]:
+    return [SearchView(*shape) for shape in shapes_in(run)]
+
+
+def labels_of(entry: Any, shape: Config) -> Config:
+    """A configuration, as the record names it."""
+    return {key: value for key, value in entry["meta"].items() if key != "algo" and key not in shape}

@@ -1,0 +1,65 @@
+"""What `run` and `tune` share: the session with its progress, their last words, and the exit code."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+from rich.console import Console
+
+from adaptbench.errors import AdaptbenchError
+from adaptbench.experiment.outputs import Outputs
+from adaptbench.experiment.policy import RunPolicy
+from adaptbench.experiment.session import Session
+from adaptbench.experiment.store import Store
+from adaptbench.notes import note
+from adaptbench.record.entry import is_empty
+from adaptbench.record.run import RunView
+from adaptbench.reports.exporters import csv
+from adaptbench.reports.terminal import console
+from adaptbench.reports.terminal.progress import ProgressDisplay
+from adaptbench.sources.request import Request
+from adaptbench.text import counted
+
+
+@dataclass(frozen=True)
+class Summary:
+    failed: bool
+    warnings: int  # that --strict counts
+
+
+def measure(request: Request, policy: RunPolicy, print_run: Callable[[RunView, Console], Summary]) -> int:
+    """Returns the exit code. An error that cut the run short is raised after the table."""
+    settings = request.settings
+    outputs = Outputs(settings)
+    # Under --in-process, live lines would draw over a debugger's prompt.
+    with (
+        closing(Store(outputs, settings.spaces_per_indent, csv.export)) as store,
+        closing(ProgressDisplay(live=not settings.in_process)) as display,
+    ):
+        session = Session(request, policy, outputs, store, display)
+        cut_short = session.run()
+    run, summary = store.run(), Summary(failed=False, warnings=0)
+    if settings.dry:
+        note(f"Dry run: {counted(session.total, 'specialization')} would be measured.")
+    else:
+        summary = print_run(run, console(stderr=outputs.take_stdout))
+    so_far = f"after {len(store.finished):,} of {session.total:,}."
+    so_far += _how_to_resume(run, outputs) if not run.complete else ""
+    if isinstance(cut_short, AdaptbenchError):
+        raise type(cut_short)(f"{cut_short}\nStopped {so_far}")
+    if cut_short is not None:
+        note(f"Interrupted {so_far}")
+        return 130
+    if files := [output.path for output in (outputs.json, outputs.csv) if output and output.file]:
+        note(f"Wrote {' and '.join(files)}.")
+    if settings.strict and summary.warnings:
+        note(f"--strict: {counted(summary.warnings, 'warning')}.")
+        return 1
+    return int(summary.failed)
+
+
+def _how_to_resume(run: RunView, outputs: Outputs) -> str:
+    """A sentence to append, or nothing where there is no file to go on from."""
+    if is_empty(run.record) and outputs.json in outputs.earlier:
+        return f" {outputs.json.left_alone}"
+    return f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""

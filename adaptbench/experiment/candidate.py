@@ -1,0 +1,77 @@
+"""One configuration in a search: what its next round is to be, and what its rounds say of it."""
+
+from itertools import compress
+from statistics import median
+from typing import Any
+
+from adaptbench.analysis.spread import at_full_speed
+from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing
+from adaptbench.experiment.history import Rounds
+from adaptbench.settings import Settings
+from adaptbench.workers.jobs import Measured
+
+# A round is a fixed few batches, however noisy: it is the search that decides when there have been enough.
+_SCREENING: dict[str, Any] = {
+    "min_secs": 0.0,
+    "noise_tolerance_percent": 1e6,
+    "batch_window_size": 1,
+    "min_gpu_ms_per_batch": 0.1,
+    "min_launches": 3,
+}
+# A batch doubles until it holds so many launches' time. That makes eight, which cover the launch cycle.
+_FINAL_LAUNCHES, _FINAL_BATCH_MS = 6, (0.1, 1.5)
+_FINAL_ON_HOST = {"batch_window_size": 3, "min_gpu_ms_per_batch": 0.3}
+
+
+def screening_settings(settings: Settings) -> Settings:
+    return settings.with_given(**_SCREENING).brief()
+
+
+class Candidate:
+    """Make it after its first screening, and call `update` after each later round."""
+
+    standing: Standing  # by its finals, or until it has had one, by its quicker screening
+    at_best: Standing  # were its slowest round disturbed. Only this may put it out.
+
+    def __init__(self, rounds: Rounds) -> None:
+        self.rounds = rounds
+        self.update()
+
+    @property
+    def had_one_look(self) -> bool:
+        """One round may have been disturbed by any amount, so it never puts a configuration out."""
+        return len(self.rounds.measured) == 1
+
+    def update(self) -> None:
+        screenings, finals = self.rounds.of_kind("screening"), self.rounds.of_kind("final")
+        self.finals = len(finals)
+        self.standing = self.at_best = Standing.of(min(screenings, key=_secs).body)
+        if finals:
+            finals = list(compress(finals, at_full_speed([measured.body for measured in finals])))
+            self.standing = self._of(finals)
+        if len(finals) >= FEWEST_ROUNDS:
+            self.at_best = self.standing
+        elif finals:
+            kept = sorted([min(screenings, key=_secs), *finals], key=_secs)[:-1]
+            if any(measured is final for measured in kept for final in finals):
+                self.at_best = self._of(kept)
+
+    def final_settings(self) -> Settings:
+        settings, first = self.rounds.case.settings, self.rounds.measured[0].body
+        if settings.given & {*_SCREENING, "launches"}:  # The user has said how long a round is.
+            return settings.brief()
+        if first["device"] == "cpu":
+            return settings.with_given(**_SCREENING | _FINAL_ON_HOST).brief()
+        launch_ms = first["calls"]["ms_per_batch"] / first["calls"]["kernel_calls_per_batch"]
+        batch_ms = min(max(_FINAL_LAUNCHES * launch_ms, _FINAL_BATCH_MS[0]), _FINAL_BATCH_MS[1])
+        return settings.with_given(
+            **_SCREENING | {"batch_window_size": 2, "min_gpu_ms_per_batch": batch_ms}
+        ).brief()
+
+    def _of(self, rounds: list[Measured]) -> Standing:
+        pace = median(measured.body["calls"]["reference_secs"] or 0.0 for measured in rounds)
+        return Standing.of_rounds(list(map(_secs, rounds)), self.rounds.case.device, pace or None)
+
+
+def _secs(measured: Measured) -> float:
+    return measured.time_secs

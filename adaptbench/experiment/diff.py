@@ -1,0 +1,153 @@
+"""One diff from start to end."""
+
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from adaptbench.analysis.comparison import Comparison
+from adaptbench.errors import UsageError
+from adaptbench.experiment.diff_runs import RunBuilder, compare_rows
+from adaptbench.experiment.events import Began, Event, Note, PassEnded, Printed, SlotListener
+from adaptbench.experiment.loop import run_experiment
+from adaptbench.experiment.paired import PairedPolicy
+from adaptbench.experiment.row import BASE, MOST_PASSES, NEW
+from adaptbench.record.run import RunView
+from adaptbench.sources.inventory import needed_gpus
+from adaptbench.sources.request import Request
+from adaptbench.sources.revision import git
+from adaptbench.sources.revision.loading import Loader, benchmark_files, for_rounds
+from adaptbench.sources.revision.provenance import Provenance
+from adaptbench.sources.revision.scratch import scratch_folder
+from adaptbench.sources.revision.side import Side
+from adaptbench.sources.revision.trees import Trees, check_shared
+from adaptbench.text import counted
+from adaptbench.workers.gpus import chosen_gpus, variables_for
+from adaptbench.workers.interrupts import Interrupts
+from adaptbench.workers.threads import side_by_side
+
+
+@dataclass(frozen=True)
+class DiffOptions:
+    ref: str
+    threshold_percent: float
+    time_limit_secs: float | None = None
+    build: str | None = None
+    share: Sequence[Path] = ()
+    same_benchmarks: bool = False
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Diff:
+    runs: list[RunView]  # the base's, and the working tree's
+    comparison: Comparison
+    interrupted: bool
+
+
+class DiffSession:
+    def __init__(self, request: Request, options: DiffOptions, show: SlotListener) -> None:
+        self._request, self._options, self._show = request, options, show
+        self._stop, self._interrupts = threading.Event(), Interrupts()
+        self._policy = PairedPolicy(options.threshold_percent, options.time_limit_secs)
+
+    def run(self) -> Diff:
+        """After an interrupt, it returns what the finished rounds have shown."""
+        for name in git.LOCATION_VARIABLES:  # for the builds, the benchmarks and the runs' contexts too
+            os.environ.pop(name, None)
+        root = git.find_root(Path.cwd())
+        commit = git.find_commit(root, self._options.ref)
+        self._request = for_rounds(self._request)
+        self._files = benchmark_files(self._request)
+        check_shared(self._options.share, root)
+        with self._interrupts, ExitStack() as resources:
+            self._title = f"{self._options.ref} ({commit[:10]})"
+            try:
+                self._prepare_trees(Trees(root, commit, resources.enter_context(scratch_folder())))
+            except OSError as error:
+                raise UsageError(f"Cannot prepare a copy of the revision: {error}.") from None
+            return self._measure(resources)
+
+    def _prepare_trees(self, trees: Trees) -> None:
+        self._trees = trees
+        self._sides = (
+            Side(f"the revision {self._title}", trees.base, trees),
+            Side("the working tree", trees.working, trees),
+        )
+        # A library holds the code under test, so each side must build its own.
+        sources = [file for file in self._files if file.suffix != ".so"]
+        self._trees.borrow_benchmarks(sources, replace=self._options.same_benchmarks)
+        if self._options.build:
+            # The base first, so that whatever a build installs ends up as the working tree's.
+            for side in self._sides:
+                self._show(0, Note(f"Building {side.title}."))
+                side.build(self._options.build, self._options.share, self._relay)
+        for path in self._options.share:  # after the build, which would write through the links
+            self._trees.share(path)
+
+    def _measure(self, resources: ExitStack) -> Diff:
+        settings, options = self._request.settings, self._options
+        chosen = chosen_gpus(settings)
+        if len(chosen) > 1 and "devices" in self._request.flags:
+            raise UsageError("Both sides take turns on one GPU, so --devices must be one number.")
+        variables = variables_for(chosen[0]) if chosen else {}
+        self._provenance = Provenance(self._trees, self._files, built=bool(options.build))
+        loader = Loader(
+            self._trees, *self._sides, self._provenance, variables, self._relay, self._stop, resources
+        )
+        workers, inventories, notes = loader.load(self._request)
+        cases = [inventory.cases for inventory in inventories]
+        if settings.shard:  # The base is given none.
+            names = {case.name for case in cases[NEW]}
+            cases[BASE] = [case for case in cases[BASE] if case.name in names]
+        surveys = [partial(needed_gpus, *side, settings) for side in zip(workers, cases, strict=True)]
+        visible = side_by_side(surveys, self._stop)
+        gpus = chosen[:1] or (visible[NEW] or visible[BASE])[:1]
+        self._builder = RunBuilder(settings, inventories, gpus, [side.tree for side in self._sides])
+        if settings.lock_clocks is not None and gpus:
+            from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
+
+            self._builder.watch(resources.enter_context(ClockLock([gpus[0]["uuid"]], settings.lock_clocks)))
+        total = len({case.name for side in cases for case in side})
+        self._show(
+            0, Note(f"Comparing the working tree with {self._title}: {counted(total, 'specialization')}.")
+        )
+        self._show(0, Began(total))
+        policy, interrupted = self._policy, False
+        try:
+            run_experiment(policy, cases, workers, self._hear, stop=self._stop)
+        except KeyboardInterrupt:
+            if not any(row.has_pairs for row in policy.rows):
+                raise
+            interrupted = True
+            notes.append(f"Interrupted in pass {policy.passes}.")
+        side_by_side([worker.close for worker in workers], self._stop)
+        self._verify()
+        notes = self._provenance.notes(*(side.loaded() for side in self._sides)) + notes
+        left = [row.passes for row in policy.rows if not row.is_finished]
+        if left and not interrupted:
+            more = "--time-limit-secs or " if min(left) < MOST_PASSES else ""
+            notes.append(
+                f"{len(left):,} undecided after pass {policy.passes}. Raise {more}--threshold-percent."
+            )
+        runs = self._builder.runs(policy.rows)
+        comparison = compare_rows(runs, policy.rows, options.threshold_percent, options.force, notes)
+        return Diff(runs, comparison, interrupted)
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, PassEnded):
+            self._verify()
+            if event.number == 1 and not self._options.force:
+                self._builder.finish_incomparable(self._policy.rows)
+        self._show(0, event)
+
+    def _relay(self, text: str) -> None:
+        """What the user's code or build printed. Later passes would print the same again, hundreds of times."""
+        if self._policy.passes <= 1:
+            self._show(0, Printed(text))
+
+    def _verify(self) -> None:
+        self._provenance.verify(*(side.loaded() for side in self._sides))

@@ -1,0 +1,226 @@
+"""One case's way to its tolerance: whether another round or another process is worth it, and what to say if not."""
+
+import math
+from dataclasses import replace as replace_field
+from itertools import compress, pairwise
+from statistics import median
+
+from msgspec.structs import replace
+
+from adaptbench.analysis.change import allowed_difference
+from adaptbench.analysis.estimate import deviation, middle_mean
+from adaptbench.analysis.spread import FEWEST_PROCESSES, Spread, at_full_speed, spread_of, units_needed
+from adaptbench.analysis.tolerance import missed_tolerance
+from adaptbench.experiment.history import Rounds
+from adaptbench.record.sources import listed
+from adaptbench.settings import Settings
+from adaptbench.workers.jobs import Failed, Measured, cause
+
+# Three would measure a spread, but with so little freedom that two runs could not tell a change of 4%.
+_USUAL_PROCESSES = 4
+# In each process: two show how rounds differ there, and more than sixteen tell of nothing but that process.
+_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 16
+_FEWEST_ROUNDS_ALONE = 4  # where no other process will follow
+# The usual processes meet the tolerance if each one's figure is within half of it. A process has had enough
+# rounds once their scatter takes up half of that variance.
+_ROUNDS_SHARE = 0.35
+# Of `noise_timeout_secs`: the most for one round's wait for a quiet window, and for one process's rounds.
+_WAIT_SHARE, _PROCESS_SHARE = 0.1, 0.125
+# No process or placement is known to move a time by this much, so one round is enough for such a tolerance.
+_ONE_ROUND_PERCENT = 25.0
+_MAD_TO_SIGMA = 1.4826
+
+
+def round_settings(settings: Settings, *, is_later: bool = False) -> Settings:
+    """Waiting long for a quiet window would leave no time for the rounds that the interval needs."""
+    secs = _WAIT_SHARE * settings.noise_timeout_secs
+    return replace_field(settings.brief() if is_later else settings, noise_timeout_secs=secs)
+
+
+class Precision:
+    """Make it after the first round."""
+
+    def __init__(self, rounds: Rounds) -> None:
+        self.rounds, self._settings = rounds, rounds.case.settings
+        first = rounds.measured[0]
+        # What a first round compiles and loads is no wait for precision.
+        self._spent_secs = first.secs - first.waited_secs - _untimed_secs(first)
+        self._entered_at = 0  # the number of its rounds before the present process
+        self._processes = 1
+        self._start_secs = 0.0  # its share of a process's start
+        self._within = 0.0  # the scatter of its rounds in the earlier processes
+        self._is_over_here = self._is_over = self._once = False
+        self._warnings: list[dict[str, str]] = []
+
+    @property
+    def spoils_process(self) -> bool:
+        return self.rounds.measured[-1].needs_restart
+
+    def needs_no_more_rounds(self) -> bool:
+        return self._settings.noise_tolerance_percent >= _ONE_ROUND_PERCENT and self._is_precise(
+            self._spread()
+        )
+
+    def enter_process(self, start_secs: float, *, sharing: int) -> None:
+        self._start_secs = start_secs if self.spoils_process else start_secs / sharing
+        self._spent_secs += self._start_secs
+        self._entered_at, self._is_over_here = len(self.rounds.measured), False
+        self._processes += 1
+
+    def wants_round(self) -> bool:
+        here = self.rounds.measured[self._entered_at :]
+        if self._is_over or self._is_over_here or not here:
+            return not (self._is_over or self._is_over_here)
+        if (
+            self._once
+            or here[-1].needs_restart
+            or here[-1].left_behind
+            or self._round_secs() > self._left_secs()
+        ):
+            return False
+        if self._processes < FEWEST_PROCESSES and not self._can_move():
+            return self._wants_round_alone()
+        has_room = len(here) * self._round_secs() <= _PROCESS_SHARE * self._settings.noise_timeout_secs
+        if len(here) >= _MOST_ROUNDS or not has_room:
+            return False
+        counts = at_full_speed([measured.body for measured in self.rounds.measured])[self._entered_at :]
+        times = [measured.time_secs for measured in compress(here, counts)]
+        if len(times) < _FEWEST_ROUNDS:
+            return True
+        error = max(deviation(times), self._within) / math.sqrt(len(times))
+        return error > _ROUNDS_SHARE * self._allowed_secs(median(times))
+
+    def wants_process(self) -> bool:
+        if self._is_over or not self._can_move():
+            return False
+        spread = self._spread()
+        self._within, count = spread.within, len(spread.by_process)
+        if count < _USUAL_PROCESSES:
+            return True
+        figures = list(map(middle_mean, spread.by_process))
+        return not self._is_precise(spread) and self._may_get_there(spread, figures, self._process_secs())
+
+    def hear_of_round(self) -> str | None:
+        """Call it after each later round. Returns the end of a note that begins with the case's name, if any.
+
+        A later round never fails what passed the first: it may just be unable to run twice in one process.
+        """
+        outcome, number = self.rounds.latest, len(self.rounds.measured) + 1
+        assert outcome is not None
+        self._spent_secs += outcome.secs - (outcome.waited_secs if isinstance(outcome, Measured) else 0.0)
+        if isinstance(outcome, Measured):
+            if not (edited := _edited(self.rounds.measured[0], outcome)):
+                return None
+            self.rounds.forget_latest()
+            self._is_over = True
+            return f"has only the rounds from before {listed(edited)} was edited."
+        how = "failed" if isinstance(outcome, Failed) else "skipped"
+        self._is_over, self._once, self._is_over_here = self._once, True, True
+        if not self._is_over:
+            return f"{how} in round {number} ({cause(outcome)}), so from now on it gets one round in each process."
+        if isinstance(outcome, Failed):
+            message = (
+                f"Round {number} failed, and so had an earlier one in another process ({cause(outcome)}). The "
+                "figure is that of the other rounds. --repeat 5 fails on such an error and gives its traceback."
+            )
+            self._warnings.append({"code": "failed_round", "message": message})
+        return None
+
+    def result(self) -> Measured:
+        """Whether a round's own window was quiet no longer matters: the interval decides."""
+        pooled, spread = self.rounds.pooled(), self._spread()
+        warnings = [warning for warning in pooled.body["warnings"] if warning["code"] != "noise_timeout"]
+        if is_flagged := not self._is_precise(spread):
+            warnings.append({"code": "noise_timeout", "message": self._why_not_precise(spread)})
+        body = pooled.body | {"noise_timeout": is_flagged, "warnings": warnings + self._warnings}
+        return replace(pooled, body=body)
+
+    def _wants_round_alone(self) -> bool:
+        if len(self.rounds.measured) < _FEWEST_ROUNDS_ALONE:
+            return True
+        spread = self._spread()
+        # More rounds cannot narrow what is assumed of other processes.
+        if self._is_precise(spread) or spread.measured_margin < self._allowed_secs(spread.secs) / 2:
+            return False
+        return self._may_get_there(
+            spread, [secs for each in spread.by_process for secs in each], self._round_secs()
+        )
+
+    def _may_get_there(self, spread: Spread, figures: list[float], each_secs: float) -> bool:
+        """Whether the time that is left may do, if the spread is at the low end of what `figures` allow."""
+        count, middle = len(figures), median(figures)
+        robust = _MAD_TO_SIGMA * median(abs(secs - middle) for secs in figures)  # An outlier will be trimmed.
+        # About the lower 90% bound of a standard deviation.
+        least = min(spread.measured[0] * math.sqrt(count), robust) / (1 + 1.2 / math.sqrt(2 * (count - 1)))
+        return (units_needed(least, self._allowed_secs(spread.secs)) - count) * each_secs <= self._left_secs()
+
+    def _why_not_precise(self, spread: Spread) -> str:
+        count = len(spread.by_process)
+        if count < FEWEST_PROCESSES and self.rounds.measured[-1].is_replaceable:
+            more_secs = (_USUAL_PROCESSES - count) * self._process_secs()
+        else:
+            units, each_secs = count, self._process_secs()
+            if count < FEWEST_PROCESSES:
+                units, each_secs = sum(map(len, spread.by_process)), self._round_secs()
+            needed = units_needed(spread.measured[0] * math.sqrt(units), self._allowed_secs(spread.secs))
+            more_secs = max(needed - units, 1) * each_secs
+        return missed_tolerance(
+            spread,
+            self._margin(spread),
+            self.rounds.case.device,
+            self._settings,
+            None if self._is_over else self._spent_secs + more_secs,
+        )
+
+    def _spread(self) -> Spread:
+        return spread_of([m.body for m in self.rounds.measured], [m.process for m in self.rounds.measured])
+
+    def _margin(self, spread: Spread) -> float:
+        """Where there can be no other process, nothing could narrow what is assumed of those."""
+        return spread.margin if self.rounds.measured[-1].is_replaceable else spread.measured_margin
+
+    def _is_precise(self, spread: Spread) -> bool:
+        return self._margin(spread) <= self._allowed_secs(spread.secs)
+
+    def _allowed_secs(self, secs: float) -> float:
+        return allowed_difference(self._settings.noise_tolerance_percent, secs, self.rounds.case.device)
+
+    def _left_secs(self) -> float:
+        return self._settings.noise_timeout_secs - self._spent_secs
+
+    def _can_move(self) -> bool:
+        last = self.rounds.measured[-1]
+        return last.is_replaceable and self._start_secs + self._cold_secs() <= self._left_secs()
+
+    def _cold_secs(self) -> float:
+        """What its first round in the latest process cost, where it had to compile and load."""
+        first = next(m for m in self.rounds.measured if m.process == self.rounds.measured[-1].process)
+        return first.secs - first.waited_secs
+
+    def _process_secs(self) -> float:
+        here = self.rounds.measured[self._entered_at :]
+        return self._start_secs + max(sum(m.secs - m.waited_secs for m in here), self._cold_secs())
+
+    def _round_secs(self) -> float:
+        """What another round would cost in the same process. Until one has run, a guess on the low side."""
+        measured = self.rounds.measured[-2 * _MOST_ROUNDS :]
+        warm = [
+            now.secs - now.waited_secs for before, now in pairwise(measured) if now.process == before.process
+        ]
+        return (
+            median(warm)
+            if warm
+            else measured[-1].secs - measured[-1].waited_secs - _untimed_secs(measured[-1])
+        )
+
+
+def _untimed_secs(measured: Measured) -> float:
+    """The set-up and the first call."""
+    body = measured.body
+    return max(float(measured.secs - body["elapsed_secs"]["host"] + (body["first_call_secs"] or 0.0)), 0.0)
+
+
+def _edited(first: Measured, later: Measured) -> list[str]:
+    """The files of which two rounds ran other versions."""
+    was, now = (measured.code.sources if measured.code else {} for measured in (first, later))
+    return sorted(name for name in was.keys() & now.keys() if was[name] != now[name])

@@ -1,1 +1,0 @@
-"""`adaptbench run`: a supervisor that keeps the results, and workers that run users' code."""

@@ -1,1 +1,0 @@
-"""`adaptbench diff`: the working tree against a git revision, measured in turns."""

@@ -1,1 +1,0 @@
-"""Searching for the fastest configuration: `ab.tune` and `adaptbench tune`, which share one race."""

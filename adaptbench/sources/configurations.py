@@ -1,0 +1,92 @@
+"""The configurations of `ab.tune`, as a source. They live in the caller's process, and are measured there."""
+
+import gc
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from adaptbench.backends import Backend
+from adaptbench.engine.checking import WrongAnswer
+from adaptbench.engine.progress import Listener
+from adaptbench.engine.reference import Reference, ReferenceCheck
+from adaptbench.engine.task import Task
+from adaptbench.errors import AdaptbenchError, UsageError
+from adaptbench.measuring.correction import SharedCorrection
+from adaptbench.measuring.counts import Counts
+from adaptbench.measuring.round import Round
+from adaptbench.sources.live import LiveSource
+from adaptbench.sources.space import Point
+from adaptbench.workers.failures import failure_from
+from adaptbench.workers.jobs import Case, Failed, Job, Measured, Outcome
+
+# A callable is made anew for each round, so that only one configuration's buffers are held, and all get the
+# same ones from the allocator. A few are kept whose making or first call is slow, as if it compiled.
+_SLOW_SECS, _MOST_KEPT = 0.1, 16
+
+
+class Stopped(AdaptbenchError):
+    """One configuration has left the process in a state in which every other would fail."""
+
+    def __init__(self, case: Case, failure: Failed, what: str) -> None:
+        super().__init__(f"The search stopped, because {case.name} {what}.")
+        self.case, self.failure = case, failure
+
+
+class Configurations(LiveSource):
+    """A case's index is its place among the points. `common` has all but the callable."""
+
+    def __init__(
+        self,
+        make: Callable[..., Callable[..., object]],
+        points: Sequence[Point],
+        common: Task,
+        backend: Backend,
+    ) -> None:
+        self._make, self._points, self._common, self._backend = make, points, common, backend
+        self._kept: dict[int, Callable[..., object]] = {}
+
+    def measure(self, job: Job, listener: Listener, correction: SharedCorrection | None) -> Outcome:
+        try:
+            return self._measure(job, correction)
+        except Exception as error:
+            failure, is_wrong = failure_from(error), isinstance(error, WrongAnswer)
+        if failure.needs_restart:
+            self._kept.clear()
+            gc.collect()  # The traceback's frames held its arrays.
+        if self._backend.card:
+            from adaptbench.backends.cuda.info import context_is_usable
+
+            if not context_is_usable():
+                raise Stopped(job.case, failure, "ended the CUDA context")
+        if is_wrong and self._inputs_have_changed():
+            raise Stopped(
+                job.case, failure, "changed the inputs: the reference no longer gives its first answer"
+            )
+        return failure
+
+    def forget(self, case: Case) -> None:
+        """It will have no more rounds."""
+        self._kept.pop(case.index, None)
+
+    def _inputs_have_changed(self) -> bool:
+        task = self._common
+        if task.buffers or not isinstance(task.reference, Reference):  # Buffers are made for each round.
+            return False
+        return ReferenceCheck(task.fn, task.reset, task.reference, task.rtol, task.atol).inputs_have_changed()
+
+    def _measure(self, job: Job, correction: SharedCorrection | None) -> Measured:
+        began, index = time.monotonic(), job.case.index
+        fn = self._kept.get(index) or self._make(**self._points[index].config)
+        making_secs = time.monotonic() - began
+        if not callable(fn):
+            raise UsageError(f"make returned {type(fn).__name__}. Return `lambda: work()`, not `work()`.")
+        task = replace(self._common, fn=fn)
+        with Round(task, self._backend, job.settings, extras=False, correction=correction) as measured:
+            measured.run()
+        body = measured.record(Counts())
+        secs = body["time_secs"]["median"]
+        if making_secs + (body["first_call_secs"] or 0.0) - secs > _SLOW_SECS:
+            self._kept[index] = fn
+            if len(self._kept) > _MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+        return Measured(secs, body, secs=time.monotonic() - began)

@@ -1,0 +1,70 @@
+"""One benchmark file, as a source."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from adaptbench.engine.progress import Listener
+from adaptbench.measuring.correction import SharedCorrection
+from adaptbench.settings import Settings
+from adaptbench.sources.preload import frameworks_imported_first
+from adaptbench.suite.discovery import benchmarks_in
+from adaptbench.suite.selection import Declared, select
+from adaptbench.workers.jobs import Failed, Job, Launched, Measured, Outcome, Skipped
+
+
+@dataclass(frozen=True)
+class BenchmarkFile:
+    path: Path  # in full, with no links in it
+    shown: Path  # as the user wrote it
+    settings: Settings  # the run's, which select and build
+    built_with: tuple[Path, ...] = ()  # other C++ files of the run, so that all are built side by side
+
+    def preload(self) -> frozenset[str]:
+        return frameworks_imported_first(self.path) if self.shown.suffix == ".py" else frozenset()
+
+    def open(self) -> "_OpenFile":
+        return _OpenFile(self)
+
+
+class _OpenFile:
+    def __init__(self, file: BenchmarkFile) -> None:
+        benchmarks = benchmarks_in(file.path, file.shown, file.settings, file.built_with)
+        self._declared, self._by_name = select(benchmarks, file.settings)
+
+    def declared(self) -> list[Declared]:
+        return self._declared
+
+    def measure(self, job: Job, listener: Listener, correction: SharedCorrection | None) -> Outcome:
+        # These bring NumPy, which had to wait until the file had set its variables.
+        from adaptbench.frameworks import dynamo
+        from adaptbench.measuring.execute import execute
+        from adaptbench.measuring.state import Skip
+
+        case = job.case
+        if (found := self._by_name.get(case.name)) is None:
+            return Failed(
+                "A new worker did not find this specialization. Its file has changed, or its axis values "
+                "differ from one process to the next."
+            )
+        dynamo.reset()  # or earlier shapes would decide what this one compiles
+        try:
+            body = execute(
+                found.call,
+                name=case.name,
+                device=case.device,
+                settings=case.settings,
+                options=case.options,
+                listener=listener,
+                round_settings=job.settings,
+                extras=job.extras,
+                seed=job.seed,
+                correction=correction,
+            )
+        except Skip as skip:
+            return Skipped(str(skip))
+        if body is None:
+            return Launched()
+        card = body["telemetry"]
+        return Measured(
+            body["time_secs"]["median"], body, card["warming_secs"] + card["cooling_secs"] if card else 0.0
+        )

@@ -1,0 +1,92 @@
+"""From a request to what there is to measure. Users' files are imported by a worker, each by itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from adaptbench.builtin import GPU_SUITE, HOST_SUITE
+from adaptbench.errors import AdaptbenchError, NoGpuError, UsageError
+from adaptbench.record.context_model import GpuRecord
+from adaptbench.record.sources import joined
+from adaptbench.settings import Settings
+from adaptbench.sources.file import BenchmarkFile
+from adaptbench.sources.plan import plan
+from adaptbench.sources.request import Request
+from adaptbench.suite.discovery import files_in
+from adaptbench.suite.options import Options
+from adaptbench.workers.jobs import Case, LoadedCode, Source
+from adaptbench.workers.messages import Opened
+
+_FOR_HOST_CODE = ' To time host code, give it device="cpu", or .device("cpu") in C++. --filter leaves it out.'
+
+
+class Importer(Protocol):
+    """The part of a worker that a plan needs."""
+
+    def describe(self, source: Source, settings: Settings) -> Opened: ...
+
+    def survey(self, source: Source, settings: list[Settings]) -> list[GpuRecord]: ...
+
+
+@dataclass(frozen=True)
+class Inventory:
+    cases: list[Case]
+    custom_settings: Options
+    code: LoadedCode
+    note: str | None = None  # why the built-in suite is the host's
+
+
+def take_inventory(worker: Importer, request: Request) -> Inventory:
+    settings = request.settings
+    paths, note = (request.paths, None) if request.paths else _built_in(worker)
+    # Every path is checked before any is imported.
+    groups = {path: {file.resolve(): file for file in files_in(path)} for path in paths}
+    files = {file: shown for group in groups.values() for file, shown in group.items()}
+    cpp = [file for file, shown in files.items() if shown.suffix == ".cu"]
+    sources = {
+        file: BenchmarkFile(file, shown, settings, tuple(cpp[1:]) if [file] == cpp[:1] else ())
+        for file, shown in files.items()
+    }
+    opened = {file: worker.describe(source, settings) for file, source in sources.items()}
+    for path, group in groups.items():
+        if not any(opened[file].declared for file in group):
+            is_python = any(shown.suffix == ".py" for shown in group.values())
+            how = "@adaptbench.benchmark" if is_python else "ADAPTBENCH(function)"
+            raise UsageError(f"{path} has no benchmarks. Declare one with {how}.")
+    cases, custom_settings = plan({sources[file]: found.declared for file, found in opened.items()}, request)
+    loaded = [found.code for found in opened.values()]
+    code = LoadedCode(
+        {name: version for part in loaded for name, version in part.packages.items()},
+        [build for part in loaded for build in part.builds],
+        joined(*(part.sources for part in loaded)),
+    )
+    return Inventory(cases, custom_settings, code, note)
+
+
+def needed_gpus(worker: Importer, cases: list[Case], settings: Settings) -> list[GpuRecord]:
+    """The visible GPUs, if the cases need one. Raises if there is none, or it cannot serve their settings."""
+    on_gpu = [case for case in cases if case.device == "gpu"]
+    if not on_gpu and not (cases and settings.lock_clocks and not settings.dry):
+        return []
+    source = (on_gpu or cases)[0].source
+    try:
+        gpus = worker.survey(source, [])
+    except AdaptbenchError as error:
+        if settings.dry:
+            return []
+        who = f"The benchmark {on_gpu[0].meta['algo']}" if on_gpu else "--lock-clocks"
+        raise NoGpuError(
+            f"{who} needs a GPU. {str(error).rstrip('.')}.{_FOR_HOST_CODE * bool(on_gpu)}"
+        ) from None
+    if on_gpu and not settings.dry:
+        worker.survey(source, list(dict.fromkeys(case.settings for case in on_gpu)))
+    return gpus
+
+
+def _built_in(worker: Importer) -> tuple[list[Path], str | None]:
+    """The GPU's suite, or else the host's and the reason."""
+    try:
+        worker.survey(BenchmarkFile(GPU_SUITE.resolve(), GPU_SUITE, Settings()), [])
+    except AdaptbenchError as error:
+        return [HOST_SUITE], f"{' '.join(str(error).split()).rstrip('.')}. Using the built-in host suite."
+    return [GPU_SUITE], None

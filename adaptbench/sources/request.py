@@ -1,0 +1,35 @@
+"""What the command line asks for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from adaptbench.errors import UsageError
+from adaptbench.settings import Settings, resolve
+from adaptbench.suite.config import read_config
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that it takes to arrive at the same plan on any machine."""
+
+    paths: list[Path]  # with none, the built-in suite
+    config: Mapping[str, Any]
+    flags: Mapping[str, Any]
+    config_options: Mapping[str, Any]
+    option_args: list[str]
+    shape_axes: tuple[str, ...] | None = None  # for a search: those that make a shape, beside the cases' keys
+
+    @property
+    def settings(self) -> Settings:
+        return resolve(self.config, self.flags)
+
+
+def make_request(paths: Sequence[Path], flags: Mapping[str, Any], option_args: Sequence[str]) -> Request:
+    try:
+        here = Path.cwd()
+    except FileNotFoundError:
+        raise UsageError("The current folder has been deleted. Change to one that exists.") from None
+    config = read_config(here)
+    return Request(list(paths or config.paths), config.settings, flags, config.options, list(option_args))
