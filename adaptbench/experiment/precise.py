@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from adaptbench.experiment.events import Note
 from adaptbench.experiment.history import History, Rounds
 from adaptbench.experiment.policy import Finish, NewProcesses, Step, Steps, Take, grouped
-from adaptbench.experiment.precision import Precision, round_settings
+from adaptbench.experiment.precision import Precision, first_round_settings
 from adaptbench.workers.jobs import Case, Failed, Job, Measured
 
 # A batch's first rounds last this long, or as long as so many processes take to start. Shorter batches would
@@ -53,7 +53,7 @@ class PrecisePolicy:
         if is_whole:
             yield Take(rounds, Job(case, "whole", s, extras=True))
         else:
-            yield Take(rounds, Job(case, "short", round_settings(s), extras=True))
+            yield Take(rounds, Job(case, "short", first_round_settings(s), extras=True))
         assert rounds.latest is not None
         if not isinstance(rounds.latest, Measured) or (is_whole and (s.repeat or 1) == 1):
             yield Finish(rounds, rounds.latest)
@@ -97,7 +97,7 @@ class PrecisePolicy:
 
     def _later_round(self, state: Precision) -> Steps[None]:
         rounds, number = state.rounds, len(state.rounds.measured) + 1
-        settings = round_settings(rounds.case.settings, is_later=True)
+        settings = state.later_round_settings
         yield Take(
             rounds, Job(rounds.case, "short", settings, seed=self._random.getrandbits(32)), f"round {number}"
         )

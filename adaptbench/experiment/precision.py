@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace as replace_field
+from functools import cached_property
 from itertools import compress, pairwise
 from statistics import median
 
@@ -26,15 +27,16 @@ _FEWEST_ROUNDS_ALONE = 4  # where no other process will follow
 _ROUNDS_SHARE = 0.35
 # Of `noise_timeout_secs`: the most for one round's wait for a quiet window, and for one process's rounds.
 _WAIT_SHARE, _PROCESS_SHARE = 0.1, 0.125
+# A later round waits for so many windows, which lets one outlier pass through, and for a few time slices.
+_WAIT_WINDOWS, _LEAST_WAIT_SECS = 2, 0.02
 # No process or placement is known to move a time by this much, so one round is enough for such a tolerance.
 _ONE_ROUND_PERCENT = 25.0
 _MAD_TO_SIGMA = 1.4826
 
 
-def round_settings(settings: Settings, *, is_later: bool = False) -> Settings:
+def first_round_settings(settings: Settings) -> Settings:
     """Waiting long for a quiet window would leave no time for the rounds that the interval needs."""
-    secs = _WAIT_SHARE * settings.noise_timeout_secs
-    return replace_field(settings.brief() if is_later else settings, noise_timeout_secs=secs)
+    return replace_field(settings, noise_timeout_secs=_WAIT_SHARE * settings.noise_timeout_secs)
 
 
 class Precision:
@@ -60,6 +62,16 @@ class Precision:
         return self._settings.noise_tolerance_percent >= _ONE_ROUND_PERCENT and self._is_precise(
             self._spread()
         )
+
+    @cached_property
+    def later_round_settings(self) -> Settings:
+        """On a busy machine, another round tells more than a longer wait for this one to be quiet."""
+        body, settings = self.rounds.measured[0].body, first_round_settings(self._settings)
+        moments = body["timeline"]["at_secs"]
+        batch_secs = (moments[-1] - moments[0]) / (len(moments) - 1) if moments[1:] else math.inf
+        brief = settings.brief()
+        secs = max(_LEAST_WAIT_SECS, _WAIT_WINDOWS * brief.batch_window_size * batch_secs)
+        return replace_field(brief, noise_timeout_secs=min(secs, settings.noise_timeout_secs))
 
     def enter_process(self, start_secs: float, *, sharing: int) -> None:
         self._start_secs = start_secs if self.spoils_process else start_secs / sharing

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import NormalDist
 
 import adaptbench
-from adaptbench.analysis.pooling import pool
+from adaptbench.analysis.pooling import pool_rounds
 from adaptbench.api.results import Run
 from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.document import assemble
@@ -80,6 +80,7 @@ def specialization(
             "min": ordered[0],
             "max": ordered[-1],
             "ci95": [seconds * (1 - noise / 2), seconds * (1 + noise / 2)],
+            "process_spread": 0.0,
         },
         **dict.fromkeys(("bytes_per_second", "items_per_second", "flops_per_second", "bytes_per_item")),
         **dict.fromkeys(("items", "bytes_read", "bytes_written", "flops", "flops_dtype")),
@@ -93,8 +94,10 @@ def specialization(
             "batches": batches,
             "kernel_calls": count,
             "warmup_calls": 3,
+            **dict.fromkeys(("kernels_per_call", "gap_secs", "reference_secs")),
         },
         "checked": True,
+        "first_call_secs": None,
         "method": {
             "timer": "events" if on_gpu else "host",
             "cache": "read" if on_gpu else "hot",
@@ -153,7 +156,7 @@ def pooled(algo="copy", seconds=20e-6, **changes):
     """An entry of eight rounds in four processes, which lie within 0.35% of `seconds`."""
     steps = (-3.5, 0.5, 2.5, -1.5, 3.5, -0.5, -2.5, 1.5)
     rounds = [specialization(algo, seconds * (1 + step / 1000), **changes) for step in steps]
-    return pool(rounds, processes=[0, 0, 1, 1, 2, 2, 3, 3])
+    return pool_rounds(rounds, [0, 0, 1, 1, 2, 2, 3, 3])
 
 
 def failure(algo="broken", error="RuntimeError: it broke", *, axes=None, **changes):
