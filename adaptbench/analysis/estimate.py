@@ -26,8 +26,11 @@ def extremes(rounds: Sequence[float]) -> tuple[float, float] | None:
 
 
 def middle_mean(values: Sequence[float]) -> float:
-    """The mean of the middle half. From three values on, one that was disturbed does not move it."""
-    cut = (len(values) + 1) // 4
+    """The mean without an eighth at each end. From three values on, one that was disturbed does not move it.
+
+    Cutting more would make the figure jump where times fall in two groups, as they do by placement.
+    """
+    cut = math.ceil(len(values) / 8) if len(values) > 2 else 0
     return fmean(sorted(values)[cut : len(values) - cut])
 
 

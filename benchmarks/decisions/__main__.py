@@ -12,7 +12,8 @@ from benchmarks.fresh import Job, Row, failure, run_jobs
 
 # The slowdown in percent, the shortest call that gets it, whether only single kernels do, and diff's flags.
 SLOWED = {"diff-2": (2, 5e-6, False, []), "diff-1": (1, 10e-6, True, ["--threshold-percent", "0.5"])}
-SECTIONS = ["runs", "diff-0", *SLOWED, "ranking"]
+STEADY = "case: (spin 25|fma 100|copy 100)$"
+SECTIONS = ["runs", "runs-1", "steady", "diff-0", *SLOWED, "ranking"]
 
 
 def _job(function: str, **arguments: int) -> Iterable[Row]:
@@ -28,6 +29,7 @@ def main() -> int:
     add(
         "--against", type=output.checkout, metavar="DIR", help="another checkout, for a plain run's wall time"
     )
+    add("--short-runs", type=output.positive, default=3, help="at 1%%, and of three steady kernels")
     add("--diffs", type=output.positive, default=1, help="in each of the diff sections")
     add("--trials", type=output.positive, default=2, help="of ab.compare on each case")
     add("--replay", type=Path, metavar="TAR_GZ", help="judge the saved runs again, with no GPU")
@@ -54,9 +56,17 @@ def main() -> int:
         sections |= json.loads(saved.read_text())["sections"] | {"pairs": []}
     live = [] if args.replay else args.only
     if "runs" in live:
-        keep("runs", commands.plain_runs(args.runs, archive, args.against))
+        keep("runs", commands.plain_runs(args.runs, archive, against=args.against))
     if "runs" in live or args.replay:
         keep("pairs", commands.all_pairs(archive))
+    if "runs-1" in live:
+        flags = ["--noise-tolerance-percent", "1"]
+        keep("runs-1", commands.plain_runs(args.short_runs, args.out / "decisions-1.tar.gz", *flags))
+    if "steady" in live:
+        runs = commands.plain_runs(
+            args.short_runs, args.out / "steady.tar.gz", "--filter", STEADY, against=args.against
+        )
+        keep("steady", runs)
     if SLOWED.keys() & live:
         keep("calibration", _job("calibrate"))
     for _ in range(args.diffs):

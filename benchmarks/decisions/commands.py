@@ -11,6 +11,7 @@ from itertools import combinations
 from pathlib import Path
 
 import adaptbench as ab
+from adaptbench.analysis.change import allowed_difference
 from adaptbench.analysis.comparison import compare_runs
 from benchmarks.fresh import ROOT, Row, run_command
 
@@ -27,20 +28,34 @@ def _copy_of_suite() -> Iterator[Path]:
         yield Path(folder)
 
 
-def plain_runs(runs: int, archive: Path, against: Path | None) -> Iterator[Row]:
-    """Save the runs in `archive`, and yield their wall times. The other checkout's take turns with them."""
+def plain_runs(runs: int, archive: Path, *flags: str, against: Path | None = None) -> Iterator[Row]:
+    """Save the runs in `archive`, and yield each one's wall time and precision.
+
+    The other checkout's runs take turns with the first few.
+    """
+    words = ["run", SUITE.name, "--spaces-per-indent", "0", *flags]
     with _copy_of_suite() as folder, tarfile.open(archive, "w:gz") as files:
         for number in range(runs):
-            words = ["run", SUITE.name, "--spaces-per-indent", "0"]
             # A case that fails is missed in the count of comparisons, and the others still count.
-            yield {"checkout": "ours", "wall_secs": run_command(*words, folder=folder, codes=(0, 1))}
+            wall_secs = run_command(*words, folder=folder, codes=(0, 1))
             files.add(folder / "results.json", arcname=f"{number:03}.json")
-            failures = ab.load(folder / "results.json").failures
-            yield from ({"case": entry["name"], "error": entry["error"]} for entry in failures)
-            (folder / "results.json").unlink()
+            run = ab.load(folder / "results.json")
+            yield {"checkout": "ours", "wall_secs": wall_secs, "results": [_precision(run, r) for r in run]}
+            yield from ({"case": entry["name"], "error": entry["error"]} for entry in run.failures)
             if against and number < OTHER_RUNS:
                 secs = run_command(*words, "--json-out", "other.json", folder=folder, checkout=against)
                 yield {"checkout": "other", "wall_secs": secs}
+
+
+def _precision(run: ab.Run, result: ab.Result) -> Row:
+    tolerance_percent, repeats = run.context["settings"]["noise_tolerance_percent"], result.record["repeats"]
+    return {
+        "case": result.meta["case"],
+        "is_within": result.ci95[1] - result.seconds
+        <= allowed_difference(tolerance_percent, result.seconds, "gpu"),
+        "is_flagged": result.record["noise_timeout"],
+        **{key: repeats[key] if repeats else 1 for key in ("processes", "rounds")},
+    }
 
 
 def all_pairs(archive: Path) -> Iterator[Row]:

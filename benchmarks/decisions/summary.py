@@ -31,21 +31,45 @@ def _half_width(rows: list[Row]) -> float | None:
     return median(widths) if widths else None
 
 
-def _plain_targets(pairs: list[Row], runs: list[Row]) -> list[Target]:
-    held = sum(bool(row["ci95"]) and row["ci95"][0] <= 1 <= row["ci95"][1] for row in pairs)
+def _wall_secs(runs: list[Row], checkout: str) -> float | None:
+    times = [row["wall_secs"] for row in runs if row["checkout"] == checkout]
+    return median(times) if times else None
+
+
+def _precision_targets(name: str, runs: list[Row], share: float, most_secs: float) -> list[Target]:
+    results = [result for row in runs for result in row.get("results", ())]
+    wide = [result for result in results if not result["is_within"]]
+    flagged = sum(result["is_flagged"] for result in wide)
+    other = shown(_wall_secs(runs, "other"), "(the other checkout: {:.1f} s)").strip("-")
+    return [
+        at_least(f"{name}: intervals within it", len(results) - len(wide), len(results), share),
+        Target(
+            f"{name}: the others flagged",
+            f"{flagged} of {len(wide)}",
+            "all",
+            flagged == len(wide) if results else None,
+        ),
+        at_most(f"{name}: wall time", _wall_secs(runs, "ours"), most_secs, "{:.1f} s", other),
+    ]
+
+
+def _plain_targets(sections: Sections) -> list[Target]:
+    pairs, steady = sections.get("pairs", []), sections.get("steady", [])
+    intervals = [row["ci95"] for row in pairs if row["ci95"]]
+    held = sum(low <= 1 <= high for low, high in intervals)
+    ruling_out = sum(low >= 0.95 and high <= 1.05 for low, high in intervals)
     false, judged = _count(pairs, "faster", "slower"), sum(row["verdict"] is not None for row in pairs)
     few = 1000 * false <= judged if judged >= ENOUGH_PAIRS else None
-    walls = {
-        side: [row["wall_secs"] for row in runs if row["checkout"] == side] for side in ("ours", "other")
-    }
-    ours, other = (median(times) if times else None for times in walls.values())
+    other = _wall_secs(steady, "other")
     return [
-        at_most("plain runs: median interval", _half_width(pairs), 0.013, "±{:.2%}"),
-        at_least("plain runs: intervals that hold 1", held, len(pairs), 0.9),
+        *_precision_targets("a tolerance of 2%", sections.get("runs", []), 0.95, 12),
+        *_precision_targets("a tolerance of 1%", sections.get("runs-1", []), 0.9, 30),
+        at_most("three steady kernels: wall time", _wall_secs(steady, "ours"), other or 4.8, "{:.1f} s"),
+        at_least("plain runs: rows that rule out 5%", ruling_out, len(pairs), 0.95),
+        at_least("plain runs: intervals that hold 1", held, len(pairs), 0.93),
         Target(
             "plain runs: false verdicts", f"{false} of {judged}", f"≤ 0.1% of {ENOUGH_PAIRS} or more", few
         ),
-        at_most("plain runs: wall time", ours, other and 2 * other, "{:.1f} s", "(2 × the other checkout's)"),
     ]
 
 
@@ -61,8 +85,8 @@ def targets(sections: Sections) -> list[Target]:
     twins, close = rows("ranking", changed=False), rows("ranking", changed=True)
     soon = [row for row in close if row["wall_secs"] <= 1]
     return [
-        *_plain_targets(sections.get("pairs", []), sections.get("runs", [])),
-        at_most("diff: wall time", longest, 60, "{:.1f} s"),
+        *_plain_targets(sections),
+        at_most("diff: wall time", longest, 54, "{:.1f} s"),
         at_least("diff: unchanged cases called same", _count(unchanged, "same"), len(unchanged), 0.9),
         at_least("diff: 2% caught, from 5 µs", _count(two, "slower"), len(two), 0.95),
         at_least("diff at 0.5%: 1% caught, single kernels from 10 µs", _count(one, "slower"), len(one), 0.95),

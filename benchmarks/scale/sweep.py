@@ -4,6 +4,7 @@ import argparse
 import shlex
 import tempfile
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,13 @@ from benchmarks.scale.cost import HEADINGS, HERE, Cost, cost_of
 SMALL, LARGE = 1_000, 10_000
 MOST_RATIO = 12
 MOST_MEGABYTES = 500
+FEW, MOST_OVER_BEFORE = 200, 1.5
 
-# The stopping rule is made to end at once, so that the runner's own cost is as large a share as it can be.
+# So loose a tolerance is met at once, so that the runner's own cost is as large a share as it can be.
 _BENCHMARK = """
 import adaptbench as ab
 
-@ab.benchmark(device="cpu", axes={{"n": range({count})}}, noise_tolerance_percent=1000)
+@ab.benchmark(device="cpu", axes={{"n": range({count})}}, noise_tolerance_percent=50)
 def trivial(state, n):
     state.run(lambda: n + 1)
 """
@@ -29,6 +31,18 @@ def run_trivial(count: int, flags: Sequence[str], folder: Path, checkout: Path =
     """It leaves results.json in `folder`."""
     (folder / "bench_trivial.py").write_text(_BENCHMARK.format(count=count))
     return cost_of(["run", "bench_trivial.py", *flags], folder, checkout)
+
+
+def beside_before(args: argparse.Namespace) -> tuple[dict[str, Any], list[output.Target]]:
+    """A small sweep, in turns with the checkout of --before."""
+    checkouts = {"ours": HERE} | ({"before": args.before} if args.before else {})
+    secs: dict[str, list[float]] = {name: [] for name in checkouts}
+    for _, name in product(range(args.times), checkouts):
+        with tempfile.TemporaryDirectory() as folder:
+            secs[name].append(run_trivial(FEW, [], Path(folder), checkouts[name]).wall_secs)
+    limit = MOST_OVER_BEFORE * min(secs["before"]) if args.before else None
+    why = f"({MOST_OVER_BEFORE} × the other checkout's)"
+    return secs, [output.at_most(f"time of {FEW}", min(secs["ours"]), limit, "{:.1f} s", why)]
 
 
 def measure(args: argparse.Namespace) -> tuple[dict[str, Any], list[output.Target]]:

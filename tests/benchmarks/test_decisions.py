@@ -24,7 +24,19 @@ def test_false_verdicts_need_a_thousand_comparisons():
     assert target({"pairs": verdicts("same", 998) + false * 2}, "plain runs: false")[1] is False
     assert target({"pairs": verdicts("same", 999) + verdicts(None)}, "plain runs: false")[1] is None
     assert target({"pairs": verdicts("same", 3) + false}, "plain runs: intervals") == ("3 of 4", False)
-    assert target({"pairs": false}, "plain runs: median") == ("±1.00%", True)
+    assert (
+        target({"pairs": false + verdicts("inconclusive", ci95=(0.99, 1.06))}, "plain runs: rows")[0]
+        == "1 of 2"
+    )
+
+
+def test_a_wide_interval_must_be_flagged():
+    results = [{"is_within": True, "is_flagged": False}] * 19 + [{"is_within": False, "is_flagged": False}]
+    sections = {"runs": [{"checkout": "ours", "wall_secs": 13, "results": results}]}
+
+    assert target(sections, "a tolerance of 2%: intervals") == ("19 of 20", True)
+    assert target(sections, "a tolerance of 2%: the others") == ("0 of 1", False)
+    assert target(sections, "a tolerance of 2%: wall") == ("13.0 s", False)
 
 
 def test_one_diff_holds_changed_and_unchanged_cases(capsys):
