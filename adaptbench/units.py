@@ -66,3 +66,9 @@ def _significant(value: float, digits: int) -> str:
         return f"{value:.{digits}g}"
     exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
     return f"{value:.{max(0, digits - 1 - exponent)}f}"
+
+
+def format_percent_up(percent: float) -> str:
+    """For what is ruled out, where rounding down would claim too much."""
+    step = 0.01 if percent < 1 else 0.1 if percent < 10 else 1
+    return format_percent(math.ceil(round(percent / step, 6)) * step)

@@ -1,13 +1,15 @@
 """Two runs side by side: what they have in common, and a verdict on each."""
 
 import statistics
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from adaptbench import parsers
 from adaptbench.analysis import comparability
 from adaptbench.analysis.change import (
     DEFAULT_THRESHOLD_PERCENT,
     Verdict,
+    allowed_difference,
     estimate_change,
     holm_error_rates,
     ratio,
@@ -19,6 +21,7 @@ from adaptbench.record.model import KINDS, FailureRecord, SkipRecord
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 
+_DOUBTFUL_PERCENT = 5.0  # Two runs at the default tolerance rule out more, unless something is amiss.
 _SLOWER = 1.1  # The reference loop varies by less on a free core.
 
 
@@ -65,6 +68,7 @@ class Comparison:
     geometric_mean: float | None  # of the ratios that got a verdict
     notes: list[str]
     threshold_percent: float
+    unmeasured: list[str] = field(default_factory=list)  # in words: what was to be measured, and was not
 
     @property
     def comparable(self) -> bool:
@@ -74,11 +78,31 @@ class Comparison:
     @property
     def unrelated(self) -> bool:
         """Whether the runs have nothing to compare: no pair, and nothing that stopped working."""
-        return not self.pairs and not self.broken
+        return not self.pairs and not self.broken and not self.newly_skipped
 
     @property
     def regressed(self) -> bool:
         return bool(self.newly_failed) or any(pair.verdict == "slower" for pair in self.pairs)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why a gate must not pass, though it may have found no regression."""
+        percent = max(_DOUBTFUL_PERCENT, self.threshold_percent)
+        slower = [
+            pair.name
+            for pair in self.pairs
+            if pair.verdict == "inconclusive"
+            and pair.new_secs - pair.base_secs > allowed_difference(percent, pair.base_secs, pair.base.device)
+        ]
+        return self.unmeasured + [f"Undecided, but over {percent:g}% slower: {_some(slower)}."] * bool(slower)
+
+    @property
+    def ruled_out_percent(self) -> float | None:
+        """A change larger than this, in any row, lies outside that row's interval. None if one has none."""
+        intervals = [pair.ci95 for pair in self.pairs if pair.ci95 or pair.verdict != "same"]
+        if not intervals or None in intervals:
+            return None
+        return 100 * max(abs(end - 1) for interval in intervals for end in interval or ())
 
 
 def compare_runs(
@@ -105,7 +129,21 @@ def compare_runs(
         geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
         notes=comparability.notes(base, new, common) + _assumptions(pairs) + _notes(base, new, pairs),
         threshold_percent=threshold_percent,
+        unmeasured=list(_unmeasured(base, new)),
     )
+
+
+def _unmeasured(base: RunView, new: RunView) -> Iterator[str]:
+    """What is left out on purpose is not among these: a removed case, a filter, or a skip on both sides."""
+    if not new.complete:
+        yield "The new run was cut short."
+    if not base.complete and _names(new) - _names(base):
+        yield "The base run was cut short, and lacks some of the new run's specializations."
+    if skipped := [entry["name"] for entry in new.skipped if entry["name"] in base]:
+        yield f"Measured in the base run, but now skipped: {_some(skipped)}."
+    failed_before = {entry["name"] for entry in base.failures}
+    if failed := [entry["name"] for entry in new.failures if entry["name"] in failed_before]:
+        yield f"Failed in both runs: {_some(failed)}."
 
 
 def _run_ids(run: RunView) -> set[str]:
@@ -165,7 +203,6 @@ def _judged(pairs: list[Pair], threshold_percent: float, force: bool) -> list[Pa
 
 
 def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:
-    failed_before = {entry["name"] for entry in base.failures}
     counted = {
         "Means are compared, since a file has no median": [p.name for p in pairs if p.statistic == "mean"],
         "Left out of the geometric mean, with a time of zero": [
@@ -175,7 +212,6 @@ def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:
             p.name for p in pairs if slowdown(p.base, p.new) > _SLOWER
         ],
         "The machine was slower in the new run": [p.name for p in pairs if slowdown(p.new, p.base) > _SLOWER],
-        "Failed in both runs": [entry["name"] for entry in new.failures if entry["name"] in failed_before],
         "Failed in the base run only": [entry["name"] for entry in base.failures if entry["name"] in new],
         "Skipped in the base run only": [entry["name"] for entry in base.skipped if entry["name"] in new],
     }
@@ -202,7 +238,7 @@ def _assumptions(pairs: list[Pair]) -> list[str]:
     if any(result.record.get("calibrated") is False for result in results):
         note += " It was learned on another GPU architecture."
     if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
-        note += " To measure it, use adaptbench diff, or make both runs with --repeat 5."
+        note += " To measure it, use adaptbench diff, or make both runs with adaptbench run and its default rounds."
     return [note]
 
 

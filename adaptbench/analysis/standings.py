@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import median
+from statistics import fmean
 
 from adaptbench.analysis.change import Verdict, allowed_difference, estimate_change
-from adaptbench.analysis.estimate import Estimate, middle_mean
+from adaptbench.analysis.estimate import Estimate, deviation, middle_mean
 from adaptbench.analysis.uncertainty import rounds_of
 from adaptbench.record.model import MeasurementRecord
 
@@ -15,11 +15,12 @@ FEWEST_ROUNDS = 3  # behind a pick, so that a disturbed one is left out
 # Standard deviations, each a share of the time and a fixed part, by device. A screening has few launches, and
 # on a GPU its correction rests on two empty kernels.
 _SCREENING_SPREAD = {"gpu": (0.011, 0.22e-6), "cpu": (0.055, 0.0)}
-# That of the first round in the finals. The later ones measure it.
+# That of a round in the finals. It counts as so many rounds, beside those that measure it.
 _ROUND_SPREAD = {"gpu": (0.007, 0.05e-6), "cpu": (0.03, 0.0)}
+_PRIOR_ROUNDS = 2
 # The chance of calling a configuration slower than a leader that is as fast.
 ERROR_RATE = 0.01
-_MAD_TO_SIGMA = 1.4826
+_TRIMMED_TO_SIGMA = 1.4  # makes up for counting the slowest of a few rounds as the next slowest
 _WORST_CASE_ERRORS = 2  # standard errors, at which a figure with few rounds behind it counts
 
 
@@ -47,9 +48,11 @@ class Standing:
     @classmethod
     def of_rounds(cls, medians: Sequence[float], device: str, reference_secs: float | None) -> "Standing":
         secs, count, (share, fixed) = middle_mean(medians), len(medians), _ROUND_SPREAD[device]
-        seen = _MAD_TO_SIGMA * median(abs(each - secs) for each in medians)
-        error = math.sqrt((share * secs + fixed) ** 2 + (count - 1) * seen**2) / count
-        return cls(secs, error, count, device, reference_secs)
+        ordered = sorted(medians)
+        seen = _TRIMMED_TO_SIGMA * deviation(ordered[:-1] + ordered[-2:-1]) if count >= FEWEST_ROUNDS else None
+        weights = (_PRIOR_ROUNDS, 0 if seen is None else count - 1)
+        variance = fmean([(share * secs + fixed) ** 2, (seen or 0.0) ** 2], weights)
+        return cls(secs, math.sqrt(variance / count), count, device, reference_secs)
 
     def at_pace_of(self, other: "Standing") -> float:
         """The time that host code might take on a core as quick as the other met."""
@@ -58,12 +61,16 @@ class Standing:
 
     def against(self, leader: "Standing", threshold_percent: float) -> Verdict:
         return estimate_change(
-            Estimate(leader.secs, leader.error),
-            Estimate(self.secs, self.error, slow_host_secs=self.secs - self.at_pace_of(leader)),
+            Estimate(leader.secs, leader.error, leader.dof),
+            Estimate(self.secs, self.error, self.dof, slow_host_secs=self.secs - self.at_pace_of(leader)),
             device=self.device,
             threshold_percent=threshold_percent,
             error_rate=ERROR_RATE,
         ).verdict
+
+    @property
+    def dof(self) -> float:
+        return _PRIOR_ROUNDS + self.rounds - 1 if self.rounds >= FEWEST_ROUNDS else math.inf
 
     @property
     def claim(self) -> float:

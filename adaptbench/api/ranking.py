@@ -1,5 +1,6 @@
 """The outcome of `adaptbench.compare`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from adaptbench.record.costs import remarks
 from adaptbench.record.result import ResultView
 from adaptbench.record.rows import Speedup, rows
 from adaptbench.text import plain
-from adaptbench.units import format_time
+from adaptbench.units import format_percent_up, format_time
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +52,8 @@ class Ranking:
         lines = []
         for name in self.order:
             result, (low, high) = self.results[name], self.ci95[name]
-            against = f"{self.ratios[name]:.3f}× ({low:.3f} to {high:.3f})  {self.verdicts[name]}"
+            interval = f" ({low:.3f} to {high:.3f})" if high < math.inf else ""
+            against = f"{self.ratios[name]:.3f}×{interval}  {self.verdicts[name]}"
             host = " host" if result.record["device"] == "cpu" else ""
             time = f"{format_time(result.seconds):>9}{host}"
             lines.append(f"{plain(name):<{width}}  {time}  {'baseline' if name == first else against}")
@@ -66,4 +68,7 @@ class Ranking:
             lines.append(
                 "Time ran out before the order was decided. Raise noise_timeout_secs or threshold_percent."
             )
+        reach = max(abs(end - 1) for interval in self.ci95.values() for end in interval)
+        if reach < math.inf and not {"faster", "slower"} & set(self.verdicts.values()):
+            lines.append(f"No difference found: one of over {format_percent_up(100 * reach)} is ruled out.")
         return "\n".join(lines)

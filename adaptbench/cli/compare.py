@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Say which specializations got faster or slower.
 
-    Exits 1 on a regression or a new failure, and 2 if the runs are not comparable.
+    Exits 1 on a regression or a new failure, 2 if the runs are not comparable, and 3 if it could not tell.
     """
     from adaptbench.analysis.comparison import compare_runs
     from adaptbench.experiment.saved import open_run
@@ -86,3 +86,5 @@ def exit_by(comparison: "Comparison") -> None:
         )
     if comparison.regressed:
         raise typer.Exit(1)
+    if comparison.doubts:
+        raise typer.Exit(3)

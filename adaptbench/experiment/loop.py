@@ -1,13 +1,13 @@
 """The one loop. It carries out a policy's steps, and alone deals with workers, time limits and interrupts."""
 
 import threading
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace as replace_field
 from functools import partial
 
 from msgspec.structs import replace
 
+from adaptbench.engine.protocols import WallClock
 from adaptbench.errors import AdaptbenchError
 from adaptbench.experiment.events import Emit, Finished, Note, RoundEnded, Started, ignore
 from adaptbench.experiment.history import History, Rounds, marked_unfinished
@@ -27,13 +27,13 @@ def run_experiment(
     emit: Emit = ignore,
     *,
     stop: threading.Event | None = None,
-    clock: Callable[[], float] = time.monotonic,
+    clock: Callable[[], float] | None = None,
 ) -> None:
     """If it is cut short, what has had a round is finished with the warning `unfinished`.
 
     `stop` is the event that ends the workers' waits, where several of them start side by side.
     """
-    history = History(clock)
+    history = History(clock or WallClock().now)
     loop = _Loop(workers, history, emit, stop or threading.Event())
     try:
         for step in policy.steps(iter(groups), history):

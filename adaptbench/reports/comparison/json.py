@@ -33,6 +33,8 @@ def export(comparison: Comparison) -> bytes:
             for pair in comparison.pairs
         ],
         "geometric_mean": comparison.geometric_mean,
+        "ruled_out_percent": comparison.ruled_out_percent,
+        "could_not_tell": comparison.doubts,
         "threshold_percent": comparison.threshold_percent,
         "added": comparison.added,
         "removed": comparison.removed,

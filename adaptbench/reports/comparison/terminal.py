@@ -18,7 +18,9 @@ def lines(comparison: Comparison, screen: Screen) -> Iterator[Line]:
     changed = {"What changed": words.what_changed(comparison)}
     for title, items in (_regressions(comparison) | changed | words.lists(comparison)).items():
         if items:
-            yield from screen.paragraph(title, "bold red" if title in ("Slower", "Newly failed") else "bold")
+            yield from screen.paragraph(
+                title, "bold red" if title in ("Slower", "Newly failed", "Could not tell") else "bold"
+            )
             for item in items:
                 yield from screen.paragraph(_arrows(item, screen), indent=2, hang=2)
             yield []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from adaptbench.analysis.comparison import Comparison, Pair
 from adaptbench.record.costs import Cost, remarks
-from adaptbench.units import format_percent, format_time
+from adaptbench.units import format_percent_up, format_time
 
 FIGURES = ("base", "new", "ratio", "95% CI")
 RULED_OUT = "ruled out"
@@ -43,8 +43,7 @@ def ruled_out(pair: Pair) -> str:
     """'>2.6%': how large a change an undecided pair has ruled out."""
     if (percent := pair.ruled_out_percent) is None:
         return "nothing" if pair.verdict == "inconclusive" else ""
-    step = 0.01 if percent < 1 else 0.1 if percent < 10 else 1  # Rounding down would claim too much.
-    return f">{format_percent(math.ceil(round(percent / step, 6)) * step)}"
+    return f">{format_percent_up(percent)}"
 
 
 def other_costs(pair: Pair) -> dict[Cost, str]:
@@ -73,11 +72,12 @@ def lists(comparison: Comparison) -> dict[str, list[str]]:
         "Added": comparison.added,
         "Removed": comparison.removed,
         "Notes": comparison.notes,
+        "Could not tell": comparison.doubts,
     }
 
 
 def totals(comparison: Comparison) -> str:
-    """'1 slower, 8 same, 1 newly failed.'"""
+    """'1 slower, 8 same, 1 newly failed.' Where nothing has changed, it says so."""
     verdicts = Counter(pair.verdict for pair in comparison.pairs)
     counts = {verdict: count for verdict, count in verdicts.items() if verdict}
     ordered = sorted(counts.items(), key=lambda item: _VERDICTS.index(item[0]))
@@ -89,7 +89,21 @@ def totals(comparison: Comparison) -> str:
         "removed": len(comparison.removed),
     }
     parts = [f"{count:,} {what}" for what, count in [*ordered, *others.items()] if count]
-    return f"{', '.join(parts) or 'Nothing to compare'}."
+    return f"{', '.join(parts) or 'Nothing to compare'}. {_conclusion(comparison)}".strip()
+
+
+def _conclusion(comparison: Comparison) -> str:
+    if comparison.regressed:
+        return ""
+    if comparison.doubts:
+        return "Could not tell whether there is a regression."
+    if not comparison.comparable or any(pair.verdict == "faster" for pair in comparison.pairs):
+        return ""
+    if (percent := comparison.ruled_out_percent) is not None:
+        return f"No change found: one of over {format_percent_up(percent)} is ruled out."
+    return "No change found" + (
+        "." if all(p.verdict == "same" for p in comparison.pairs) else ", but none is ruled out."
+    )
 
 
 def key(comparison: Comparison) -> str:

@@ -3,8 +3,23 @@ import random
 
 import pytest
 
-from adaptbench.engine.race import Race
+from adaptbench.experiment.loop import run_experiment
+from adaptbench.experiment.ranking import RankingPolicy
+from adaptbench.sources.rivals import Rivals
+from adaptbench.workers.direct import DirectWorker
+from adaptbench.workers.jobs import Case
 from tests.support.replay import US, Bench
+
+
+def rank(executors, bench):
+    source, policy = Rivals(executors, None), RankingPolicy(threshold_percent=0.5)
+    cases = [
+        Case(source, index, str(index), {}, "gpu", each.settings) for index, each in enumerate(executors)
+    ]
+    source.start()
+    run_experiment(policy, [cases], [DirectWorker()], clock=bench.clock.now)
+    source.finish()
+    return policy
 
 
 def race(factors, seed=0, scatter=0.005, drift_per_sec=0.0, **settings):
@@ -15,13 +30,12 @@ def race(factors, seed=0, scatter=0.005, drift_per_sec=0.0, **settings):
             yield 3 * US + 20 * US * factor * rng.gauss(1, scatter) * (1 + drift_per_sec * bench.clock.now())
 
     executors = [bench.executor(times(f), open_ended=True, **settings) for f in factors]
-    finished = Race(executors, executors[0].settings, bench.clock, threshold_percent=0.5)
-    finished.run()
+    finished = rank(executors, bench)
     return finished, bench.clock.now()
 
 
 def verdicts(finished, count):
-    return [finished.pair(0, index).verdict for index in range(1, count)]
+    return [finished.change(0, index).verdict for index in range(1, count)]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -29,7 +43,7 @@ def test_one_percent_is_told_from_none_even_under_drift(seed):
     finished, secs = race([1, 1.01, 1, 0.99], seed, drift_per_sec=1.0)
 
     assert verdicts(finished, 4) == ["slower", "same", "faster"]
-    assert finished.pair(0, 1).ratio == pytest.approx(1.01, abs=0.003)
+    assert finished.change(0, 1).ratio == pytest.approx(1.01, abs=0.003)
     assert finished.decided
     assert secs < 1
 
@@ -63,10 +77,16 @@ def test_whoever_goes_first_in_a_turn_gains_nothing_by_it():
         return executor
 
     executors = [entrant(), entrant()]
-    finished = Race(executors, executors[0].settings, bench.clock, threshold_percent=0.5)
-    finished.run()
+    finished = rank(executors, bench)
 
     assert verdicts(finished, 2) == ["inconclusive"]
+
+
+def test_a_gross_change_gets_its_verdict_from_two_turns():
+    finished, secs = race([1, 200_000], noise_timeout_secs=1)  # a call of 4 s
+
+    assert (verdicts(finished, 2), finished.decided) == (["slower"], True)
+    assert secs < 30
 
 
 def test_fixed_launches_end_the_race():
@@ -80,6 +100,6 @@ def test_one_callables_compilation_does_not_use_up_anothers_time():
     quick = bench.executor(itertools.repeat(10 * US), open_ended=True)
     compiling = bench.executor(itertools.chain([60], itertools.repeat(10 * US)), open_ended=True)
 
-    Race([quick, compiling], quick.settings, bench.clock, threshold_percent=0.5).run()
+    rank([quick, compiling], bench)
 
     assert quick.rule.kept[-1].launches == compiling.rule.kept[-1].launches == 16

@@ -7,7 +7,6 @@ import pytest
 import adaptbench as ab
 from adaptbench.analysis import uncertainty
 from adaptbench.analysis.comparison import compare_runs
-from adaptbench.analysis.pooling import pool
 from adaptbench.api.results import Run
 from tests.support import foreign, records
 from tests.support.records import failure, run, skip, specialization
