@@ -238,7 +238,7 @@ def _assumptions(pairs: list[Pair]) -> list[str]:
     if any(result.record.get("calibrated") is False for result in results):
         note += " It was learned on another GPU architecture."
     if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
-        note += " To measure it, use adaptbench diff, or make both runs with adaptbench run and its default rounds."
+        note += " adaptbench diff measures it, and so does adaptbench run by default."
     return [note]
 
 

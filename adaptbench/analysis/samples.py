@@ -31,7 +31,7 @@ def quantiles(samples: ArrayLike, shares: Sequence[float], tick: float = 0.0) ->
     interpolated between those, but never further than half a tick from the plain one.
     """
     # Most calls are for a handful of samples, on which NumPy's overhead would be all the time.
-    ordered: list[float] = np.sort(np.asarray(samples, dtype=np.float64)).tolist()
+    ordered = sorted(samples if isinstance(samples, list) else np.asarray(samples, dtype=np.float64).tolist())
     return [_quantile(ordered, share, tick) for share in shares]
 
 

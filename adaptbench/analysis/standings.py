@@ -49,7 +49,9 @@ class Standing:
     def of_rounds(cls, medians: Sequence[float], device: str, reference_secs: float | None) -> "Standing":
         secs, count, (share, fixed) = middle_mean(medians), len(medians), _ROUND_SPREAD[device]
         ordered = sorted(medians)
-        seen = _TRIMMED_TO_SIGMA * deviation(ordered[:-1] + ordered[-2:-1]) if count >= FEWEST_ROUNDS else None
+        seen = (
+            _TRIMMED_TO_SIGMA * deviation(ordered[:-1] + ordered[-2:-1]) if count >= FEWEST_ROUNDS else None
+        )
         weights = (_PRIOR_ROUNDS, 0 if seen is None else count - 1)
         variance = fmean([(share * secs + fixed) ** 2, (seen or 0.0) ** 2], weights)
         return cls(secs, math.sqrt(variance / count), count, device, reference_secs)

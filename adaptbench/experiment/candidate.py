@@ -1,5 +1,6 @@
 """One configuration in a search: what its next round is to be, and what its rounds say of it."""
 
+from functools import cached_property
 from itertools import compress
 from statistics import median
 from typing import Any
@@ -8,7 +9,7 @@ from adaptbench.analysis.spread import at_full_speed
 from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing
 from adaptbench.experiment.history import Rounds
 from adaptbench.settings import Settings
-from adaptbench.workers.jobs import Measured
+from adaptbench.workers.jobs import Case, Measured
 
 # A round is a fixed few batches, however noisy: it is the search that decides when there have been enough.
 _SCREENING: dict[str, Any] = {
@@ -18,13 +19,18 @@ _SCREENING: dict[str, Any] = {
     "min_gpu_ms_per_batch": 0.1,
     "min_launches": 3,
 }
+# A second screening need only show that the first was not disturbed, and all is compiled by then.
+_SECOND_ON_GPU = {"warmup_launches": 1, "min_launches": 1, "min_gpu_ms_per_batch": 1e-6}
 # A batch doubles until it holds so many launches' time. That makes eight, which cover the launch cycle.
 _FINAL_LAUNCHES, _FINAL_BATCH_MS = 6, (0.1, 1.5)
 _FINAL_ON_HOST = {"batch_window_size": 3, "min_gpu_ms_per_batch": 0.3}
 
 
-def screening_settings(settings: Settings) -> Settings:
-    return settings.with_given(**_SCREENING).brief()
+def screening_settings(case: Case, *, is_second: bool = False) -> Settings:
+    changes = _SCREENING | (_SECOND_ON_GPU if is_second and case.device == "gpu" else {})
+    if "warmup_launches" in case.settings.given:
+        changes["warmup_launches"] = case.settings.warmup_launches
+    return case.settings.with_given(**changes).brief()
 
 
 class Candidate:
@@ -56,6 +62,7 @@ class Candidate:
             if any(measured is final for measured in kept for final in finals):
                 self.at_best = self._of(kept)
 
+    @cached_property
     def final_settings(self) -> Settings:
         settings, first = self.rounds.case.settings, self.rounds.measured[0].body
         if settings.given & {*_SCREENING, "launches"}:  # The user has said how long a round is.

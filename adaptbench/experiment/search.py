@@ -59,7 +59,8 @@ class _Search:
         self._cases, self._shape, self._options = cases, _shape(cases[0]), options
         self._now, self._began = history.now, history.now()
         self._random = random.Random(cases[0].settings.seed)
-        self._screening = screening_settings(cases[0].settings)
+        self._screening = screening_settings(cases[0])
+        self._second_screening = screening_settings(cases[0], is_second=True)
         self._open: dict[Rounds, Candidate] = {}  # screened but not finished
         self._owed_secs = 0.0  # for the second screenings that may still be due
         self._screened = 0
@@ -126,7 +127,9 @@ class _Search:
         for candidate in unsure:
             if self._secs_left() > 0:
                 self._owed_secs -= _warm_secs(candidate.rounds.measured[0])
-                yield from self._take(candidate.rounds, "screening", self._screening, "a second screening")
+                yield from self._take(
+                    candidate.rounds, "screening", self._second_screening, "a second screening"
+                )
         return bool(unsure)
 
     def _finals(self, room: int) -> Steps[bool]:
@@ -156,7 +159,7 @@ class _Search:
             if self._secs_left() <= 0:
                 return False
             stage = f"round {candidate.finals + 1} of the finals"
-            yield from self._take(candidate.rounds, "final", candidate.final_settings(), stage)
+            yield from self._take(candidate.rounds, "final", candidate.final_settings, stage)
         return all(candidate.rounds in self._open for candidate in field)
 
     def _take(
@@ -193,8 +196,8 @@ class _Search:
 
 
 def _warm_secs(screening: Measured) -> float:
-    """What it would take again, with nothing left to compile."""
-    return float(screening.body["elapsed_secs"]["host"] - (screening.body["first_call_secs"] or 0.0))
+    """What it would take again, set-up included, with nothing left to compile."""
+    return float(screening.secs - (screening.body["first_call_secs"] or 0.0))
 
 
 def _leader(candidates: Iterable[Candidate]) -> Candidate:

@@ -5,9 +5,10 @@ from collections import Counter
 import pytest
 
 import adaptbench as ab
-from adaptbench.analysis import uncertainty
 from adaptbench.analysis.comparison import compare_runs
+from adaptbench.analysis.pooling import pool_repeats, pool_rounds
 from adaptbench.api.results import Run
+from adaptbench.calibration import PROFILE
 from tests.support import foreign, records
 from tests.support.records import failure, run, skip, specialization
 
@@ -37,7 +38,7 @@ def simulated(rng, times, spread, device="gpu", own=0.001):
 
 
 def repeated(*medians, **options):
-    return pool([specialization(seconds=median, **options) for median in medians])
+    return pool_repeats([specialization(seconds=median, **options) for median in medians])
 
 
 @pytest.mark.parametrize(
@@ -72,7 +73,7 @@ def test_verdicts(base, new, options, verdict):
 
 def test_the_ratio_is_new_over_base_and_its_interval_holds_the_process_spread():
     found = pair(specialization(seconds=1e-3, noise=0), specialization(seconds=2e-3, noise=0))
-    reach = 2 * 1.96 * math.sqrt(2) * uncertainty.GPU_SPREAD.fraction
+    reach = 2 * 1.96 * math.sqrt(2) * PROFILE.spread_share
     assert found.ratio == 2
     assert found.ci95 == pytest.approx((2 - reach, 2 + reach), abs=reach / 20)
 
@@ -121,7 +122,7 @@ def test_repeats_tell_a_short_cold_calls_change_from_its_placement():
 
 def rounds(*by_process, **options):
     bodies = [specialization(seconds=secs, **options) for process in by_process for secs in process]
-    return pool(bodies, [number for number, process in enumerate(by_process) for _ in process])
+    return pool_rounds(bodies, [number for number, process in enumerate(by_process) for _ in process])
 
 
 @pytest.mark.parametrize(
@@ -160,8 +161,10 @@ def test_rounds_of_one_process_keep_the_assumed_spread():
 
 @pytest.mark.parametrize(("reference", "verdict"), [(40e-6, "slower"), (70e-6, "inconclusive")])
 def test_host_code_is_not_blamed_for_a_slow_machine(reference, verdict):
-    base = rounds([1e-3, 1.7e-3], [1.8e-3, 1.7e-3], device="cpu", calls={"reference_secs": 40e-6})
-    new = rounds([1.7e-3, 1.2e-3], [1.8e-3, 2e-3], device="cpu", calls={"reference_secs": reference})
+    times = [[1e-3, 1.01e-3], [0.99e-3, 1e-3], [1e-3, 1e-3], [1.01e-3, 1.02e-3]]
+    base = rounds(*times, device="cpu", calls={"reference_secs": 40e-6})
+    slower = ([1.2 * secs for secs in process] for process in times)
+    new = rounds(*slower, device="cpu", calls={"reference_secs": reference})
     found = compare_runs(run(base), run(new))
 
     assert (found.pairs[0].ratio, found.pairs[0].verdict) == (pytest.approx(1.2), verdict)
@@ -208,7 +211,10 @@ def test_a_change_that_stands_alone_may_be_chance_among_many():
 
 @pytest.mark.parametrize(
     ("device", "spread", "change"),
-    [("gpu", uncertainty.GPU_SPREAD.at, 1.03), ("cpu", lambda time: 0.03 * time, 1.5)],
+    [
+        ("gpu", lambda time: math.hypot(PROFILE.spread_secs, PROFILE.spread_share * time), 1.03),
+        ("cpu", lambda time: 0.03 * time, 1.5),
+    ],
 )
 def test_rates_of_false_and_true_verdicts(device, spread, change):
     rng = random.Random(1)
@@ -233,7 +239,8 @@ def test_repeats_that_scatter_hide_a_change_that_one_process_would_claim():
 
 
 def test_two_repeats_that_agree_are_no_worse_than_one():
-    assert pair(repeated(20e-6, 20.08e-6), repeated(20.6e-6, 20.68e-6)).verdict == "slower"
+    base, new = (repeated(t, t + 0.08e-6, time_secs={"process_spread": 0.08e-6}) for t in (20e-6, 20.6e-6))
+    assert pair(base, new).verdict == "slower"
 
 
 def test_repeats_resolve_less_than_the_assumed_spread():
@@ -295,7 +302,7 @@ def test_versions_inputs_and_warnings_are_notes():
         "numpy: 2.0.0 → 2.1.0",
         "seed: 42 → 1",
         "The spread between processes is assumed, not measured: copy. "
-        "To measure it, use adaptbench diff, or make both runs with --repeat 5.",
+        "adaptbench diff measures it, and so does adaptbench run by default.",
         "Warning drift in the new run: copy.",
         "The new run is incomplete, so what it did not reach is listed as removed.",
     ]
@@ -318,7 +325,8 @@ def test_what_came_went_broke_and_was_mended():
     assert [entry["name"] for entry in found.newly_failed] == ["breaks", "stillborn"]
     assert [entry["name"] for entry in found.newly_skipped] == ["skips"]
     assert found.geometric_mean == pytest.approx(2)
-    assert {"Failed in both runs: still.", "Failed in the base run only: mended."} <= set(found.notes)
+    assert "Failed in the base run only: mended." in found.notes
+    assert "Failed in both runs: still." in found.doubts
 
 
 def test_two_nvbench_runs_of_the_same_code_show_no_change():

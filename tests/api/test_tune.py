@@ -42,8 +42,8 @@ def test_it_names_the_best_and_its_ties_and_drops_losers_after_a_few_launches(gp
     assert [row["us"] for row in found.rows()] == [100, 100.4, 103, 150, 200, 400]
     assert [row["status"] for row in found.rows()] == ["best", "tied", *["lost"] * 4]
     assert found.rows()[-1]["ratio"] == pytest.approx(4, rel=0.01)
-    assert max(gpu.launches[us,] for us in (150, 200, 400)) <= 8 < 48 < gpu.launches[100,]
-    finals = gpu.made[6:]
+    assert max(gpu.launches[us,] for us in (150, 200, 400)) <= 11 < 48 < gpu.launches[100,]
+    finals = gpu.made[9:]  # The three that lost had a second screening.
     assert {*finals[:3]} == {(100,), (100.4,), (103,)} and {*finals[-2:]} == {(100,), (100.4,)}
 
 
@@ -99,7 +99,7 @@ def test_rivals_share_one_correction_so_that_its_error_ranks_none_of_them(gpu, f
 def test_rounds_grow_with_the_configurations_even_if_all_are_alike(gpu, count):
     found = ab.tune(gpu.make, {"us": [100], "copy": range(count)})
 
-    assert len(gpu.made) <= 1.7 * count + 32
+    assert len(gpu.made) <= 2.4 * count + 32
     assert len(found.ties) == count - 1
 
 
@@ -180,7 +180,7 @@ def test_a_budget_leaves_time_for_the_finals_and_lists_what_was_not_tried(gpu, f
 
     assert fake_gpu.streams.now() - began < 2.1
     assert found.best == {"us": 100} and found.decided
-    assert 60 < [row["reason"] for row in found.rows()].count("The time budget ran out.") < 80
+    assert 75 < [row["reason"] for row in found.rows()].count("The time budget ran out.") < 90
     assert ab.tune(make, {"us": [5, 4]}, budget_secs=1e-9).best == {"us": 5}
 
 
@@ -287,7 +287,7 @@ def test_the_users_own_stopping_settings_hold_in_the_finals(gpu):
     result = ab.tune(gpu.make, {"us": [100, 200]}, min_launches=100, hot=True).result
 
     assert result.record["calls"]["kernel_calls"] >= 300 and result.record["method"]["cache"] == "hot"
-    assert gpu.launches[200,] < 10
+    assert gpu.launches[200,] <= 11
 
 
 def test_host_code_is_reported_by_its_median_round():
@@ -334,14 +334,15 @@ def test_triton_configs_go_in_and_come_out(gpu, monkeypatch):
 
 
 def test_progress_goes_to_standard_error_and_leaves_no_line_behind(gpu, monkeypatch, capsys):
-    monkeypatch.setattr("adaptbench.runner.tuning.status._QUIET_SECS", 0)
+    monkeypatch.setattr("adaptbench.reports.terminal.progress._QUIET_SECS", 0)
     ab.tune(gpu.make, {"us": [100]}, progress=False)
     assert capsys.readouterr() == ("", "")
 
+    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     ab.tune(gpu.make, {"us": [100]})
     out, err = capsys.readouterr()
-    assert not out and err.startswith("\rTuning make: 0 of 1 screened") and err.endswith(" \r")
+    assert not out and "0 of 1 done" in err and err.endswith("\x1b[2K")
 
 
 @pytest.mark.parametrize(

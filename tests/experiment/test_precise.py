@@ -64,7 +64,7 @@ def test_scatter_within_a_process_is_met_with_rounds_and_not_with_processes():
 
 
 def test_a_short_call_is_held_to_the_timers_own_limit():
-    body = measure(varying(random.Random(0), 1 * US, between=0.015))[0].body()
+    body = measure(varying(random.Random(0), 1 * US, between=0.025))[0].body()
 
     assert not body["noise_timeout"] and 2 < margin_percent(body) <= 5
 
@@ -109,9 +109,9 @@ def test_what_cannot_get_there_is_flagged_early_with_its_cause_and_what_would_pa
 
 
 def test_no_case_goes_past_its_time_limit_by_more_than_a_process():
-    script = varying(random.Random(0), TIME, between=0.03)
-
-    heard, worker = measure(script, cases("call", noise_timeout_secs=2))
+    heard, worker = measure(
+        lambda turn: TIME * (1 + 0.03 * (turn.process % 3)), cases("call", noise_timeout_secs=2)
+    )
 
     assert heard.body()["noise_timeout"] and worker.clock() < 3
 

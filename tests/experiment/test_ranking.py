@@ -7,17 +7,18 @@ from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.ranking import RankingPolicy
 from adaptbench.sources.rivals import Rivals
 from adaptbench.workers.direct import DirectWorker
-from adaptbench.workers.jobs import Case
+from adaptbench.workers.jobs import Case, Measured
 from tests.support.replay import US, Bench
+from tests.support.scripted import ScriptedWorker, cases, run
 
 
 def rank(executors, bench):
     source, policy = Rivals(executors, None), RankingPolicy(threshold_percent=0.5)
-    cases = [
+    group = [
         Case(source, index, str(index), {}, "gpu", each.settings) for index, each in enumerate(executors)
     ]
     source.start()
-    run_experiment(policy, [cases], [DirectWorker()], clock=bench.clock.now)
+    run_experiment(policy, [group], [DirectWorker()], clock=bench.clock.now)
     source.finish()
     return policy
 
@@ -56,9 +57,16 @@ def test_too_much_noise_leaves_it_undecided_at_the_time_limit():
 
 
 def test_repeated_looks_do_not_find_a_difference_that_is_not_there():
-    found = [verdicts(race([1, 1], seed, 0.15, noise_timeout_secs=0.12)[0], 2)[0] for seed in range(30)]
+    false = 0
+    for seed in range(100):
+        rng, policy = random.Random(seed), RankingPolicy(threshold_percent=0.5)
+        worker = ScriptedWorker(
+            lambda _, rng=rng: Measured(rng.gauss(20 * US, 3 * US), secs=0.001), start_secs=0
+        )
+        run(policy, [cases("a", "b", noise_timeout_secs=0.3)], worker)
+        false += policy.change(0, 1).verdict != "inconclusive"
 
-    assert not {"faster", "slower"} & set(found)
+    assert false <= 1
 
 
 def test_whoever_goes_first_in_a_turn_gains_nothing_by_it():

@@ -1,6 +1,5 @@
 """A plain run's rounds, end to end on host benchmarks."""
 
-
 import pytest
 
 from tests.support.records import validate

@@ -10,7 +10,7 @@ import pytest
 from rich.cells import cell_len
 
 import adaptbench as ab
-from adaptbench.analysis.pooling import pool
+from adaptbench.analysis.pooling import pool_rounds
 from adaptbench.measuring.execute import execute
 from adaptbench.reports.exporters import bencher, gbench, github, markdown, openmetrics
 from adaptbench.reports.exporters import csv as csv_exporter
@@ -45,7 +45,7 @@ def recorded(**figures):
         state.run(int)
         state.record(**figures)
 
-    return execute(benchmark, name="b", device="cpu", settings=resolve({"launches": 5})).body["recorded"]
+    return execute(benchmark, name="b", device="cpu", settings=resolve({"launches": 5}))["recorded"]
 
 
 def test_recorded_values_become_plain_ones():
@@ -79,7 +79,7 @@ def test_pooling_keeps_what_only_the_first_round_has():
             specialization(seconds=secs, kernels=kernels, recorded={"a": a}, reference_error=0, bytes_read=1)
             for secs, a in ((21e-6, 2), (20e-6, 3))
         ]
-        pooled = pool([first, *later], [0, 0, 1])
+        pooled = pool_rounds([first, *later], [0, 0, 1])
         assert (pooled["kernels"], pooled["counters"]) == (wanted, COUNTERS)
         assert (pooled["recorded"], pooled["reference_error"]) == ({"a": 2, "b": 1}, 0.5)
         assert pooled["ceiling"]["memory"]["per_second"] == 1e12

@@ -60,8 +60,7 @@ def test_speed_up_is_over_the_baseline():
 def test_rounds_add_nothing_to_the_table_and_are_told_at_the_prompt():
     assert len(shown(run(pooled()))) == len(shown(run(specialization())))
     gpu, host = run(pooled("a"), pooled("b", device="cpu"))
-    assert "the median of 8 rounds in 4 processes" in words([repr(gpu)])
-    assert "the fastest of 8 rounds in 4 processes" in words([repr(host)])
+    assert all("from 8 rounds in 4 processes" in words([repr(result)]) for result in (gpu, host))
 
 
 def test_an_uncalibrated_gpu_and_a_clock_held_from_outside_are_said_once():
