@@ -25,7 +25,6 @@ def command(
     ] = DEFAULT_THRESHOLD_PERCENT,
 ) -> None:
     """Write one HTML page with tables and charts, which works offline."""
-    from adaptbench.api.tuning import Tuning
     from adaptbench.cli.files import open_output, warn
     from adaptbench.experiment.saved import open_run
     from adaptbench.record.run import RunView
@@ -46,7 +45,7 @@ def command(
         # A warning starts with the file's whole path, which stays out of the page.
         relabelled = (ResultWarning(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
         runs.append((label, run if file == "-" else RunView(run.record, relabelled)))
-    page = render(runs, threshold_percent=threshold_percent, read_searches=Tuning.from_run)
+    page = render(runs, threshold_percent=threshold_percent)
     destination.write(page)
     if destination.file:
         print(plain(f"Wrote {output} ({len(page) / 1e6:.1f} MB)."), file=sys.stderr)

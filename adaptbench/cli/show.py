@@ -38,7 +38,7 @@ def command(
     ] = None,
 ) -> None:
     """Print a saved run as a table."""
-    from adaptbench.api.tuning import Tuning
+    from adaptbench.analysis.searches import searches_in
     from adaptbench.experiment.saved import open_run
     from adaptbench.reports.terminal import console
     from adaptbench.reports.terminal.checklist import checklist_lines
@@ -53,7 +53,7 @@ def command(
     out = console()
     print_run(run, out, top, View(costs, kernels, axes, "time" if top and sort is None else sort))
     if any("tie_threshold_percent" in result.record for result in run):
-        picks = (pick_line(search.rows(), decided=search.decided) for search in Tuning.from_run(run))
+        picks = (pick_line(search.rows(), decided=search.decided) for search in searches_in(run))
         print_lines(out, [[], *(line for text in picks for line in Screen.of(out).paragraph(text, hang=2))])
     if checklist:
         print_lines(out, [[], *checklist_lines(run, Screen.of(out))])

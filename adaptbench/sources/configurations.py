@@ -1,13 +1,13 @@
 """The configurations of `ab.tune`, as a source. They live in the caller's process, and are measured there."""
 
 import gc
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from adaptbench.backends import Backend
 from adaptbench.engine.checking import WrongAnswer
 from adaptbench.engine.progress import Listener
+from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.reference import Reference, ReferenceCheck
 from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError
@@ -75,9 +75,9 @@ class Configurations(LiveSource):
         return ReferenceCheck(task.fn, task.reset, task.reference, task.rtol, task.atol).inputs_have_changed()
 
     def _measure(self, job: Job, correction: SharedCorrection | None) -> Measured:
-        began, index = time.monotonic(), job.case.index
+        began, index = WallClock().now(), job.case.index
         fn = self._kept.get(index) or self._make(**self._points[index].config)
-        making_secs = time.monotonic() - began
+        making_secs = WallClock().now() - began
         if not callable(fn):
             raise UsageError(f"make returned {type(fn).__name__}. Return `lambda: work()`, not `work()`.")
         task = replace(self._common, fn=fn)
@@ -89,4 +89,4 @@ class Configurations(LiveSource):
             self._kept[index] = fn
             if len(self._kept) > _MOST_KEPT:
                 del self._kept[next(iter(self._kept))]
-        return Measured(secs, body, secs=time.monotonic() - began)
+        return Measured(secs, body, secs=WallClock().now() - began)

@@ -13,7 +13,6 @@ from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.record.run import RunView
 from adaptbench.reports.html.library import plotly_script
 from adaptbench.reports.html.payload import payload
-from adaptbench.reports.html.searches import ReadSearches
 from adaptbench.version import __version__
 
 _HERE = Path(__file__).parent
@@ -22,14 +21,11 @@ _ORDER = {"format.js": -2, "dom.js": -1, "main.js": 1}
 
 
 def render(
-    runs: Sequence[tuple[str, RunView]],
-    *,
-    threshold_percent: float = DEFAULT_THRESHOLD_PERCENT,
-    read_searches: ReadSearches | None = None,
+    runs: Sequence[tuple[str, RunView]], *, threshold_percent: float = DEFAULT_THRESHOLD_PERCENT
 ) -> bytes:
     """The report of one or more runs, each given with its label."""
     library = plotly_script()
-    data = payload(runs, threshold_percent, read_searches)
+    data = payload(runs, threshold_percent)
     files = sorted((_HERE / "scripts").glob("*.js"), key=lambda file: (_ORDER.get(file.name, 0), file.name))
     scripts = '(() => {\n"use strict";\n' + _joined(files) + "})();"
     page = Template((_HERE / "page.html").read_text("utf-8")).substitute(

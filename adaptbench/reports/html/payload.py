@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from adaptbench.analysis.searches import searches_in
 from adaptbench.analysis.speedups import speedup_ci95
 from adaptbench.record.costs import COSTS
 from adaptbench.record.entry import counted_bytes, declared_bytes
@@ -16,7 +17,7 @@ from adaptbench.reports.html.changes import comparison, history
 from adaptbench.reports.html.environment import environment, gpu_label, identity, method, settings
 from adaptbench.reports.html.histogram import histogram
 from adaptbench.reports.html.roofline import left_out, rooflines
-from adaptbench.reports.html.searches import ReadSearches, Search, best_of_each, is_search, ranking
+from adaptbench.reports.html.searches import best_of_each, is_search, ranking
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.timeline import timeline
 from adaptbench.reports.html.values import as_text, compact
@@ -36,11 +37,7 @@ _SHOWN_KEYS = (
 )
 
 
-def payload(
-    labelled: Sequence[tuple[str, RunView]],
-    threshold_percent: float,
-    read_searches: ReadSearches | None = None,
-) -> dict[str, Any]:
+def payload(labelled: Sequence[tuple[str, RunView]], threshold_percent: float) -> dict[str, Any]:
     dates = [_date(run) for _, run in labelled]
     by_date = len(labelled) > 2 and None not in dates
     if by_date:
@@ -57,7 +54,7 @@ def payload(
         for description, text in zip(described, unique(one[key] for one in described), strict=True):
             description[key] = text
     for description, run in zip(described[-whole:], runs[-whole:], strict=True):
-        description |= _contents(run, points, read_searches(run) if read_searches and is_search(run) else ())
+        description |= _contents(run, points)
     data: dict[str, Any] = compact(
         {
             "runs": described,
@@ -76,7 +73,8 @@ def _date(run: RunView) -> float | None:
         return None
 
 
-def _contents(run: RunView, points: int, searches: Sequence[Search]) -> dict[str, Any]:
+def _contents(run: RunView, points: int) -> dict[str, Any]:
+    searches = searches_in(run) if is_search(run) else []
     rankings = [ranking(search, run) for search in searches]
     standings = {row["name"]: row["status"] for one in rankings for row in one["ranked"]}
     return {

@@ -1,26 +1,12 @@
 """A run that `tune` saved, as a ranking for each shape."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any
 
+from adaptbench.analysis.searches import SearchView
 from adaptbench.record.run import RunView
 from adaptbench.record.shapes import shape_keys
-
-
-class Search(Protocol):
-    """What the page reads of a `Tuning`, which stands in a layer above."""
-
-    name: str
-    shape: dict[str, Any]
-
-    @property
-    def decided(self) -> bool: ...
-
-    def rows(self) -> list[dict[str, Any]]: ...
-
-
-ReadSearches = Callable[[RunView], Sequence[Search]]
 
 
 def is_search(run: RunView) -> bool:
@@ -28,7 +14,7 @@ def is_search(run: RunView) -> bool:
     return bool(ours) and (ours["command"][1:2] == ["tune"] or any(shape_keys(r.record["tags"]) for r in run))
 
 
-def ranking(search: Search, run: RunView) -> dict[str, Any]:
+def ranking(search: SearchView, run: RunView) -> dict[str, Any]:
     """Its measured configurations, the best first, and how many there are of each status."""
     rows = search.rows()
     ranked = []
@@ -41,7 +27,7 @@ def ranking(search: Search, run: RunView) -> dict[str, Any]:
     return {"name": search.name, "decided": search.decided, "counts": dict(counts), "ranked": ranked}
 
 
-def best_of_each(searches: Sequence[Search]) -> dict[str, dict[str, Any]]:
+def best_of_each(searches: Sequence[SearchView]) -> dict[str, dict[str, Any]]:
     """The name of each shape's pick, with that shape."""
     firsts = ((search.rows()[0], search.shape) for search in searches)
     return {row["name"]: shape for row, shape in firsts if row["status"] == "best"}

@@ -3,7 +3,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from adaptbench.api.tuning import Tuning
 from adaptbench.reports.html.page import render
 
 BROWSERS = {
@@ -48,7 +47,7 @@ def open_report(browser, tab, tmp_path_factory):
 
     def open_report(*runs, width=1280, address="", **options):
         labelled = [(f"run{i}.json", run) for i, run in enumerate(runs)]
-        file.write_bytes(render(labelled, read_searches=Tuning.from_run))
+        file.write_bytes(render(labelled))
         ending.close()
         page = ending.enter_context(browser.new_page(offline=True, **options)) if options else tab
         page.goto("about:blank")  # or a new address of the same file would not load it again
