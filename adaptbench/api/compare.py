@@ -23,6 +23,7 @@ from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.ranking import RankingPolicy
+from adaptbench.frameworks.closures import gpu_addresses_in
 from adaptbench.measuring.counts import Counts
 from adaptbench.measuring.inputs import SharedInputs
 from adaptbench.measuring.round import Round
@@ -98,18 +99,20 @@ def compare(
         for index, (name, rival) in enumerate(rounds.items())
     }
     pairs = {name: policy.change(0, index) for index, name in enumerate(tasks)}
-    own_buffers = backend.card is not None and inputs is None and buffers is None
+    has_own_arguments = device == "gpu" and inputs is None and buffers is None
+    close = [name for name, pair in pairs.items() if _may_be_placement(pair)] if has_own_arguments else []
+    first = next(iter(tasks.values())).fn
+    doubtful = [name for name in close if gpu_addresses_in(tasks[name].fn) != gpu_addresses_in(first)]
     return Ranking(
         results=results,
         ratios={name: math.inf if pair.ratio is None else pair.ratio for name, pair in pairs.items()},
         ci95={name: pair.ci95 or (0.0, math.inf) for name, pair in pairs.items()},
-        verdicts={name: pair.verdict for name, pair in pairs.items()},
+        verdicts={name: "inconclusive" if name in doubtful else pair.verdict for name, pair in pairs.items()},
         decided=policy.decided,
         notes=tuple(
-            f"{name}: a difference this small can come from where the buffers lie. Unless the callables "
-            "share their buffers, pass inputs=."
-            for name, pair in pairs.items()
-            if own_buffers and _may_be_placement(pair)
+            f"{name} has arrays of its own, and a difference this small can come from where they lie. For a "
+            "verdict, let the callables share their arrays, or pass inputs=."
+            for name in doubtful
         ),
     )
 

@@ -22,7 +22,7 @@ class Ranking:
     ci95: Mapping[str, tuple[float, float]]  # of the ratios
     verdicts: Mapping[str, str]  # faster, slower, same or inconclusive, against the first callable
     decided: bool  # False if time ran out before every pair of neighbours was told apart or found the same
-    notes: tuple[str, ...] = ()  # what could make a verdict mislead
+    notes: tuple[str, ...] = ()  # why a verdict was withheld
 
     @property
     def order(self) -> list[str]:

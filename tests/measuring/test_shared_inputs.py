@@ -1,11 +1,14 @@
 """ab.compare with inputs= and check=."""
 
+import functools
 import itertools
 
 import numpy as np
 import pytest
 
 import adaptbench as ab
+from adaptbench.frameworks.arrays import address_of
+from adaptbench.frameworks.closures import gpu_addresses_in
 
 US = 1e-6
 
@@ -16,15 +19,41 @@ def placed(fake):
     return lambda: (next(places),), lambda place: fake.work(100 * US * place)
 
 
-def test_own_inputs_can_give_a_verdict_and_it_comes_with_a_note(fake_gpu):
-    make, kernel = placed(fake_gpu)
-    a, b = make(), make()
+def test_a_difference_that_own_arrays_could_explain_gets_no_verdict(fake_gpu):
+    x, y = ab.cuda.empty(4), ab.cuda.empty(4)
 
-    ranking = ab.compare({"a": lambda: kernel(*a), "b": lambda: kernel(*b), "c": lambda: kernel(2.0)})
+    def kernel(array, us):
+        fake_gpu.work(us * US)
 
-    assert list(ranking.verdicts.values()) == ["same", "slower", "slower"]
-    assert [note[:2] for note in ranking.notes] == ["b:"]
-    assert "inputs=" in repr(ranking)
+    class Layer:
+        def __init__(self, weights):
+            self.parts = {"weights": [weights]}
+
+        def forward(self):
+            kernel(self.parts["weights"][0], 104)
+
+    ranking = ab.compare(
+        {
+            "first": lambda: kernel(x, 100),
+            "own": lambda: kernel(y, 104),
+            "own, in an object": Layer(y).forward,
+            "shared": functools.partial(kernel, x, 104),
+            "shared, in an object": Layer(x).forward,
+            "own, and far slower": lambda: kernel(y, 200),
+        }
+    )
+
+    assert list(ranking.verdicts.values()) == ["same", *["inconclusive"] * 2, *["slower"] * 3]
+    assert len(ranking.notes) == 2 and "own has arrays of its own" in repr(ranking)
+
+
+def test_a_bound_kernels_arrays_and_named_globals_are_found(fake_gpu):
+    x, y = ab.cuda.empty(4), ab.cuda.empty(4)
+    kernel = ab.cuda.compile('extern "C" __global__ void work(float* x) {}', "work")
+    names = {"x": x, "y": y}
+
+    assert gpu_addresses_in(kernel.bind(x, grid=1, block=1)) == {address_of(x)}
+    assert gpu_addresses_in(eval("lambda: [y for _ in range(2)]", names)) == {address_of(y)}
 
 
 def test_shared_inputs_are_made_anew_and_one_kernel_twice_is_the_same(fake_gpu):
