@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from adaptbench.errors import UsageError
+from adaptbench.experiment.cluster.ignored import stand_ins, unneeded
 from adaptbench.record.sources import joined, project_root
 from adaptbench.suite.discovery import files_in
 from adaptbench.workers.messages import Attempt, Inventory, Request
@@ -77,13 +78,16 @@ def pack(request: Request) -> Bundle:
         files.update(file for file in _files_under(folder) if file.suffix in _CODE)
     # A folder of headers that is not here may well be on the workers.
     include_dirs = {given: os.path.abspath(given) for given in settings.include_dir if os.path.isdir(given)}
-    for given in (*include_dirs, *settings.cluster_files):
+    files.update(file for folder in include_dirs.values() for file in _files_under(Path(folder)))
+    named = {file.resolve() for path in request.paths for file in files_in(path)}
+    for given in settings.cluster_files:
         if not os.path.exists(given):
             raise UsageError(f"--cluster-files {given}: no such file or folder.")
         path = Path(os.path.abspath(given))
-        files.update(_files_under(path) if path.is_dir() else [path])
-    paths = [path.resolve() for path in request.paths]
-    return Bundle(_archive(files), here, project_root(), paths, include_dirs)
+        named.update(_files_under(path) if path.is_dir() else [path])
+    left_out, may_import_more = unneeded(files | named, named, settings.nvcc_flags)
+    archive = _archive((files | named) - left_out, stand_ins(left_out) if may_import_more else {})
+    return Bundle(archive, here, project_root(), [path.resolve() for path in request.paths], include_dirs)
 
 
 def _above_packages(folder: Path) -> Path:
@@ -105,7 +109,7 @@ def _files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator
             yield from _files_under(path, above | {real})
 
 
-def _archive(files: set[Path]) -> bytes:
+def _archive(files: set[Path], texts: Mapping[Path, str]) -> bytes:
     buffer = io.BytesIO()
     try:
         sizes = {file: file.stat().st_size for file in files}
@@ -121,6 +125,8 @@ def _archive(files: set[Path]) -> bytes:
         ) as to:
             for file in sorted(files):
                 to.write(file)
+            for file, text in texts.items():
+                to.writestr(str(file).lstrip("/"), text)
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename} for the workers: {error.strerror}.") from None
     except UnicodeError:
