@@ -8,6 +8,7 @@ from adaptbench.record.context import build_context
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.entry import entry
 from adaptbench.record.model import Identity, Kind
+from adaptbench.record.redaction import redacted_entry
 from adaptbench.settings import Settings
 from adaptbench.workers.messages import Attempt, Gpu, Inventory, Item
 
@@ -32,6 +33,11 @@ def repository_of(paths: list[Path]) -> Path | None:
 
 
 def entry_of(item: Item, attempt: Attempt, run_settings: Settings) -> tuple[Kind, Any]:
+    kind, made = _entry_of(item, attempt, run_settings)
+    return kind, redacted_entry(made)
+
+
+def _entry_of(item: Item, attempt: Attempt, run_settings: Settings) -> tuple[Kind, Any]:
     if attempt.error is not None:
         return "failures", {**identity(item), "error": attempt.error, "traceback": attempt.traceback}
     if attempt.body is None:

@@ -15,6 +15,7 @@ from adaptbench.record.context import add_builds, shared_settings
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.model import ResultRecord, SkipRecord
+from adaptbench.record.redaction import redacted_settings
 from adaptbench.record.shapes import shape_keys
 from adaptbench.runner.tuning.resuming import unsettled
 from adaptbench.settings import deciding
@@ -110,7 +111,7 @@ def _changed_code(was: ContextRecord, now: ContextRecord) -> list[str]:
 def _measured_otherwise(result: ResultRecord, context: ContextRecord, item: Item) -> str:
     """A benchmark's own settings may have changed too."""
     was = deciding(context["settings"] | result["settings"]) | {"device": result["device"]}
-    now = _as_saved(item.settings.as_record() | {"device": item.device})
+    now = _as_saved(redacted_settings(item.settings.as_record()) | {"device": item.device})
     del now["repeat"]  # It is the whole run's, and is recorded in its own way.
     if result["method"]["buffer_sets"] is not None:  # With buffers=, they rotate unless a cache is given.
         was["cache"] = "rotate" if result["method"]["cache"] == "rotate" else was.get("cache")

@@ -11,6 +11,7 @@ from adaptbench.pytest_plugin.configuration import configured
 from adaptbench.pytest_plugin.workers import SHARED, sharing
 from adaptbench.record.context import build_context
 from adaptbench.record.io.document import assemble
+from adaptbench.record.redaction import redacted_entry
 from adaptbench.record.run import RunView
 from adaptbench.reports.terminal.screen import Screen, as_text
 from adaptbench.reports.terminal.table import run_lines
@@ -39,7 +40,10 @@ def build_run(
         packages={name: version for item in items for name, version in item["packages"].items()},
         folder=config.rootpath,
     )
-    entries = ((item["kind"], item["entry"] | {"index": index}) for index, item in enumerate(items))
+    # Again, since an xdist worker does not have pytest's arguments in sys.argv.
+    entries = (
+        (item["kind"], redacted_entry(item["entry"]) | {"index": index}) for index, item in enumerate(items)
+    )
     return RunView(assemble(context, entries, complete=complete, host_secs=host_secs))
 
 

@@ -21,6 +21,7 @@ from adaptbench.record.context import imported_packages
 from adaptbench.record.context_model import GpuRecord
 from adaptbench.record.entry import entry
 from adaptbench.record.io.encode import dumps
+from adaptbench.record.redaction import redacted_entry
 from adaptbench.settings import resolve, validate
 from adaptbench.suite.benchmark import canonical_device
 from adaptbench.suite.tracebacks import without_our_frames
@@ -116,7 +117,7 @@ class Fixture:
             items.append(
                 {
                     "kind": kind,
-                    "entry": made,
+                    "entry": redacted_entry(made),
                     "position": position(self._item),
                     "worker": getattr(self._item.config, "workerinput", {}).get("workerid"),
                     "gpu": used and _gpus().get(used["uuid"]),

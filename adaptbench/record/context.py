@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from adaptbench.record.context_model import BuildRecord, ContextRecord, GpuRecord, Hardware, LockFile
+from adaptbench.record.redaction import redacted_build, redacted_context
 from adaptbench.record.sources import Digests, add_sources
 from adaptbench.settings import DECLARATIONS, Settings, deciding
 from adaptbench.version import __version__
@@ -91,7 +92,7 @@ def build_context(
     folder: Path | None = None,
     command: Sequence[str] | None = None,
 ) -> ContextRecord:
-    """A new run's context, with an empty checksum.
+    """A new run's context, with an empty checksum, and with no secret.
 
     `packages` and `builds` default to this process's, and `folder`, whose repository and lock file are
     recorded, to the current one.
@@ -133,6 +134,7 @@ def build_context(
             "variables": {name: os.environ[name] for name in VARIABLES if name in os.environ},
         },
     }
+    context = redacted_context(context)
     add_builds(context, loaded_builds() if builds is None else builds)
     add_sources(context, sources or {})
     return context
@@ -148,7 +150,7 @@ def loaded_builds() -> list[BuildRecord]:
 
 def add_builds(context: ContextRecord, builds: Iterable[BuildRecord]) -> None:
     """With C++, the compiler that matters is not NVRTC, which compiled only the timer's kernels."""
-    for build in builds:
+    for build in map(redacted_build, builds):
         known = context["environment"].setdefault("builds", [])
         known += [] if build in known else [build]
         if version := known[0]["nvcc_version"]:

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 from adaptbench import disk_cache
 from adaptbench.record.context_model import ContextRecord
+from adaptbench.record.homes import on_this_machine, without_user
 from adaptbench.record.warning import ResultWarning
 
 # By each file's path from the project's root. None stands for more than one version.
@@ -118,6 +119,7 @@ def joined(*parts: Digests) -> dict[str, str | None]:
 
 def add_sources(context: ContextRecord, digests: Digests) -> None:
     environment = context["environment"]
+    digests = {without_user(name): digest for name, digest in digests.items()}
     if not digests.items() <= (known := environment.get("sources", {})).items():
         environment["sources"] = dict(sorted(joined(known, digests).items()))
 
@@ -133,7 +135,7 @@ def changed(recorded: Digests, loaded: Digests) -> list[str]:
             unlike = loaded[name] != digest
         elif any(other not in recorded and same == digest for other, same in loaded.items()):
             unlike = False  # It has moved, or the current folder has.
-        elif now := digest_of(root / name):
+        elif now := digest_of(root / on_this_machine(name, root)):
             unlike = now != digest or Path(name).name in newcomers  # Another copy may have taken its place.
         else:
             unlike = bool(newcomers)

@@ -10,6 +10,7 @@ from adaptbench.record.context import add_builds, algorithm_name, describe_hardw
 from adaptbench.record.context_model import ContextRecord, MergedPart
 from adaptbench.record.io.document import signed
 from adaptbench.record.io.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
+from adaptbench.record.redaction import redacted_context
 from adaptbench.record.run import TOOLS, RunView
 from adaptbench.record.sources import add_sources, listed, unlike_copies
 from adaptbench.version import __version__
@@ -95,7 +96,7 @@ def _context(
         environment["git_dirty"] = other["git_dirty"] or environment["git_dirty"]
         add_builds(merged, other.get("builds", ()))
         add_sources(merged, other.get("sources", {}))
-    return merged
+    return redacted_context(merged)
 
 
 def _unlike_code(inputs: Inputs, *, sharded: bool) -> dict[tuple[str, str], list[str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from adaptbench.record.homes import with_local_frames
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 from adaptbench.reports.terminal.screen import Line, Screen
@@ -26,7 +27,7 @@ def failure_lines(run: RunView, screen: Screen) -> Iterator[Line]:
         if not (traceback and error in traceback):
             yield from _message(error, screen)
         # Not wrapped: editors and terminals follow File "...", line N only while it is whole.
-        for line in plain_lines(traceback) if traceback else ():
+        for line in plain_lines(with_local_frames(traceback)) if traceback else ():
             yield [("  " + screen.name(line), "")]
 
 
