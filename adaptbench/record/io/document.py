@@ -7,7 +7,9 @@ from typing import Any, cast
 
 import orjson
 
+from adaptbench.notes import note
 from adaptbench.record.context_model import ContextRecord
+from adaptbench.record.io import fitting
 from adaptbench.record.io.abridged import Abridged, text_of
 from adaptbench.record.io.checksum import combine, digest
 from adaptbench.record.io.encode import dumps, indented
@@ -27,6 +29,7 @@ class _Kept:
     brief: bytes  # without the samples
     digest: bytes
     totals: _Totals
+    footprint: fitting.Footprint
 
 
 class Document:
@@ -35,6 +38,7 @@ class Document:
     def __init__(self, indent: int = 0) -> None:
         self.bytes_added = 0
         self._indent = indent
+        self._cap: int | None = None  # on each entry's bulk, once the file would be too large
         self._kept: dict[str, _Kept] = {}
 
     def __len__(self) -> int:
@@ -42,20 +46,26 @@ class Document:
 
     def add(self, kind: Kind, entry: Entry) -> None:
         """It replaces any earlier entry of its name."""
-        text, measured = _nested(dumps(entry), self._indent, 2), kind == "specializations"
+        if self._cap is not None:
+            entry = fitting.thinned(entry, self._cap)
+        line, measured = dumps(entry), kind == "specializations"
+        text = _nested(line, self._indent, 2)
         self.bytes_added += len(text)
-        brief = Abridged(dict(entry)) if measured else entry
+        # A copy: orjson's own buffer may be many times its content.
+        brief = bytes(memoryview(dumps(Abridged(dict(entry)) if measured else entry)))
         self._kept[entry["name"]] = _Kept(
             kind,
             entry["index"],
             zlib.compress(text, 1),
-            bytes(memoryview(dumps(brief))),  # A copy: orjson's own buffer may be many times its content.
+            brief,
             digest(entry),
             _totals(entry) if measured else (False, None),
+            fitting.footprint_of(entry, line, len(text), brief if measured else b""),
         )
 
     def encode(self, context: ContextRecord, *, complete: bool, host_secs: float) -> Iterator[bytes]:
-        """The file, a piece at a time."""
+        """The file, a piece at a time. Raises UsageError if no reader could open it."""
+        self._fit(context)
         ordered = {kind: self._in_order(kind) for kind in KINDS}
         summary = self._summary(complete, host_secs)
         digests = {kind: [kept.digest for kept in entries] for kind, entries in ordered.items()}
@@ -67,6 +77,21 @@ class Document:
         """Enough for a table: unsigned, and without the raw samples and timelines."""
         entries = {kind: [orjson.loads(kept.brief) for kept in self._in_order(kind)] for kind in KINDS}
         return cast(RunRecord, {"context": context, "summary": self._summary(complete, host_secs)} | entries)
+
+    def _fit(self, context: ContextRecord) -> None:
+        before = self._indent, self._cap
+        while True:
+            head, entries = fitting.size_of(dumps(context, self._indent)), list(self._kept.values())
+            if fitting.fit_as_they_are(head, footprints := [kept.footprint for kept in entries]):
+                break
+            self._indent, cap = 0, fitting.cap_for(fitting.size_of(dumps(context)), footprints)
+            if any(footprint.bulk > cap for footprint in footprints):
+                self._cap = cap
+            for kept in entries:
+                if kept.footprint.indent_bytes or kept.footprint.bulk > cap:
+                    self.add(kept.kind, orjson.loads(zlib.decompress(kept.compressed)))
+        if (self._indent, self._cap) != before:
+            note(fitting.what_was_done(self._cap))
 
     def _summary(self, complete: bool, host_secs: float) -> SummaryRecord:
         return _summary([kept.totals for kept in self._in_order("specializations")], complete, host_secs)
@@ -100,6 +125,14 @@ def assemble(
 
 def encode(record: RunRecord, indent: int) -> Iterator[bytes]:
     """A run's file, a piece at a time."""
+    entries = [(kind, entry) for kind in KINDS for entry in record[kind]]
+    sizes = [fitting.size_of(_nested(text_of(entry), indent, 2)) for _, entry in entries]
+    if not fitting.fits([fitting.size_of(dumps(record["context"], indent)), *sizes]):
+        document, summary = Document(indent), record["summary"]
+        for kind, entry in entries:
+            document.add(kind, orjson.loads(text_of(entry)))
+        host_secs = summary["elapsed_secs"]["host"]
+        return document.encode(record["context"], complete=summary["complete"], host_secs=host_secs)
     texts = {kind: (_nested(text_of(entry), indent, 2) for entry in record[kind]) for kind in KINDS}
     return sealed(_pieces(record["context"], texts, record["summary"], indent), indent)
 
