@@ -1,6 +1,8 @@
 """adaptbench compare, and the flags, outputs and exit codes that diff has in common with it."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -24,20 +26,28 @@ MarkdownOut = Annotated[
 
 
 def command(
-    base: Annotated[str, typer.Argument(metavar="BASE", help="The earlier results, ours or another tool's.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The results to judge.")],
+    base: Annotated[
+        str | None, typer.Argument(metavar="[BASE]", help="The earlier results, ours or another tool's.")
+    ] = None,
+    new: Annotated[str | None, typer.Argument(metavar="[NEW]", help="The results to judge.")] = None,
     threshold_percent: Threshold = DEFAULT_THRESHOLD_PERCENT,
     force: Force = False,
     json_out: JsonOut = None,
     markdown_out: MarkdownOut = None,
 ) -> None:
-    """Say which specializations got faster or slower.
+    """Say which specializations got faster or slower; with no files, between this folder's last two runs.
 
     Exits 1 on a regression or a new failure, and 2 if the runs are not comparable.
     """
     from adaptbench.analysis.comparison import compare_runs
     from adaptbench.experiment.saved import open_run
 
+    if base is None:
+        base, new = _last_two_runs()
+    elif new is None:
+        raise UsageError(
+            f"Name a second file to compare with {base}, or none for this folder's last two runs."
+        )
     outputs = ComparisonOutputs({"--json-out": json_out, "--markdown-out": markdown_out}, [base, new])
     if base == new == "-":
         raise UsageError("Only one of BASE and NEW can be standard input.")
@@ -47,6 +57,22 @@ def command(
     exit_by(comparison)
 
 
+def _last_two_runs() -> tuple[str, str]:
+    from adaptbench.notes import note
+    from adaptbench.record.io.latest import last_two_runs
+    from adaptbench.settings import resolve
+    from adaptbench.suite.config import read_config
+
+    try:
+        here = Path.cwd()
+    except FileNotFoundError:
+        raise UsageError("The current folder has been deleted. Change to one that exists.") from None
+    base, new = last_two_runs(here, Path(resolve(read_config(here).settings).json_out))
+    for side, run in (("Base:", base), ("New: ", new)):
+        note(f"{side} {os.path.relpath(run.file)}, begun {run.began:%Y-%m-%d %H:%M:%S}")
+    return os.path.relpath(base.file), os.path.relpath(new.file)
+
+
 class ComparisonOutputs:
     """The destinations that were given, by their flags. They are checked before any work is done."""
 
@@ -54,9 +80,7 @@ class ComparisonOutputs:
         from adaptbench.cli.files import open_output
 
         self.by_flag = {
-            flag: open_output(path, inputs=inputs, saves_run=flag in ("--base-out", "--new-out"))
-            for flag, path in paths.items()
-            if path is not None
+            flag: open_output(path, inputs=inputs) for flag, path in paths.items() if path is not None
         }
         taken: dict[object, str] = {}
         for flag, output in self.by_flag.items():

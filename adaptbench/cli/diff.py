@@ -62,7 +62,7 @@ def command(
     The two take turns until each specialization is faster, slower or the same. Exits 1 on a regression or a
     new failure, and 2 if they cannot be compared.
     """
-    from adaptbench.notes import note
+    from adaptbench.record.io.document import encode
     from adaptbench.runner.diff.session import DiffOptions, DiffSession
     from adaptbench.runner.inventory import make_request
 
@@ -91,9 +91,8 @@ def command(
     diff = DiffSession(request, options).run()
     outputs.show(diff.comparison)
     for side, run in diff.runs.items():
-        output = outputs.by_flag.get(f"--{side}-out")
-        if output and not output.save(run, request.settings.spaces_per_indent):
-            note(output.left_alone)
+        if output := outputs.by_flag.get(f"--{side}-out"):
+            output.write(encode(run.record, request.settings.spaces_per_indent))
     if diff.interrupted:
         raise typer.Exit(130)
     exit_by(diff.comparison)

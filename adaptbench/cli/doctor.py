@@ -19,7 +19,7 @@ def command(
     from adaptbench.reports.terminal.doctor import doctor_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
 
-    output = None if json_out is None else open_output(json_out, inputs=[])
+    output = None if json_out is None else open_output(json_out)
     examination = examine()
     out = console(stderr=output is not None and output.is_stdout)
     print_lines(out, list(doctor_lines(examination, Screen.of(out))))

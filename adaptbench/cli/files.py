@@ -8,14 +8,10 @@ from adaptbench.record.io.output import Output
 from adaptbench.text import plain
 
 
-def open_output(path: str, *, inputs: Iterable[str], saves_run: bool = False) -> Output:
-    """A destination that is none of the inputs. Only one that `saves_run` may replace a results file."""
+def open_output(path: str, *, inputs: Iterable[str] = (), named: bool = True) -> Output:
     if not path:
         raise UsageError("An output's path cannot be empty; - is standard output.")
-    output = Output(path, inputs=inputs)
-    if not saves_run:
-        output.spare_results()
-    return output
+    return Output(path, inputs=inputs, named=named)
 
 
 def warn(message: str) -> None:

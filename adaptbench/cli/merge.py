@@ -1,12 +1,9 @@
 """adaptbench merge."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
-
-from adaptbench.errors import UsageError
 
 
 def command(
@@ -23,24 +20,11 @@ def command(
     from adaptbench.experiment.saved import open_run
     from adaptbench.record.io.document import encode
     from adaptbench.record.io.merge import merge
-    from adaptbench.record.io.shards import holds_more
     from adaptbench.settings import DECLARATIONS
     from adaptbench.text import counted, plain
 
-    destination = open_output(output, inputs=[], saves_run=True)
+    destination = open_output(output)  # It may be one of the inputs, to which later shards are added.
     inputs = [(file, open_run(file, "text")) for file in files]
-    # The output may be an input: it keeps all that the inputs hold.
-    others = not any(file != "-" and Path(file).resolve() == destination.file for file in files)
-    if others and destination.holds_results():
-        try:
-            lost = holds_more(open_run(str(destination.file), "figures"), [run for _, run in inputs])
-        except UsageError:
-            lost = True
-        if lost:
-            raise UsageError(
-                f"Writing {output} would replace results that are not among the inputs. Name the output "
-                f"after -o, as in adaptbench merge shard-*.json -o merged.json, or delete {output} first."
-            )
     for _, part in inputs:
         for warning in part.warnings:
             warn(warning.message)

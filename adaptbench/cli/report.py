@@ -8,10 +8,10 @@ import typer
 
 from adaptbench import parsers
 from adaptbench.analysis.verdict import DEFAULT_THRESHOLD_PERCENT
-from adaptbench.errors import UsageError
 
 
 def command(
+    ctx: typer.Context,
     files: Annotated[
         list[str],
         typer.Argument(metavar="FILE...", help="One run, a base and a new run, or a history of runs."),
@@ -28,23 +28,25 @@ def command(
     from adaptbench.api.tuning import Tuning
     from adaptbench.cli.files import open_output, warn
     from adaptbench.experiment.saved import open_run
+    from adaptbench.record.homes import without_user
     from adaptbench.record.run import RunView
     from adaptbench.record.warning import ResultWarning
     from adaptbench.reports.html.page import render
     from adaptbench.text import plain
 
     parsers.parse("--threshold-percent", parsers.number(0), threshold_percent)
-    destination = open_output(output, inputs=files)
-    if output.lower().endswith((".json", ".json.gz")):
-        raise UsageError(f"-o names the HTML page to write, but {output} looks like a results file.")
+    source = ctx.get_parameter_source("output")
+    destination = open_output(output, inputs=files, named=source is not None and source.name != "DEFAULT")
 
     runs = []
-    for file, label in zip(files, _labels(files), strict=True):
+    for file, label in zip(files, _labels(list(map(without_user, files))), strict=True):
         run = open_run(file)
         for warning in run.warnings:
             warn(warning.message)
         # A warning starts with the file's whole path, which stays out of the page.
-        relabelled = (ResultWarning(w.code, label + w.message.removeprefix(file)) for w in run.warnings)
+        relabelled = (
+            ResultWarning(w.code, label + w.message.removeprefix(without_user(file))) for w in run.warnings
+        )
         runs.append((label, run if file == "-" else RunView(run.record, relabelled)))
     page = render(runs, threshold_percent=threshold_percent, read_searches=Tuning.from_run)
     destination.write(page)

@@ -4,7 +4,6 @@ Rewriting a large results file after every specialization would cost quadratic t
 here costs the same every time. A line is a CRC, a space and a JSON object, so a torn one is known as such.
 """
 
-import fcntl
 import os
 import zlib
 from collections.abc import Iterator
@@ -20,28 +19,15 @@ from adaptbench.record.entry import entries_of
 from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.document import signed
 from adaptbench.record.io.encode import dumps
-from adaptbench.record.io.guard import busy, journal_path
+from adaptbench.record.io.history import journal_path
 from adaptbench.record.model import Entry, Kind, RunRecord
 
 
 class Journal:
-    """The writer's end. It also keeps a second run from writing the same results."""
+    """The writer's end. Each write of the results removes the file, so it is never held open."""
 
     def __init__(self, results: Path) -> None:
         self.path = journal_path(results)
-        try:
-            self._descriptor = os.open(
-                self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o666
-            )
-        except OSError as error:
-            raise self._refusal(error) from None
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._descriptor)
-            raise busy(results) from None
-        except OSError:
-            pass  # Some cluster file systems have no locks.
 
     def append(
         self, run_id: str, kind: Kind, entry: Entry, host_secs: float, context: ContextRecord | None
@@ -50,30 +36,12 @@ class Journal:
         text = dumps(
             {"run_id": run_id, "kind": kind, "entry": entry, "host_secs": host_secs, "context": context}
         )
-        line = memoryview(b"%08x %s\n" % (zlib.crc32(text), text))
         try:
-            while line:
-                line = line[os.write(self._descriptor, line) :]
+            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
+            with open(os.open(self.path, flags, 0o666), "wb") as journal:
+                journal.write(b"%08x %s\n" % (zlib.crc32(text), text))
         except OSError as error:
-            raise self._refusal(error) from None
-
-    def clear(self) -> None:
-        """Call this once the results file holds everything."""
-        try:
-            os.ftruncate(self._descriptor, 0)
-        except OSError as error:
-            raise self._refusal(error) from None
-
-    def close(self) -> None:
-        """Remove the journal, unless it holds something."""
-        with suppress(OSError):
-            if os.fstat(self._descriptor).st_size == 0:
-                self.path.unlink()
-        with suppress(OSError):
-            os.close(self._descriptor)
-
-    def _refusal(self, error: OSError) -> UsageError:
-        return UsageError(f"Cannot write {self.path}: {error.strerror}.")
+            raise UsageError(f"Cannot write {self.path}: {error.strerror}.") from None
 
 
 def recover(path: str | os.PathLike[str], document: RunRecord) -> RunRecord:

@@ -1,6 +1,7 @@
 """A run's results while it runs: on disk at once, never half written, at linear cost."""
 
 import time
+from contextlib import ExitStack
 
 from adaptbench.experiment.journal import Journal
 from adaptbench.experiment.outputs import Outputs
@@ -20,7 +21,7 @@ _REWRITE_SHARE = 0.05
 
 
 class Store:
-    """Nothing on disk changes until `start`, and no earlier file until the first entry.
+    """No earlier file is replaced until `start`.
 
     `context` may be changed at any time after `start`.
     """
@@ -34,6 +35,8 @@ class Store:
         self._next_rewrite = 0.0
         self._saved_context = b""
         self._journal = Journal(outputs.json.file) if outputs.json.file else None
+        self._locks = ExitStack()
+        self._locks.enter_context(outputs.json.locked())
 
     def __len__(self) -> int:
         return len(self._document)
@@ -65,8 +68,7 @@ class Store:
         self._rewrite(final=True)
 
     def close(self) -> None:
-        if self._journal is not None:
-            self._journal.close()
+        self._locks.close()
 
     def run(self) -> RunView:
         """The run so far, without its raw samples and timelines."""
@@ -78,8 +80,6 @@ class Store:
         json, csv = self._outputs.json, self._outputs.csv
         if self._is_due(json, final):
             json.write(self._document.encode(self.context, complete=self._complete, host_secs=self._secs()))
-            if self._journal is not None:
-                self._journal.clear()
         if csv is not None and self._is_due(csv, final):
             from adaptbench.reports.exporters.csv import export
 
@@ -87,9 +87,7 @@ class Store:
         self._next_rewrite = began + (time.monotonic() - began) / _REWRITE_SHARE
 
     def _is_due(self, output: Output, final: bool) -> bool:
-        if output.file is None:
-            return final  # A stream is written once.
-        return bool(len(self) or self._complete) or output not in self._outputs.earlier
+        return final or output.file is not None  # A stream is written once.
 
     def _secs(self) -> float:
         return time.monotonic() - self._began

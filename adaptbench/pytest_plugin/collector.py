@@ -19,7 +19,7 @@ class Collector:
         self._devices: dict[str, set[str | None]] = {}  # by xdist worker, its CUDA_VISIBLE_DEVICES
         self._run: RunView | None = None
         self._problem: str | None = None
-        self._output, self._saved = None, False
+        self._output = None
         if (path := config.getoption("adaptbench_json")) is not None:
             from adaptbench.record.io.output import Output
 
@@ -40,6 +40,7 @@ class Collector:
         if not self._parcels and not (self._output and all_well):
             return
         from adaptbench.pytest_plugin.document import build_run
+        from adaptbench.record.io.document import encode
 
         finished = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         try:
@@ -52,7 +53,10 @@ class Collector:
             )
             if self._output is not None:
                 indent = self._run.context["settings"]["spaces_per_indent"]
-                self._saved = self._output.save(self._run, indent)
+                if (terminal := self._config.pluginmanager.get_plugin("terminalreporter")) is not None:
+                    terminal.line("")  # It has not ended its last line, and the output may have a note.
+                    terminal.flush()
+                self._output.write(encode(self._run.record, indent))
         except UsageError as error:
             self._problem = str(error)
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
@@ -70,5 +74,4 @@ class Collector:
         if self._problem is not None:
             terminalreporter.write_line(self._problem, red=True)
         elif self._output is not None:
-            output = self._output
-            terminalreporter.write_line(f"Wrote {output.path}." if self._saved else output.left_alone)
+            terminalreporter.write_line(f"Wrote {self._output.path}.")

@@ -72,8 +72,3 @@ def _share_of(limits: Mapping[str, Any], entry: MeasurementRecord) -> Any:
     # The limit that is nearest to being met is the one that sets the least possible time.
     bound = max(shares, key=lambda kind: shares[kind]["percent"])
     return {"bound": bound, "percent": shares[bound]["percent"], "memory": None, "compute": None} | shares
-
-
-def is_empty(record: RunRecord) -> bool:
-    """It has no result, no failure and no skip."""
-    return not any(record[kind] for kind in KINDS)

@@ -3,7 +3,6 @@
 from adaptbench.errors import AdaptbenchError
 from adaptbench.experiment.outputs import Outputs
 from adaptbench.notes import note
-from adaptbench.record.entry import is_empty
 from adaptbench.record.run import RunView
 from adaptbench.reports.terminal import console
 from adaptbench.reports.terminal.table import print_run
@@ -26,7 +25,7 @@ def conclude(
         print_run(run, terminal)
 
     finished = len(run) + len(run.failures) + len(run.skipped)
-    resumable = how_to_resume(run, outputs)
+    resumable = how_to_resume(outputs)
     if isinstance(cut_short, AdaptbenchError):
         raise type(cut_short)(f"{cut_short}\nStopped after {finished:,} of {total:,}.{resumable}")
     if cut_short is not None:
@@ -40,10 +39,8 @@ def conclude(
     return 1 if run.failures else 0
 
 
-def how_to_resume(run: RunView, outputs: Outputs) -> str:
+def how_to_resume(outputs: Outputs) -> str:
     """A sentence to append, or nothing where there is no file to go on from."""
-    if is_empty(run.record) and outputs.json in outputs.earlier:
-        return f" {outputs.json.left_alone}"
     return f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""
 
 

@@ -102,6 +102,8 @@ class Supervisor:
             note(f"There is no {self._settings.json_out} to resume, so this run starts from the beginning.")
             return planned.specializations, 0.0
         done, secs, remarks = resume.take_over(file, planned, context, store)
+        if done:
+            self._outputs.json.resume()
         items = site.to_measure([item for item in planned.specializations if item.index not in done])
         note(f"Resuming: {self.total - len(items):,} of {self.total:,} are finished.", *remarks)
         return items, secs

@@ -77,13 +77,12 @@ def test_an_edited_file_is_said_to_be(folder):
         (["missing.json"], "missing.json"),
         (["new/results.json", "report.html"], "replace the input"),
         (["new/results.json", "-o", "new/../new/results.json"], "replace the input"),
-        (["-o", "base/results.json", "new/results.json"], "looks like a results file"),
         (["new/results.json", "-o", "nowhere/report.html"], "does not exist"),
         (["new/results.json", "--threshold-percent", "nan"], "--threshold-percent"),
     ],
 )
 def test_bad_input_touches_nothing(folder, arguments, cause):
-    (folder / "report.html").write_text("earlier")
+    (folder / "report.html").write_text("<code>adaptbench show</code>")
     before = {file: file.read_bytes() for file in folder.rglob("*.*")}
     result = report(*arguments)
     assert result.exit_code == 2

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import adaptbench as ab
 from adaptbench.cli.app import app
-from tests.support.records import validate
+from tests.support.records import validate, write
 from tests.support.running import Project, names
 
 SWEEP = """
@@ -134,9 +134,9 @@ def test_a_dry_run_needs_no_gpu_and_runs_nothing(project):
 )
 def test_bad_input_leaves_the_earlier_results(project, source, words, message):
     project.write(source)
-    (project.folder / "results.json").write_text("earlier")
+    earlier = write(project.folder / "results.json").read_bytes()
     assert message in project.run(*words, expect=2).stderr
-    assert (project.folder / "results.json").read_text() == "earlier"
+    assert (project.folder / "results.json").read_bytes() == earlier
     assert project.files() == ["bench_it.py", "results.json"]
 
 

@@ -4,8 +4,8 @@ import csv
 import gzip
 import io
 import json
+import re
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,6 @@ from typer.testing import CliRunner
 
 import adaptbench as ab
 from adaptbench.cli.app import app
-from adaptbench.experiment.journal import Journal
 from adaptbench.record.io.output import Output
 from tests.support import records
 from tests.support.records import specialization
@@ -64,30 +63,42 @@ def assert_refused(line, victim, words):
     assert Path(victim).read_bytes() == before
 
 
+def kept(result, name):
+    """Where the command said that the earlier file went."""
+    (place,) = re.findall(rf"The earlier {re.escape(name)} is kept as (.*)\.\n", result.stderr)
+    return Path(place)
+
+
 @pytest.mark.parametrize("line", [*SAVE_A_RUN, *OTHERS])
-def test_no_output_overwrites_code_or_data(line):
-    Path(".git").mkdir()
+def test_no_output_overwrites_code(line):
     Path("link.json").symlink_to("kernel.cuh")
-    for name, contents, words in (
-        ("kernel.cuh", b"// mine", "source code"),
-        ("link.json", b"// mine", "source code"),
-        ("pyproject.toml", b"", "source code"),
-        (".git/HEAD", b"ref: refs/heads/main", "git's own"),
-        ("weights.npy", b"\x93NUMPY\1\0", "a binary file"),
-        ("r.json.journal", b"0 {}", "unfinished run"),
-    ):
-        Path(name).write_bytes(contents)
-        assert_refused(line.format(name), name, words)
+    for name in ("kernel.cuh", "link.json", "pyproject.toml"):
+        Path(name).write_text("# mine")
+        assert_refused(line.format(name), name, "source code")
 
 
-@pytest.mark.parametrize("line", OTHERS)
-def test_only_a_run_replaces_results_however_they_were_saved(line):
-    text = Path("b.json").read_text()
-    Path("packed").write_bytes(gzip.compress(text.encode("utf-16")))
-    Path("newer").write_text(text.replace('"format_version": 1', '"format_version": 2'))
-    shutil.copy(records.DATA / "gbench.json", "theirs")
-    for name in ("b.json", "packed", "newer", "theirs"):
-        assert_refused(line.format(name), name, "a results file")
+@pytest.mark.parametrize("line", [line for line in OTHERS if "a.json" in line])
+def test_no_output_replaces_its_input(line):
+    assert_refused(line.format("./a.json"), "a.json", "replace the input a.json")
+
+
+@pytest.mark.parametrize("line", [line for line in (*SAVE_A_RUN, *OTHERS) if not line.startswith("diff")])
+def test_every_output_keeps_what_it_replaces_and_says_where(line):
+    Path("README.md").write_text("mine")
+    result = cli(line.format("README.md"))
+    assert result.exit_code == 0 and Path("README.md").read_text() != "mine"
+    assert kept(result, "README.md").read_text() == "mine"
+
+
+def test_a_default_output_replaces_only_a_file_of_ours():
+    Path("bench_it.py").write_text("open('imported', 'w')")
+    shutil.copy(records.DATA / "gbench.json", "results.json")
+    Path("report.html").write_text("<html>pytest's report")
+    assert_refused("run bench_it.py", "results.json", "adaptbench did not write")
+    assert_refused("report a.json", "report.html", "adaptbench did not write")
+    assert not Path("imported").exists()
+    assert kept(cli("report a.json -o report.html"), "report.html").read_text() == "<html>pytest's report"
+    assert "adaptbench show" in kept(cli("report a.json"), "report.html").read_text()
 
 
 @pytest.mark.parametrize("line", [line for line in (*SAVE_A_RUN, *OTHERS) if not line.startswith("diff")])
@@ -101,28 +112,13 @@ def test_an_output_replaces_its_earlier_self_and_is_packed_as_its_name_says(line
 
 @pytest.mark.parametrize("line", [*SAVE_A_RUN, *OTHERS])
 def test_no_output_replaces_what_a_run_is_writing(line):
-    with closing(Journal(Path("b.json"))):
+    with Output("b.json").locked():
         assert_refused(line.format("b.json"), "b.json", "Another run is writing")
 
 
-def test_an_empty_run_is_saved_only_where_it_replaces_no_results():
-    empty, before = ab.load(records.write(Path("empty.json"))), Path("a.json").read_bytes()
-    assert not Output("a.json").save(empty, 2) and Path("a.json").read_bytes() == before
-    assert Output("new.json").save(empty, 2) and len(ab.load("new.json")) == 0
-
-
-def test_merge_with_the_output_s_name_forgotten():
-    shutil.copy("a.json", "a-again.json")
-    assert cli("merge shard-1.json shard-2.json -o most.json").exit_code == 0
-    for words in (
-        "shard-1.json shard-2.json shard-3.json",
-        "a.json b.json c.json",
-        "a.json a-again.json",
-        "most.json shard-3.json",
-        "most.json shard-1.json",
-        "a.json shard-1.json shard-2.json shard-3.json",
-    ):
-        assert_refused(f"merge -o {words}", words.split()[0], "not among the inputs")
+def test_a_merge_that_lacks_a_shard_keeps_the_whole_run():
+    assert cli("merge shard-1.json shard-2.json shard-3.json -o all.json").exit_code == 0
+    assert len(ab.load(kept(cli("merge shard-1.json -o all.json"), "all.json"))) == 3
 
 
 def test_merge_replaces_an_earlier_whole_or_one_of_its_inputs():
@@ -142,18 +138,26 @@ def test_merge_replaces_an_earlier_whole_or_one_of_its_inputs():
         assert len(run) == count and all(result.record["raw_samples_secs"] for result in run)
 
 
-@pytest.mark.parametrize("table", ["r.csv", "r.csv.gz"])
-def test_a_dry_run_leaves_measurements_as_they_are(table):
-    line = f"run bench_it.py --csv-out {table}"
-    for _ in range(2):
-        assert f"Wrote results.json and {table}" in cli(f"{line} --dry").stderr
-    assert cli(line).exit_code == 0
-    assert len(ab.load("results.json")) == 1
-    before = [Path(name).read_bytes() for name in ("results.json", table)]
+def test_a_run_keeps_the_last_one_once_unless_it_resumes_it():
+    line = "run bench_it.py --in-process --csv-out r.csv"
+    records.write(Path("results.json"), specialization("earlier"))
+    assert "earlier" in ab.load(kept(cli(line), "results.json"))
     dry = cli(f"{line} --dry")
-    assert dry.exit_code == 0 and "results.json holds an earlier run" in dry.stderr
-    assert "Wrote" not in dry.stderr and "1 specialization would be measured" in dry.stderr
-    assert [Path(name).read_bytes() for name in ("results.json", table)] == before
+    assert "it" in ab.load(kept(dry, "results.json")) and kept(dry, "r.csv").read_text().count("\n") == 2
+    shutil.copy(kept(dry, "results.json"), "results.json")
+    run = ab.load("results.json").record
+    Path("results.json").write_text(
+        json.dumps(records.sealed(records.patched(run, {"summary": {"complete": False}})))
+    )
+    resumed = cli(f"{line} --resume")
+    assert resumed.exit_code == 0 and "The earlier results.json" not in resumed.stderr
+    assert [path.name for path in Path().glob(".*")] == [".adaptbench"] and not list(Path().glob("*.journal"))
+
+
+def test_tune_in_a_script_keeps_the_earlier_file(capsys):
+    ab.tune(lambda n: list, {"n": [1]}, device="cpu", json_out="a.json", progress=False, budget_secs=0.1)
+    place = ".adaptbench/history/complete/1/a.json"
+    assert place in capsys.readouterr().err and "a" in ab.load(place)
 
 
 def test_memory_that_runs_out_after_the_reading_is_said_too(monkeypatch):

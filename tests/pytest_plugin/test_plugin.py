@@ -127,8 +127,17 @@ def test_earlier_results_survive_a_good_session_that_measures_nothing(session, t
     before = records.write(tmp_path / "out.json", records.specialization("earlier")).read_bytes()
     source = "def test_timed(adaptbench): adaptbench(int, device='cpu')\ndef test_plain(): pass"
     done = session(source, "--adaptbench-json", "out.json", *words)
-    assert done.returncode == 0 and "out.json is left as it was" in done.stdout
-    assert (tmp_path / "out.json").read_bytes() == before
+    kept = ".adaptbench/history/complete/1/out.json"
+    assert done.returncode == 0 and f"The earlier out.json is kept as {kept}." in done.stderr
+    assert (tmp_path / kept).read_bytes() == before
+
+
+def test_pytest_s_arguments_and_their_secrets_are_not_recorded(session, tmp_path):
+    conftest = "def pytest_addoption(parser): parser.addoption('--api-key')"
+    source = "def test_it(adaptbench): adaptbench(lambda: int('hunter2-x9'), device='cpu')"
+    session(source, "--adaptbench-json", "out.json", "--api-key=hunter2-x9", conftest=conftest)
+    text = (tmp_path / "out.json").read_text()
+    assert "<hidden>" in text and "hunter2" not in text and "api-key" not in text
 
 
 def test_host_figures_come_back_from_xdist_workers_in_order(session, tmp_path):

@@ -48,7 +48,7 @@ def test_a_signal_ends_the_run_in_order(project, number, words):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_earlier_run_stays_until_there_is_something_to_replace_it(project, number):
+def test_an_earlier_run_is_kept_when_the_next_is_stopped_at_once(project, number):
     project.write("@host()\ndef earlier(state): state.run(nothing)")
     project.run(".", "--csv-out", "r.csv")
     before = [(project.folder / name).read_bytes() for name in ("results.json", "r.csv")]
@@ -57,8 +57,9 @@ def test_an_earlier_run_stays_until_there_is_something_to_replace_it(project, nu
     os.killpg(process.pid, number)
     _, err = process.communicate(timeout=60)
 
-    assert [(project.folder / name).read_bytes() for name in ("results.json", "r.csv")] == before
-    assert number == signal.SIGKILL or ("results.json is left as it was" in err and "--resume" not in err)
+    kept = [".adaptbench/history/complete/1/results.json", ".adaptbench/history/other/1/r.csv"]
+    assert [(project.folder / name).read_bytes() for name in kept] == before
+    assert all(name in err for name in kept)
 
 
 def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):

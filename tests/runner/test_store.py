@@ -11,7 +11,7 @@ from adaptbench.experiment.journal import recover
 from adaptbench.experiment.outputs import Outputs
 from adaptbench.experiment.store import Store
 from adaptbench.record.io.checksum import checksum
-from adaptbench.record.io.guard import journal_path
+from adaptbench.record.io.history import journal_path
 from adaptbench.record.model import KINDS
 from adaptbench.settings import Settings
 from tests.support import records

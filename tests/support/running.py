@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent.parent
+_BYPRODUCTS = ("__pycache__", ".adaptbench")
 
 _PRELUDE = """\
 import ctypes, os, signal, subprocess, sys, time
@@ -62,7 +63,7 @@ class Project:
         return [line.split() for line in file.read_text().splitlines()] if file.exists() else []
 
     def files(self):
-        return sorted(path.name for path in self.folder.iterdir() if path.name != "__pycache__")
+        return sorted(path.name for path in self.folder.iterdir() if path.name not in _BYPRODUCTS)
 
 
 def names(record, kind="specializations"):

@@ -1,60 +1,52 @@
-"""What an output must not replace. Such a path is a slip, as when the value of -o was forgotten."""
+"""The two things that the history cannot make good: a slip that replaces an input, and two writers."""
 
-import fcntl
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from adaptbench.errors import UsageError
 
-_LONGEST_STEM_BYTES = 240
-_CODE = {".py", ".pyi", ".pyx", ".ipynb", ".toml", ".sh", ".cmake", ".ptx"}
+_CODE = {".py", ".pyi", ".pyx", ".ipynb", ".toml", ".sh", ".cmake", ".ptx", ".so"}
 _CODE |= {".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inl"}
-_BUILD_FILES = ("Makefile", "CMakeLists.txt")
-# None of git's own files ends like this, and a hook may well keep an output among them.
-_OUTPUTS = (".json", ".csv", ".md", ".html", ".txt", ".prom", ".gz")
-# Our earlier output may since have been packed, or saved as UTF-16 or UTF-32.
-_NOT_PLAIN = (b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff", b"{\0", b"\0{", b"\0\0\0{")
+_LONGEST_STEM_BYTES = 230  # A file's name has at most 255.
+_WAIT_SECS = 0.1  # A command that only asks whether the lock is free holds it for a moment.
 
 
-def loss(file: Path, inputs: Iterable[str]) -> str | None:
-    """What writing `file` would do, in words, if it would destroy something other than results."""
-    if not file.exists():
-        return None
+def refuse_input(file: Path, inputs: Iterable[str], shown: str) -> None:
+    """Code counts as an input: a run may be about to import it. Such a path is a forgotten value of -o."""
     for path in inputs:
-        with suppress(OSError, ValueError):
-            if os.path.samefile(file, path):
-                return f"replace the input {path}"
-    if file.suffix.lower() in _CODE or file.name in _BUILD_FILES:
-        return "overwrite source code"
-    if ".git" in file.parts and file.suffix not in _OUTPUTS:
-        return "overwrite one of git's own files"
-    if file.suffix == ".journal":
-        return "overwrite the journal of an unfinished run"
-    with suppress(OSError), open(file, "rb") as contents:
-        head = contents.read(4096)
-        # A file that a crash has left full of zeros holds nothing.
-        if b"\0" in head and any(head) and not head.startswith(_NOT_PLAIN):
-            return "overwrite a binary file"
-    return None
+        if os.path.exists(path) and os.path.samefile(file, path):
+            raise UsageError(f"Writing {shown} would replace the input {path}. Name another file.")
+    if file.suffix.lower() in _CODE:
+        raise UsageError(f"Writing {shown} would overwrite source code. Name another file.")
 
 
-def journal_path(results: str | os.PathLike[str]) -> Path:
-    file = Path(os.path.realpath(results))
-    return file.with_name(os.fsdecode(os.fsencode(file.name)[:_LONGEST_STEM_BYTES]) + ".journal")
+def refuse_busy(file: Path) -> None:
+    if os.path.exists(_lock_path(file)):
+        with locked(file):
+            pass
 
 
-def is_being_written(results: Path) -> bool:
-    """A run holds a lock on its journal for as long as it lasts."""
-    if os.path.isfile(path := journal_path(results)):
-        with suppress(OSError), open(path, "rb") as journal:
-            try:
-                fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-    return False
+@contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """The kernel lets go when the process dies, and the next writer then removes the lock's file."""
+    from filelock import FileLock, Timeout  # It is slow to import, and most commands need no lock.
+
+    path = _lock_path(file)
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(path, timeout=_WAIT_SECS, thread_local=False))
+        except Timeout:
+            raise UsageError(f"Another run is writing {file}. Name another file.") from None
+        except (OSError, NotImplementedError):
+            pass  # Some cluster file systems have no locks.
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
 
 
-def busy(results: Path) -> UsageError:
-    return UsageError(f"Another run is writing {results}. Name another file.")
+def _lock_path(file: Path) -> Path:
+    return file.with_name(f".{os.fsdecode(os.fsencode(file.name)[:_LONGEST_STEM_BYTES])}.adaptbench-lock")

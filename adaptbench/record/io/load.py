@@ -2,7 +2,6 @@
 
 import gc
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 from adaptbench.errors import UsageError
@@ -18,19 +17,6 @@ from adaptbench.record.warning import ResultWarning
 # `document.encode` writes it whole.
 Keep = Literal["all", "figures", "text"]
 _FOREIGN = (primbench, nvbench, gbench)
-
-
-def holds_results(file: Path) -> bool:
-    """Whether it is some tool's results file, sound or not. What `export` wrote can be made again."""
-    try:
-        value = _read_json(str(file), "figures")[0]
-    except Unreadable as cause:
-        return str(cause).startswith("it is too large")
-    except MemoryError:
-        return True
-    if gbench.recognizes(value) and gbench.is_export(value):
-        return False
-    return any(reader.recognizes(value) for reader in (native, *_FOREIGN))
 
 
 def read_run(path: str, keep: Keep) -> RunView:

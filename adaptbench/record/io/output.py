@@ -1,4 +1,4 @@
-"""Where a command's output goes: a file replaced in one step, or a stream that is never replaced."""
+"""Where a command's output goes: a stream, or a file that is replaced in one step, once it has been kept."""
 
 import errno
 import os
@@ -7,15 +7,13 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from adaptbench.errors import UsageError
-from adaptbench.record.io import guard
-
-if TYPE_CHECKING:
-    from adaptbench.record.run import RunView
+from adaptbench.notes import note
+from adaptbench.record.io import guard, history
 
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?:self|\d+))/fd/(\d+)")
 _STANDARD = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
@@ -28,57 +26,51 @@ class Output:
 
     `file` is the regular file behind any symlinks. It is None for a stream (`-`, a pipe, a device, an open
     descriptor), which should be written only once. A path that ends in .gz gets gzip.
+
+    The first write keeps the earlier file in the history, and says where. At a path that the user has not
+    `named`, only a file of ours is replaced.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, inputs: Iterable[str] = ()) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], *, inputs: Iterable[str] = (), named: bool = True
+    ) -> None:
         self.path = os.fspath(path)
         self.file: Path | None = None
         self.is_stdout = False
         self._descriptor: int | None = None
+        self._is_locked = False
+        self._is_own = False  # whether the file holds this output already
         try:
             self._check()
+            if self.file is not None:
+                self._check_earlier(self.file, inputs, named)
+        except UsageError:
+            raise
         except (OSError, ValueError) as error:
             raise self._refusal(error) from None
-        if self.file and (lost := guard.loss(self.file, inputs)):
-            raise self._slip(lost)
-        if self.file and guard.is_being_written(self.file):
-            raise guard.busy(self.file)
 
-    def holds_results(self) -> bool:
-        if self.file is None or not self.file.exists():
-            return False
-        from adaptbench.record.io.load import holds_results
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """For a run, which writes many times. Meanwhile, any other Output for this file is refused."""
+        with guard.locked(self.file) if self.file else nullcontext():
+            self._is_locked = True
+            try:
+                yield
+            finally:
+                self._is_locked = False
 
-        return holds_results(self.file)
-
-    def spare_results(self) -> None:
-        """Call it for any output but a run's own record."""
-        if self.holds_results():
-            raise self._slip("replace what looks like a results file")
-
-    def save(self, run: "RunView", indent: int) -> bool:
-        """Write a whole run, unless it is empty and would replace results. Says whether it did."""
-        from adaptbench.record.entry import is_empty
-        from adaptbench.record.io.document import encode
-
-        if is_empty(run.record) and self.holds_results():
-            return False
-        self.write(encode(run.record, indent))
-        return True
-
-    @property
-    def left_alone(self) -> str:
-        """What to say when there was nothing to save."""
-        return f"Nothing was measured, so {self.path} is left as it was."
+    def resume(self) -> None:
+        """Say that what will be written goes on from the file, which so needs no keeping."""
+        self._is_own = True
 
     def write(self, data: bytes | Iterable[bytes]) -> None:
-        """Write all of `data`. If that fails, a regular file stays as it was."""
+        """Write all of `data`. A regular file then has no journal; if it fails, both stay as they were."""
         chunks = (data,) if isinstance(data, bytes) else data
         if self.path.lower().endswith(".gz"):
             chunks = _gzipped(chunks)
         try:
             if self.file is not None:
-                _replace(self.file, chunks)
+                self._replace(self.file, chunks)
             else:
                 self._stream(chunks)
         except BrokenPipeError:
@@ -98,7 +90,8 @@ class Output:
             return
         if self.path.lower().endswith(_OTHER_PACKINGS):
             raise ValueError("an output can be plain, or packed by gzip with a name that ends in .gz")
-        self._absolute = os.path.join(os.getcwd(), self.path)
+        self._here = os.getcwd()
+        self._absolute = os.path.join(self._here, self.path)
         try:
             mode = os.stat(self._absolute).st_mode
         except FileNotFoundError:
@@ -118,6 +111,57 @@ class Output:
             os.close(os.open(probe, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
             probe.unlink()
 
+    def _check_earlier(self, file: Path, inputs: Iterable[str], named: bool) -> None:
+        guard.refuse_busy(file)
+        if file.exists():
+            guard.refuse_input(file, inputs, self.path)
+        if not _holds_something(file):
+            return
+        if not named:
+            from adaptbench.record.io.peek import is_ours
+
+            if not is_ours(file):
+                raise UsageError(
+                    f"{self.path} is the default output, but adaptbench did not write the file that is "
+                    "there. Move it away, or name the output."
+                )
+        with self._keeping(file):
+            history.check_usable(file.parent)
+
+    def _replace(self, file: Path, chunks: Iterable[bytes]) -> None:
+        kept, journal = None, history.journal_path(file)
+        with _written_beside(file, chunks) as temporary:
+            if not self._is_locked:
+                guard.refuse_busy(file)  # A run may have begun since this output was checked.
+            if not self._is_own and (_holds_something(file) or _holds_something(journal)):
+                with self._keeping(file):
+                    kept = history.keep(file)
+                note(f"The earlier {self.path} is kept as {self._shown(kept)}.")
+            try:
+                os.replace(temporary, file)
+            except OSError as error:
+                if error.errno != errno.EBUSY:
+                    raise
+                file.write_bytes(temporary.read_bytes())  # One mounted into a container cannot be replaced.
+            self._is_own = True
+        with suppress(OSError):
+            journal.unlink()
+        if kept is not None:
+            history.prune(kept)
+
+    @contextmanager
+    def _keeping(self, file: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UsageError(
+                f"Cannot keep the earlier {self.path} in {self._shown(file.parent / history.FOLDER)}: "
+                f"{error.strerror or error}. It is left as it was. Mend that, or name another file."
+            ) from None
+
+    def _shown(self, path: Path) -> Path:
+        return path.relative_to(self._here) if path.is_relative_to(self._here) else path
+
     def _stream(self, chunks: Iterable[bytes]) -> None:
         if self.is_stdout:
             sys.stdout.flush()
@@ -130,9 +174,6 @@ class Output:
         else:
             with open(self._absolute, "wb") as stream:
                 stream.writelines(chunks)
-
-    def _slip(self, loss: str) -> UsageError:
-        return UsageError(f"Writing {self.path} would {loss}. Name another file.")
 
     def _refusal(self, error: Exception) -> UsageError:
         where = "standard output" if self.path == "-" else self.path
@@ -167,7 +208,12 @@ def _temporary_name(file: Path) -> Path:
     return file.with_name(f".adaptbench-{os.urandom(6).hex()}.tmp")
 
 
-def _replace(file: Path, chunks: Iterable[bytes]) -> None:
+def _holds_something(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size > 0
+
+
+@contextmanager
+def _written_beside(file: Path, chunks: Iterable[bytes]) -> Iterator[Path]:
     temporary = _temporary_name(file)
     try:
         unnamed = _open_unnamed(file.parent)
@@ -178,12 +224,7 @@ def _replace(file: Path, chunks: Iterable[bytes]) -> None:
             os.fsync(stream.fileno())  # Network file systems report a full disk only here.
             if unnamed:
                 _give_name(unnamed, temporary)
-        try:
-            os.replace(temporary, file)
-        except OSError as error:
-            if error.errno != errno.EBUSY:
-                raise
-            file.write_bytes(temporary.read_bytes())  # A file mounted into a container cannot be replaced.
+        yield temporary
     finally:
         temporary.unlink(missing_ok=True)
 

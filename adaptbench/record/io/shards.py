@@ -4,16 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
 from adaptbench import parsers
 from adaptbench.errors import UsageError
 from adaptbench.record.context import shared_settings
 from adaptbench.record.context_model import MergedPart
-from adaptbench.record.entry import entries_of, is_empty
-from adaptbench.record.io.abridged import Abridged, text_of
-from adaptbench.record.io.checksum import digest
-from adaptbench.record.io.encode import dumps
+from adaptbench.record.entry import entries_of
+from adaptbench.record.io.amending import amended
 from adaptbench.record.model import Entry, Kind
 from adaptbench.record.run import RunView
 
@@ -95,36 +91,5 @@ def joined_entries(inputs: Inputs, *, sharded: bool) -> list[tuple[Kind, Entry]]
                     f"{places[index]}, but {name} in {path}."
                 )
             names[name], places[index] = path, f"{name} in {path}"
-            joined.append((kind, _renumbered(entry, index) if offset else entry))
+            joined.append((kind, amended(entry, {"index": index}) if offset else entry))
     return joined
-
-
-def _renumbered(entry: Entry, index: int) -> Any:
-    whole = msgspec.json.decode(text_of(entry)) | {"index": index}
-    # A copy: orjson's own buffer may be many times its content.
-    text = msgspec.Raw(bytes(memoryview(dumps(whole))))
-    return Abridged(whole, digest(whole), text) if isinstance(entry, Abridged) else whole
-
-
-def holds_more(earlier: RunView, runs: Sequence[RunView]) -> bool:
-    """Whether `earlier` holds results that these runs lack, and is no older version of their whole."""
-    if earlier.source != "adaptbench" or earlier.context["settings"].get("shard"):
-        return True
-    if is_empty(earlier.record) or earlier.context["settings"].get("dry"):
-        return False
-    held = _names(earlier)
-    overlaps = sum(not held.isdisjoint(_names(run)) for run in runs)
-    if not overlaps:
-        return True
-    if "merged_from" in earlier.context["adaptbench"]:
-        return _origins(earlier) > set().union(*map(_origins, runs))
-    return overlaps < 2 and not any(run.context["settings"].get("shard") for run in runs)
-
-
-def _origins(run: RunView) -> set[str]:
-    ours = run.context["adaptbench"]
-    return {part["run_id"] for part in ours.get("merged_from", ())} or {ours["run_id"]}
-
-
-def _names(run: RunView) -> set[str]:
-    return {entry["name"] for _, entry in entries_of(run.record)}

@@ -29,7 +29,7 @@ def conclude(
     lines += screen.paragraph(f"{notes.totals(run)} {notes.incomplete_mark(run)}".strip())
     print_lines(terminal, lines)
 
-    resumable = how_to_resume(run, outputs)
+    resumable = how_to_resume(outputs)
     if isinstance(cut_short, AdaptbenchError):
         raise type(cut_short)(f"{cut_short}{resumable}")
     if cut_short is not None:
