@@ -61,10 +61,10 @@ def command(
     """Measure the working tree against a git revision.
 
     The two take turns until each specialization is faster, slower or the same. Exits 1 on a regression or a
-    new failure, and 2 if they cannot be compared.
+    new failure, 2 if they cannot be compared, and 3 if it could not tell.
     """
     from adaptbench.experiment.diff import DiffOptions, DiffSession
-    from adaptbench.notes import note
+    from adaptbench.record.io.document import encode
     from adaptbench.reports.terminal.progress import ProgressDisplay
     from adaptbench.sources.request import make_request
 
@@ -94,9 +94,8 @@ def command(
         diff = DiffSession(request, options, display).run()
     outputs.show(diff.comparison)
     for side, run in zip(("base", "new"), diff.runs, strict=True):
-        output = outputs.by_flag.get(f"--{side}-out")
-        if output and not output.save(run, request.settings.spaces_per_indent):
-            note(output.left_alone)
+        if output := outputs.by_flag.get(f"--{side}-out"):
+            output.write(encode(run.record, request.settings.spaces_per_indent))
     if diff.interrupted:
         raise typer.Exit(130)
     exit_by(diff.comparison)

@@ -12,7 +12,6 @@ from adaptbench.experiment.policy import RunPolicy
 from adaptbench.experiment.session import Session
 from adaptbench.experiment.store import Store
 from adaptbench.notes import note
-from adaptbench.record.entry import is_empty
 from adaptbench.record.run import RunView
 from adaptbench.reports.exporters import csv
 from adaptbench.reports.terminal import console
@@ -44,7 +43,8 @@ def measure(request: Request, policy: RunPolicy, print_run: Callable[[RunView, C
     else:
         summary = print_run(run, console(stderr=outputs.take_stdout))
     so_far = f"after {len(store.finished):,} of {session.total:,}."
-    so_far += _how_to_resume(run, outputs) if not run.complete else ""
+    if not run.complete and outputs.json.file:
+        so_far += f" Add --resume to go on from {outputs.json.path}."
     if isinstance(cut_short, AdaptbenchError):
         raise type(cut_short)(f"{cut_short}\nStopped {so_far}")
     if cut_short is not None:
@@ -56,10 +56,3 @@ def measure(request: Request, policy: RunPolicy, print_run: Callable[[RunView, C
         note(f"--strict: {counted(summary.warnings, 'warning')}.")
         return 1
     return int(summary.failed)
-
-
-def _how_to_resume(run: RunView, outputs: Outputs) -> str:
-    """A sentence to append, or nothing where there is no file to go on from."""
-    if is_empty(run.record) and outputs.json in outputs.earlier:
-        return f" {outputs.json.left_alone}"
-    return f" Add --resume to go on from {outputs.json.path}." if outputs.json.file else ""

@@ -8,6 +8,7 @@ from adaptbench.record.context import add_builds, build_context
 from adaptbench.record.context_model import ContextRecord, GpuRecord
 from adaptbench.record.entry import entry
 from adaptbench.record.model import Identity, Kind
+from adaptbench.record.redaction import redacted_entry
 from adaptbench.record.sources import add_sources
 from adaptbench.settings import Settings
 from adaptbench.sources.inventory import Inventory
@@ -44,6 +45,11 @@ def repository_of(paths: list[Path]) -> Path | None:
 
 
 def entry_of(case: Case, outcome: Outcome, run_settings: Settings) -> tuple[Kind, Any]:
+    kind, made = _entry_of(case, outcome, run_settings)
+    return kind, redacted_entry(made)
+
+
+def _entry_of(case: Case, outcome: Outcome, run_settings: Settings) -> tuple[Kind, Any]:
     identity: Identity = {"index": case.index, "name": case.name, "meta": case.meta}
     if isinstance(outcome, Failed):
         return "failures", {**identity, "error": outcome.error, "traceback": outcome.traceback}

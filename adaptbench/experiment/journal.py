@@ -4,11 +4,11 @@ Rewriting a large results file after every specialization would cost quadratic t
 here costs the same every time. A line is a CRC, a space and a JSON object, so a torn one is known as such.
 """
 
-import fcntl
 import os
 import zlib
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -21,7 +21,8 @@ from adaptbench.record.entry import entries_of
 from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.document import signed
 from adaptbench.record.io.encode import dumps
-from adaptbench.record.io.guard import busy, journal_path
+from adaptbench.record.io.history import journal_path
+from adaptbench.record.io.output import written_beside
 from adaptbench.record.model import Entry, Kind, RunRecord
 from adaptbench.workers.jobs import RoundKind
 
@@ -33,23 +34,12 @@ class RoundMark(TypedDict):
 
 
 class Journal:
-    """The writer's end. It also keeps a second run from writing the same results."""
+    """The writer's end."""
 
     def __init__(self, results: Path) -> None:
         self.path = journal_path(results)
-        try:
-            self._descriptor = os.open(
-                self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o666
-            )
-        except OSError as error:
-            raise self._refusal(error) from None
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._descriptor)
-            raise busy(results) from None
-        except OSError:
-            pass  # Some cluster file systems have no locks.
+        self._lines = 0
+        self._open: Counter[str] = Counter()  # the rounds of those that are not finished
 
     def append(
         self,
@@ -61,40 +51,43 @@ class Journal:
         round: RoundMark | None = None,
     ) -> None:
         """Add a finished specialization or one round of it, and the run's context if that has changed."""
-        text = dumps(
-            {
-                "run_id": run_id,
-                "kind": kind,
-                "entry": entry,
-                "host_secs": host_secs,
-                "context": context,
-                "round": round,
-            }
-        )
-        line = memoryview(b"%08x %s\n" % (zlib.crc32(text), text))
-        try:
-            while line:
-                line = line[os.write(self._descriptor, line) :]
-        except OSError as error:
-            raise self._refusal(error) from None
+        record = {"run_id": run_id, "kind": kind, "entry": entry, "host_secs": host_secs}
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
+        with self._writing(), open(os.open(self.path, flags, 0o666), "wb") as journal:
+            journal.write(_line(record | {"context": context, "round": round}))
+        self._lines += 1
+        if round is None:
+            del self._open[entry["name"]]
+        else:
+            self._open[entry["name"]] += 1
 
-    def clear(self) -> None:
-        """Call this once the results file holds everything."""
-        try:
-            os.ftruncate(self._descriptor, 0)
-        except OSError as error:
-            raise self._refusal(error) from None
-
-    def close(self) -> None:
-        """Remove the journal, unless it holds something."""
-        with suppress(OSError):
-            if os.fstat(self._descriptor).st_size == 0:
+    def drop_finished(self) -> None:
+        """Call it once the results file has them. It waits until they are half, which keeps the cost linear."""
+        if not self._open:
+            with suppress(OSError):
                 self.path.unlink()
-        with suppress(OSError):
-            os.close(self._descriptor)
+        elif self._lines > 2 * self._open.total():
+            rounds = (record for record in _read(self.path) if record["entry"]["name"] in self._open)
+            with (
+                self._writing(),
+                written_beside(self.path, (_line(r | {"context": None}) for r in rounds)) as shorter,
+            ):
+                os.replace(shorter, self.path)
+        else:
+            return
+        self._lines = self._open.total()
 
-    def _refusal(self, error: OSError) -> UsageError:
-        return UsageError(f"Cannot write {self.path}: {error.strerror}.")
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UsageError(f"Cannot write {self.path}: {error.strerror}.") from None
+
+
+def _line(record: dict[str, Any]) -> bytes:
+    text = dumps(record)
+    return b"%08x %s\n" % (zlib.crc32(text), text)
 
 
 def recover(path: str | os.PathLike[str], document: RunRecord) -> RunRecord:

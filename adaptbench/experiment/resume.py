@@ -16,6 +16,8 @@ from adaptbench.record.context import add_builds, shared_settings
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.model import ResultRecord, SkipRecord
+from adaptbench.record.redaction import redacted_settings
+from adaptbench.record.run import RunView
 from adaptbench.record.shapes import shape_keys
 from adaptbench.settings import settings_that_must_match
 from adaptbench.sources.inventory import Inventory
@@ -24,22 +26,28 @@ from adaptbench.workers.jobs import Case
 _ALLOW_MIXING = "ADAPTBENCH_RESUME_CHANGED_CODE"
 
 
+def unfinished_run(path: Path) -> RunView | None:
+    """None if there is nothing to go on from. A finished run's figures may be stale, whatever it records."""
+    if not path.exists():
+        return None
+    earlier = open_run(str(path))
+    if earlier.source != "adaptbench":
+        raise UsageError(f"Cannot resume {path}: it was written by {earlier.source}, not adaptbench.")
+    is_finished = earlier.complete and not unsettled(earlier)
+    return None if is_finished or earlier.context["settings"].get("dry") else earlier
+
+
 def take_over(
-    path: Path, inventory: Inventory, context: ContextRecord, store: Store
+    earlier: RunView, path: Path, inventory: Inventory, context: ContextRecord, store: Store
 ) -> tuple[set[int], float, list[str]]:
     """Put the earlier run's results and skips, but no failures, in `store`, and make `context` that run's.
 
     Returns the indices that are done, the time that was spent, and notes for the user.
     """
-    earlier = open_run(str(path))
 
     def refusal(cause: str) -> UsageError:
         return UsageError(f"Cannot resume {path}: {cause}. Undo that, or leave out --resume to start again.")
 
-    if earlier.source != "adaptbench":
-        raise UsageError(f"Cannot resume {path}: it was written by {earlier.source}, not adaptbench.")
-    if earlier.context["settings"].get("dry"):
-        return set(), 0.0, []
     if earlier.edited:
         raise refusal("it was edited after it was written")
     if cause := _unlike(earlier.context, _as_saved(context)):
@@ -111,7 +119,7 @@ def _changed_code(was: ContextRecord, now: ContextRecord) -> list[str]:
 def _measured_otherwise(result: ResultRecord, context: ContextRecord, case: Case) -> str:
     """A benchmark's own settings may have changed too."""
     was = settings_that_must_match(context["settings"] | result["settings"]) | {"device": result["device"]}
-    now = _as_saved(case.settings.as_record() | {"device": case.device})
+    now = _as_saved(redacted_settings(case.settings.as_record()) | {"device": case.device})
     del now["repeat"]  # It is the whole run's, and is recorded in its own way.
     if result["method"]["buffer_sets"] is not None:  # With buffers=, they rotate unless a cache is given.
         was["cache"] = "rotate" if result["method"]["cache"] == "rotate" else was.get("cache")

@@ -95,12 +95,12 @@ class Session:
     def _resume(self, site: Site, planned: Inventory, context: ContextRecord) -> tuple[list[Case], float]:
         """What is left to measure, and the time spent so far."""
         file = self._outputs.json.file
-        if file is None or not file.exists():
-            self._note(
-                f"There is no {self._settings.json_out} to resume, so this run starts from the beginning."
-            )
+        if file is None or (earlier := resume.unfinished_run(file)) is None:
+            self._note(f"There is no unfinished run in {self._settings.json_out}, so this one starts anew.")
             return planned.cases, 0.0
-        done, secs, remarks = resume.take_over(file, planned, context, self._store)
+        done, secs, remarks = resume.take_over(earlier, file, planned, context, self._store)
+        if done:
+            self._outputs.json.resume()
         cases = site.to_measure([case for case in planned.cases if case.index not in done])
         self._store.finished -= {case.name for case in cases}
         self._note(f"Resuming: {self.total - len(cases):,} of {self.total:,} are finished.", *remarks)

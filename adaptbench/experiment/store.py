@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from adaptbench.experiment.history import is_unfinished
 from adaptbench.experiment.journal import Journal, RoundMark
@@ -22,7 +23,7 @@ _REWRITE_SHARE = 0.05
 
 
 class Store:
-    """Nothing on disk changes until `start`, and no earlier file until the first entry.
+    """No earlier file is replaced until `start`.
 
     `context` may be changed at any time after `start`.
     """
@@ -36,12 +37,13 @@ class Store:
         self._outputs, self._document = outputs, Document(indent)
         self._as_csv = as_csv
         self.finished: set[str] = set()  # the names whose entries have all their rounds
-        self._open: set[str] = set()  # those whose rounds only the journal has
-        self._complete = self._has_measured = False
+        self._complete = False
         self._is_saved = True
         self._next_rewrite = 0.0
         self._saved_context = b""
         self._journal = Journal(outputs.json.file) if outputs.json.file else None
+        self._locks = ExitStack()
+        self._locks.enter_context(outputs.json.locked())
 
     def __len__(self) -> int:
         return len(self._document)
@@ -61,16 +63,11 @@ class Store:
         """When this returns, the entry is in the journal. `save_if_due` takes it to the file."""
         self.keep(kind, entry)
         self._append(kind, entry)
-        self._open.discard(entry["name"])
         self._is_saved = False
 
     def add_round(self, entry: Entry, mark: RoundMark) -> None:
         """One round, as if it were the whole result. When this returns, a kill cannot lose it."""
         self._append("specializations", entry, mark)
-        self._open.add(entry["name"])
-        if not self._has_measured:  # A journal counts only beside the file of its own run.
-            self._has_measured = True
-            self._rewrite(final=False)
 
     def save_if_due(self) -> None:
         """Call it between rounds. Results finish in bursts, and each burst then costs one rewriting."""
@@ -83,8 +80,7 @@ class Store:
         self._rewrite(final=True)
 
     def close(self) -> None:
-        if self._journal is not None:
-            self._journal.close()
+        self._locks.close()
 
     def run(self) -> RunView:
         """The run so far, without its raw samples and timelines."""
@@ -105,17 +101,15 @@ class Store:
         json, csv = self._outputs.json, self._outputs.csv
         if self._is_due(json, final):
             json.write(self._document.encode(self.context, complete=self._complete, host_secs=self._secs()))
-            if self._journal is not None and (self._complete or not self._open):
-                self._journal.clear()
+            if self._journal is not None:
+                self._journal.drop_finished()
         if csv is not None and self._as_csv is not None and self._is_due(csv, final):
             csv.write(self._as_csv(self.run()))
         self._is_saved = True
         self._next_rewrite = began + (time.monotonic() - began) / _REWRITE_SHARE
 
     def _is_due(self, output: Output, final: bool) -> bool:
-        if output.file is None:
-            return final  # A stream is written once.
-        return bool(len(self) or self._has_measured or self._complete) or output not in self._outputs.earlier
+        return final or output.file is not None  # A stream is written once.
 
     def _secs(self) -> float:
         return time.monotonic() - self._began

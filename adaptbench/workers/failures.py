@@ -3,6 +3,7 @@
 import traceback
 
 from adaptbench.errors import AdaptbenchError, BandError
+from adaptbench.record.redaction import redacted_entry
 from adaptbench.suite.tracebacks import user_traceback
 from adaptbench.workers.jobs import OUT_OF_MEMORY, Failed
 
@@ -10,10 +11,12 @@ _LONGEST_TEXT = 20_000  # room for a compiler's log, but not for an array that a
 
 
 def failure_from(error: BaseException) -> Failed:
-    cause, stack = cause_of(error), user_traceback(error)
+    # Here, since this process may have loaded secrets that no other has seen.
+    texts = redacted_entry({"error": cause_of(error), "traceback": user_traceback(error) or ""})
+    cause, stack = texts["error"], texts["traceback"]
     return Failed(
         error=_shorten(cause),
-        traceback=stack and _shorten(stack),
+        traceback=_shorten(stack) or None,
         band_failed=isinstance(error, BandError),
         # Frameworks' allocators keep what they got, and the next benchmark would go short.
         needs_restart=OUT_OF_MEMORY.search(cause) is not None,

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from adaptbench.suite.plan import Specialization, plan
 
 from adaptbench.suite.discovery import discover
-from adaptbench.suite.plan import Specialization, plan
 from benchmarks.fresh import Row, failure
 from benchmarks.launching import machine
 from benchmarks.peers import nvbench

@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from adaptbench.analysis.sequential import Evidence, Family
 
 from adaptbench.analysis import sequential
-from adaptbench.analysis.sequential import Evidence, Family
 
 PASSES = 50
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from adaptbench.workers.client import WorkerClient
 
 import adaptbench as ab
 from adaptbench import cuda, disk_cache
@@ -21,7 +22,6 @@ from adaptbench.cpp import nvcc as toolkit
 from adaptbench.cpp.building import build_all
 from adaptbench.suite.discovery import files_in
 from adaptbench.workers import limits, process
-from adaptbench.workers.client import WorkerClient
 from adaptbench.workers.messages import Request
 from tests.support.running import Project, is_alive, until
 

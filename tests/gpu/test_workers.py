@@ -1,9 +1,9 @@
 """Forked workers, and the replacing of changed ones, with the real driver."""
 
 import pytest
+from adaptbench.workers.client import WorkerClient
 
 from adaptbench.engine.progress import ignore
-from adaptbench.workers.client import WorkerClient
 from adaptbench.workers.messages import Request
 from tests.support.running import Project
 

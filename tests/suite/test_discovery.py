@@ -3,10 +3,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from adaptbench.suite.plan import plan
 
 from adaptbench import NoGpuError, UsageError
 from adaptbench.suite.discovery import discover
-from adaptbench.suite.plan import plan
 
 
 def declaring(name, body="pass"):

@@ -4,10 +4,11 @@ import sys
 import textwrap
 from contextlib import contextmanager
 
+from adaptbench.suite.plan import plan
+
 from adaptbench.settings import validate
 from adaptbench.suite import discovery
 from adaptbench.suite.importing import Importer
-from adaptbench.suite.plan import plan
 
 
 class Project:

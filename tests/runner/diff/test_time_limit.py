@@ -1,8 +1,8 @@
 import pytest
-
 from adaptbench.analysis.sequential import Family
 from adaptbench.runner.diff.case import Case
 from adaptbench.runner.diff.time_limit import TimeLimit
+
 from adaptbench.settings import Settings
 from adaptbench.workers.messages import Item
 

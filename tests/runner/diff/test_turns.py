@@ -2,11 +2,11 @@ import threading
 from collections import defaultdict
 
 import pytest
-
 from adaptbench.analysis.sequential import Family
 from adaptbench.runner.diff.case import SIDES, Case
 from adaptbench.runner.diff.progress import DiffProgress
 from adaptbench.runner.diff.turns import Turns
+
 from adaptbench.settings import Settings
 from adaptbench.workers.messages import Attempt, Item
 

@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
+from adaptbench.runner.tuning.schedule import _whole_shapes
 
 import adaptbench as ab
-from adaptbench.runner.tuning.schedule import _whole_shapes
 from adaptbench.settings import Settings
 from adaptbench.workers.messages import Item
 from tests.support.running import ROOT, names
