@@ -103,7 +103,8 @@ class Session:
             self._outputs.json.resume()
         cases = site.to_measure([case for case in planned.cases if case.index not in done])
         self._store.finished -= {case.name for case in cases}
-        self._note(f"Resuming: {self.total - len(cases):,} of {self.total:,} are finished.", *remarks)
+        kept = f"{self.total - len(cases):,} of {self.total:,} are finished"
+        self._note(f"Resuming: {kept}, in a run that began at {context['general']['date']}.", *remarks)
         return cases, secs
 
     def _note(self, *lines: str) -> None:
