@@ -38,7 +38,8 @@ class ForkedWorker:
         self._current: Process | None = None
         self._next: Process | None = None
         self._source: Source | None = None  # of those three
-        self._server: Process | None = None  # that they stem from
+        self._servers: dict[Source, Process] = {}  # that each one's latest process stemmed from
+        self._wants_new_python = False  # for the next job, whose source is not known yet
         self._devices: set[str] = set()  # that the current one has opened
         self._latest: str | None = None  # the case that it ran last
 
@@ -90,9 +91,9 @@ class ForkedWorker:
         self._latest = None
         if self._next is None:
             self._end_last()
-        if new_python and self._server is not None:
+        if new_python:
             self.end_processes()
-            self._templates.end_python(self._server)
+            self._wants_new_python = True
 
     def end_processes(self) -> None:
         """End all but the servers and the templates, which hold nothing of the GPU."""
@@ -133,12 +134,14 @@ class ForkedWorker:
         if source != self._source:
             self.end_processes()
             self._source = source
-        limit = import_limit(settings)
+        if self._wants_new_python and source in self._servers:
+            self._templates.end_python(self._servers[source])
+        self._wants_new_python, limit = False, import_limit(settings)
         if self._current is None:
             self._current, self._next = self._next, None
         if self._current is None or not self._current.is_usable:
             self._current = self._templates.start(source, limit, for_gpu=order != m.Prepare("cpu"))
-            self._server = self._current.server
+            self._servers[source] = self._current.server
         if not self._templates.has_template(source):
             return self._current.ask(order, expected, limit)
         with suppress(RefusedError, WorkerLostError):
