@@ -20,6 +20,8 @@ _MOST_ROUNDS = {"gpu": 16, "cpu": 24}  # in a pass; more would not tell of anyth
 _HOST_ROUNDS, _HOST_SECS = 12, 1.5
 # Once the gap between kernels is allowed for, the buffers' place matters more than the process does.
 _ROUND_OVER_PROCESS_SCATTER = 2.0
+# While GPU rows are open. Host code's new Pythons import the frameworks again, which takes seconds from them.
+_PASSES_PER_HOST_PASS = 4
 # The default time limit: enough to call nine in ten unchanged GPU cases the same.
 _LEAST_SECS, _SECS_EACH = 45.0, 1.9
 _PASSES_FIRST = 12  # enough to tell a plain change, however slow the set-up is
@@ -46,8 +48,10 @@ class PairedPolicy:
         self._history, self._began = history, history.now()
         while left:
             self.passes += 1
-            # Each file has processes of its own, and host code needs a new Python where a fork does for a GPU.
-            for rows in grouped(left, lambda row: (row.device, *(r.case.source for r in row.sides.values()))):
+            is_hosts_turn = (self.passes - 1) % _PASSES_PER_HOST_PASS == 0
+            due = [row for row in left if is_hosts_turn or row.device == "gpu"] or left
+            # Each file has processes of its own. Host code needs a new Python, where a fork does for a GPU.
+            for rows in grouped(due, lambda row: (row.device, *(r.case.source for r in row.sides.values()))):
                 yield from self._take_pass(rows)
             if self.passes == 1:  # A process says what it has loaded as it ends.
                 yield from map(EndProcesses, (BASE, NEW))
@@ -70,8 +74,9 @@ class PairedPolicy:
             for row in self._random.sample(rows, len(rows)):
                 is_due = number < wanted[row] and self._has_time(row)
                 if (not number or row.can_repeat) and (is_due or row.needs_one_more):
-                    # Whatever favours the first of two, or the second, falls on each side in turn.
-                    yield from self._take_round(row, reverse=(first[row] + number) % 2 == 1)
+                    # Whatever favours the first of two, or the second, falls on each side in turn. But to
+                    # confirm a gross change the order stays, or one slow spell could cover all of one side.
+                    yield from self._take_round(row, reverse=(first[row] + number * is_due) % 2 == 1)
         rounds_secs = sum(count * row.round_secs for row, count in wanted.items())
         for row in rows:
             row.end_pass(fixed_secs=max(self._history.now() - began - rounds_secs, 0.0))
