@@ -11,7 +11,7 @@ from pathlib import Path
 from adaptbench.analysis.comparison import Comparison
 from adaptbench.errors import UsageError
 from adaptbench.experiment.diff_runs import RunBuilder, compare_rows
-from adaptbench.experiment.events import Began, Event, Note, PassEnded, Printed, SlotListener
+from adaptbench.experiment.events import Began, Event, Finished, Note, PassEnded, Printed, SlotListener
 from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.paired import PairedPolicy
 from adaptbench.experiment.row import BASE, MOST_PASSES, NEW
@@ -142,10 +142,11 @@ class DiffSession:
             self._verify()
             if event.number == 1 and not self._options.force:
                 self._builder.finish_incomparable(self._policy.rows)
-        self._show(0, event)
+        if not isinstance(event, Finished):  # One side's, when the diff is cut short. Only rows are shown.
+            self._show(0, event)
 
     def _relay(self, text: str) -> None:
-        """What the user's code or build printed. Later passes would print the same again, hundreds of times."""
+        """What the user's code or build printed. Later passes would repeat it, hundreds of times."""
         if self._policy.passes <= 1:
             self._show(0, Printed(text))
 

@@ -108,12 +108,11 @@ class Loader:
     def _give_back_unimportable(self, request: Request) -> list[str]:
         """A new benchmark of a new function has nothing to be compared with, and must not stop the rest."""
         notes, base = [], self._for_base(request).settings
-        for name in sorted(self.trees.new_benchmarks & self.trees.borrowed):
-            flags = {"nvcc_flags": base.nvcc_flags, "include_dir": base.include_dir}
-            alone = Request([self.trees.base / name], {}, flags, {}, [])
-            with closing(self._worker(self.base)) as worker:
+        flags = {"nvcc_flags": base.nvcc_flags, "include_dir": base.include_dir}
+        with closing(self._worker(self.base)) as worker:
+            for name in sorted(self.trees.new_benchmarks & self.trees.borrowed):
                 try:
-                    take_inventory(worker, alone)
+                    take_inventory(worker, Request([self.trees.base / name], {}, flags, {}, []))
                 except UsageError as error:
                     if "has no benchmarks" in str(error):  # a helper, which the others may need
                         continue
