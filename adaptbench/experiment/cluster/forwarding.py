@@ -21,23 +21,19 @@ _SIGNAL_SECS = 1.0
 class Forwarder:
     """One slot's. The node's own folder is taken out of paths."""
 
-    def __init__(self, send: Callable[..., None], slot: int, root: str, bundle: Bundle) -> None:
+    def __init__(self, send: Callable[[Message], None], slot: int, root: str, bundle: Bundle) -> None:
         self._send, self._slot, self._root, self._bundle = send, slot, root, bundle
-        self._waiting: list[Message] = []
         self._progress_due = 0.0
 
     def __call__(self, event: Event) -> None:
-        """The scheduler has `Started` before the benchmark runs, so it is known what a lost node was doing."""
+        """The scheduler has each before the loop goes on, so a lost node's rounds and last case are known."""
         if isinstance(event, Progress) and time.monotonic() < self._progress_due:
             return
         if isinstance(event, Started | Progress):
             self._progress_due = time.monotonic() + _PROGRESS_SECS
         if isinstance(event, RoundEnded | Finished):
             event = self._as_at_home(event)
-        self._waiting.append(("event", self._slot, event))
-        if not isinstance(event, RoundEnded):  # Another event follows that at once, and takes it along.
-            waiting, self._waiting = self._waiting, []
-            self._send(*waiting)
+        self._send(("event", self._slot, event))
 
     def _as_at_home(self, event: RoundEnded | Finished) -> Event:
         outcome = replace(

@@ -23,9 +23,9 @@ class Mailbox:
         self._queue = Queue(name, client)
         self._listening = False
 
-    def send(self, *messages: Message, wait_secs: float = ANSWER_SECS) -> None:
-        """When this returns, the scheduler has them."""
-        self._queue.put(pickle.dumps(messages), callback_timeout=wait_secs)
+    def send(self, message: Message, wait_secs: float = ANSWER_SECS) -> None:
+        """When this returns, the scheduler has it."""
+        self._queue.put(pickle.dumps(message), callback_timeout=wait_secs)
 
     def listen(
         self, deliver: Callable[[Message], None], broken: Callable[[], None], every_secs: float = 0.0
@@ -39,8 +39,7 @@ class Mailbox:
                     for letter in gathered or [self._queue.get()]:
                         if letter == _END:
                             return
-                        for message in pickle.loads(letter):
-                            deliver(message)
+                        deliver(pickle.loads(letter))
                     time.sleep(every_secs)
             except BaseException:  # Dask's errors for a lost connection include CancelledError.
                 broken()

@@ -134,7 +134,8 @@ class _Node:
             gpus, no_gpu = needed_gpus(worker, planned.cases, settings), None
         except AdaptbenchError as error:
             gpus, no_gpu = [], str(error)
-        worker.end_processes()  # Imports that cannot be forked may hold a GPU, which may be another run's for now.
+        # Imports that cannot be forked may hold a GPU, which may be another run's for now.
+        worker.end_processes()
         if len(gpus) > 1 or no_gpu:
             self._spare.pop().close()
         cases = planned.cases
@@ -199,11 +200,11 @@ class _Node:
 
         return ForkedWorker(write, variables, self._stop, self._folder)
 
-    def _send(self, *messages: Message, to: Mailbox | None = None) -> None:
+    def _send(self, message: Message, to: Mailbox | None = None) -> None:
         """A node that is going down says no more: its share will be measured again, in full."""
         try:
             if self._is_wanted() and not self._errors:
-                (to or self._news).send(*((self._number, *message) for message in messages))
+                (to or self._news).send((self._number, *message))
         except BaseException as error:  # Dask's errors for a lost connection include CancelledError.
             self._errors.append(error)
             self._stop.set()

@@ -17,6 +17,7 @@ from adaptbench.experiment.cluster.nodes import Node, Nodes
 from adaptbench.experiment.cluster.roster import Roster
 from adaptbench.experiment.entries import context_of, repository_of
 from adaptbench.experiment.events import Event, Finished, Left, RoundEnded, SlotListener, Started
+from adaptbench.experiment.history import is_unfinished
 from adaptbench.experiment.outputs import Outputs
 from adaptbench.experiment.policy import RunPolicy
 from adaptbench.experiment.saved import open_run
@@ -199,10 +200,13 @@ class Cluster:
             slot.latest = event.case
         if isinstance(event, RoundEnded | Finished) and isinstance(event.outcome, Measured):
             event.outcome = replace(event.outcome, body=event.outcome.body | {"host_name": slot.host})
-        if isinstance(event, Finished):
-            self._record(number, self._ledger.finish(slot, event))
-        else:
+        if not isinstance(event, Finished):
             self._listener(number, event)
+        elif self._stopping or not (
+            isinstance(event.outcome, Measured) and is_unfinished(event.outcome.body)
+        ):
+            # Otherwise its node is giving up, and another will measure it in full.
+            self._record(number, self._ledger.finish(slot, event))
 
     def _end(self, node: Node, refusal: str | None) -> None:
         if refusal is not None:
