@@ -18,13 +18,13 @@ _ADDRESSES = {"host": HOST, "port": 0, "dashboard": False, "dashboard_address": 
 
 
 class DaskCluster:
-    """Its processes work in `folder`, and end with it. `env` is for all of them."""
+    """Its processes work in `folder`, and end with it. `env` is for all of them, and `popen` starts them."""
 
-    def __init__(self, folder, env=None, protocol="tcp"):
+    def __init__(self, folder, env=None, protocol="tcp", popen=subprocess.Popen):
         self.folder, self.env, self._protocol = Path(folder), dict(env or os.environ), protocol
         self.folder.mkdir(exist_ok=True)
         self.file = self.folder / "scheduler.json"
-        self.workers, self._started = [], 0
+        self.workers, self._started, self.popen = [], 0, popen
         self.scheduler, self.address = self._ready(self._start("scheduler", self.file))
 
     def __enter__(self):
@@ -49,7 +49,7 @@ class DaskCluster:
         name = self.folder / f"{kind}-{self._started}"
         command = [sys.executable, "-P", __file__, kind, str(target), self._protocol, f"{name}.ready"]
         with open(f"{name}.log", "w") as log:
-            process = subprocess.Popen(
+            process = self.popen(
                 command,
                 cwd=self.folder,
                 env=self.env | {"DASK_TEMPORARY_DIRECTORY": str(self.folder)} | variables,

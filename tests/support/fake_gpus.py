@@ -7,7 +7,6 @@ place of a State, and return changes to a synthetic result.
 import os
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 from tests.support import records
 
@@ -22,16 +21,13 @@ def _visible_gpus():
     return [by_name[name] for name in listed]
 
 
-def _execute(
-    function, *, name, device, settings, options, listener, round_number=0, most_reference_secs=None
-):
+def _execute(function, *, device, settings, listener, **_):
     from adaptbench.engine.progress import Progress
 
     listener(Progress("measuring"))
     changes = function(settings) or {}
     gpu = {"uuid": _visible_gpus()[0]["uuid"]} if device == "gpu" else None
-    body = records.body(device=device, **{"gpu": gpu} | changes)
-    return SimpleNamespace(body=body, skip_reason=None)
+    return records.body(device=device, **{"gpu": gpu} | changes)
 
 
 def install():

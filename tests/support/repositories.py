@@ -6,11 +6,13 @@ import subprocess
 import sys
 import textwrap
 
+from tests.support import warm
 from tests.support.running import ROOT, Project
 
-# Time passes only as a benchmark says, so verdicts do not depend on the machine's load.
+# Time passes only as a benchmark says, so verdicts do not depend on the machine's load. With NumPy
+# among its first imports, a side's files share one import of that and of the engine.
 PRELUDE = """\
-import os, sys
+import os, sys, numpy
 import adaptbench as ab
 from adaptbench.backends import host as _host
 
@@ -32,12 +34,20 @@ BENCHMARK = """
     def work(state):
         timed(state, mylib.SECS)
 """
+# Enough to see whose code ran. No ratio then counts as a regression, or as a sign of one.
+ONE_PASS = ("--time-limit-secs", "0.001", "--threshold-percent", "1000")
+
+
+def benchmark_of(*modules):
+    """A benchmark for each module, called after it, that takes its SECS."""
+    return "".join(textwrap.dedent(BENCHMARK).replace("mylib", m).replace("work", f"of_{m}") for m in modules)
 
 
 class Repository:
     """`outside` is a folder beside it, and `temporary` is where diff keeps its copy."""
 
     program = "adaptbench"
+    python = None  # another than the tests' own
 
     def __init__(self, parent, name="my project"):
         self.folder, self.outside, self.temporary = parent / name, parent / "outside", parent / "temporary"
@@ -45,6 +55,7 @@ class Repository:
             folder.mkdir(exist_ok=True)
         self.env = {key: value for key, value in Project(parent).env.items() if not key.startswith("GIT_")}
         self.env |= {"TMPDIR": str(self.temporary), "LOG": str(self.outside / "log")}
+        self.env["OPENBLAS_NUM_THREADS"] = "1"  # Its threads would spin in each new Python.
         self.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CEILING_DIRECTORIES": str(parent)}
         self.git("init", "--initial-branch=main")
 
@@ -69,9 +80,10 @@ class Repository:
         self.env["PYTHONPATH"] = f"{folder}{os.pathsep}{self.env['PYTHONPATH']}"
 
     def start(self, *words, cwd="."):
-        command = [sys.executable, "-P", "-m", self.program, "diff", *map(str, words)]
+        command = [self.python or sys.executable, "-P", "-m", self.program, "diff", *map(str, words)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(command, cwd=self.folder / cwd, env=self.env, start_new_session=True, **pipes)
+        popen = subprocess.Popen if self.python else warm.Popen
+        return popen(command, cwd=self.folder / cwd, env=self.env, start_new_session=True, **pipes)
 
     def run(self, *words, expect=0, cwd="."):
         with self.start(*words, cwd=cwd) as process:
@@ -94,8 +106,7 @@ class Repository:
         }
 
     def ratios(self, *words, **options):
-        """After a single pass, which is enough to see whose code ran."""
-        return self.compare(*words, "--time-limit-secs", "0.001", **options)["ratios"]
+        return self.compare(*words, *ONE_PASS, **options)["ratios"]
 
     def log(self):
         file = self.outside / "log"
@@ -105,3 +116,12 @@ class Repository:
         """Every file, those in .git too, with its contents and its time. Any read renews a shared index's."""
         files = (path for path in self.folder.rglob("*") if path.is_file())
         return {f: (f.read_bytes(), f.stem == "sharedindex" or f.stat().st_mtime_ns) for f in files}
+
+
+def small_project(parent):
+    """One commit, in which `work` takes mylib.SECS: 1 ms."""
+    repository = Repository(parent)
+    repository.write("mylib.py", "SECS = 1e-3")
+    repository.write("benchmarks/bench_it.py", BENCHMARK)
+    repository.commit()
+    return repository

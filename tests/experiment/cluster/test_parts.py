@@ -13,20 +13,22 @@ from adaptbench.experiment.cluster.ledger import Ledger, Slot
 from adaptbench.experiment.cluster.locks import locked
 from adaptbench.experiment.cluster.messages import Hello
 from adaptbench.experiment.cluster.roster import Roster
+from adaptbench.experiment.events import Finished
 from adaptbench.settings import Settings
+from adaptbench.sources.request import Request
 from adaptbench.suite.config import read_config
 from adaptbench.workers.interrupts import Interrupted
-from adaptbench.workers.messages import Attempt, Item, Request
+from adaptbench.workers.jobs import Case, Skipped
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_whatever_is_lost_each_is_recorded_once_beside_its_rivals_and_only_killers_fail(seed):
     rng, indices = random.Random(seed), iter(range(1000))
     groups = [
-        [Item(next(indices), "", {}, [], device, None, Settings()) for _ in range(rng.randint(1, 3))]
+        [Case(None, next(indices), "", {}, device, Settings()) for _ in range(rng.randint(1, 3))]
         for device in rng.choices(["gpu", "cpu"], k=20)
     ]
-    everything = [item.index for group in groups for item in group]
+    everything = [case.index for group in groups for case in group]
     killers, ledger, recorded = set(rng.sample(everything, 3)), Ledger(groups), []
     slots = [Slot(node, f"host {node // 2}", uuid) for node in range(4) for uuid in ("a", "b", None)]
     queued = {slot: [] for slot in slots}
@@ -40,18 +42,18 @@ def test_whatever_is_lost_each_is_recorded_once_beside_its_rivals_and_only_kille
             slot.latest = queued[slot][0]
         elif slot.latest.index in killers:
             for lost in (other for other in slots if other.host == slot.host):
-                recorded += [(item.index, None) for item, _ in ledger.take_back(lost, died=True)]
+                recorded += [(event.case.index, None) for event in ledger.take_back(lost, died=True)]
                 queued[lost], lost.latest = [], None
         else:
-            finished = ledger.finish(slot, queued[slot].pop(0), Attempt())
-            recorded += [(item.index, (slot, life)) for item, _ in finished]
+            finished = ledger.finish(slot, Finished(queued[slot].pop(0), Skipped("")))
+            recorded += [(event.case.index, (slot, life)) for event in finished]
         assert not any(
             a.node == b.node and a.device != b.device and a.groups and b.groups for a in slots for b in slots
         )
 
     assert sorted(index for index, _ in recorded) == everything
     assert {index for index, where in recorded if where is None} == killers
-    assert all(len({dict(recorded)[item.index] for item in group} - {None}) <= 1 for group in groups)
+    assert all(len({dict(recorded)[case.index] for case in group} - {None}) <= 1 for group in groups)
 
 
 def test_host_code_keeps_to_the_commonest_cpu_and_to_one_plan():
@@ -68,6 +70,29 @@ def test_host_code_keeps_to_the_commonest_cpu_and_to_one_plan():
     assert Roster(hellos, Settings(cluster_mixed=True), None).serves(hellos[0], "cpu")
     resumed = Roster(hellos, Settings(), {"gpus": [], "environment": {"cpu": "Grace"}})
     assert "Grace, which no worker has" in resumed.lack(hellos, ["cpu"])
+
+
+def test_gpus_keep_to_the_commonest_model_unless_told_otherwise():
+    def hello(host, *models):
+        gpus = [
+            {"uuid": f"{host}{n}", "name": name, "driver_version": "580"} for n, name in enumerate(models)
+        ]
+        environment = {"cpu": "EPYC", "python": "3.12.1", "packages": {}}
+        return Hello(host, environment, gpus, None, frozenset(["gpu"]), "usual", b"")
+
+    def used(earlier=None, **settings):
+        roster = Roster(hellos, Settings(**settings), earlier)
+        return roster.lack(hellos, ["gpu"]) or [
+            gpu["uuid"] for one in hellos for _, gpu in roster.gpus_of(one)
+        ]
+
+    hellos = [hello("a", "A100"), hello("b", "H100", "H100")]
+    assert used() == ["b0", "b1"] and used(cluster_mixed=True) == ["a0", "b0", "b1"]
+    assert used(cluster_gpu="A1") == ["a0"] and used(devices="1") == ["b1"]
+    assert "No worker's GPU fits --cluster-gpu B2" in used(cluster_gpu="B2")
+    earlier = {"gpus": hellos[0].gpus, "environment": {"cpu": "EPYC"}}
+    assert used(earlier) == ["a0"]
+    assert "This run is on A100, and the workers have A100, H100" in used(earlier, cluster_gpu="H1")
 
 
 def test_a_bundle_has_the_code_that_can_be_imported_and_nothing_else(tmp_path, monkeypatch):

@@ -7,9 +7,12 @@ import subprocess
 import pytest
 
 from benchmarks.loopback_cluster import HOST, DaskCluster
+from tests.support import warm
 from tests.support.running import ROOT, names
 
 _QUICK = "@host\ndef quick(state): state.run(nothing)"
+# Only where no scheduler will answer: a loaded machine may need the usual time to reach one that does.
+_IMPATIENT = "import adaptbench.experiment.cluster.connection as it; it._LEAST_CONNECT_SECS = 0.5"
 _WITHOUT = """
 class Hide:
     def find_spec(name, path, target):
@@ -28,6 +31,7 @@ def refusal(project, *words):
 @pytest.mark.parametrize(("listens", "cause"), [(False, "nothing listens there"), (True, "does not answer")])
 def test_an_address_with_no_scheduler(project, listens, cause):
     project.write(_QUICK)
+    project.env["BEFORE_DASK"] = _IMPATIENT
     with socket.socket() as port:
         port.bind((HOST, 0))
         if listens:
@@ -64,12 +68,14 @@ def test_a_worker_with_no_adaptbench_or_another_is_named_and_left_out(project, c
     shutil.copytree(ROOT / "adaptbench", other, ignore=shutil.ignore_patterns("__pycache__"))
     with open(other / "units.py", "a") as file:
         file.write("# an edit\n")
+    cluster.popen = subprocess.Popen  # They must import for themselves.
     cluster.add_workers(
         {"BEFORE_DASK": _WITHOUT}, {"PYTHONPATH": f"{other.parent}:{project.env['PYTHONPATH']}"}
     )
     said = refusal(project)
     assert "It has no adaptbench" in said and "Install the same on both" in said
 
+    cluster.popen = warm.Popen
     cluster.add_workers({})
     said = project.run(".", "--repeat", "1").stderr
     assert said.count("Leaving out the worker") == 2 and names(project.record()) == ["quick"]
@@ -79,7 +85,8 @@ def test_a_worker_with_no_adaptbench_or_another_is_named_and_left_out(project, c
 def test_dasks_tls_settings_are_honoured(project, tmp_path):
     def settings_with_certificate(name):
         key, certificate = tmp_path / f"{name}.key", tmp_path / f"{name}.pem"
-        request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}"]
+        request = ["openssl", "req", "-x509", "-nodes", "-subj", f"/CN={name}"]
+        request += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
         subprocess.run([*request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
         files = {"CA_FILE": certificate}
         for role in ("SCHEDULER", "WORKER", "CLIENT"):
@@ -89,7 +96,7 @@ def test_dasks_tls_settings_are_honoured(project, tmp_path):
 
     project.write(_QUICK)
     plain, trusted, stranger = project.env, *map(settings_with_certificate, ("trusted", "stranger"))
-    with DaskCluster(tmp_path / "cluster", trusted, "tls") as cluster:
+    with DaskCluster(tmp_path / "cluster", trusted, "tls", warm.Popen) as cluster:
         cluster.add_workers({})
         assert cluster.address.startswith("tls://")
         for project.env in (plain, stranger):

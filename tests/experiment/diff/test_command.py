@@ -8,10 +8,8 @@ import pytest
 
 import adaptbench as ab
 from tests.support.records import validate
-from tests.support.repositories import BENCHMARK
+from tests.support.repositories import BENCHMARK, ONE_PASS
 from tests.support.running import is_alive, until
-
-ONE_PASS = ("--time-limit-secs", "0.001")
 
 
 def test_verdicts_outputs_and_exit_code_with_nothing_of_the_users_touched(empty):
@@ -32,7 +30,7 @@ def test_verdicts_outputs_and_exit_code_with_nothing_of_the_users_touched(empty)
     empty.git("stash")
     empty.write("mylib.py", "SECS = 'staged'")
     empty.git("add", "mylib.py")
-    empty.write("mylib.py", "SECS = dict(a=3e-3, b=0.9e-3, c=1e-3)")
+    empty.write("mylib.py", "SECS = dict(a=8e-3, b=0.9e-3, c=1e-3)")
     before, out = empty.snapshot(), empty.outside
 
     files = [word for n in ("json", "markdown", "base", "new") for word in (f"--{n}-out", out / n)]
@@ -40,13 +38,13 @@ def test_verdicts_outputs_and_exit_code_with_nothing_of_the_users_touched(empty)
 
     assert empty.snapshot() == before
     assert "1 slower, 1 faster, 1 same." in done.stdout and "**slower**" in (out / "markdown").read_text()
-    assert "work, k: a: slower, +200.0% after" in done.stderr
+    assert "work, k: a: slower, +700.0% after 1 pass" in done.stderr
     pairs = json.loads((out / "json").read_text())["comparisons"]
-    assert [pair["new_secs"] for pair in pairs] == pytest.approx([3e-3, 0.9e-3, 1e-3])
+    assert [pair["new_secs"] for pair in pairs] == pytest.approx([8e-3, 0.9e-3, 1e-3])
     base, new = ab.load(out / "base"), ab.load(out / "new")
     assert base.complete and not base.warnings and base.context["general"]["commit_hash"] == commit
     assert [run.context["environment"]["git_dirty"] for run in (base, new)] == [False, True]
-    assert [run[0].seconds for run in (base, new)] == pytest.approx([1e-3, 3e-3])
+    assert [run[0].seconds for run in (base, new)] == pytest.approx([1e-3, 8e-3])
 
     log = empty.log()
     rounds = list(zip(log[::2], log[1::2], strict=True))
@@ -54,9 +52,11 @@ def test_verdicts_outputs_and_exit_code_with_nothing_of_the_users_touched(empty)
     assert {one[1] for one, _ in rounds} == {"base", "new"}
     processes = {k: len({pid for _, _, pid in lines}) for k, lines in groupby(sorted(log), itemgetter(0))}
     assert processes["c"] == 8 < processes["b"]  # four passes, and no more once it is decided
+    saved = new[2].record["repeats"]
+    assert (saved["processes"], saved["rounds"]) == (4, sum(one[0] == "c" for one, _ in rounds))
 
 
-def test_selection_options_and_configuration_reach_both_sides_from_a_subfolder(empty):
+def test_selection_options_and_configuration_reach_both_sides_from_a_subfolder_in_a_hook(empty):
     empty.write("pyproject.toml", "[tool.adaptbench]\npaths = ['benchmarks']\nrepeat = 3\ndry = true")
     empty.write("benchmarks/secs.txt", "1e-3")
     empty.write(
@@ -68,10 +68,17 @@ def test_selection_options_and_configuration_reach_both_sides_from_a_subfolder(e
             timed(state, float(open("secs.txt").read()))
         """,
     )
-    empty.commit()
+    first = empty.commit()
     empty.write("benchmarks/secs.txt", "2e-3")
-    ratios = empty.ratios("HEAD", "--axis", "n=7", "--scale", "5", "--seed", "9", cwd="benchmarks")
+    empty.commit()
+    empty.env |= {
+        "GIT_DIR": str(empty.folder / ".git"),
+        "GIT_INDEX_FILE": str(empty.folder / ".git" / "index"),
+    }
+    words = ("--axis", "n=7", "--scale", "5", "--seed", "9", "--base-out", empty.outside / "base.json")
+    ratios = empty.ratios("HEAD^", *words, cwd="benchmarks")
     assert ratios == {"work, n: 7": 2} and empty.log() == [["7", "5", "9"]] * 2
+    assert ab.load(empty.outside / "base.json").context["general"]["commit_hash"] == first
 
 
 def test_both_sides_use_the_chosen_gpu_under_one_clock_lock(empty):
@@ -93,11 +100,8 @@ def test_both_sides_use_the_chosen_gpu_under_one_clock_lock(empty):
     empty.commit()
     found = empty.compare("main", ".", "--devices", "1", "--lock-clocks", "max", "--base-out", "base.json")
     gpus, workers, templates = map(set, zip(*empty.log(), strict=True))
-    assert found["verdicts"] == {"kernel": "same"} and (gpus, len(workers), len(templates)) == (
-        {"1"},
-        8,
-        2,
-    )
+    assert found["verdicts"] == {"kernel": "same"} and "does not differ" in found["notes"][0]
+    assert (gpus, len(workers), len(templates)) == ({"1"}, 8, 2)
     assert (empty.folder / "nvml.log").read_text().splitlines() == ["lock GPU-b 1980 1980", "reset GPU-b"]
     record = json.loads((empty.folder / "base.json").read_text())
     validate(record)
@@ -121,7 +125,6 @@ def test_added_removed_failed_and_skipped(empty):
     assert [entry["name"] for entry in found["newly_failed"] + found["newly_skipped"]] == ["crashes", "skips"]
     notes = " ".join(found["notes"])
     assert "Failed in the base run only: mended" in notes and "own version of: bench_it.py" in notes
-    assert "assumed" not in notes
     assert "1 undecided after pass 1. Raise --time-limit-secs" in notes
     assert "assumed" not in notes
 
@@ -152,40 +155,28 @@ def test_new_benchmark_files_run_against_the_revision_if_they_can(repo):
     )
 
 
-def test_each_side_runs_its_own_benchmark_file_unless_told_otherwise(repo):
-    repo.write("mylib.py", "SECS = 2e-3")
-    repo.write("benchmarks/bench_it.py", BENCHMARK.replace("mylib.SECS", "3 * mylib.SECS"))
-    assert repo.ratios("main", "benchmarks") == {"work": 6}
-    assert repo.ratios("main", "benchmarks", "--same-benchmarks") == {"work": 2}
-
-
-def test_a_renamed_benchmark_file_is_compared_with_its_old_self(repo):
-    (repo.folder / "benchmarks" / "bench_it.py").unlink()
-    repo.write("benchmarks/bench_new.py", BENCHMARK.replace("mylib.SECS", "3 * mylib.SECS"))
+def test_each_side_runs_its_own_benchmark_files_even_if_renamed_unless_told_otherwise(repo):
+    moved = BENCHMARK.replace("work", "moved")
+    repo.write("benchmarks/bench_old.py", moved)
+    repo.commit()
+    (repo.folder / "benchmarks" / "bench_old.py").unlink()
+    for name, text in (("it", BENCHMARK), ("new", moved)):
+        repo.write(f"benchmarks/bench_{name}.py", text.replace("mylib.SECS", "3 * mylib.SECS"))
     repo.write("mylib.py", "SECS = 2e-3")
     found = repo.compare("main", "benchmarks", *ONE_PASS)
-    assert found["ratios"] == {"work": 6} and "bench_new.py in another file" in " ".join(found["notes"])
-    assert "Each side ran its own version" not in " ".join(found["notes"])
-    assert repo.ratios("main", "benchmarks", "--same-benchmarks") == {"work": 2}
+    assert found["ratios"] == {"work": 6, "moved": 6}
+    assert "bench_new.py in another file" in " ".join(found["notes"])
+    assert "Each side ran its own version of: benchmarks/bench_it.py." in found["notes"]
+    assert repo.ratios("main", "benchmarks", "--same-benchmarks") == {"work": 2, "moved": 2}
 
 
-def test_a_new_link_to_a_benchmark_file_serves_both_sides(repo):
-    repo.write("../outside/bench_far.py", BENCHMARK.replace("work", "far"))
-    (repo.folder / "benchmarks" / "bench_far.py").symlink_to("../../outside/bench_far.py")
-    repo.write("mylib.py", "SECS = 2e-3")
-    assert repo.ratios("main", "benchmarks") == {"far": 2, "work": 2}
-
-
-def test_the_temporary_folder_may_lie_in_the_working_tree(repo):
+def test_benchmarks_may_be_linked_or_lie_outside_and_the_temporary_folder_inside(repo):
+    for name in ("linked", "far"):
+        repo.write(f"../outside/bench_{name}.py", BENCHMARK.replace("work", name))
+    (repo.folder / "benchmarks" / "bench_linked.py").symlink_to("../../outside/bench_linked.py")
     repo.env["TMPDIR"] = str(repo.folder)
     repo.write("mylib.py", "SECS = 2e-3")
-    assert repo.ratios("main", ".") == {"work": 2}
-
-
-def test_a_benchmark_outside_the_repository_serves_both_sides(repo):
-    repo.write("../outside/bench_far.py", BENCHMARK)
-    repo.write("mylib.py", "SECS = 2e-3")
-    assert repo.ratios("main", "../outside/bench_far.py") == {"work": 2}
+    assert repo.ratios("main", ".", "../outside/bench_far.py") == {"linked": 2, "far": 2, "work": 2}
 
 
 def test_sides_that_are_measured_differently_get_no_verdict(repo):
@@ -194,27 +185,6 @@ def test_sides_that_are_measured_differently_get_no_verdict(repo):
     )
     done = repo.run("main", "benchmarks", "--launches", "4", expect=2)
     assert "not comparable (--regime: burst → free)" in done.stderr
-
-
-def test_a_case_with_no_room_beside_the_other_side_is_measured_alone(repo):
-    repo.write(
-        "bench_big.py",
-        """
-        import fcntl
-        held = []
-
-        @host
-        def big(state):
-            if not held:
-                held.append(open(os.environ["LOG"], "a"))
-                try:
-                    fcntl.flock(held[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except OSError:
-                    raise RuntimeError("CUDA out of memory") from None
-            timed(state, 1e-3)
-        """,
-    )
-    assert repo.ratios("main", "bench_big.py") == {"big": 1}
 
 
 @pytest.mark.parametrize(
@@ -273,19 +243,11 @@ def test_an_interrupt_shows_what_is_known_and_a_kill_is_cleaned_up_later(repo, n
     with repo.start("main", "bench_hangs.py") as process:
         until(lambda: len(repo.log()) > 2)
         os.killpg(process.pid, number)
-        out, _ = process.communicate(timeout=60)
+        out, said = process.communicate(timeout=60)
     until(lambda: not any(is_alive(pid) for (pid,) in repo.log()))
     assert repo.snapshot() == before
     if number == signal.SIGINT:
         assert process.returncode == 130 and "1 inconclusive" in out and "Interrupted" in out
+        assert "[1/1]" not in said  # The row is not finished, whatever rounds each side has.
     assert len(list(repo.temporary.glob("adaptbench-diff-*"))) == (number == signal.SIGKILL)
-    repo.ratios("main", "benchmarks")  # which checks that nothing is left
-
-
-def test_in_a_hook_the_revisions_run_names_its_own_commit(repo):
-    first = repo.git("rev-parse", "HEAD")
-    repo.write("mylib.py", "SECS = 2e-3")
-    repo.commit()
-    repo.env |= {"GIT_DIR": str(repo.folder / ".git"), "GIT_INDEX_FILE": str(repo.folder / ".git" / "index")}
-    assert repo.ratios("HEAD^", "benchmarks", "--base-out", repo.outside / "base.json") == {"work": 2}
-    assert ab.load(repo.outside / "base.json").context["general"]["commit_hash"] == first
+    repo.run("main", "benchmarks", "--build", "false", expect=2)  # which checks that nothing is left

@@ -35,8 +35,25 @@ def test_a_lost_workers_share_goes_whole_to_one_that_joins_late(project, cluster
     assert [entry["items"] for entry in record["specializations"]] == [first.pid] * 2 + [second.pid] * 4
 
 
+def test_what_a_worker_gives_up_half_measured_is_measured_in_full_by_another(project, cluster):
+    cluster.add_workers({"FIRST": "1"})
+    project.write("""
+        @host
+        def twice(state):
+            log("measured")
+            state.run(nothing)
+
+        assert not ("FIRST" in os.environ and os.path.exists(os.environ["LOG"]))
+    """)
+    with project.start(".", "--repeat", "2") as run:
+        until(lambda: "Leaving out the worker" in run.said() or run.poll() is not None)
+        cluster.add_workers({})
+        assert run.wait(120) == 0, run.said()
+    record = project.record()
+    assert record["summary"]["complete"] and record["specializations"][0]["repeats"]["processes"] == 2
+
+
 def test_what_kills_two_workers_fails_and_the_rest_go_on(project, cluster):
-    cluster.add_workers({}, kind="nanny")
     project.write("""
         @host(axes={"n": range(3), "impl": ["a", "b"]}, baseline={"impl": "a"})
         def pair(state, n, impl):
@@ -46,7 +63,11 @@ def test_what_kills_two_workers_fails_and_the_rest_go_on(project, cluster):
                 hold()
             state.run(nothing)
     """)
-    project.run(".", "--repeat", "1", expect=1)
+    with project.start(".", "--repeat", "1", "--cluster-wait-secs", "120") as run:
+        for _ in range(2):
+            cluster.add_workers({})[0].wait(120)
+        cluster.add_workers({}, kind="nanny")
+        assert run.wait(120) == 1, run.said()
 
     record = project.record()
     assert record["summary"]["complete"] and len(names(record)) == 5
@@ -93,7 +114,8 @@ def test_imports_that_kill_every_worker_end_the_run(project, cluster):
 def test_ctrl_c_does_not_wait_out_a_silent_scheduler(project, cluster):
     cluster.add_workers({})
     project.write("@host\ndef held(state):\n    log('in')\n    hold()")
-    project.env["BEFORE_DASK"] = "import adaptbench.experiment.cluster.mailbox as it; it.ANSWER_SECS = 3600"
+    waits = "it.ANSWER_SECS, it._LAST_ANSWER_SECS = 3600, 0.5"
+    project.env["BEFORE_DASK"] = f"import adaptbench.experiment.cluster.nodes as it; {waits}"
     with project.start(".") as run:
         try:
             until(project.log)

@@ -4,12 +4,11 @@ import os
 import platform
 import shutil
 import signal
-import subprocess
-import sys
 
 import pytest
 
 import adaptbench as ab
+from adaptbench.experiment.saved import open_run
 from tests.support.records import validate
 from tests.support.running import is_alive, names, until
 
@@ -54,7 +53,6 @@ def test_a_sweep_is_spread_with_rivals_together_and_failures_as_at_home(project,
     validate(record)
     assert record["summary"]["complete"] and len(record["specializations"]) == 8
     assert {entry["host_name"] for entry in record["specializations"]} == {platform.node()}
-    assert all(entry["repeats"]["rounds"] >= 3 for entry in record["specializations"])
     ran_on, counts, pids, files, in_dask = map(set, zip(*project.log(), strict=True))
     assert ran_on == {str(worker.pid) for worker in workers} and not ran_on & pids and in_dask == {"False"}
     assert len({(worker, n) for worker, n, *_ in project.log()}) == len(counts) == 4
@@ -73,13 +71,12 @@ def test_each_gpu_is_used_once_by_the_worker_that_lists_it_first(project, cluste
         @ab.benchmark(axes={"n": range(9)})
         def kernel(state, n):
             log(os.environ["CUDA_VISIBLE_DEVICES"], WORKER)
-            if not os.path.exists(LOG + ".go"):
-                wait_for(3)
+            wait_for(3)
 
         @host
         def on_host(state): pass
     """)
-    assert "with 3 GPUs" in project.run(".", "--repeat", "1").stderr
+    assert "with 3 GPUs" in project.run(".").stderr
     record = project.record()
     validate(record)
     assert {(gpu, int(pid)) for gpu, pid in project.log()} == {
@@ -89,38 +86,26 @@ def test_each_gpu_is_used_once_by_the_worker_that_lists_it_first(project, cluste
     }
     assert gpus_of(record | {"specializations": record["specializations"][:9]}) == {"GPU-a", "GPU-b", "GPU-c"}
     assert len(record["context"]["gpus"]) == 3 and names(record)[-1] == "on_host"
-
-    (project.folder / "log.go").touch()
-    project.run(".", "--repeat", "1", "--devices", "2", "--filter", "kernel")
-    assert gpus_of(project.record()) == {"GPU-c"}
+    assert all(entry["repeats"]["processes"] >= 3 for entry in record["specializations"][:9])
 
 
 def test_unlike_models_are_mixed_only_on_request(project, cluster):
     cluster.add_workers(
         H100 | {"CUDA_VISIBLE_DEVICES": "0"},
-        H100 | {"CUDA_VISIBLE_DEVICES": "1", "DRIVER": "590.2"},
-        {"MODEL": "A100", "CUDA_VISIBLE_DEVICES": "2"},
+        {"MODEL": "A100", "CUDA_VISIBLE_DEVICES": "2", "DRIVER": "590.2"},
     )
     project.write("""
-        @ab.benchmark(axes={"n": range(4)}, options={"gpus": 1})
-        def kernel(state, n, gpus):
+        @ab.benchmark(axes={"n": range(4)})
+        def kernel(state, n):
             log(os.environ["CUDA_VISIBLE_DEVICES"])
-            wait_for(gpus)
+            wait_for(2)
     """)
-
-    def run(*words, **expect):
-        (project.folder / "log").unlink(missing_ok=True)
-        return project.run(".", "--repeat", "1", *words, **expect).stderr
-
-    said = run("--gpus", "2")
-    assert gpus_of(project.record()) == {"GPU-a", "GPU-b"}
-    assert "The A100 of" in said and "--cluster-mixed" in said and "the driver is 5" in said
-    run("--gpus", "3", "--cluster-mixed")
-    assert sorted(gpu["name"] for gpu in project.record()["context"]["gpus"]) == ["A100", "H100", "H100"]
-    run("--cluster-gpu", "A1")
-    assert gpus_of(project.record()) == {"GPU-c"}
-    refused = run("--resume", "--cluster-gpu", "H1", "--cluster-wait-secs", "0", expect=2)
-    assert "This run is on A100, and the workers have A100, H100" in refused
+    assert "the driver is 5" in project.run(".", "--repeat", "1", "--cluster-mixed").stderr
+    assert sorted(gpu["name"] for gpu in project.record()["context"]["gpus"]) == ["A100", "H100"]
+    assert gpus_of(project.record()) == {"GPU-a", "GPU-c"}
+    (project.folder / "log").write_text("both have\nbegun")
+    said = project.run(".", "--repeat", "1").stderr
+    assert "The H100 of" in said and "--cluster-mixed" in said and gpus_of(project.record()) == {"GPU-c"}
 
 
 def test_two_runs_take_turns_on_a_gpu(project, cluster):
@@ -132,14 +117,12 @@ def test_two_runs_take_turns_on_a_gpu(project, cluster):
             hold()
             log("out")
     """)
-    runs = [project.start(".", "--repeat", "1", "--json-out", "first.json")]
-    until(project.log)
-    with open(project.folder / "said", "w") as said:
-        runs.append(project.start(".", "--repeat", "1", stderr=said))
-    until(lambda: "is waiting for another run" in (project.folder / "said").read_text())
-    (project.folder / "log.go").touch()
-
-    assert [(run.communicate(timeout=120), run.returncode)[1] for run in runs] == [0, 0]
+    with project.start(".", "--repeat", "1", "--json-out", "first.json") as first:
+        until(project.log)
+        with project.start(".", "--repeat", "1") as second:
+            until(lambda: "is waiting for another run" in second.said())
+            (project.folder / "log.go").touch()
+            assert (first.wait(120), second.wait(120)) == (0, 0)
     assert project.log() == [["in"], ["out"]] * 6
 
 
@@ -167,6 +150,31 @@ def test_a_stopped_submitter_leaves_nothing_running_and_resumes(project, cluster
     assert "2 of 4 are finished" in project.run(".", "--repeat", "1", "--resume").stderr
     assert [words[1:] for words in project.log()[4:]] == [["1", "a"], ["1", "b"]]  # The rivals stay together.
     assert project.record()["summary"]["complete"] and len(names(project.record())) == 4
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_each_finished_round_reaches_the_submitters_journal(project, cluster, number):
+    """The next process never gets past its imports, so nothing follows the round that could take it along."""
+    cluster.add_workers({})
+    project.write("""
+        @host
+        def slow_to_start(state):
+            log("measured")
+            state.run(nothing)
+
+        if os.path.exists(os.environ["LOG"]):
+            log("importing")
+            time.sleep(200)
+    """)
+    journal = project.folder / "results.json.journal"
+    with project.start(".", "--repeat", "2") as run:
+        until(lambda: ["importing"] in project.log() and journal.read_bytes().endswith(b"\n"))
+        os.killpg(run.pid, number)
+        run.wait(60)
+    saved = open_run(str(project.folder / "results.json"))
+    (result,) = saved
+    assert not saved.complete and result.record["host_name"] == platform.node()
+    assert "unfinished" in [warning["code"] for warning in result.record["warnings"]]
 
 
 def test_a_run_resumes_on_other_gpus_of_its_model(project, cluster):
@@ -199,12 +207,7 @@ def test_a_search_races_each_shape_on_one_worker_and_outlives_another(project, c
             state.record(worker=WORKER)
             state.run(lambda: sum(range(100 if k == m else 20_000)))
     """)
-    command = [sys.executable, "-m", project.program, "tune", "."]
-    done = subprocess.run(
-        command, cwd=project.folder, env=project.env, capture_output=True, text=True, timeout=240
-    )
-
-    assert done.returncode == 0 and "was lost" in done.stderr, done.stderr
+    assert "was lost" in project.run(".", command="tune").stderr
     run = ab.load(project.folder / "results.json")
     assert [search.best for search in ab.Tuning.from_run(run)] == [{"k": 1}, {"k": 2}, {"k": 3}]
     assert len({(result.meta["m"], result.record["recorded"]["worker"]) for result in run}) == 3

@@ -1,0 +1,92 @@
+"""The refusals and notes that follow from what each side says that it has loaded."""
+
+import json
+import shutil
+
+import pytest
+
+from adaptbench.errors import UsageError
+from adaptbench.sources.revision.provenance import Provenance
+from adaptbench.sources.revision.trees import Trees
+from adaptbench.suite import discovery
+
+
+def provenance_of(repo, *, built=False, shared=()):
+    shutil.rmtree(repo.temporary)
+    repo.temporary.mkdir()
+    trees = Trees(repo.folder, repo.git("rev-parse", "HEAD"), repo.temporary)
+    for path in shared:
+        trees.share(path)
+    return Provenance(trees, [repo.folder / "benchmarks" / "bench_it.py"], built=built), trees
+
+
+def loaded(file, module="mylib"):
+    return {discovery.__file__: discovery.__name__, str(file): module}
+
+
+def refusal(repo, file, module):
+    """When both sides have loaded this file."""
+    with pytest.raises(UsageError) as refused:
+        provenance_of(repo)[0].verify(loaded(file, module), loaded(file, module))
+    return str(refused.value)
+
+
+def test_a_copy_of_a_namespace_package_is_refused(repo):
+    repo.write("src/acme/kernels/__init__.py")
+    repo.commit()
+    shutil.copytree(repo.folder / "src" / "acme", repo.outside / "acme")
+    error = refusal(repo, repo.outside / "acme/kernels/__init__.py", "acme.kernels")
+    assert "import acme.kernels from" in error and "PYTHONPATH=src" in error
+
+
+def test_a_copy_in_an_environment_inside_the_repository_is_refused(repo):
+    repo.write(".gitignore", ".venv")
+    repo.write("mylib.py", "SECS = 2e-3")
+    repo.write(copy := ".venv/lib/site-packages/mylib.py")
+    assert "import mylib from" in refusal(repo, repo.folder / copy, "mylib")
+
+
+def test_another_checkout_is_refused_whatever_its_layout(repo):
+    repo.write("code/py/core.py", "SECS = 1e-3")
+    repo.commit()
+    repo.git("worktree", "add", "../linked")
+    repo.write("code/py/core.py", "SECS = 2e-3")
+    theirs = repo.folder.parent / "linked/code/py/core.py"
+    assert "core.py from another checkout" in refusal(repo, theirs, "core")
+
+
+def test_a_file_that_was_installed_from_the_repository_is_refused_unless_it_is_shared(repo, monkeypatch):
+    (built := repo.outside / "built.py").touch()
+    (info := repo.outside / "mylib-1.dist-info").mkdir()
+    (info / "RECORD").write_text("built.py,,\n")
+    (info / "direct_url.json").write_text(json.dumps({"url": repo.folder.as_uri()}))
+    monkeypatch.syspath_prepend(repo.outside)
+    repo.write("mylib.py", "import built")
+    assert "installed from this repository" in refusal(repo, built, "built")
+    provenance, _ = provenance_of(repo, shared=[built])
+    both = [loaded(built, "built")] * 2
+    provenance.verify(*both)
+    assert f"Shared by both sides: {built}." in provenance.notes(*both)
+
+
+def test_a_silent_fallback_for_a_missing_build_is_refused(repo):
+    repo.write(".gitignore", "build")
+    repo.write("build/k.py")
+    provenance, trees = provenance_of(repo)
+    with pytest.raises(UsageError, match=r"build/k.py, which git ignores"):
+        provenance.verify(loaded(trees.base / "mylib.py"), loaded(repo.folder / "build/k.py", "build.k"))
+
+
+def test_it_says_when_both_sides_ran_the_same_code(repo):
+    def notes(name, base_text=None):
+        provenance, trees = provenance_of(repo, built=base_text is not None)
+        if base_text is not None:
+            (trees.base / name).write_text(base_text)
+        return " ".join(provenance.notes(loaded(trees.base / name), loaded(repo.folder / name)))
+
+    assert "does not differ from the revision" in notes("mylib.py")
+    repo.write(".gitignore", "made.py")
+    assert "Both sides ran the same code" in (said := notes("mylib.py")) and "Changed: .gitignore" in said
+    repo.write("made.py", "alike")
+    assert "Both sides ran the same code" in notes("made.py", "alike")
+    assert notes("made.py", "unlike") == ""
