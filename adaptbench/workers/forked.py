@@ -114,8 +114,11 @@ class ForkedWorker:
     def _prepare(self, case: Case) -> Process:
         source = case.source
         if case.device not in self._devices or source != self._source:
-            with suppress(RefusedError):  # The round will meet the same error, and report it.
+            try:
                 self._set_up(source, m.Prepare(case.device), m.Done, case.settings)
+            except RefusedError:  # The round will meet the device's error again, and report it.
+                if self._current is None:  # It is the file that can no longer be imported.
+                    raise
             self._devices.add(case.device)
             if case.device == "gpu" and self._next is None and self._templates.has_template(source):
                 self._next = self._templates.start(source, import_limit(case.settings), for_gpu=True)

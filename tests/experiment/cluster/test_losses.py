@@ -43,12 +43,13 @@ def test_what_a_worker_gives_up_half_measured_is_measured_in_full_by_another(pro
             log("measured")
             state.run(nothing)
 
-        assert not ("FIRST" in os.environ and os.path.exists(os.environ["LOG"]))
+        if "FIRST" in os.environ and os.path.exists(os.environ["LOG"]):
+            raise ImportError("not a second time")
     """)
     with project.start(".", "--repeat", "2") as run:
         until(lambda: "Leaving out the worker" in run.said() or run.poll() is not None)
         cluster.add_workers({})
-        assert run.wait(120) == 0, run.said()
+        assert run.wait(120) == 0 and "not a second time" in run.said(), run.said()
     record = project.record()
     assert record["summary"]["complete"] and record["specializations"][0]["repeats"]["processes"] == 2
 
