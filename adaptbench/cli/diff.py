@@ -61,7 +61,7 @@ def command(
     """Measure the working tree against a git revision.
 
     The two take turns until each specialization is faster, slower or the same. Exits 1 on a regression or a
-    new failure, and 2 if they cannot be compared.
+    new failure, 2 if they cannot be compared, and 3 if it could not tell.
     """
     from adaptbench.experiment.diff import DiffOptions, DiffSession
     from adaptbench.notes import note
