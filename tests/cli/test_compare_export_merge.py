@@ -80,7 +80,7 @@ def test_an_undecided_row_says_what_it_ruled_out_and_what_it_assumed(cli, new, t
     assert "inconclusive      >1.2%" in result.stderr
     assert "| inconclusive | >1.2% |" in (tmp_path / "pr.md").read_text()
     assert copy["assumed"] and scan["assumed"]
-    assert "assumed, not measured: every row. To measure it, use adaptbench diff" in file["notes"][0]
+    assert "assumed, not measured: every row. adaptbench diff measures it" in file["notes"][0]
 
 
 def test_rounds_in_several_processes_assume_nothing(cli, new, tmp_path):

@@ -16,6 +16,12 @@ def copy(state):
 """
 
 
+def leave_unfinished(project):
+    record = project.record()
+    record["summary"]["complete"] = False
+    foreign.save(project.folder / "results.json", records.sealed(record))
+
+
 def forget_what_adapted(project):
     """As in the first files of format 1."""
     record = project.record()
@@ -27,11 +33,23 @@ def forget_what_adapted(project):
 def test_a_cache_that_is_given_is_not_mixed_with_rotation(project, first, second):
     project.write(BUFFERED.format("launches=2"))
     project.run(".", *first)
+    leave_unfinished(project)
     assert "the choice of cache was" in project.run(".", "--resume", *second, expect=2).stderr
     forget_what_adapted(project)
     assert "for copy, cache was" in project.run(".", "--resume", *second, expect=2).stderr
     resumed = project.run(".", "--resume", *first, "--timeout-secs", "500", "--isolate", "--seed", "42")
     assert "1 of 1 are finished" in resumed.stderr
+
+
+def test_a_finished_run_is_measured_anew_and_kept(project):
+    project.write("@host(launches=2)\ndef it(state): log(1); state.run(nothing)")
+    project.run(".", "--resume")
+    earlier = project.record()
+
+    again = project.run(".", "--resume", "--seed", "7")
+
+    assert len(project.log()) == 2 and "starts anew" in again.stderr
+    assert project.record(".adaptbench/history/complete/1/results.json") == earlier != project.record()
 
 
 def test_a_dry_run_is_resumed_from_the_beginning(project):
@@ -48,6 +66,7 @@ def test_a_search_is_resumed_only_by_the_same_search(project, monkeypatch, first
     project.write("@host(axes={'n': [1, 2]}, launches=2)\ndef it(state, n): state.run(nothing)")
     monkeypatch.chdir(project.folder)
     assert CliRunner().invoke(app, f"{first} .").exit_code == 0
+    leave_unfinished(project)
     saved = project.record()
 
     refused = CliRunner().invoke(app, f"{second} . --resume")

@@ -46,6 +46,7 @@ def test_the_file_is_plain_json_in_order_after_every_entry(tmp_path, indent):
         added = [(kind, entry) for kind in KINDS for entry in whole[kind]]
         for count, (kind, entry) in enumerate(reversed(added), 1):
             store.add(kind, entry)
+            store.save_if_due()
             saved = json.loads((tmp_path / "r.json").read_bytes())
             assert sum(len(saved[kind]) for kind in KINDS) == count
             assert saved["context"]["adaptbench"]["checksum"] == checksum(saved)
@@ -84,3 +85,28 @@ def test_recovery_does_not_make_an_edited_file_good(unfinished):
     document["context"]["settings"]["seed"] = 1
     recovered = recover(unfinished, document)
     assert recovered["context"]["adaptbench"]["checksum"] != checksum(recovered)
+
+
+def add_round(store, name, number, seconds):
+    entry = records.specialization(name, seconds, index=ord(name))
+    store.add_round(entry, {"kind": "short", "number": number, "process": number})
+
+
+def test_rounds_outlive_each_rewriting_until_their_result_is_finished(tmp_path):
+    file = tmp_path / "r.json"
+    with closing(started(file)) as store:
+        for name in "abc":
+            for number, seconds in enumerate((19e-6, 20e-6, 21e-6)):
+                add_round(store, name, number, seconds)
+        for finished, lines in (("a", 10), ("b", 3)):
+            store.add("specializations", records.specialization(finished, 5e-6, index=ord(finished)))
+            store.save_if_due()
+            assert len(journal_path(file).read_bytes().splitlines()) == lines
+
+        *_, last = run = ab.load(file)
+        assert [result.seconds for result in run] == pytest.approx([5e-6, 5e-6, 20e-6])
+        assert last.record["repeats"]["rounds"] == 3 and [w.code for w in last.warnings] == ["unfinished"]
+
+        store.add("specializations", records.specialization("c", index=ord("c")))
+        store.finish(complete=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["r.json"]
