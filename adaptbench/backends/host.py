@@ -1,6 +1,5 @@
 """The back end for host code, which is timed by the host's clock."""
 
-import os
 import sys
 import time
 from collections import deque
@@ -8,6 +7,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from time import perf_counter
+
+import psutil
 
 from adaptbench.engine.passes import ExtraPass
 from adaptbench.engine.protocols import Batch, Method, Timer, Untimed, WallClock
@@ -123,15 +124,18 @@ class HostMemory:
 
     def held_bytes(self) -> int:
         try:
-            resident, of_files = map(int, Path("/proc/self/statm").read_bytes().split()[1:3])
-        except OSError:
+            memory = (
+                psutil.Process().memory_info()
+            )  # Not a kept Process: after a fork it would be the parent.
+        except (OSError, psutil.Error):
             return 0
-        return (resident - of_files) * os.sysconf("SC_PAGE_SIZE")  # A mapped file's pages can be dropped.
+        # A mapped file's pages can be dropped. Only Linux counts them apart.
+        return memory.rss - getattr(memory, "shared", 0)
 
     def free_bytes(self) -> int:
         try:
-            return int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]) << 10
-        except (OSError, IndexError):
+            return psutil.virtual_memory().available
+        except OSError:
             return sys.maxsize
 
     def watch_peak(self, found: Callable[[int], None]) -> AbstractContextManager[None]:

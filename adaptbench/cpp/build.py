@@ -1,7 +1,6 @@
 """One source file into a shared library, by way of the cache."""
 
 import atexit
-import fcntl
 import hashlib
 import json
 import os
@@ -15,6 +14,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache as remembered
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 from adaptbench import disk_cache
 from adaptbench.backends.cuda.compile import cache
@@ -172,12 +173,9 @@ def _folder_for_this_process() -> Path:
 
 def _try_to_lock(descriptor: int) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
+        return lock_descriptor(descriptor, blocking=False)
     except OSError:  # a file system without locks
-        pass
-    return True
+        return True
 
 
 def _remove(paths: Sequence[Path]) -> None:

@@ -6,7 +6,8 @@ import subprocess
 import sys
 from contextlib import suppress
 from glob import glob
-from pathlib import Path
+
+import psutil
 
 from adaptbench import disk_cache
 
@@ -39,7 +40,7 @@ def capabilities() -> list[int]:
 def _machine() -> object:
     """All that decides which GPUs are visible, or None where a restart cannot be told."""
     try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        boot = psutil.boot_time()
     except OSError:
         return None
     devices = sorted(glob("/dev/nvidia[0-9]*") + glob("/proc/driver/nvidia/gpus/*"))

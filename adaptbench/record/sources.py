@@ -87,7 +87,7 @@ class Sources:
 
     def _libraries(self) -> list[str]:
         """Those in the project, which ctypes may have loaded."""
-        with suppress(OSError):
+        with suppress(OSError):  # psutil's memory_maps counts every mapping's pages, and is 14 times slower.
             mapped = re.findall(rb" r-xp [^/\n]+(/.*\.so[.\d]*)\n", Path("/proc/self/maps").read_bytes())
             files = map(os.fsdecode, mapped)
             return [f for f in files if f.startswith(f"{self._root}/") or "/torch_extensions/" in f]

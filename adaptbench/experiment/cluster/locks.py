@@ -1,11 +1,12 @@
 """Keeps a device to one run at a time, among all the Dask workers of a host."""
 
-import fcntl
 import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 from adaptbench.errors import UsageError
 from adaptbench.workers.interrupts import Interrupted
@@ -23,9 +24,9 @@ def locked(file: Path, stop: threading.Event, on_wait: Callable[[], None]) -> It
     """The kernel lets go when the process dies, so no lock is ever stale."""
     descriptor = _open(file)
     try:
-        if not _take(descriptor):
+        if not lock_descriptor(descriptor, blocking=False):
             on_wait()
-            while not _take(descriptor):
+            while not lock_descriptor(descriptor, blocking=False):
                 if stop.wait(_POLL_SECS):
                     raise Interrupted
         yield
@@ -34,7 +35,7 @@ def locked(file: Path, stop: threading.Event, on_wait: Callable[[], None]) -> It
 
 
 def _open(file: Path) -> int:
-    """It may be another user's, and in /tmp Linux refuses O_CREAT on those."""
+    """It may be another user's: FileLock must write to it, and in /tmp Linux refuses O_CREAT on those."""
     try:
         with suppress(FileExistsError):
             descriptor = os.open(file, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
@@ -45,11 +46,3 @@ def _open(file: Path) -> int:
         raise UsageError(
             f"Cannot open the lock {file}: {error.strerror}. Set ADAPTBENCH_LOCK_DIR to a local folder."
         ) from None
-
-
-def _take(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

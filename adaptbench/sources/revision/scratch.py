@@ -1,12 +1,13 @@
 """The temporary folder of one diff. A later diff removes one that a kill has left."""
 
-import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 from adaptbench.errors import UsageError
 
@@ -25,7 +26,7 @@ def scratch_folder() -> Iterator[Path]:
         raise UsageError(f"Cannot make a temporary folder: {error}. Set TMPDIR to another place.") from None
     with lock:
         with suppress(OSError):  # Where there are no locks, nobody takes the folder for abandoned.
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            lock_descriptor(lock.fileno())
             os.rename(lock.name, folder / _LOCK)
         try:
             yield folder
@@ -38,8 +39,8 @@ def _remove_abandoned() -> None:
         with suppress(OSError):
             if not folder.is_symlink() and folder.stat().st_uid == os.getuid():
                 with open(folder / _LOCK, "r+") as lock:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    _remove(folder)
+                    if lock_descriptor(lock.fileno(), blocking=False):
+                        _remove(folder)
 
 
 def _remove(folder: Path) -> None:
