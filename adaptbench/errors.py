@@ -32,3 +32,12 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return ' Did you mean X?' for the nearest known name, or '' if none is near."""
     near = get_close_matches(name, list(known), n=1)
     return f" Did you mean {near[0]}?" if near else ""
+
+
+def not_unicode(error: UnicodeDecodeError) -> str:
+    """The end of the sentence 'FILE is ...', with the text by which a user can find the place."""
+    before = error.object[: error.start].decode(error.encoding, "replace").rpartition("\n")[2].lstrip()
+    return (
+        f"not Unicode text: the byte 0x{error.object[error.start]:02X} after {before[-30:]!r} is not valid "
+        f"{error.encoding.upper()}. Save it as UTF-8"
+    )

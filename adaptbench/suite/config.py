@@ -1,13 +1,13 @@
 """[tool.adaptbench] of the nearest pyproject.toml."""
 
-import codecs
+import json
 import os
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.errors import UsageError, did_you_mean, not_unicode
 from adaptbench.parsers import is_address
 from adaptbench.settings import DECLARATIONS, validate
 
@@ -39,8 +39,9 @@ def read_config(start: Path) -> Config:
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
         data = file.read_bytes()
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig"))
+        return tomllib.loads(data.decode(json.detect_encoding(data)))
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{file} is {not_unicode(error)}.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:

@@ -14,7 +14,7 @@ alpha = 3
 """
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_paths_are_relative_to_the_file_however_it_was_saved(tmp_path, encoding):
     (tmp_path / "pyproject.toml").write_bytes(TEXT.replace("\n", "\r\n").encode(encoding))
     (tmp_path / "a/b").mkdir(parents=True)
@@ -39,7 +39,7 @@ def test_the_nearest_file_decides(tmp_path):
         (b"[tool.adaptbench]\noptions = 1", "options must be a table"),
         (b"[tool]\nadaptbench = 1", "must be a table"),
         (b"[tool.adaptbench]\nhot = \n", "not valid TOML.*line 2"),
-        (b"# \xff", "not valid TOML"),
+        ("# размер".encode("cp1251"), "not Unicode text: the byte 0xF0 after '# '"),
     ],
 )
 def test_a_bad_file_is_named_with_its_fault(tmp_path, text, message):
