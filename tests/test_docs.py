@@ -6,7 +6,8 @@ it defines tests, and otherwise as a script. A comment on the line above it chan
     <!-- snippet: gpu -->       it runs only where there is a GPU, and the frameworks that it imports
     <!-- snippet: fragment -->  it is only compiled
 
-results.json, base.json and new.json are in the folder, for blocks that load a run.
+results.json, base.json and new.json are in the folder, for blocks that load a run. A block that is as it
+was released is left to tests/released, which runs it.
 """
 
 import ast
@@ -27,6 +28,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- snippet: (.*?) -->\s*)?^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 FENCED = re.compile(r"^ *```.*?^ *```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\(([^)\s]+)[^)]*\)|(?:src|href)=\"([^\"]+)\"")
+RELEASED = {file.read_text("utf-8") for file in ROOT.glob("tests/released/data/examples/*.txt")}
 SETTINGS = "[tool.adaptbench]\nnoise_timeout_secs = 0.2\n"
 
 
@@ -53,7 +55,9 @@ def test_every_snippet_compiles():
         compile(source, name, "exec")
 
 
-@pytest.mark.parametrize(("kind", "source"), [s for s in snippets() if s.values[0] != "fragment"])
+@pytest.mark.parametrize(
+    ("kind", "source"), [s for s in snippets() if s.values[0] != "fragment" and s.values[1] not in RELEASED]
+)
 def test_a_snippet_runs(kind, source, tmp_path):
     if kind == "gpu" and (
         missing := [name for name in imported(source) if not importlib.util.find_spec(name)]

@@ -27,6 +27,21 @@ def test_every_public_name_resolves():
         assert all(getattr(module, name).__doc__ for name in module.__all__)
 
 
+def test_no_submodule_hides_a_public_name():
+    script = """
+import importlib, inspect, pkgutil
+import adaptbench as ab
+ab.measure  # One name is used before the submodules are imported, and the others after.
+for module in pkgutil.walk_packages(ab.__path__, "adaptbench."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+for module in (ab, ab.cuda):
+    values = {name: getattr(module, name) for name in module.__all__}
+    print(*(name for name, it in values.items() if not (inspect.isfunction(it) or inspect.isclass(it))))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
 def test_the_wheel_runs_outside_the_checkout_with_its_kernels(tmp_path):
     builders = pytest.importorskip("hatchling.builders.wheel")
     (wheel,) = builders.WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])

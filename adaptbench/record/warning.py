@@ -10,9 +10,5 @@ class ResultWarning:
     code: str
     message: str
 
-    def __getitem__(self, key: str) -> str:
-        """Answer as the record's own `{"code", "message"}` does."""
-        return {"code": self.code, "message": self.message}[key]
-
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"

@@ -36,7 +36,7 @@ def python(folder, *words, expect=0):
 
 def adaptbench(folder, *words, expect=0):
     """A command's standard output. Those that measure nothing run in this process, which is far quicker."""
-    if words[0] == "run" and "--help" not in words:
+    if words[0] in ("run", "tune"):
         return python(folder, "-m", "adaptbench", *words, expect=expect)
     with (
         chdir(folder),

@@ -1,6 +1,8 @@
 """The released README's and manual's Python still runs, word for word."""
 
 import importlib.util
+import re
+from collections import Counter
 
 import pytest
 
@@ -8,36 +10,52 @@ import adaptbench as ab
 from tests.released.program import DATA, adaptbench, pytest_in, python, unpack
 
 EXAMPLES = {file.stem: file.read_text("utf-8") for file in sorted(DATA.glob("examples/*.txt"))}
-HOST = {name: source for name, source in EXAMPLES.items() if name.startswith("host")}
-BENCHMARKS = [name for name, source in HOST.items() if "@ab.benchmark" in source]
-TESTS = [name for name, source in HOST.items() if "def test_" in source]
+BENCHMARKS = [name for name, source in EXAMPLES.items() if "@ab.benchmark" in source]
+TESTS = [name for name, source in EXAMPLES.items() if "def test_" in source]
+SCRIPTS = [name for name in EXAMPLES if name not in BENCHMARKS + TESTS]
+ON_GPU = [pytest.mark.gpu, pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")]
 
 
 @pytest.fixture
 def folder(tmp_path):
-    (tmp_path / "pyproject.toml").write_text("[tool.adaptbench]\nnoise_timeout_secs = 0.2\n")
+    (tmp_path / "pyproject.toml").write_text(
+        "[tool.adaptbench]\nnoise_timeout_secs = 0.2\nmin_gpu_ms_per_batch = 1\n"
+    )
     return tmp_path
 
 
-@pytest.mark.parametrize("name", [name for name in HOST if name not in BENCHMARKS + TESTS])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=ON_GPU if name.startswith("gpu") else []) for name in SCRIPTS]
+)
 def test_a_script(name, folder):
     unpack("host", folder).rename(folder / "results.json")
-    python(folder, "-c", HOST[name])
+    (folder / "example.py").write_text(EXAMPLES[name], "utf-8")  # Triton reads a kernel from its file.
+    python(folder, "example.py", expect=0)
 
 
 @pytest.mark.parametrize("name", TESTS)
 def test_a_pytest_file(name, folder):
-    (folder / "test_copy.py").write_text(HOST[name], "utf-8")
+    (folder / "test_copy.py").write_text(EXAMPLES[name], "utf-8")
     pytest_in(folder, "--adaptbench-json", "results.json")
     assert [result.meta["n"] for result in ab.load(folder / "results.json")] == [1_000, 100_000]
 
 
+def add_benchmarks(folder, device):
+    """One run serves them all, so a second of one name gets another."""
+    seen = set()
+    for name in (name for name in reversed(BENCHMARKS) if name.startswith(device)):
+        function = re.search(r"def (\w+)\(state", EXAMPLES[name])[1]
+        source = EXAMPLES[name].replace(f"def {function}(", f"def {name if function in seen else function}(")
+        (folder / f"bench_{name}.py").write_text(source, "utf-8")
+        seen.add(function)
+
+
 def test_the_host_benchmarks(folder):
-    for name in BENCHMARKS:
-        (folder / f"bench_{name}.py").write_text(HOST[name], "utf-8")
+    add_benchmarks(folder, "host")
     adaptbench(folder, "run", ".", "--alpha", "3", "--in-place")
     run = ab.load(folder / "results.json")
-    assert sorted(result.meta["algo"] for result in run) == ["scale", "sort", *["total"] * 4]
+    counts = {"scale": 1, "sort": 1, "total": 4, "squares": 4, "host_tuning_2": 6}
+    assert Counter(result.meta["algo"] for result in run) == counts
     assert run.speedup("total, impl: numpy, n: 10000") > 0
     assert run.context["custom_settings"] == {"alpha": 3.0, "in_place": True}
 
@@ -45,10 +63,7 @@ def test_the_host_benchmarks(folder):
 @pytest.mark.gpu
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
 def test_the_gpu_benchmarks(folder):
-    for name in EXAMPLES.keys() - HOST.keys():
-        # Two of them are called copy, and one run serves them all.
-        source = EXAMPLES[name].replace("def copy(", f"def {name}(")
-        (folder / f"bench_{name}.py").write_text(source, "utf-8")
+    add_benchmarks(folder, "gpu")
     adaptbench(folder, "run", ".")
     run = ab.load(folder / "results.json")
-    assert [(result.device, result.seconds > 0) for result in run] == [("gpu", True)] * 11
+    assert [(result.device, result.seconds > 0) for result in run] == [("gpu", True)] * 16

@@ -14,7 +14,7 @@ def test_a_result_gives_its_figures():
     assert (result.seconds, result.statistic) == (2e-6, "median")
     assert result.ci95 == pytest.approx((1.998e-6, 2.002e-6))
     assert (result.items_per_second, result.bytes_per_second) == (2e6, None)
-    assert [(w.code, w["code"], w.message) for w in result.warnings] == [("drift", "drift", "It moved.")]
+    assert [(w.code, w.message) for w in result.warnings] == [("drift", "It moved.")]
     assert pickle.loads(pickle.dumps(result)) == result
 
 
