@@ -30,11 +30,11 @@ _BYTES_SHARE, _LEAST_BYTES, _LEAST_POINTS = 0.1, 1 << 20, 10
 
 def what_changed(base: ResultRecord, new: ResultRecord, moved_secs: float) -> tuple[str, ...]:
     """`moved_secs` is the change of the time, or zero where none was found."""
-    before, after = base.get("kernels"), new.get("kernels")
+    before, after = base["kernels"], new["kernels"]
     if before is not None and after is not None:
         phrases = [*_count(_launches(before), _launches(after)), *_kernels(before, after, moved_secs)]
     elif base["method"]["timer"] == new["method"]["timer"]:  # Only CUPTI counts the kernels in a graph.
-        phrases = list(_count(*(side["calls"].get("kernels_per_call") for side in (base, new))))
+        phrases = list(_count(*(side["calls"]["kernels_per_call"] for side in (base, new))))
     else:
         phrases = []
     return (*phrases, *_counters(base.get("counters") or {}, new.get("counters") or {}))
@@ -140,13 +140,13 @@ _LAUNCH: dict[str, tuple[str, Callable[[Any], str]]] = {
 
 
 def _launch(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    if (was := old.get("local_bytes")) is not None and (now := new.get("local_bytes")) not in (None, was):
+    if (was := old["local_bytes"]) is not None and (now := new["local_bytes"]) not in (None, was):
         if was and now:
             yield f"local memory {was:,} B → {now:,} B"
         else:
             yield f"now spills ({now:,} B of local memory)" if now else "no longer spills"
     for key, (word, shown) in _LAUNCH.items():
-        if None not in (values := (old.get(key), new.get(key))) and len(set(map(shown, values))) > 1:
+        if None not in (values := (old[key], new[key])) and len(set(map(shown, values))) > 1:
             yield f"{word} {' → '.join(map(shown, values))}"
 
 

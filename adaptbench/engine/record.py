@@ -13,7 +13,7 @@ from adaptbench.engine.protocols import Batch
 from adaptbench.engine.task import Checks
 from adaptbench.record.fields import LARGEST_NUMBER
 from adaptbench.record.kernels import with_launch_figures
-from adaptbench.record.model import CorrectionRecord, KernelRecord, MeasurementRecord, TimelineRecord
+from adaptbench.record.model import CorrectionRecord, KernelTime, MeasurementRecord, TimelineRecord
 
 MOST_BATCHES = 2000
 MOST_SAMPLES = 20_000
@@ -134,9 +134,9 @@ def _to_picoseconds(secs: list[float]) -> list[float]:
     return [round(value, 12) for value in secs]
 
 
-def _kernels(batches: list[Batch]) -> list[KernelRecord]:
+def _kernels(batches: list[Batch]) -> list[KernelTime]:
     calls = [call for batch in batches for call in batch.kernels]
-    rows: list[KernelRecord] = []
+    rows: list[KernelTime] = []
     for name in dict.fromkeys(name for call in calls for name in call):
         launches, secs = np.array([call.get(name, (0, 0)) for call in calls]).T
         rows.append({"name": name, "launches_per_call": float(launches.mean()), "time_secs": median(secs)})

@@ -21,7 +21,8 @@ from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.document import signed
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.guard import busy, journal_path
-from adaptbench.record.model import Entry, Kind, RunRecord
+from adaptbench.record.io.upgrade import upgrade
+from adaptbench.record.model import Entry, Kind, ResultRecord, RunRecord
 
 
 class Journal:
@@ -97,4 +98,8 @@ def _read(journal: Path) -> Iterator[dict[str, Any]]:
         for line in lines:
             crc, _, text = line.rstrip(b"\n").partition(b" ")
             if text and crc == b"%08x" % zlib.crc32(text):
-                yield msgspec.json.decode(text)
+                record = msgspec.json.decode(text)
+                upgrade(record["context"], ContextRecord)
+                if record["kind"] == "specializations":
+                    upgrade(record["entry"], ResultRecord)
+                yield record

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
-from adaptbench.record.fields import Count, NonNegative, Number, about
+from adaptbench.record.fields import Added, Count, NonNegative, Number, about
 
 
 class CalibrationRecord(TypedDict):
@@ -28,7 +28,7 @@ class GpuRecord(TypedDict):
     cuda_version: Annotated[str, about("The newest CUDA that the driver supports.")]
     nvrtc_version: str | None
     nvml_version: str | None
-    calibration: NotRequired[CalibrationRecord | None]
+    calibration: Annotated[CalibrationRecord | None, Added()]
 
 
 class MergedPart(TypedDict):
@@ -137,8 +137,10 @@ class ContextRecord(TypedDict):
     adaptbench: Provenance
     general: General
     settings: Annotated[dict[str, Any], about("Every setting of the run.")]
-    adaptive_settings: NotRequired[
-        Annotated[list[str], about("The settings that were not given, and so adapted to each benchmark.")]
+    adaptive_settings: Annotated[
+        list[str] | None,
+        about("The settings that were not given, and so adapted to each benchmark."),
+        Added(),
     ]
     custom_settings: Annotated[dict[str, Any], about("The benchmarks' own options.")]
     gpus: Annotated[list[GpuRecord], about("The GPUs that the run used.")]

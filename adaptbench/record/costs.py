@@ -65,8 +65,8 @@ def _remarks(base: ResultView, other: ResultView) -> Iterator[tuple[Cost, str]]:
         if min(totals) > 0 and lead * _order(*totals, _WINS) < 0:
             yield "writeback_secs", _against("with write-back", *totals)
     for cost, margin in _UNLIKE.items():
-        ours, theirs = other.record.get(cost), base.record.get(cost)
-        if isinstance(ours, int | float) and isinstance(theirs, int | float) and _order(ours, theirs, margin):
+        ours, theirs = other.record[cost], base.record[cost]
+        if ours is not None and theirs is not None and _order(ours, theirs, margin):
             yield cost, f"{COSTS[cost]} {format_cost(cost, ours)} against {format_cost(cost, theirs)}"
 
 

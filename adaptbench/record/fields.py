@@ -1,6 +1,9 @@
 """The kinds of value that the record is made of, with the limits that a file is held to."""
 
-from typing import Annotated, Any
+from dataclasses import dataclass
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, NotRequired, Required, Union, get_args, get_origin
 
 from msgspec import Meta
 
@@ -28,3 +31,36 @@ Axes = Annotated[
 def about(text: str) -> Meta:
     """A key's description in the published schema."""
     return Meta(description=text)
+
+
+@dataclass(frozen=True, eq=False)
+class Added:
+    """Marks a key that older releases did not write. Loading their files sets it to `value`.
+
+    A function gives the value from the object that lacks the key. A list or a dict needs one, too, or the
+    objects would share it.
+    """
+
+    value: Any = None
+
+
+def added_keys(record_type: Any) -> dict[str, Added]:
+    return {
+        key: mark
+        for key, hint in record_type.__annotations__.items()
+        for mark in getattr(hint, "__metadata__", ())
+        if isinstance(mark, Added)
+    }
+
+
+@cache
+def alternatives(hint: Any) -> list[tuple[Any, Meta]]:
+    """Each plain type that a hint allows, with its limits."""
+    origin, inner = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        return [option for member in inner for option in alternatives(member)]
+    if origin in (Annotated, Required, NotRequired):
+        options = alternatives(inner[0])
+        limited = origin is Annotated and len(options) == 1 and isinstance(inner[1], Meta)
+        return [(inner[0], inner[1])] if limited else options
+    return [(hint, Meta())]

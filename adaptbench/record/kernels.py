@@ -2,14 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import Any, cast
 
+from adaptbench.record.model import KernelRecord, KernelTime, LaunchRecord
 from adaptbench.record.naming import unique
-
-if TYPE_CHECKING:
-    from adaptbench.record.model import KernelRecord
 
 _LONGEST = 60
 _MOST_WORDS = 3
@@ -28,18 +26,25 @@ _AROUND_LAMBDA = re.compile(r"(\w+)(?=\([^()]*\)::\{lambda)")
 _NAMELESS = re.compile(r"Kernel\d?|device_kernel|_kernel_agent")
 
 
-def longest_first(kernels: Iterable["KernelRecord"]) -> list["KernelRecord"]:
+def longest_first(kernels: Iterable[KernelRecord]) -> list[KernelRecord]:
     return sorted(kernels, key=lambda kernel: -kernel["time_secs"])
 
 
 def with_launch_figures(
-    timed: list["KernelRecord"] | None, traced: list["KernelRecord"] | None
-) -> list["KernelRecord"] | None:
+    timed: list[KernelTime] | None, traced: list[KernelRecord] | None
+) -> list[KernelRecord] | None:
     """The times of `timed`, with the grids, registers and so on of `traced`. Either may be missing."""
+    if not timed and traced:
+        return longest_first(traced)
+    if timed is None:
+        return None
     by_name = {kernel["name"]: kernel for kernel in traced or ()}
-    if not timed:
-        return longest_first(traced) if traced else timed
-    return longest_first(by_name.get(kernel["name"], kernel) | kernel for kernel in timed)
+    return longest_first(_filled(kernel, by_name.get(kernel["name"], {})) for kernel in timed)
+
+
+def _filled(own: Mapping[str, Any], traced: Mapping[str, Any]) -> KernelRecord:
+    lacking = {key: traced.get(key) for key in LaunchRecord.__annotations__ if own.get(key) is None}
+    return cast(KernelRecord, {**own, **lacking})
 
 
 def without_versions(signature: str) -> str:

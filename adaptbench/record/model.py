@@ -1,7 +1,8 @@
 """The record's types. The published schema and the checks on a file are both generated from them.
 
-A record is a plain dict. A key that older files lack is `NotRequired`, so read it with `get`. In a run read
-from another tool's file, any value that the tool does not record is None, whatever its type here.
+A record is a plain dict. Mark a new key `Added`: loading fills it in for older files, so readers index it. A
+`NotRequired` key is written only where it applies. In a run read from another tool's file, any value that the
+tool does not record is None, whatever its type here.
 
 After a change, run `python -m adaptbench.record.schema`.
 """
@@ -11,7 +12,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 from msgspec import Meta
 
 from adaptbench.record.context_model import ContextRecord
-from adaptbench.record.fields import Axes, Count, NonNegative, Number, about
+from adaptbench.record.fields import Added, Axes, Count, NonNegative, Number, about
 
 
 class TimeRecord(TypedDict):
@@ -26,8 +27,8 @@ class TimeRecord(TypedDict):
     ci95: Annotated[
         list[NonNegative], Meta(min_length=2, max_length=2), about("The 95% interval of the median.")
     ]
-    process_spread: NotRequired[
-        Annotated[NonNegative, about("The standard deviation between processes that ci95 assumes.")]
+    process_spread: Annotated[
+        NonNegative, about("The standard deviation between processes that ci95 assumes."), Added(0.0)
     ]
 
 
@@ -47,19 +48,18 @@ class CallsRecord(TypedDict):
     batches: Count
     kernel_calls: Count
     warmup_calls: Count
-    kernels_per_call: NotRequired[
-        Annotated[
-            NonNegative | None,
-            about("A graph's count under CUPTI only. Null for host code and for events with the gate off."),
-        ]
+    kernels_per_call: Annotated[
+        NonNegative | None,
+        about("A graph's count under CUPTI only. Null for host code and for events with the gate off."),
+        Added(),
     ]
-    gap_secs: NotRequired[
-        Annotated[NonNegative | None, about("With several kernels: the pace of empty ones in this process.")]
+    gap_secs: Annotated[
+        NonNegative | None, about("With several kernels: the pace of empty ones in this process."), Added()
     ]
-    reference_secs: NotRequired[
-        Annotated[
-            NonNegative | None, about("For host code: a fixed loop's time, which shows the core's speed.")
-        ]
+    reference_secs: Annotated[
+        NonNegative | None,
+        about("For host code: a fixed loop's time, which shows the core's speed."),
+        Added(),
     ]
 
 
@@ -74,7 +74,7 @@ class MethodRecord(TypedDict):
     all_streams: Annotated[bool, about("Work left the stream, so all the GPU's streams were timed.")]
     buffer_sets: int | None
     launches_per_sample: Annotated[Count, about("A sample is the mean of this many launches back to back.")]
-    backward: NotRequired[Annotated[bool | None, about("The backward pass alone was timed.")]]
+    backward: Annotated[bool | None, about("The backward pass alone was timed."), Added()]
 
 
 class CorrectionRecord(TypedDict):
@@ -100,7 +100,7 @@ class TelemetryRecord(TypedDict):
     temp_celsius: Annotated[RangeRecord | None, about("Before each batch.")]
     sm_clock_mhz: Annotated[RangeRecord | None, about("Measured on the GPU at the end of each batch.")]
     boost_clock_mhz: Number | None
-    held_clock_mhz: NotRequired[Annotated[Number | None, about("Where a lock or a cap held the clock.")]]
+    held_clock_mhz: Annotated[Number | None, about("Where a lock or a cap held the clock."), Added()]
     power_watts: RangeRecord | None
     throttle_reasons: list[str] | None
     throttled_batches: Count
@@ -138,21 +138,27 @@ class EnergyRecord(TypedDict):
 Dimensions = Annotated[list[Count], Meta(min_length=3, max_length=3)]
 
 
-class LaunchRecord(TypedDict, total=False):
+class LaunchRecord(TypedDict):
     """How a kernel was launched; of several launches, the longest. Null for a copy or a memset."""
 
-    grid: Dimensions | None
-    block: Dimensions | None
-    registers_per_thread: Count | None
-    shared_bytes: Annotated[Count | None, about("Static and dynamic, for each block.")]
-    local_bytes: Annotated[Count | None, about("For each thread: spills, and arrays on the stack.")]
-    occupancy_percent: Annotated[NonNegative | None, about("The most of an SM's warps that it can fill.")]
+    grid: Annotated[Dimensions | None, Added()]
+    block: Annotated[Dimensions | None, Added()]
+    registers_per_thread: Annotated[Count | None, Added()]
+    shared_bytes: Annotated[Count | None, about("Static and dynamic, for each block."), Added()]
+    local_bytes: Annotated[Count | None, about("For each thread: spills, and arrays on the stack."), Added()]
+    occupancy_percent: Annotated[
+        NonNegative | None, about("The most of an SM's warps that it can fill."), Added()
+    ]
 
 
-class KernelRecord(LaunchRecord):
+class KernelTime(TypedDict):
     name: Annotated[str, about("The whole signature.")]
     launches_per_call: NonNegative
     time_secs: Annotated[NonNegative, about("Its total in one call, the median over calls.")]
+
+
+class KernelRecord(LaunchRecord, KernelTime):
+    """One of the kernels that a call launches."""
 
 
 class CountersRecord(TypedDict):
@@ -168,9 +174,17 @@ class CountersRecord(TypedDict):
 
 class RepeatsRecord(TypedDict):
     processes: Count
-    rounds: NotRequired[Annotated[Count | None, about("The short measurements that were pooled.")]]
+    rounds: Annotated[
+        Count | None,
+        about("The short measurements that were pooled."),
+        Added(lambda repeats: repeats["processes"]),
+    ]
     medians_secs: Annotated[list[NonNegative], about("One for each process.")]
-    round_medians_secs: NotRequired[Annotated[list[list[NonNegative]], about("Each process's rounds.")]]
+    round_medians_secs: Annotated[
+        list[list[NonNegative]],
+        about("Each process's rounds."),
+        Added(lambda repeats: [[secs] for secs in repeats["medians_secs"]]),
+    ]
 
 
 class WarningRecord(TypedDict):
@@ -203,14 +217,20 @@ class GpuIdentity(TypedDict):
     pci_bus_id: str
 
 
-class CostsRecord(TypedDict, total=False):
+class CostsRecord(TypedDict):
     """What a call costs besides its GPU time."""
 
-    host_secs: Annotated[NonNegative | None, about("The host's time to launch one call.")]
-    loop_secs: Annotated[NonNegative | None, about("One call's share of a plain loop: no gate, no sweep.")]
-    writeback_secs: Annotated[NonNegative | None, about("What its writes left in the L2 cost a later call.")]
-    first_call_secs: Annotated[NonNegative | None, about("The first call, compilation included.")]
-    peak_memory_bytes: Annotated[Count | None, about("The most that a call holds above what was held.")]
+    host_secs: Annotated[NonNegative | None, about("The host's time to launch one call."), Added()]
+    loop_secs: Annotated[
+        NonNegative | None, about("One call's share of a plain loop: no gate, no sweep."), Added()
+    ]
+    writeback_secs: Annotated[
+        NonNegative | None, about("What its writes left in the L2 cost a later call."), Added()
+    ]
+    first_call_secs: Annotated[NonNegative | None, about("The first call, compilation included."), Added()]
+    peak_memory_bytes: Annotated[
+        Count | None, about("The most that a call holds above what was held."), Added()
+    ]
 
 
 class MeasurementRecord(CostsRecord):
@@ -236,7 +256,7 @@ class MeasurementRecord(CostsRecord):
     gpu_temp_celsius: TemperatureRecord
     calls: CallsRecord
     checked: Annotated[bool, about("Whether a check ran and passed.")]
-    calibrated: NotRequired[Annotated[bool | None, about("As in its GPU's calibration; null for host code.")]]
+    calibrated: Annotated[bool | None, about("As in its GPU's calibration; null for host code."), Added()]
     method: MethodRecord
     correction: CorrectionRecord | None
     telemetry: Annotated[TelemetryRecord | None, about("Null for host code.")]
@@ -299,7 +319,6 @@ class RunRecord(TypedDict):
     failures: list[FailureRecord]
     skipped: list[SkipRecord]
     summary: SummaryRecord
-    text_sha256: NotRequired[Annotated[str, about("Of the bytes before this key, as the file was written.")]]
 
 
 Entry = ResultRecord | FailureRecord | SkipRecord

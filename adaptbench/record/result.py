@@ -67,27 +67,27 @@ class ResultView:
     @property
     def host_seconds(self) -> float | None:
         """The host's time to launch one call."""
-        return _number(self._entry.get("host_secs"))
+        return _number(self._entry["host_secs"])
 
     @property
     def loop_seconds(self) -> float | None:
         """One call's share of a plain loop, with no gate or sweep: what a program sees."""
-        return _number(self._entry.get("loop_secs"))
+        return _number(self._entry["loop_secs"])
 
     @property
     def writeback_seconds(self) -> float | None:
         """What a later kernel pays for the writes that a call leaves in the L2."""
-        return _number(self._entry.get("writeback_secs"))
+        return _number(self._entry["writeback_secs"])
 
     @property
     def first_call_seconds(self) -> float | None:
         """The first call, compilation included."""
-        return _number(self._entry.get("first_call_secs"))
+        return _number(self._entry["first_call_secs"])
 
     @property
     def peak_memory_bytes(self) -> int | None:
         """The most that a call holds above what was held before it."""
-        return self._entry.get("peak_memory_bytes")
+        return self._entry["peak_memory_bytes"]
 
     @property
     def warnings(self) -> list[ResultWarning]:

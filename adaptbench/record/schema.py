@@ -7,14 +7,17 @@ from typing import Any
 
 import msgspec
 
-from adaptbench.record.fields import LARGEST_NUMBER
-from adaptbench.record.model import RunRecord
+from adaptbench.record import context_model, model
+from adaptbench.record.fields import LARGEST_NUMBER, added_keys
 
 PATH = Path(__file__).parents[1] / "record" / "schema.json"
 
 
 def schema_text() -> str:
-    definitions = msgspec.json.schema(RunRecord)["$defs"]
+    definitions = msgspec.json.schema(model.RunRecord)["$defs"]
+    for name, definition in definitions.items():
+        added = added_keys(getattr(model, name, None) or getattr(context_model, name))
+        definition["required"] = [key for key in definition["required"] if key not in added]
     schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "adaptbench results, format version 1",

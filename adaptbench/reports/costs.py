@@ -48,7 +48,7 @@ def cost_columns(
 
 
 def cost_text(result: ResultView, cost: Cost) -> str:
-    value = result.record.get(cost)
+    value = result.record[cost]
     return format_cost(cost, value) if isinstance(value, int | float) else ""
 
 

@@ -17,9 +17,7 @@ _COMMANDS = {
     "show": "show base.json",
     "compare": "compare base.json new.json --threshold-percent 1000",
     "merge": "merge 1.json 2.json -o merged.json",
-    "show, no seal": "show saved.json",
 }
-_WITH_TARGETS = ("show", "compare", "merge")
 
 
 def write_files(folder: Path, count: int, checkout: Path) -> None:
@@ -37,8 +35,6 @@ def write_files(folder: Path, count: int, checkout: Path) -> None:
             run.context["general"]["specialization_count"] = len(document)
             with open(folder / name, "wb") as file:
                 file.writelines(document.encode(run.context, complete=True, host_secs=1.0))
-    # As an earlier release or another program leaves it, with every value to be checked.
-    (folder / "saved.json").write_bytes((folder / "base.json").read_bytes() + b"\n")
 
 
 def measure(args: argparse.Namespace) -> tuple[dict[str, Any], list[output.Target]]:
@@ -58,7 +54,7 @@ def measure(args: argparse.Namespace) -> tuple[dict[str, Any], list[output.Targe
             least = {side: Cost(*map(min, zip(*costs, strict=True))) for side, costs in tries.items()}
             figures[command] = {side: cost._asdict() for side, cost in least.items()}
             rows += [[f"{command}, {side}", *cost.cells()] for side, cost in least.items()]
-            for at, what in enumerate(HEADINGS if command in _WITH_TARGETS else ()):
+            for at, what in enumerate(HEADINGS):
                 share = least["now"][at] / least["before"][at] if args.before else None
                 targets.append(output.at_most(f"{command}: {what}", share, MOST_SHARE, "{:.0%}", "of before"))
     output.print_table(rows)

@@ -2,12 +2,13 @@
 
 import json
 import random
+import re
 
 import pytest
 
 import adaptbench as ab
 from adaptbench.record import schema
-from tests.record.io.test_wrong_types import FILES, WRONG, places, spoiled
+from tests.record.io.test_wrong_types import WRONG, places, spoiled
 from tests.support import foreign, records
 from tests.support.running import ROOT
 
@@ -25,7 +26,7 @@ def test_it_accepts_and_refuses_what_the_first_schema_of_format_1_did():
         jsonschema.Draft202012Validator(json.loads(path.read_text()))
         for path in (ROOT / "tests" / "released" / "data" / "schema.json", schema.PATH)
     )
-    file = FILES["adaptbench"]
+    file = json.loads((records.DATA / "format_1.json").read_text())
     cases = [(path, wrong) for path in places(file) for wrong in WRONG]
     verdicts = set()
     for path, wrong in random.Random(0).sample(cases, 120):
@@ -48,15 +49,15 @@ def test_a_later_releases_keys_survive_loading(tmp_path):
 @pytest.mark.parametrize(
     ("entry", "context", "cause"),
     [
-        ({"loop_secs": "1"}, {}, r'specializations\[0\].loop_secs must be a number or null, not "1"'),
-        ({"peak_memory_bytes": 0.5}, {}, "peak_memory_bytes must be a whole number or null, not 0.5"),
-        ({"host_secs": -1}, {}, "host_secs must be at least 0, not -1"),
-        ({"method": {"regime": 1}}, {}, 'regime must be one of "burst", "sustained", "free" or null'),
-        ({"repeats": {"processes": 2}}, {}, r"\[0\].repeats.medians_secs is missing"),
-        ({}, {"environment": {"packages": {"torch": 2}}}, "environment.packages.torch must be a string"),
-        ({}, {"settings": {"min_secs": 1e300}}, "context.settings.min_secs is out of range"),
+        ({"loop_secs": "1"}, {}, "at specializations[0].loop_secs, expected `float | null`, got `str`"),
+        ({"peak_memory_bytes": 0.5}, {}, "peak_memory_bytes, expected `int | null`, got `float`"),
+        ({"host_secs": -1}, {}, "host_secs, expected `float` >= 0"),
+        ({"method": {"regime": 1}}, {}, "method.regime, expected `str | null`, got `int`"),
+        ({"repeats": {"processes": 2}}, {}, "[0].repeats, object missing required field `medians_secs`"),
+        ({}, {"environment": {"packages": {"torch": 2}}}, "environment.packages[...], expected `str`"),
+        ({}, {"settings": {"min_secs": 1e300}}, "context.settings.min_secs, expected `float` <= 1e+60"),
     ],
 )
 def test_a_wrong_value_is_named_by_its_place(tmp_path, entry, context, cause):
-    with pytest.raises(ab.UsageError, match=cause):
+    with pytest.raises(ab.UsageError, match=re.escape(cause)):
         ab.load(records.write(tmp_path / "r.json", records.specialization(**entry), context=context))

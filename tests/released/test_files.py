@@ -39,18 +39,23 @@ def holds(now, was):
 
 def assert_in_both_formats(document):
     for schema in (DATA / "schema.json", PACKAGE / "record/schema.json"):
-        jsonschema.validate(document, read(schema))
+        jsonschema.Draft202012Validator(read(schema)).validate(document)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_file_opens_whole(name, tmp_path):
     file = unpack(name, tmp_path)
     document, entries = read(file), written(file)
-    assert load(DATA / f"{name}.json.gz").record == document
+    assert holds(load(DATA / f"{name}.json.gz").record, document)
     assert_in_both_formats(document)
 
     run = load(file)
-    assert [result.record for result in run] == entries != []
+    assert entries and holds([result.record for result in run], entries)
+    for result in run:
+        assert {"host_secs", "calibrated"} <= result.record.keys() and "gap_secs" in result.record["calls"]
+        if repeats := result.record["repeats"]:
+            assert sum(map(len, repeats["round_medians_secs"])) == repeats["rounds"] >= repeats["processes"]
+    assert "adaptive_settings" in run.context and all("calibration" in gpu for gpu in run.context["gpus"])
     assert (run.source, run.complete) == ("adaptbench", document["summary"]["complete"])
     assert (run.failures, run.skipped) == (document["failures"], document["skipped"])
     for result, row, entry in zip(run, run.rows(), entries, strict=True):
@@ -93,6 +98,21 @@ def test_every_command_takes_a_file(name, tmp_path):
 @pytest.mark.parametrize("format", ["bencher", "gbench", "github", "markdown", "openmetrics"])
 def test_every_export_format(format, tmp_path):
     assert "total" in adaptbench(tmp_path, "export", DATA / "host.json.gz", "--format", format)
+
+
+def test_an_edit_is_seen_though_loading_adds_keys(tmp_path):
+    document = read(unpack("repeat", tmp_path))
+    document["specializations"][0]["loop_secs"] = None
+    (tmp_path / "edited.json").write_text(json.dumps(document))
+    with pytest.warns(UserWarning, match="was edited"):
+        assert ab.load(tmp_path / "edited.json").edited
+
+
+def test_a_search_keeps_its_picks():
+    searches = ab.Tuning.from_run(load(DATA / "65dc3a2_tune.json.gz"))
+    assert [(found.shape, list(found.best)) for found in searches] == [
+        ({"n": n}, ["impl"]) for n in (10, 1000)
+    ]
 
 
 def test_shards_merge_as_they_did(tmp_path):

@@ -9,9 +9,12 @@ from statistics import NormalDist
 import adaptbench
 from adaptbench.analysis.pooling import pool
 from adaptbench.api.results import Run
+from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.checksum import checksum
 from adaptbench.record.io.document import assemble
 from adaptbench.record.io.encode import dumps
+from adaptbench.record.io.upgrade import upgrade
+from adaptbench.record.model import ResultRecord
 from adaptbench.settings import Settings
 
 DATA = Path(__file__).parent.parent / "data"
@@ -140,6 +143,7 @@ def specialization(
             "other_processes": 0,
         }
     entry = patched(entry, changes)
+    upgrade(entry, ResultRecord)
     moved = (entry["bytes_read"] or 0) + (entry["bytes_written"] or 0)
     for rate, amount in (("bytes", moved), ("items", entry["items"]), ("flops", entry["flops"])):
         if amount and seconds and f"{rate}_per_second" not in changes:
@@ -218,7 +222,9 @@ def document(*specializations, failures=(), skipped=(), complete=True, context=N
         },
     }
     listed = [(kind, entry) for kind, entries in kinds.items() for entry in entries]
-    return assemble(patched(defaults, context or {}), listed, complete=complete, host_secs=1.0)
+    context = patched(defaults, context or {})
+    upgrade(context, ContextRecord)
+    return assemble(context, listed, complete=complete, host_secs=1.0)
 
 
 def sealed(record):

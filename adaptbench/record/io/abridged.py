@@ -6,11 +6,9 @@ from msgspec import Raw
 
 from adaptbench.record.io.encode import dumps
 
-BULK = ("raw_samples_secs", "timeline", "batches")
-
 
 class Abridged(dict[str, Any]):
-    """It is signed and written as the whole result was, so it must not be changed."""
+    """It is signed and written as the whole result was, before any upgrade, so it must not be changed."""
 
     __slots__ = ("digest", "text")
 

@@ -3,25 +3,21 @@
 import codecs
 import gzip
 import io
+import json
 import os
 import stat
 import sys
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO
+
+from adaptbench.errors import not_unicode
 
 MAX_BYTES = 1 << 30
 
 _CHUNK_BYTES = 1 << 20
 _GZIP = b"\x1f\x8b"
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 _OTHER_FILES = {
     b"PK\x03\x04": "a zip archive. Unpack it first",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
@@ -36,6 +32,10 @@ _OTHER_FILES = {
 
 class Unreadable(Exception):
     """Why a file cannot be read, as the end of the sentence 'Cannot read PATH: ...'."""
+
+
+class NotUnicode(Unreadable):
+    """It starts as JSON does, and may be sound but for its encoding."""
 
 
 def read_utf8(path: str) -> bytes:
@@ -64,30 +64,33 @@ def _read(stream: IO[bytes]) -> bytes:
     chunks = _chunks(stream)
     head = next(chunks, b"")
     if head.startswith(_GZIP):
-        packed = _joined(head, chunks)
+        packed = _joined(chain([head], chunks))
         # A first pass keeps nothing, so that a small file cannot fill the memory before it is refused.
         for _ in _chunks(gzip.GzipFile(fileobj=io.BytesIO(packed))):
             pass
         chunks = _chunks(gzip.GzipFile(fileobj=io.BytesIO(packed)))
         head = next(chunks, b"")
-    mark, encoding = _encoding(head)
-    _check_start(head, head[len(mark) :].decode(encoding, "replace"))
-    data = _joined(head[len(mark) :], chunks)
-    if encoding != "utf-8":
-        # A character cut in half at the end is left off, and the parser then names the truncation.
-        try:
-            data = codecs.getincrementaldecoder(encoding)().decode(data).encode()
-        except UnicodeError as error:
-            raise Unreadable(f"it is not valid {encoding.upper()} ({error})") from None
-    while data.startswith(codecs.BOM_UTF8):  # Converting a file that has a mark can add a second.
-        data = data[len(codecs.BOM_UTF8) :]
-    return data
+    encoding = json.detect_encoding(head)
+    _check_start(head, head.decode(encoding, "replace"))
+    return _joined(_as_utf8(chain([head], chunks), encoding))
 
 
-def _joined(head: bytes, chunks: Iterator[bytes]) -> bytes:
+def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    """A chunk at a time, since one wide character makes a string take four bytes for each.
+
+    A character cut in half at the end is left off, and the parser then names the truncation.
+    """
+    decode = codecs.getincrementaldecoder(encoding)().decode
+    try:
+        yield decode(next(chunks)).lstrip("\ufeff").encode()  # Converting a file can add a second mark.
+        yield from (decode(chunk).encode() for chunk in chunks)
+    except UnicodeDecodeError as error:
+        raise NotUnicode(f"it is {not_unicode(error)}") from None
+
+
+def _joined(chunks: Iterator[bytes]) -> bytes:
     """It grows in place, where a join would hold everything twice."""
     whole = io.BytesIO()
-    whole.write(head)
     whole.writelines(chunks)
     return whole.getvalue()
 
@@ -99,16 +102,6 @@ def _chunks(stream: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
         if total > MAX_BYTES:
             raise _too_large()
         yield chunk
-
-
-def _encoding(head: bytes) -> tuple[bytes, str]:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return mark, encoding
-    # JSON starts with ASCII, so the zeros among its first bytes give the width and the byte order.
-    zeros = "".join("0" if byte == 0 else "x" for byte in head[:4])
-    wide = {"x000": "utf-32-le", "000x": "utf-32-be", "x0x0": "utf-16-le", "0x0x": "utf-16-be"}
-    return b"", wide.get(zeros, "utf-8")
 
 
 def _check_start(head: bytes, text: str) -> None:

@@ -11,7 +11,6 @@ from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.io.abridged import Abridged, text_of
 from adaptbench.record.io.checksum import combine, digest
 from adaptbench.record.io.encode import dumps, indented
-from adaptbench.record.io.seal import sealed
 from adaptbench.record.model import KINDS, Entry, Kind, RunRecord, SummaryRecord
 
 _Totals = tuple[bool, float | None]  # what the summary takes from a result: a noise timeout, and GPU time
@@ -60,8 +59,7 @@ class Document:
         summary = self._summary(complete, host_secs)
         digests = {kind: [kept.digest for kept in entries] for kind, entries in ordered.items()}
         texts = {kind: (zlib.decompress(kept.compressed) for kept in ordered[kind]) for kind in KINDS}
-        pieces = _pieces(_with_checksum(context, summary, digests), texts, summary, self._indent)
-        return sealed(pieces, self._indent)
+        return _pieces(_with_checksum(context, summary, digests), texts, summary, self._indent)
 
     def outline(self, context: ContextRecord, *, complete: bool, host_secs: float) -> RunRecord:
         """Enough for a table: unsigned, and without the raw samples and timelines."""
@@ -101,7 +99,7 @@ def assemble(
 def encode(record: RunRecord, indent: int) -> Iterator[bytes]:
     """A run's file, a piece at a time."""
     texts = {kind: (_nested(text_of(entry), indent, 2) for entry in record[kind]) for kind in KINDS}
-    return sealed(_pieces(record["context"], texts, record["summary"], indent), indent)
+    return _pieces(record["context"], texts, record["summary"], indent)
 
 
 def _totals(result: Any) -> _Totals:
@@ -137,7 +135,7 @@ def _pieces(
             comma = b","
         yield (outer if comma else b"") + b"]"
     yield b"," + outer + b'"summary"' + colon + _nested(dumps(summary), indent, 1)
-    yield b"," + outer
+    yield _newline(indent, 0) + b"}\n"
 
 
 def _nested(text: bytes, indent: int, depth: int) -> bytes:

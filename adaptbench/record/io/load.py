@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from adaptbench.errors import UsageError
-from adaptbench.record.io.decode import Unreadable, read_utf8
-from adaptbench.record.io.parse import compacted, is_utf8, parse, parse_leniently
+from adaptbench.record.io.decode import NotUnicode, Unreadable, read_utf8
+from adaptbench.record.io.parse import compacted, parse, parse_leniently
 from adaptbench.record.io.readers import gbench, native, nvbench, primbench
-from adaptbench.record.io.seal import is_sealed
 from adaptbench.record.model import RunRecord
 from adaptbench.record.run import RunView
-from adaptbench.record.warning import ResultWarning
 
 # Of each of our results: all of it; all but its samples, in far less memory; or that and its JSON, with which
 # `document.encode` writes it whole.
@@ -23,11 +21,11 @@ _FOREIGN = (primbench, nvbench, gbench)
 def holds_results(file: Path) -> bool:
     """Whether it is some tool's results file, sound or not. What `export` wrote can be made again."""
     try:
-        value = _read_json(str(file), "figures")[0]
+        value = _read_json(str(file), "figures")
+    except (NotUnicode, MemoryError):
+        return True
     except Unreadable as cause:
         return str(cause).startswith("it is too large")
-    except MemoryError:
-        return True
     if gbench.recognizes(value) and gbench.is_export(value):
         return False
     return any(reader.recognizes(value) for reader in (native, *_FOREIGN))
@@ -51,32 +49,16 @@ def read_run(path: str, keep: Keep) -> RunView:
 
 
 def _load(path: str, label: str, keep: Keep) -> RunView:
-    value, guessed, sealed = _read_json(path, keep)
-    guess = ResultWarning(
-        "encoding", f"{label} is not UTF-8. It was read as Windows-1252, so check the names."
-    )
-    if not native.recognizes(value):
-        return RunView(_foreign(value), [guess] if guessed else [])
-    native.check(value)
-    found = native.integrity_warnings(value, label, sealed=sealed)
-    if guessed and found:  # Where the checksum holds, the guess was right.
-        found.append(guess)
-    return RunView(value, found)
+    value = _read_json(path, keep)
+    return native.read(value, label) if native.recognizes(value) else RunView(_foreign(value))
 
 
-def _read_json(path: str, keep: Keep) -> tuple[Any, bool, bool]:
-    """The file's value, whether its encoding had to be guessed, and whether its seal holds."""
+def _read_json(path: str, keep: Keep) -> Any:
     data = read_utf8(path)
-    sealed = is_sealed(data)
-    if sealed and keep == "figures" and (value := native.read_sealed(data)):
-        return value, False, True
-    if guessed := not is_utf8(data):
-        data = data.decode("cp1252", "replace").encode()
     if (compact := compacted(data)) is None:
-        return parse_leniently(data), guessed, sealed
+        return parse_leniently(data)
     del data
-    read_result = None if keep == "all" else partial(native.abridge, keep_text=keep == "text")
-    return parse(compact, read_result), guessed, sealed
+    return parse(compact, None if keep == "all" else partial(native.abridge, keep_text=keep == "text"))
 
 
 def _foreign(value: Any) -> RunRecord:

@@ -3,7 +3,6 @@
 orjson does not read here: it first builds a tree of its own, and crashes where memory runs out.
 """
 
-import codecs
 import json
 import math
 import re
@@ -55,17 +54,6 @@ def parse(data: bytes, read_result: Callable[[msgspec.Raw], Any] | None = None) 
     return parse_leniently(data)
 
 
-def is_utf8(data: bytes) -> bool:
-    """A piece at a time, since one wide character makes a string take four bytes for each."""
-    decode = codecs.getincrementaldecoder("utf-8")().decode
-    try:
-        for at in () if data.isascii() else range(0, len(data), _PIECE):
-            decode(data[at : at + _PIECE])
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
 def _check_structure(data: bytes) -> bool:
     """Hold the text to the limits before anything is built. Return whether every bracket is closed."""
     if b"\\" in data:
@@ -88,7 +76,7 @@ def _check_structure(data: bytes) -> bool:
 def parse_leniently(data: bytes) -> Any:
     """Also take NaN, which becomes null, lone surrogates, and the end-of-file marks of DOS tools."""
     closed = _check_structure(data)
-    text = _NOT_A_NUMBER.sub(lambda match: match[1] or "null", data.decode(errors="replace"))
+    text = _NOT_A_NUMBER.sub(lambda match: match[1] or "null", data.decode())
     text = text.rstrip("\x1a\0 \t\r\n")
     try:
         return writable(json.loads(text, parse_float=_finite))

@@ -32,7 +32,7 @@ def _rows(result: ResultView, place: int, samples: list[float]) -> Iterator[dict
     statistic = "sample" if len(samples) > 1 else None
     samples = samples if statistic else [result.seconds]
     calls = result.record["calls"]["kernel_calls"] or 1
-    counters = {str(cost): value for cost in COSTS if (value := result.record.get(cost)) is not None}
+    counters = {str(cost): value for cost in COSTS if (value := result.record[cost]) is not None}
     counters |= optional_figures(result)
     own = recorded_numbers(result)
     for number, secs in enumerate(samples):
@@ -67,7 +67,7 @@ def _samples(result: ResultView, edited: bool) -> list[float]:
     times, repeats = entry["time_secs"], entry["repeats"]
     for samples in (
         repeats["medians_secs"] if repeats else [],
-        [secs for process in repeats.get("round_medians_secs", ()) for secs in process] if repeats else [],
+        [secs for process in repeats["round_medians_secs"] for secs in process] if repeats else [],
         entry["timeline"]["time_secs"],
         [] if entry["correction"] else entry["raw_samples_secs"],
     ):

@@ -84,10 +84,8 @@ def _contents(run: RunView, points: int, searches: Sequence[Search]) -> dict[str
             _result(result, run, points) | {"standing": standings.get(result.name)} for result in run
         ],
         "searches": rankings,
-        "failures": [
-            {key: entry.get(key) for key in ("name", "error", "traceback")} for entry in run.failures
-        ],
-        "skipped": [{key: entry.get(key) for key in ("name", "reason")} for entry in run.skipped],
+        "failures": [{key: entry[key] for key in ("name", "error", "traceback")} for entry in run.failures],
+        "skipped": [{key: entry[key] for key in ("name", "reason")} for entry in run.skipped],
         "conditions": describe.conditions(run),
         "sweeps": sweeps(run, best_of_each(searches) if searches else None),
         "rooflines": rooflines(run),

@@ -87,11 +87,11 @@ def _launch_figures(kernel: "KernelRecord") -> str:
         return "×".join(map(str, sizes)).removesuffix("×1").removesuffix("×1")
 
     parts = (
-        (grid := kernel.get("grid")) and f"grid {dimensions(grid)}",
-        (block := kernel.get("block")) and f"block {dimensions(block)}",
-        (registers := kernel.get("registers_per_thread")) and f"{registers} registers",
-        (shared := kernel.get("shared_bytes")) and f"{format_bytes(shared)} shared",
-        (local := kernel.get("local_bytes")) and f"{format_bytes(local)} local",
-        (occupancy := kernel.get("occupancy_percent")) and f"occupancy {format_percent(occupancy)}",
+        (grid := kernel["grid"]) and f"grid {dimensions(grid)}",
+        (block := kernel["block"]) and f"block {dimensions(block)}",
+        (registers := kernel["registers_per_thread"]) and f"{registers} registers",
+        (shared := kernel["shared_bytes"]) and f"{format_bytes(shared)} shared",
+        (local := kernel["local_bytes"]) and f"{format_bytes(local)} local",
+        (occupancy := kernel["occupancy_percent"]) and f"occupancy {format_percent(occupancy)}",
     )
     return ", ".join(str(part) for part in parts if part)

@@ -10,21 +10,20 @@ import adaptbench as ab
 from adaptbench.analysis.speedups import run_rows
 from adaptbench.experiment.saved import open_run
 from adaptbench.record.io.document import encode
-from adaptbench.record.io.readers import native
 from tests.support import records
 from tests.support.results import codes
 
 LIMITED = """
 import resource, sys
 import adaptbench as ab
-from adaptbench.experiment.saved import open_run
 
+ab.load(sys.argv[2])  # What it imports is not under the limit.
 for spare_megabytes in range(1, 200):
     with open("/proc/self/statm") as sizes:
         held = int(sizes.read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (held + (spare_megabytes << 20), -1))
     try:
-        print(len(load(sys.argv[1])))
+        print(len(ab.load(sys.argv[1])))
         break
     except ab.UsageError as error:
         print(error)
@@ -45,34 +44,7 @@ def test_an_abridged_run_has_no_samples_but_is_written_whole(file, indent):
     assert run_rows(abridged) == whole.rows() and abridged.warnings == []
     assert not any(result.record["raw_samples_secs"] or "batches" in result.record for result in abridged)
     written = json.loads(b"".join(encode(abridged.record, indent)))
-    assert written.pop("text_sha256") and written == whole.record
-
-
-@pytest.mark.parametrize("indent", [0, 3])
-def test_a_seal_spares_the_checksum_until_any_byte_changes(file, indent, monkeypatch):
-    whole = ab.load(file)
-    text = b"".join(encode(whole.record, indent))
-    file.write_bytes(text)
-    with monkeypatch.context() as patch:
-        patch.setattr(native, "checksum", None)
-        for run in (ab.load(file), open_run(str(file), "figures")):
-            assert (run_rows(run), run.failures, run.warnings) == (whole.rows(), whole.failures, [])
-        assert not run[0].record["raw_samples_secs"]
-    for changed, warned in (
-        (text + b"\n", []),
-        (text.replace(b"sha256:", b"sha256:0"), ["edited"]),
-        (text.replace(b"it broke", b"it works"), ["edited"]),
-    ):
-        file.write_bytes(changed)
-        assert codes(open_run(str(file), "figures")) == warned
-
-
-def test_a_seal_does_not_excuse_a_wrong_type(file):
-    record = ab.load(file).record
-    record["specializations"][0]["time_secs"]["median"] = "1"
-    file.write_bytes(b"".join(encode(record, 0)))
-    with pytest.raises(ab.UsageError, match="median must be a number"):
-        open_run(str(file), "figures")
+    assert written == whole.record
 
 
 def test_the_samples_are_checked_before_they_are_dropped(file):
@@ -82,13 +54,13 @@ def test_the_samples_are_checked_before_they_are_dropped(file):
     assert codes(open_run(str(file), "figures")) == ["edited"]
     document["specializations"][1]["raw_samples_secs"][3] = -1.0
     file.write_text(json.dumps(document))
-    with pytest.raises(ab.UsageError, match=r"specializations\[1\].raw_samples_secs\[3\] must be at least"):
+    with pytest.raises(ab.UsageError, match=r"\[1\].raw_samples_secs\[3\], expected `float` >= 0"):
         open_run(str(file), "figures")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It limits the address space.")
 def test_wherever_memory_runs_out_it_says_so(tmp_path):
     records.write(tmp_path / "r.json", *(records.specialization(f"k{n}") for n in range(1000)))
-    command = [sys.executable, "-c", LIMITED, tmp_path / "r.json"]
+    command = [sys.executable, "-c", LIMITED, tmp_path / "r.json", records.DATA / "format_1.json"]
     *refusals, last = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     assert last == "1000" and refusals and all("memory ran out" in line for line in refusals)

@@ -11,6 +11,7 @@ import adaptbench as ab
 from adaptbench.analysis.comparison import compare_runs
 from adaptbench.record.io import decode, parse
 from adaptbench.record.io.encode import dumps
+from adaptbench.record.io.load import holds_results
 from tests.support import foreign, records
 from tests.support.results import codes
 
@@ -31,7 +32,6 @@ SAVED = {
     "two boms": codecs.BOM_UTF8 * 2 + TEXT.encode(),
     "crlf": TEXT.replace("\n", "\r\n").encode(),
     "padded": b"\n \n" + TEXT.encode() + b"\n\x1a",
-    "windows-1252": TEXT.encode("cp1252"),
     "sorted and escaped": json.dumps(DOCUMENT, sort_keys=True, indent="\t").encode(),
     "jq": json.dumps(whole_floats_as_integers(TEXT)).encode(),
     "all floats": json.dumps(json.loads(TEXT, parse_int=float)).encode(),
@@ -61,6 +61,8 @@ REFUSED = {
     "truncated: the gzip": gzip.compress(TEXT.encode())[:-20],
     "gzip data is damaged": gzip.compress(TEXT.encode())[:-8] + b"\0" * 8,
     "truncated: the JSON": TEXT.encode("utf-16")[:1001],
+    "not Unicode text: the byte 0xF6 after 'name\": \"copy, p: 1.0, type: gr' is": TEXT.encode("cp1252"),
+    "not valid UTF-16-LE. Save it as UTF-8": '{"a": "\ud800"}'.encode("utf-16", "surrogatepass"),
     "zip archive": b"PK\x03\x04\0\0",
     "Git LFS": b"version https://git-lfs.github.com/spec/v1\n",
     "but CSV": b"index,name,bytes_per_second\n",
@@ -74,20 +76,22 @@ REFUSED = {
     "depth of 64": b"[" * 100_000,
     "nested too deeply": edited(lambda d: d["context"].update(x=json.loads("[" * 70 + "]" * 70))),
     "format version 2, which is newer": b'{"context": {"adaptbench": {"format_version": 2}}}',
-    "summary is missing": edited(lambda d: d.pop("summary")),
-    'specializations[0].time_secs.median must be a number, not "1"': edited(
+    "missing required field `summary`": edited(lambda d: d.pop("summary")),
+    "at specializations[0].time_secs.median, expected `float`, got `str`": edited(
         lambda d: first(d)["time_secs"].update(median="1")
     ),
-    "median must be at least 0": edited(lambda d: first(d)["time_secs"].update(median=-1)),
-    "median is out of range": edited(lambda d: first(d)["time_secs"].update(median=1e308)),
-    "ci95 must have 2 elements": edited(lambda d: first(d)["time_secs"].update(ci95=[1])),
-    "raw_samples_secs[10] must be a number, not true": edited(
+    "median, expected `float` >= 0": edited(lambda d: first(d)["time_secs"].update(median=-1)),
+    "median, expected `float` <= 1e+60": edited(lambda d: first(d)["time_secs"].update(median=1e308)),
+    "ci95, expected `array` of length >= 2": edited(lambda d: first(d)["time_secs"].update(ci95=[1])),
+    "raw_samples_secs[10], expected `float`, got `bool`": edited(
         lambda d: first(d)["raw_samples_secs"].append(True)
     ),
-    'device must be one of "gpu", "cpu"': edited(lambda d: first(d).update(device="tpu")),
-    "meta.n must be a string": edited(lambda d: first(d)["meta"].update(n=[1])),
+    "device, invalid enum value 'tpu'": edited(lambda d: first(d).update(device="tpu")),
+    "meta.n, expected `": edited(lambda d: first(d)["meta"].update(n=[1])),
     "timeline differ in length": edited(lambda d: first(d)["timeline"]["at_secs"].pop()),
-    "settings.shard must be a string or null": edited(lambda d: d["context"]["settings"].update(shard=1)),
+    "settings.shard, expected `str | null`, got `int`": edited(
+        lambda d: d["context"]["settings"].update(shard=1)
+    ),
     "'host' is in it 2 times": edited(lambda d: first(d).update(name="host")),
 }
 
@@ -173,10 +177,12 @@ def test_the_number_of_values_is_limited(load, monkeypatch, limit, item):
         load(b"[" + item * 1001 + b"0]")
 
 
-def test_a_guessed_encoding_is_said_where_no_checksum_confirms_it(load):
-    with pytest.warns(UserWarning, match="Windows-1252"):
-        run = load(json.dumps(foreign.primbench(), ensure_ascii=False).encode("cp1252"))
-    assert run[1].name == "copy, type: größer"
+def test_a_name_in_a_code_page_is_refused_but_its_file_is_kept_from_overwriting(load, tmp_path):
+    text = json.dumps(foreign.primbench(), ensure_ascii=False).replace("größer", "размер")
+    assert load(text.encode())[1].name == "copy, type: размер"
+    with pytest.raises(ab.UsageError, match="it is not Unicode text: the byte 0xF0"):
+        load(text.encode("cp1251"))
+    assert holds_results(tmp_path / "run.json")
 
 
 def test_the_first_release_s_file_still_opens():

@@ -6,8 +6,8 @@ from typing import Any, cast, get_origin, is_typeddict
 
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.entry import entry
+from adaptbench.record.fields import alternatives
 from adaptbench.record.io.decode import Unreadable
-from adaptbench.record.io.validation import alternatives
 from adaptbench.record.model import Identity, MeasurementRecord, RunRecord
 from adaptbench.record.naming import specialization_name, unique
 

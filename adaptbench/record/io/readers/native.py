@@ -1,7 +1,7 @@
 """Our own files: their version, their shape and their checksum."""
 
 from collections import Counter
-from types import GenericAlias
+from contextlib import suppress
 from typing import Annotated, Any, TypedDict, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -9,12 +9,13 @@ from msgspec import Meta, Raw
 
 from adaptbench.record.context import FORMAT_VERSION
 from adaptbench.record.fields import Number, Scalar
-from adaptbench.record.io.abridged import BULK, Abridged
+from adaptbench.record.io.abridged import Abridged
 from adaptbench.record.io.checksum import checksum, digest
 from adaptbench.record.io.decode import Unreadable
-from adaptbench.record.io.readers.foreign import blank
+from adaptbench.record.io.upgrade import upgrade
 from adaptbench.record.io.validation import conform
-from adaptbench.record.model import KINDS, ResultRecord, RunRecord, TimelineRecord
+from adaptbench.record.model import KINDS, ResultRecord, RunRecord
+from adaptbench.record.run import RunView
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import DECLARATIONS, Settings
 
@@ -38,14 +39,6 @@ _SETTINGS = {
 }
 
 
-# msgspec passes over the keys that a type lacks, and builds nothing for them.
-_typed_dict: Any = TypedDict
-_Brief = _typed_dict("_Brief", {k: Any for k in ResultRecord.__annotations__ if k not in BULK}, total=False)
-_PARTS = dict.fromkeys(RunRecord.__annotations__, Any) | {"specializations": GenericAlias(list, _Brief)}
-_BriefRun = _typed_dict("_BriefRun", _PARTS, total=False)
-_NO_SAMPLES = {"raw_samples_secs": [], "timeline": blank(TimelineRecord, {"window": 0})}
-
-
 def recognizes(value: Any) -> bool:
     return (
         isinstance(value, dict)
@@ -54,20 +47,32 @@ def recognizes(value: Any) -> bool:
     )
 
 
-def check(document: Any) -> None:
-    context = document["context"]
+def read(document: Any, label: str) -> RunView:
+    _check_version(document["context"])
+    _fill_bookkeeping(document)
+    intact = False
+    with suppress(KeyError, TypeError):  # A part is missing or malformed, which `_check` names.
+        intact = checksum(document) == document["context"]["adaptbench"]["checksum"]
+    _check(document)  # It upgrades the values, and the checksum is of those that were written.
+    return RunView(document, _edit_warnings(document, label, intact=intact))
+
+
+def _check_version(context: dict[str, Any]) -> None:
     version = conform(context["adaptbench"], _Versioned, "context.adaptbench")["format_version"]
     if version > FORMAT_VERSION:
         raise Unreadable(
             f"it has format version {version}, which is newer than this adaptbench reads "
             f"({FORMAT_VERSION}). Upgrade adaptbench"
         )
-    _fill_bookkeeping(document)
+
+
+def _check(document: Any) -> None:
     unchecked = document.get("specializations")
     if isinstance(unchecked, list):
         document["specializations"] = []
+    upgrade(document, RunRecord)
     conform(document, RunRecord)
-    check_settings(context["settings"], "context.settings")
+    check_settings(document["context"]["settings"], "context.settings")
     document["specializations"] = unchecked
     for position, entry in enumerate(document["specializations"]):
         if not isinstance(entry, Abridged):
@@ -82,30 +87,20 @@ def check(document: Any) -> None:
 
 
 def abridge(text: Raw, *, keep_text: bool) -> Any:
-    """One specialization of a file. One that is at fault, or another tool's, stays whole for `check`."""
+    """One specialization of a file. One that is at fault, or another tool's, stays whole for `read`."""
     entry = msgspec.json.decode(text)
+    if not isinstance(entry, dict) or "raw_samples_secs" not in entry:
+        return entry
+    as_written = digest(entry)
     try:
-        if isinstance(entry, dict) and "raw_samples_secs" in entry:
-            _check_result(entry, "")
-            return Abridged(entry, digest(entry), text if keep_text else None)
+        _check_result(entry, "")
     except Unreadable:
-        pass
-    return entry
-
-
-def read_sealed(data: bytes) -> Any:
-    """A finished run that is as we wrote it, abridged, in one pass. None for any other."""
-    try:
-        document = msgspec.json.decode(data, type=_BriefRun)
-        for entry in document["specializations"]:
-            _check_result(entry | _NO_SAMPLES, "")
-        document["specializations"] = list(map(Abridged, document["specializations"]))
-        return document if document["summary"]["complete"] is True else None
-    except (Unreadable, ValueError, KeyError, TypeError, RecursionError, msgspec.DecodeError):
-        return None
+        return msgspec.json.decode(text)  # without the keys that were added
+    return Abridged(entry, as_written, text if keep_text else None)
 
 
 def _check_result(entry: Any, path: str) -> None:
+    upgrade(entry, ResultRecord)
     conform(entry, ResultRecord, path)
     _check_axes(entry["meta"], f"{path}.meta")
     check_settings(entry["settings"], f"{path}.settings")
@@ -115,8 +110,9 @@ def _check_result(entry: Any, path: str) -> None:
 
 def _check_axes(meta: dict[str, Any], path: str) -> None:
     if type(meta.get("algo")) is not str or not _SCALARS.issuperset(map(type, meta.values())):
-        for hint in (_Named, dict[str, Scalar]):
-            conform(meta, hint, path)
+        conform(meta, _Named, path)
+        for axis, value in meta.items():
+            conform(value, Scalar, f"{path}.{axis[:60]}")
 
 
 def check_settings(settings: dict[str, Any], path: str) -> None:
@@ -139,9 +135,9 @@ def _fill_bookkeeping(document: dict[str, Any]) -> None:
             entry.setdefault("traceback", None)
 
 
-def integrity_warnings(document: RunRecord, label: str, *, sealed: bool) -> list[ResultWarning]:
+def _edit_warnings(document: RunRecord, label: str, *, intact: bool) -> list[ResultWarning]:
     ours = document["context"]["adaptbench"]
-    if not sealed and checksum(document) != ours["checksum"]:
+    if not intact:
         seen = f"{label} was edited after the run: its checksum does not match its values."
     elif any(part["edited"] for part in ours.get("merged_from", ())):
         seen = f"{label} was merged from a file that was edited after the run, as its checksum showed."

@@ -66,7 +66,7 @@ function resultFacts(r) {
         correction &&
           `${time(correction.subtracted_secs)} ± ${quantity(correction.uncertainty_secs, "s", 2, trimmed)}`,
       ],
-      ["Rounds' medians", repeats?.rounds > repeats?.processes && range(repeats.round_medians_secs?.flat())],
+      ["Rounds' medians", repeats?.rounds > repeats?.processes && range(repeats.round_medians_secs.flat())],
       ["Processes' medians", range(repeats?.medians_secs)],
     ]),
     factList("Other costs", [

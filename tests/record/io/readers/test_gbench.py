@@ -67,8 +67,8 @@ def test_aggregates_known_by_name_only_and_skips(load):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ({"real_time": 1, "time_unit": "min"}, "time_unit must be one of"),
-        ({"real_time": 1, "run_type": "Aggregate"}, "run_type must be one of"),
+        ({"real_time": 1, "time_unit": "min"}, "time_unit, invalid enum value 'min'"),
+        ({"real_time": 1, "run_type": "Aggregate"}, "run_type, invalid enum value 'Aggregate'"),
         ({}, "real_time is missing"),
     ],
 )
