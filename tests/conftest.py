@@ -19,6 +19,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason=str(error)))
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or each of the many garbage collections would look through all that the tests import.
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache of kernels and ceilings."""

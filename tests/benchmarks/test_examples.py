@@ -22,7 +22,7 @@ def run(path, folder, *flags):
 
 
 def test_the_host_example_runs(tmp_path):
-    results = run(EXAMPLES / "bench_host.py", tmp_path)
+    results = run(EXAMPLES / "bench_host.py", tmp_path, "--launches", "3", "--repeat", "1")
     assert [result["device"] for result in results] == ["cpu"] * 4
 
 

@@ -27,7 +27,7 @@ def test_run_with_a_stream_that_cannot_be_written(tmp_path, rest, code, message)
     reader, gone = os.pipe()
     os.close(reader)
     done = subprocess.run(
-        ["bash", "-c", f'"$0" -m adaptbench run . {rest}', sys.executable],
+        ["bash", "-c", f'"$0" -m adaptbench run . --repeat 1 {rest}', sys.executable],
         cwd=tmp_path,
         env=project.env | {"GONE": str(gone), "PYTHONUNBUFFERED": ""},
         pass_fds=[gone],

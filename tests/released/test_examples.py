@@ -52,7 +52,7 @@ def add_benchmarks(folder, device):
 
 def test_the_host_benchmarks(folder):
     add_benchmarks(folder, "host")
-    adaptbench(folder, "run", ".", "--alpha", "3", "--in-place")
+    adaptbench(folder, "run", ".", "--alpha", "3", "--in-place", "--repeat", "1")
     run = ab.load(folder / "results.json")
     counts = {"scale": 1, "sort": 1, "total": 4, "squares": 4, "host_tuning_2": 6}
     assert Counter(result.meta["algo"] for result in run) == counts

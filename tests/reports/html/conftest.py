@@ -10,35 +10,63 @@ BROWSERS = {
     "chromium": ("chromium", "chromium-browser", "google-chrome"),
     "firefox": ("firefox-esr", "firefox"),
 }
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]
+QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 # This channel drives an ordinary Firefox, where the default needs Playwright's own build.
-OPTIONS = {"chromium": {"args": QUIET}, "firefox": {"channel": "moz-firefox"}}
+OPTIONS = {"chromium": {"args": NO_GPU + QUIET}, "firefox": {"channel": "moz-firefox"}}
 
 
-# Playwright keeps an event loop running, so it is stopped before other modules' tests start.
-@pytest.fixture(scope="module", params=BROWSERS)
-def browser(request):
-    executable = next(filter(None, map(shutil.which, BROWSERS[request.param])), None)
-    if executable is None:
-        pytest.skip(f"no {request.param} on PATH")
-    api = pytest.importorskip("playwright.sync_api")
-    with api.sync_playwright() as playwright:
-        browser = playwright[request.param].launch(executable_path=executable, **OPTIONS[request.param])
-        yield browser
-        browser.close()
+class _Tabs:
+    """One tab of each browser serves all these tests: starting one and compiling Plotly take seconds."""
+
+    def __init__(self):
+        self._open, self._playwright, self._ending = {}, None, ExitStack()
+
+    def of(self, name):
+        if name not in self._open:
+            executable = next(filter(None, map(shutil.which, BROWSERS[name])), None)
+            if executable is None:
+                pytest.skip(f"no {name} on PATH")
+            api = pytest.importorskip("playwright.sync_api")
+            self._playwright = self._playwright or self._ending.enter_context(api.sync_playwright())
+            browser = self._playwright[name].launch(executable_path=executable, **OPTIONS[name])
+            self._ending.callback(browser.close)
+            self._open[name] = browser.new_page(offline=True)
+        return self._open[name]
+
+    def close(self):
+        self._open, self._playwright = {}, None
+        self._ending.close()
 
 
-@pytest.fixture(scope="module")
-def tab(browser):
-    """Tests share it, and the report's path: the browser then keeps Plotly compiled, which saves seconds."""
-    return browser.new_page(offline=True)
+_TABS = _Tabs()
+
+
+def pytest_generate_tests(metafunc):
+    """What our own scripts write is the same in any browser, and Firefox takes twice as long."""
+    if "tab" in metafunc.fixturenames:
+        names = BROWSERS if metafunc.definition.get_closest_marker("every_browser") else ["chromium"]
+        each = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
+        metafunc.parametrize("tab", each, indirect=True)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item, nextitem):
+    """Playwright keeps an event loop running, so it is stopped before other folders' tests start."""
+    if nextitem is None or nextitem.path.parent != item.path.parent:
+        _TABS.close()
 
 
 @pytest.fixture
-def open_report(browser, tab, tmp_path_factory):
+def tab(request):
+    return _TABS.of(request.param)
+
+
+@pytest.fixture
+def open_report(tab, tmp_path_factory):
     """Opens a report in place of the last. The test fails if the page logs an error or asks for anything."""
-    faults = []
-    file = tmp_path_factory.getbasetemp() / "report.html"
+    faults, browser = [], tab.context.browser
+    file = tmp_path_factory.getbasetemp() / "report.html"  # At one path, Plotly stays compiled.
     listeners = {
         "pageerror": lambda error: faults.append(error.stack),
         "console": lambda message: message.type == "error" and faults.append(message.text),

@@ -23,6 +23,7 @@ def step(page, by):
     )
 
 
+@pytest.mark.every_browser
 def test_a_link_a_reload_and_back_keep_the_case_run_filter_and_sort(open_report):
     runs = everything(), everything(factor=2)
     page = open_report(*runs)
@@ -51,6 +52,7 @@ def test_a_link_a_reload_and_back_keep_the_case_run_filter_and_sort(open_report)
     assert on_screen(followed, "#detail h3")
 
 
+@pytest.mark.every_browser
 def test_back_returns_to_where_a_result_was_opened_from(open_report):
     page = open_report(everything(), address="#speed-up")
     scrolled = page.evaluate("scrollY")
@@ -79,6 +81,7 @@ def test_an_address_that_names_nothing_is_told_so(open_report):
 
 
 @pytest.mark.parametrize("width", [1280, 390])
+@pytest.mark.every_browser
 def test_typing_leaves_the_page_where_it_is(open_report, width):
     page = open_report(everything(), everything(factor=2), width=width)
     for section in ("#detail", "#scaling", "#ceilings"):

@@ -4,6 +4,8 @@ import json
 import random
 from pathlib import Path
 
+import pytest
+
 from adaptbench import units
 from adaptbench.reports import html
 from tests.support.records import run, specialization
@@ -16,6 +18,7 @@ def test_a_time_is_rounded_once(open_report):
     assert rows(page, "#comparison")[0][3:5] == ["113.0 µs", "113.1 µs"]
 
 
+@pytest.mark.every_browser
 def test_the_page_s_formats_agree_with_the_terminal_s(tab):
     rng = random.Random(0)
 

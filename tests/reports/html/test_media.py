@@ -11,6 +11,7 @@ from tests.support.report import AGAINST_CEILING, ENERGY, box, drawn, everything
 LONG = "a_fused_attention_kernel_with_a_long_name"
 
 
+@pytest.mark.every_browser
 def test_names_and_tooltips_stay_on_a_narrow_screen(open_report):
     page = open_report(everything(LONG), everything(LONG, factor=2), width=390)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
@@ -24,6 +25,7 @@ def test_names_and_tooltips_stay_on_a_narrow_screen(open_report):
             assert on_screen(page, "#tooltip") and LONG in page.inner_text("#tooltip")
 
 
+@pytest.mark.every_browser
 def test_a_table_says_what_is_out_of_sight_and_a_row_brings_its_detail(open_report):
     page = open_report(run(*(specialization(f"b{n}", items=n) for n in range(100))), width=390)
     hint = page.locator("#results .scroll-hint")
@@ -49,9 +51,7 @@ def test_a_long_account_of_what_changed_leaves_room_for_other_rows(open_report, 
     assert f"{LONG}_3: registers 32 → 64" in page.inner_text("#detail .origin")
 
 
-def test_a_tap_shows_a_point_s_tooltip_and_its_link_opens_it(open_report, browser):
-    if browser.browser_type.name == "firefox":
-        pytest.skip("Firefox cannot be made a touch screen")
+def test_a_tap_shows_a_point_s_tooltip_and_its_link_opens_it(open_report):
     page = open_report(everything(), width=390, has_touch=True, is_mobile=True)
     drawn(page, "#scaling").locator(".point").last.tap(force=True)
     page.locator("#tooltip").wait_for()
@@ -61,6 +61,7 @@ def test_a_tap_shows_a_point_s_tooltip_and_its_link_opens_it(open_report, browse
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="no pdftotext on PATH")
+@pytest.mark.every_browser
 def test_paper_gets_every_row_column_and_chart(open_report, tmp_path):
     wide = {
         "items": 5,

@@ -23,6 +23,7 @@ from tests.support.report import (
 MARKUP = '</script><!--<img src=x onerror="throw 1"><a href="x.html">a</a><b>&amp; %{x} $x$'
 
 
+@pytest.mark.every_browser
 def test_the_table_sorts_filters_and_takes_the_keyboard(open_report):
     page = open_report(everything())
     header = page.get_by_role("button", name="Median time")
@@ -45,6 +46,7 @@ def test_the_table_sorts_filters_and_takes_the_keyboard(open_report):
     assert "Nothing here matches" in page.inner_text("#results")
 
 
+@pytest.mark.every_browser
 def test_each_chart_shows_the_record(open_report):
     page = open_report(everything(complete=False))
     assert "incomplete" in page.inner_text("h1")
@@ -77,6 +79,7 @@ def test_each_chart_shows_the_record(open_report):
     assert page.locator("#comparison").is_hidden()
 
 
+@pytest.mark.every_browser
 def test_names_stay_text_in_the_page_and_in_charts(open_report):
     context = {
         "general": {"commit_hash": "<b>x</b>", "branch_name": MARKUP},
@@ -154,6 +157,7 @@ def test_two_thousand_results_are_drawn_as_they_are_needed(open_report):
     filter_by(page, "b7 kind: k3", "10 of 2,000")
 
 
+@pytest.mark.every_browser
 def test_a_narrow_dark_screen(open_report):
     page = open_report(*(everything("x" * 200) for _ in range(3)), width=360, color_scheme="dark")
     if page.inner_text("#theme") == "Dark":  # Firefox cannot be told the system's theme.
