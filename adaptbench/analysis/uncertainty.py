@@ -100,7 +100,7 @@ def gpu_spread(method: Mapping[str, Any], kernels_per_call: float | None) -> Spr
 def _measured_margins(result: ResultView, secs: float) -> tuple[float, float]:
     """The interval's two sides, less what it only assumes of other processes, so that this counts once."""
     low, high = result.ci95 or (secs, secs)
-    assumed = Z95 * (result.record["time_secs"]["process_spread"] or 0.0)
+    assumed = Z95 * (result.record["time_secs"].get("process_spread") or 0.0)
     below, above = (
         math.sqrt(max(max(side, 0.0) ** 2 - assumed**2, 0.0)) for side in (secs - low, high - secs)
     )
