@@ -235,7 +235,7 @@ def _assumptions(pairs: list[Pair]) -> list[str]:
     names = "every row" if len(assumed) == len(pairs) > 1 else _some([pair.name for pair in assumed])
     note = f"The spread between processes is assumed, not measured: {names}."
     results = [result for pair in assumed for result in (pair.base, pair.new)]
-    if any(result.record.get("calibrated") is False for result in results):
+    if any(result.record["calibrated"] is False for result in results):
         note += " It was learned on another GPU architecture."
     if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
         note += " adaptbench diff measures it, and so does adaptbench run by default."

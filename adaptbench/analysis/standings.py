@@ -36,7 +36,7 @@ class Standing:
 
     @classmethod
     def of(cls, record: MeasurementRecord) -> "Standing":
-        device, reference_secs = record["device"], record["calls"].get("reference_secs")
+        device, reference_secs = record["device"], record["calls"]["reference_secs"]
         if repeats := record["repeats"]:
             finals = cls.of_rounds(rounds_of(repeats), device, reference_secs)
             return replace(finals, secs=record["time_secs"]["median"])

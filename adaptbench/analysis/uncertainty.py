@@ -27,13 +27,13 @@ def estimate_of(result: ResultView, statistic: Statistic, other: ResultView) -> 
     entry = result.record
     secs = float(entry["time_secs"][statistic])
     slow_secs = secs - secs / max(slowdown(result, other) / _REFERENCE_SCATTER, 1.0) ** _SLOWDOWN_POWER
-    recorded = entry["time_secs"].get("process_spread") or 0.0
+    recorded = entry["time_secs"]["process_spread"] or 0.0
     repeats = entry["repeats"]
     if repeats and result.ci95 and len(rounds := rounds_of(repeats)) > 1:
-        dof = repeats.get("degrees_of_freedom") or len(rounds) - 1
+        dof = repeats["degrees_of_freedom"] or len(rounds) - 1
         error = _reach(result) / quantile(0.05, dof)
         return Estimate(secs, error, dof, recorded > 0, extremes(rounds), slow_host_secs=slow_secs)
-    counts = (side.record["calls"].get("kernels_per_call") for side in (result, other))
+    counts = (side.record["calls"]["kernels_per_call"] for side in (result, other))
     kernels = next((count for count in counts if count is not None), None)
     assumed = assumed_spread(secs, result.device, entry["method"], kernels)
     return Estimate(
@@ -46,13 +46,12 @@ def estimate_of(result: ResultView, statistic: Statistic, other: ResultView) -> 
 
 
 def rounds_of(repeats: Mapping[str, Any]) -> list[float]:
-    by_process = repeats.get("round_medians_secs") or [repeats["medians_secs"]]
-    return [secs for rounds in by_process for secs in rounds]
+    return [secs for rounds in repeats["round_medians_secs"] for secs in rounds]
 
 
 def slowdown(result: ResultView, other: ResultView) -> float:
     """How many times slower the host was for this result than for the other, by their reference loops."""
-    own, theirs = (side.record["calls"].get("reference_secs") for side in (result, other))
+    own, theirs = (side.record["calls"]["reference_secs"] for side in (result, other))
     return max(float(own / theirs), 1.0) if own and theirs else 1.0
 
 

@@ -23,7 +23,8 @@ from adaptbench.record.io.document import signed
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.history import journal_path
 from adaptbench.record.io.output import written_beside
-from adaptbench.record.model import Entry, Kind, RunRecord
+from adaptbench.record.io.upgrade import upgrade
+from adaptbench.record.model import Entry, Kind, ResultRecord, RunRecord
 from adaptbench.workers.jobs import RoundKind
 
 
@@ -130,4 +131,8 @@ def _read(journal: Path) -> Iterator[dict[str, Any]]:
         for line in lines:
             crc, _, text = line.rstrip(b"\n").partition(b" ")
             if text and crc == b"%08x" % zlib.crc32(text):
-                yield msgspec.json.decode(text)
+                record = msgspec.json.decode(text)
+                upgrade(record["context"], ContextRecord)
+                if record["kind"] == "specializations":
+                    upgrade(record["entry"], ResultRecord)
+                yield record

@@ -29,7 +29,7 @@ def compare(tmp_path, monkeypatch):
 
 
 def noisy(factor):
-    return specialization("scan", factor * 20e-6, noise=3.0, samples=10)
+    return specialization("scan", factor * 20e-6, noise=0.25, samples=10)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,8 @@ def test_what_was_not_measured_or_reads_slower_exits_3_and_every_output_says_why
 
     assert done.exit_code == 3
     assert "Could not tell" in done.stdout and "No change found" not in done.stdout
-    assert all(said in text for text in (done.stdout.splitlines()[-1], markdown, *saved["could_not_tell"]))
+    for text in (done.stdout.splitlines()[-1], markdown, *saved["could_not_tell"]):
+        assert said in text
 
 
 def test_a_run_in_which_everything_now_skips_exits_3(compare):
@@ -83,5 +84,5 @@ def test_a_regression_beats_a_doubt(compare):
 def test_no_change_is_said_last_with_the_size_that_is_ruled_out(compare):
     done, saved, markdown = compare(([COPY, SCAN], {}))
 
-    assert done.stdout.splitlines()[-1] == "No change found: one of over 1.2% is ruled out."
+    assert done.stdout.endswith("No change found: one of over 1.2% is ruled out.\n")
     assert "one of over 1.2% is ruled out" in markdown and 1.1 < saved["ruled_out_percent"] <= 1.2

@@ -25,7 +25,7 @@ def method(result: ResultView, gpu_name: str | None = None) -> str:
     """Where and how it was measured, as far as the record says."""
     used = result.record["method"]
     if result.device == "cpu":
-        code = "Host code's backward pass" if used.get("backward") else "Host code"
+        code = "Host code's backward pass" if used["backward"] else "Host code"
         return f"{code}, timed by the CPU's clock: these are not GPU times"
     parts = [
         _TIMERS.get(used["timer"]),
@@ -34,7 +34,7 @@ def method(result: ResultView, gpu_name: str | None = None) -> str:
         _REGIMES.get(used["regime"] or ""),
         "gate off" if used["timer"] == "events" and used["gated"] is False else None,
         "all streams" if used["all_streams"] else None,
-        "backward pass" if used.get("backward") else None,
+        "backward pass" if used["backward"] else None,
     ]
     gpu = lookup(result.record, "gpu", "name") or gpu_name or "GPU not recorded"
     return f"{gpu}: {', '.join(filter(None, parts)) or 'method not recorded'}"
@@ -66,7 +66,7 @@ def rounds(result: ResultView) -> str:
     """'from 8 rounds in 4 processes', for a figure that was pooled."""
     if not (repeats := result.record["repeats"]):
         return ""
-    count, processes = repeats.get("rounds") or repeats["processes"], repeats["processes"]
+    count, processes = repeats["rounds"], repeats["processes"]
     where = "1 process" if processes == 1 else f"{processes:,} processes"
     return f"from {counted(count, 'round')} in {where}"
 
@@ -74,12 +74,12 @@ def rounds(result: ResultView) -> str:
 def conditions(run: RunView) -> list[str]:
     """What bears on many of a run's figures without being a warning, and so is said once."""
     said = []
-    if any(result.record.get("calibrated") is False for result in run):
+    if any(result.record["calibrated"] is False for result in run):
         said.append(
             "This GPU is uncalibrated: its times are measured, but the timer's margins were learned on "
             "another architecture. See adaptbench doctor."
         )
-    if assumed := sum(bool(result.record["time_secs"].get("process_spread")) for result in run):
+    if assumed := sum(bool(result.record["time_secs"]["process_spread"]) for result in run):
         which = "Each interval" if assumed == len(run) else f"For {counted(assumed, 'result')}, the interval"
         said.append(f"{which} assumes a spread between processes, since too few ran to measure it.")
     held = [mhz for result in run if (mhz := lookup(result.record, "telemetry", "held_clock_mhz"))]
