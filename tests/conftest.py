@@ -29,12 +29,6 @@ def _private_cache(tmp_path_factory):
     os.environ["ADAPTBENCH_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _no_host_wait():
-    """Or a run's rounds, time and notes would depend on the machine's load."""
-    os.environ["ADAPTBENCH_NO_HOST_WAIT"] = "1"
-
-
 @pytest.fixture
 def fake_gpu(monkeypatch):
     from adaptbench.backends.cuda.driver.memory import usage

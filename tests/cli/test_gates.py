@@ -44,8 +44,8 @@ def test_what_was_not_measured_or_reads_slower_exits_3_and_every_output_says_why
     done, saved, markdown = compare(new)
 
     assert done.exit_code == 3
-    assert "Could not tell" in done.stdout and "No change found" not in done.stdout
-    for text in (done.stdout.splitlines()[-1], markdown, *saved["could_not_tell"]):
+    assert "Could not tell" in done.stdout.splitlines()[-1] and "No change found" not in done.stdout
+    for text in (done.stdout, markdown, *saved["could_not_tell"]):
         assert said in text
 
 

@@ -66,7 +66,7 @@ def rounds(result: ResultView) -> str:
     """'from 8 rounds in 4 processes', for a figure that was pooled."""
     if not (repeats := result.record["repeats"]):
         return ""
-    count, processes = repeats["rounds"], repeats["processes"]
+    count, processes = sum(map(len, repeats["round_medians_secs"])), repeats["processes"]
     where = "1 process" if processes == 1 else f"{processes:,} processes"
     return f"from {counted(count, 'round')} in {where}"
 
