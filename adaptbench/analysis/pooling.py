@@ -44,7 +44,7 @@ def pool_rounds(bodies: Sequence[Body], processes: Sequence[Hashable]) -> Measur
 
 
 def pool_repeats(bodies: Sequence[Body]) -> MeasurementRecord:
-    """Whole measurements, each in a process of its own. The figure is their median, and each one's faults count."""
+    """Whole measurements, a process each. The figure is their median, and each one's warnings count."""
     unpaced = [body | {"calls": body["calls"] | {"reference_secs": None}} for body in bodies]
     spread = spread_of(unpaced, range(len(bodies)))
     error, dof = spread.measured
@@ -65,8 +65,8 @@ def _pool(
 ) -> MeasurementRecord:
     """Counts add up, and samples follow one another.
 
-    What cannot be combined, such as the kernels' times, is that of the round nearest the figure, and the extra
-    passes' figures are those of the first round that has them.
+    What cannot be combined, such as the kernels' times, is that of the round nearest the figure, and the
+    extra passes' figures are those of the first round that has them.
     """
     nearest = min(counted, key=lambda body: abs(body["time_secs"]["median"] - spread.secs))
     pooled = {key: value.copy() if isinstance(value, dict) else value for key, value in nearest.items()}

@@ -24,8 +24,8 @@ _LEAST_GPU_ERROR_SECS = 0.008e-6
 # A run stops when its interval is narrow, which favours spreads that came out small by chance. At this level
 # the intervals that it stops on hold the true time 95% of the time, as tests/experiment finds by simulation.
 _STOPPED_CHANCE = 0.03
-# The gap between kernels has a few values, and several processes in a row can get the same. So the spread that
-# the calibration gives it counts as so many processes, unless the measured one is larger.
+# The gap between kernels has a few values, and several processes in a row can get the same. So the spread
+# that the calibration gives it counts as so many processes, unless the measured one is larger.
 _GAP_PRIOR_PROCESSES = 3
 # The reference loop varies by up to a fifth on a free core, and takes half as long again on a shared one.
 _FULL_SPEED = 1.2
@@ -107,7 +107,7 @@ def at_full_speed(bodies: Sequence[Body]) -> list[bool]:
 
 
 def _gap_shifts(processes: list[list[Body]]) -> tuple[list[float], Error]:
-    """What each process's gap between kernels added to its time beyond the mean gap, and that mean's error."""
+    """What each process's gap between kernels added to its time beyond the mean gap, and the mean's error."""
     readings = [[b["calls"]["gap_secs"] for b in own if b["calls"]["gap_secs"]] for own in processes]
     if not all(readings):
         return [0.0] * len(processes), (0.0, math.inf)

@@ -1,4 +1,4 @@
-"""What the loop says while it works. The store, the terminal and a cluster's submitter all listen to these."""
+"""What the loop says while it works. The store, the terminal and a cluster's submitter listen to it."""
 
 from collections.abc import Callable
 from typing import Any

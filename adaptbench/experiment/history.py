@@ -12,8 +12,8 @@ from adaptbench.workers.jobs import Case, LoadedCode, Measured, Outcome, RoundKi
 
 UNFINISHED = "unfinished"
 _UNFINISHED_MESSAGE = (
-    "The run ended before this had all its rounds, so it may be less precise than was asked. --resume measures "
-    "it again."
+    "The run ended before this had all its rounds, so it may be less precise than was asked. "
+    "--resume measures it again."
 )
 
 

@@ -63,7 +63,7 @@ class Journal:
             self._open[entry["name"]] += 1
 
     def drop_finished(self) -> None:
-        """Call it once the results file has them. It waits until they are half, which keeps the cost linear."""
+        """Call it once the results file has them. Waiting until they are half keeps the cost linear."""
         if not self._open:
             with suppress(OSError):
                 self.path.unlink()

@@ -1,7 +1,7 @@
 """What a policy is, and the steps that it can ask the loop for.
 
-A policy measures nothing and waits for nothing. It yields a step, and by the time that it goes on, the loop has
-carried that out. So it reads as the procedure that it is, and is tested against a scripted worker.
+A policy measures nothing and waits for nothing. It yields a step, and by the time that it goes on, the loop
+has carried that out. So it reads as a plain procedure, and is tested against a scripted worker.
 """
 
 from collections.abc import Callable, Generator, Iterable, Iterator

@@ -48,7 +48,7 @@ class PrecisePolicy:
     def _first_round(self, rounds: Rounds) -> Steps[list[Rounds]]:
         """Returns it if it is to have more."""
         case, s = rounds.case, rounds.case.settings
-        # The ranks of a collective must all make the same calls, and a preset is another tool's one measurement.
+        # A collective's ranks must all make the same calls, and a preset is another tool's one measurement.
         is_whole = s.repeat is not None or s.launches is not None or s.preset != "default"
         if is_whole:
             yield Take(rounds, Job(case, "whole", s, extras=True))

@@ -1,4 +1,4 @@
-"""One case's way to its tolerance: whether another round or another process is worth it, and what to say if not."""
+"""One case's way to its tolerance: whether another round or process is worth it, and what to say if not."""
 
 import math
 from dataclasses import replace as replace_field
@@ -129,11 +129,11 @@ class Precision:
         how = "failed" if isinstance(outcome, Failed) else "skipped"
         self._is_over, self._once, self._is_over_here = self._once, True, True
         if not self._is_over:
-            return f"{how} in round {number} ({cause(outcome)}), so from now on it gets one round in each process."
+            return f"{how} in round {number} ({cause(outcome)}), so it now gets one round in each process."
         if isinstance(outcome, Failed):
             message = (
-                f"Round {number} failed, and so had an earlier one in another process ({cause(outcome)}). The "
-                "figure is that of the other rounds. --repeat 5 fails on such an error and gives its traceback."
+                f"Round {number} failed, and so had an earlier one in another process ({cause(outcome)}). "
+                "The figure is that of the other rounds. --repeat 5 fails on it, and gives the traceback."
             )
             self._warnings.append({"code": "failed_round", "message": message})
         return None

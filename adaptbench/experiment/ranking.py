@@ -1,4 +1,4 @@
-"""The policy of `ab.compare`: which of these callables is fastest? They take shuffled turns of one batch each."""
+"""The policy of `ab.compare`: which callable is fastest? They take shuffled turns of one batch each."""
 
 import math
 import random

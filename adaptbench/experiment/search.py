@@ -1,8 +1,8 @@
 """The policy of `ab.tune` and `adaptbench tune`: which configuration is best?
 
-Every one is screened by a few launches, and the close ones go on to the finals, in shuffled passes. A pass leaves
-out those that are surely slower than the leader, and drops the slower half of a large field. So the rounds grow
-with the number of configurations, even where all of them are alike.
+Every one is screened by a few launches, and the close ones go on to the finals, in shuffled passes. A pass
+leaves out those that are surely slower than the leader, and drops the slower half of a large field. So the
+rounds grow with the number of configurations, even where all of them are alike.
 """
 
 import math
@@ -94,7 +94,7 @@ class _Search:
             yield Finish(rounds, Skipped(OUT_OF_TIME))
 
     def _screen(self, waiting: list[Rounds], *, may_defer: bool) -> Steps[list[Rounds]]:
-        """Returns those that wait to be compiled. No budget is too small for one configuration to be measured."""
+        """Returns those that wait to be compiled. One is measured, however small the budget."""
         deferred = []
         for rounds in waiting:
             if self._open and self._secs_left(_SCREENING_ENDS) <= self._owed_secs:
@@ -133,7 +133,7 @@ class _Search:
         return bool(unsure)
 
     def _finals(self, room: int) -> Steps[bool]:
-        """False if they must begin again, after second screenings, a failure, or one that was dropped leading."""
+        """False if they must begin again: after second screenings or a failure, or if a dropped one leads."""
         left = list(self._open.values())  # The slower ones too, since the leader may only have been lucky.
         while True:
             leader = _leader(left)

@@ -1,4 +1,4 @@
-"""One `run` or `tune` from start to end. All that can be refused is refused before the results file is touched."""
+"""One `run` or `tune` from start to end. Whatever is refused is refused before a file is touched."""
 
 from contextlib import ExitStack, closing
 from importlib.util import find_spec

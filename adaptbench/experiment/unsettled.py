@@ -12,7 +12,7 @@ from adaptbench.record.shapes import shape_keys
 
 
 def unsettled(run: RunView) -> Iterator[str]:
-    """What lacks rounds. Of a search that was cut short, also what it skipped, and all that may be the best."""
+    """What lacks rounds. Of a search that was cut short, also what it skipped, and what may be the best."""
     yield from (result.name for result in run if is_unfinished(result.record))
     if not any(shape_keys(result.record["tags"]) for result in run):
         return

@@ -1,4 +1,4 @@
-"""What one file's benchmarks offer a run: their specializations, as far as --tag, --axis and --filter pick them."""
+"""The specializations of one file's benchmarks that --tag, --axis and --filter pick."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -90,7 +90,7 @@ def conditions(run: RunView) -> list[str]:
 
 
 def noise(result: ResultView) -> str:
-    """Only where it is more than the interval. Less would suggest a precision that the figure does not have."""
+    """Only where it is more than the interval. Less would suggest a precision that the figure lacks."""
     if result.noise_percent is None:
         return ""
     is_within = result.ci95 and result.noise_percent / 100 * result.seconds < reach(

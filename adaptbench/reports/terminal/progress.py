@@ -44,8 +44,8 @@ class _Task:
 class ProgressDisplay:
     """A `SlotListener` for any thread. Close it at the end.
 
-    `inline` is for a user's own program, in which the timing runs too. No thread then redraws the lines, and a
-    finished case gets none.
+    `inline` is for a user's own program, in which the timing runs too. No thread then redraws the lines, and
+    a finished case gets none.
     """
 
     def __init__(
