@@ -1,7 +1,7 @@
 """Which frameworks may be imported ahead of a file, with no change to what it does.
 
-Those are the ones that it imports before any other code of its own runs. After that, it may have set a variable
-that the framework reads, such as OMP_NUM_THREADS or TRITON_INTERPRET.
+Those are the ones that it imports before any other code of its own runs. After that, it may have set a
+variable that the framework reads, such as OMP_NUM_THREADS or TRITON_INTERPRET.
 """
 
 import ast

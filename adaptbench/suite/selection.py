@@ -1,4 +1,4 @@
-"""What one file's benchmarks offer a run: their specializations, as far as --tag, --axis and --filter pick them."""
+"""What one file's benchmarks offer a run: the specializations that --tag, --axis and --filter pick."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,8 +11,9 @@ from adaptbench.record.context_model import GpuRecord
 from adaptbench.settings import Settings
 from adaptbench.workers import messages as m
 from adaptbench.workers.jobs import Case, Failed, Job, Outcome, Source
-from adaptbench.workers.limits import FORKED_START_LIMIT, import_limit, measuring_limit
-from adaptbench.workers.process import Prints, Process, RefusedError, WorkerLostError
+from adaptbench.workers.limits import FORKED_START_LIMIT, Limit, import_limit, measuring_limit
+from adaptbench.workers.prints import Prints
+from adaptbench.workers.process import Process, RefusedError, WorkerLostError
 from adaptbench.workers.templates import Templates
 
 T = TypeVar("T")
@@ -34,13 +35,12 @@ class ForkedWorker:
     ) -> None:
         self._prints = Prints(write)
         self._templates = Templates(self._prints, stop or threading.Event(), variables or {}, cwd)
-        self._last: Process | None = None
+        self._source: Source | None = None  # of the three processes
+        self._exiting: Process | None = None
         self._current: Process | None = None
         self._next: Process | None = None
-        self._source: Source | None = None  # of those three
-        self._server: Process | None = None  # that they stem from
-        self._devices: set[str] = set()  # that the current one has opened
-        self._latest: str | None = None  # the case that it ran last
+        self._open_devices: set[str] = set()  # in the current one
+        self._latest_case: str | None = None  # in the current one
 
     def describe(self, source: Source, settings: Settings) -> m.Opened:
         """Import a source, and say what it declares."""
@@ -49,29 +49,28 @@ class ForkedWorker:
 
     def survey(self, source: Source, settings: list[Settings]) -> list[GpuRecord]:
         """The GPUs, as a process sees them that has opened the source. Raises if they cannot serve."""
+        limit = import_limit(settings[0] if settings else Settings())
         try:
-            return self._set_up(
-                source, m.Survey(settings), m.Gpus, settings[0] if settings else Settings()
-            ).gpus
+            return self._set_up(source, "gpu", m.Survey(settings), m.Gpus, limit).gpus
         except WorkerLostError as lost:
             raise lost.as_refusal("Cannot ask the driver for its GPUs.") from None
 
     def prepare(self, case: Case) -> None:
         with suppress(WorkerLostError):
-            self._prepare(case)
+            self._process_for(case)
 
     def run(self, job: Job, listener: Listener) -> Outcome:
         case = job.case
-        if case.settings.isolate and self._latest not in (None, case.name):
+        if case.settings.isolate and self._latest_case not in (None, case.name):
             self.restart()
         try:
-            process, self._latest = self._prepare(case), case.name
+            process, self._latest_case = self._process_for(case), case.name
             outcome = process.measure(job, measuring_limit(job.settings), listener)
         except WorkerLostError as lost:
             outcome = Failed(str(lost), lost.traceback, needs_restart=True)
         if outcome.needs_restart or outcome.is_worn:
             self.restart()
-            self._end_last()  # It may hold all the memory that the next one needs.
+            self._await_exit()  # It may hold all the memory that the next one needs.
         return outcome
 
     def compile(self, secs: float, settings: Settings) -> None:
@@ -82,69 +81,67 @@ class ForkedWorker:
             self.restart()
 
     def restart(self, *, new_python: bool = False) -> None:
-        if self._current is not None:
-            self._end_last()
-            self._last, self._current = self._current, None
-            self._last.hang_up()
-        self._devices.clear()
-        self._latest = None
-        if self._next is None:
-            self._end_last()
-        if new_python and self._server is not None:
+        self._retire_current()
+        if new_python and self._source is not None:
             self.end_processes()
-            self._templates.end_python(self._server)
+            self._templates.end_python(self._source)
+        elif self._next is None:  # No context is about to be opened beside its exit.
+            self._await_exit()
 
     def end_processes(self) -> None:
         """End all but the servers and the templates, which hold nothing of the GPU."""
-        processes = list(filter(None, (self._last, self._current, self._next)))
-        self._last = self._current = self._next = self._latest = None
-        self._devices.clear()
-        with ExitStack() as each:
-            for process in processes:
-                process.hang_up()
-                each.callback(process.close)
+        self._retire_current()
+        self._current, self._next = self._next, None
+        self._retire_current()
+        self._await_exit()
 
     def close(self) -> None:
-        with ExitStack() as each:
-            each.callback(self._prints.close)
-            each.callback(self._templates.close)
+        with closing(self._prints), closing(self._templates):
             self.end_processes()
 
-    def _prepare(self, case: Case) -> Process:
-        source = case.source
-        if case.device not in self._devices or source != self._source:
+    def _process_for(self, case: Case) -> Process:
+        """The current process, with the case's source and device open."""
+        source, device, limit = case.source, case.device, import_limit(case.settings)
+        if source != self._source or device not in self._open_devices:
             with suppress(RefusedError):  # The round will meet the same error, and report it.
-                self._set_up(source, m.Prepare(case.device), m.Done, case.settings)
-            self._devices.add(case.device)
-            if case.device == "gpu" and self._next is None and self._templates.has_template(source):
-                self._next = self._templates.start(source, import_limit(case.settings), for_gpu=True)
+                self._set_up(source, device, m.Prepare(device), m.Done, limit)
+            self._open_devices.add(device)
+            if device == "gpu" and self._next is None and self._templates.can_fork(source):
+                self._next = self._templates.start(source, device, limit)
                 self._next.tell(m.StartDriver())
-            self._end_last()
+            self._await_exit()
         assert self._current is not None
         return self._current
 
-    def _end_last(self) -> None:
-        last, self._last = self._last, None
-        if last is not None:
-            last.close()
-
-    def _set_up(self, source: Source, order: m.Order, expected: type[T], settings: Settings) -> T:
+    def _set_up(self, source: Source, device: str, order: m.Order, expected: type[T], limit: Limit) -> T:
         """An order that runs no benchmark. If a fork fails at it, a plain process has the last word."""
         if source != self._source:
             self.end_processes()
             self._source = source
-        limit = import_limit(settings)
         if self._current is None:
             self._current, self._next = self._next, None
         if self._current is None or not self._current.is_usable:
-            self._current = self._templates.start(source, limit, for_gpu=order != m.Prepare("cpu"))
-            self._server = self._current.server
-        if not self._templates.has_template(source):
+            self.end_processes()
+            self._current = self._templates.start(source, device, limit)
+        if not self._templates.can_fork(source):
             return self._current.ask(order, expected, limit)
         with suppress(RefusedError, WorkerLostError):
             return self._current.ask(order, expected, FORKED_START_LIMIT)
-        was_alone = self._last is None  # Otherwise, the GPU may take only one context at a time.
+        was_alone = self._exiting is None  # Otherwise, the GPU may take only one context at a time.
         self.end_processes()
         if was_alone:
-            self._templates.distrust(source)
-        return self._set_up(source, order, expected, settings)
+            self._templates.stop_forking(source)
+        return self._set_up(source, device, order, expected, limit)
+
+    def _retire_current(self) -> None:
+        if self._current is not None:
+            self._current.hang_up()
+            self._await_exit()
+            self._exiting, self._current = self._current, None
+        self._open_devices.clear()
+        self._latest_case = None
+
+    def _await_exit(self) -> None:
+        exiting, self._exiting = self._exiting, None
+        if exiting is not None:
+            exiting.close()

@@ -172,7 +172,7 @@ def _seed_as_if_fresh(state: tuple[Any, ...] | None) -> None:
     with suppress(KeyError, AttributeError):
         numpy = sys.modules["numpy.random"]
         if numpy.get_bit_generator().seed_seq is not None:  # numpy.random.seed clears it
-            numpy.seed()
+            numpy.set_bit_generator(type(numpy.get_bit_generator())())  # unseeded for its own forks too
     with suppress(KeyError, AttributeError):
         generator = sys.modules["torch"].default_generator
         if generator.initial_seed() >= _LEAST_RANDOM_SEED:

@@ -14,7 +14,7 @@ from adaptbench.suite.selection import Declared
 # In an error, as Python and the frameworks word it.
 OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 
-# A whole measurement; one of many short ones; and a search's first look at a configuration, and its later ones.
+# A whole measurement; one of many short ones; a search's first look at a configuration; and its later ones.
 RoundKind = Literal["whole", "short", "screening", "final"]
 
 
@@ -128,7 +128,7 @@ class Worker(Protocol):
         """Compile side by side what jobs have deferred, giving up after `secs`."""
 
     def restart(self, *, new_python: bool = False) -> None:
-        """Give the next job a fresh process: a fork, or a `new_python` with its own addresses and hash seed."""
+        """Give the next job a fresh process: a fork, or a `new_python` with other addresses and hashes."""
 
     def end_processes(self) -> None:
         """Give up all that it holds of the GPU, until the next job."""

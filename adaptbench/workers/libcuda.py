@@ -8,7 +8,7 @@ _NOT_INITIALIZED = 3
 
 
 def initialize() -> None:
-    """Start the driver but open no context, which would take turns on the GPU with the process that measures."""
+    """Start the driver. A context would take turns on the GPU with the process that measures."""
     with suppress(OSError):
         ctypes.CDLL("libcuda.so.1").cuInit(0)
 

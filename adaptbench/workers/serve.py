@@ -112,10 +112,13 @@ class _Process:
             self._connection.close()
             _Process(descriptors[0], descriptors[1], self._worker).serve()
 
-        child = self._forker.fork(serve_child)
-        for descriptor in descriptors:
-            os.close(descriptor)
-        return child
+        try:
+            return self._forker.fork(serve_child)
+        except OSError as error:
+            raise UsageError(f"Cannot start a worker process: {error}.") from None
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
 
     def _send(self, answer: m.Answer) -> None:
         if os.getpid() != self._pid:

@@ -3,11 +3,14 @@
 A fork server holds frameworks only. For each source, a child of it opens that source and nothing else, and is
 the template that measuring processes are forked from. So an import is paid for once, no file inherits what
 another has set, and an edit in the middle of a run does not reach the forks.
+
+A template that cannot be forked is handed out to measure, and the next process opens the source again.
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -15,9 +18,19 @@ from adaptbench.errors import UsageError
 from adaptbench.workers import messages as m
 from adaptbench.workers.jobs import Source
 from adaptbench.workers.limits import Limit
-from adaptbench.workers.process import Prints, Process, WorkerLostError
+from adaptbench.workers.prints import Prints
+from adaptbench.workers.process import Fork, Process, RefusedError, Server, WorkerLostError
 
 _MOST_TEMPLATES = 32  # Each holds a file's imports, and two descriptors here.
+
+Modules = frozenset[str]
+
+
+@dataclass
+class _Template:
+    process: Fork
+    can_fork: bool = False
+    devices: set[str] = field(default_factory=set)  # for which it has imported our engine
 
 
 class Templates:
@@ -26,84 +39,84 @@ class Templates:
     def __init__(
         self, prints: Prints, stop: threading.Event, variables: Mapping[str, str], cwd: Path | None
     ) -> None:
-        self._spawn = partial(Process.spawn, prints, stop, variables, cwd)
-        self._servers: dict[frozenset[str], Process] = {}  # by what they have imported
-        self._opened: dict[Source, Process] = {}
-        self._single: Source | None = None  # the one of those that cannot be forked, and so measures itself
-        self._has_engine: set[tuple[Process, bool]] = set()  # and whether for a GPU
-        self._distrusted: set[frozenset[str] | Source] = set()
+        self._new_server = partial(Server, prints, stop, variables, cwd)
+        self._servers: dict[Modules, Server] = {}  # by what they have imported
+        self._templates: dict[Source, _Template] = {}
+        self._never_forked: set[Source] = set()
+        self._never_preloaded: set[Modules] = set()  # A server that had imported them could not be forked.
 
     def open(self, source: Source, limit: Limit) -> m.Opened:
-        is_distrusted = source in self._distrusted
-        # What cannot be forked may have a thread or a context, which would disturb the others.
-        self._close([source, self._single, *list(self._opened)[_MOST_TEMPLATES:]])
+        """Make a new template for the source."""
+        self._close([source, *self._unforkable(), *list(self._templates)[_MOST_TEMPLATES:]])
         try:
-            server = self._server(frozenset() if is_distrusted else source.preload(), limit)
-            process = self._opened[source] = server.fork()
-            self._single = source  # until it is known to be fit for more
-            opened = process.ask(m.Open(source), m.Opened, limit)
+            template = self._templates[source] = _Template(Fork(self._server_for(source, limit)))
+            opened = template.process.ask(m.Open(source), m.Opened, limit)
+        except OSError as error:
+            raise UsageError(f"Cannot start a worker process: {error}.") from None
         except WorkerLostError as lost:
             raise lost.as_refusal("Cannot import the benchmarks.") from None
-        self._single = source if opened.obstacle or is_distrusted else None
+        except RefusedError as error:  # It ends the run, unlike a process's refusal of a device.
+            raise UsageError(str(error)) from None
+        template.can_fork = opened.obstacle is None and source not in self._never_forked
         return opened
 
-    def start(self, source: Source, limit: Limit, *, for_gpu: bool) -> Process:
+    def start(self, source: Source, device: str, limit: Limit) -> Process:
         """A process that has opened the source. The caller closes it."""
-        if source not in self._opened or not self._opened[source].is_usable:
+        self._close(other for other in self._unforkable() if other != source)
+        if source not in self._templates or not self._templates[source].process.is_usable:
             self.open(source, limit)
-        if source != self._single:
-            self._close([self._single])
-            try:
-                if self._load_engine(self._opened[source], limit, for_gpu):
-                    return self._opened[source].fork()
-            except WorkerLostError:
-                self.distrust(source)
-                self.open(source, limit)
-        self._single = None
-        return self._opened.pop(source)
+        template = self._templates[source]
+        try:
+            if template.can_fork and device not in template.devices:
+                template.devices.add(device)
+                order = m.Preload(frozenset(), for_gpu=device == "gpu")
+                template.can_fork = template.process.ask(order, m.Done, limit).obstacle is None
+            return Fork(template.process) if template.can_fork else self._templates.pop(source).process
+        except (OSError, RefusedError, WorkerLostError):
+            self.stop_forking(source)
+            return self.start(source, device, limit)
 
-    def has_template(self, source: Source) -> bool:
-        return source in self._opened and source != self._single
+    def can_fork(self, source: Source) -> bool:
+        return source in self._templates and self._templates[source].can_fork
 
-    def distrust(self, source: Source) -> None:
+    def stop_forking(self, source: Source) -> None:
         """From now on, each process for this source does all its imports itself."""
-        self._distrusted.add(source)
+        self._never_forked.add(source)
         self._close([source])
 
-    def end_python(self, server: Process) -> None:
-        """What is started next from the same frameworks gets a new Python."""
-        self._close([source for source, process in self._opened.items() if process.server is server])
-        server.close()
+    def end_python(self, source: Source) -> None:
+        """The next process for this source stems from a new Python."""
+        server = self._servers.pop(self._modules_for(source), None)
+        self._close([source, *(other for other, t in self._templates.items() if t.process.parent is server)])
+        if server is not None:
+            server.close()
 
     def close(self) -> None:
         with ExitStack() as each:  # It goes backwards, and so ends the templates first.
-            for process in (*self._servers.values(), *self._opened.values()):
+            for process in (*self._servers.values(), *(t.process for t in self._templates.values())):
                 each.callback(process.close)
 
-    def _load_engine(self, template: Process, limit: Limit, for_gpu: bool) -> bool:
-        """Whether it can still be forked after that."""
-        if (template, for_gpu) not in self._has_engine:
-            if template.ask(m.Preload(frozenset(), for_gpu), m.Done, limit).obstacle:
-                return False
-            self._has_engine.add((template, for_gpu))
-        return True
-
-    def _server(self, modules: frozenset[str], limit: Limit) -> Process:
-        modules = frozenset() if modules in self._distrusted else modules
+    def _server_for(self, source: Source, limit: Limit) -> Server:
+        modules = self._modules_for(source)
         if (server := self._servers.get(modules)) and server.is_usable:
             return server
-        try:
-            server = self._servers[modules] = self._spawn()
-        except OSError as error:
-            raise UsageError(f"Cannot start a worker process: {error}.") from None
+        server = self._servers[modules] = self._new_server()
         with suppress(WorkerLostError):  # The user's file will meet the same end, at its own line.
-            if not modules or not server.ask(m.Preload(modules), m.Done, limit).obstacle:
+            if not modules or server.ask(m.Preload(modules), m.Done, limit).obstacle is None:
                 return server
-        self._distrusted.add(modules)
+        self._never_preloaded.add(modules)
         server.close()
-        return self._server(modules, limit)
+        return self._server_for(source, limit)
 
-    def _close(self, sources: list[Source | None]) -> None:
+    def _modules_for(self, source: Source) -> Modules:
+        modules = source.preload()
+        return frozenset() if source in self._never_forked or modules in self._never_preloaded else modules
+
+    def _unforkable(self) -> list[Source]:
+        """They may have a thread or a context, so they are closed before another process is at work."""
+        return [source for source, template in self._templates.items() if not template.can_fork]
+
+    def _close(self, sources: Iterable[Source]) -> None:
         for source in sources:
-            if source is not None and source in self._opened:
-                self._opened.pop(source).close()
+            if template := self._templates.pop(source, None):
+                template.process.close()

@@ -11,7 +11,7 @@ _WAKE_SECS = 0.1  # A signal may land on any thread, and is handled only once th
 
 
 def side_by_side(works: Sequence[Callable[[], T]], stop: threading.Event) -> list[T]:
-    """An error or an interrupt sets `stop`, which ends the workers' waits. All have ended before it is raised."""
+    """An error or an interrupt sets `stop`, which ends the workers' waits, and is raised once all have."""
     if len(works) == 1:
         return [works[0]()]
     with ThreadPoolExecutor(len(works)) as threads:
