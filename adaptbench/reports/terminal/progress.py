@@ -44,8 +44,8 @@ class _Task:
 class ProgressDisplay:
     """A `SlotListener` for any thread. Close it at the end.
 
-    `inline` is for a user's own program, in which the timing runs too. No thread then redraws the lines, and a
-    finished case gets none.
+    `inline` is for a user's own program, in which the timing runs too. No thread then redraws the lines, and
+    a finished case gets none.
     """
 
     def __init__(
@@ -165,12 +165,11 @@ class ProgressDisplay:
         elapsed, rounds = self._clock() - self._began, list(self._under_way.copy().values())
         tally = f"{self._done:,} of {self._total:,} done" + f", {self._failed:,} failed" * bool(self._failed)
         tally += f", {len(rounds):,} under way" * bool(rounds) + f", {format_duration(elapsed)}"
+        done = self._done + sum(min(count / _USUAL_ROUNDS, 1) for count in rounds)
         # How many more rounds the last ones need cannot be told.
-        if self._done_before < self._done and self._done + len(rounds) < self._total - len(self._tasks):
-            done = self._done + sum(min(count / _USUAL_ROUNDS, 1) for count in rounds)
-            tally += (
-                f", about {format_duration(elapsed / (done - self._done_before) * (self._total - done))} left"
-            )
+        if self._done_before < done and self._done + len(rounds) < self._total - len(self._tasks):
+            secs = elapsed / (done - self._done_before) * (self._total - done)
+            tally += f", about {format_duration(secs)} left"
         return tally
 
     def _update(self, slot: int, progress: Progress) -> None:
