@@ -4,6 +4,7 @@ import os
 import pytest
 
 from adaptbench.errors import NoGpuError
+from tests.support.running import Project, ProjectOnFakeGpus
 
 
 def pytest_collection_modifyitems(items):
@@ -29,6 +30,16 @@ def _private_cache(tmp_path_factory):
 def _no_host_wait():
     """Or a run's rounds, time and notes would depend on the machine's load."""
     os.environ["ADAPTBENCH_NO_HOST_WAIT"] = "1"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def fake_gpus(tmp_path):
+    return ProjectOnFakeGpus(tmp_path)
 
 
 @pytest.fixture

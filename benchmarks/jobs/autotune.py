@@ -33,7 +33,8 @@ def _use_cache(folder: str) -> None:
 def _steps_logged(steps: list[tuple[str, float]]) -> Iterator[None]:
     """Where a search's time goes."""
     from adaptbench.backends.cuda.compile.forks import _Fork
-    from adaptbench.runner.tuning.here import InThisProcess
+    from adaptbench.workers.direct import DirectWorker
+    from adaptbench.workers.jobs import Job, NeedsCompile
 
     def logged(method: Callable[..., Any], kind: Callable[..., str]) -> Callable[..., Any]:
         def call(*args: Any) -> Any:
@@ -43,13 +44,15 @@ def _steps_logged(steps: list[tuple[str, float]]) -> Iterator[None]:
 
         return call
 
-    def of_round(attempt: Any, _: object, item: object, round: Any) -> str:
-        return "finals" if round.number else "deferring" if attempt.deferred else "screening"
+    def of_round(outcome: object, _: object, job: Job, listener: object) -> str:
+        if job.kind == "final":
+            return "finals"
+        return "deferring" if isinstance(outcome, NeedsCompile) else "screening"
 
     with ExitStack() as stack:
         for owner, name, kind in (
-            (InThisProcess, "attempt", of_round),
-            (InThisProcess, "compile", lambda *_: "compiling"),
+            (DirectWorker, "run", of_round),
+            (DirectWorker, "compile", lambda *_: "compiling"),
             (_Fork, "__init__", lambda *_: "forking, within compiling"),
         ):
             stack.enter_context(patch.object(owner, name, logged(getattr(owner, name), kind)))

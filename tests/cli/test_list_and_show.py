@@ -1,8 +1,5 @@
-import os
-import subprocess
-import sys
-
 from tests.support.records import specialization, write
+from tests.support.running import Project
 
 SUITE = """import adaptbench as ab
 print("noise at import")
@@ -15,11 +12,10 @@ def other(state): raise RuntimeError
 """
 
 
-def adaptbench(folder, *words, **variables):
-    command = [sys.executable, "-m", "adaptbench", *words]
-    package = os.pathsep.join(map(os.path.abspath, sys.path))
-    env = os.environ | {"PYTHONPATH": package, "PYTHONIOENCODING": "utf-8"} | variables
-    return subprocess.run(command, cwd=folder, env=env, capture_output=True, encoding="utf-8")
+def adaptbench(folder, command, *words, expect=0, encoding="utf-8"):
+    project = Project(folder)
+    project.env["PYTHONIOENCODING"] = encoding
+    return project.run(*words, command=command, expect=expect)
 
 
 def test_list_prints_only_names_one_a_line_and_needs_no_gpu(tmp_path):
@@ -28,13 +24,13 @@ def test_list_prints_only_names_one_a_line_and_needs_no_gpu(tmp_path):
     assert (done.returncode, done.stdout) == (0, "copy, n: 1, text: é\\n\ncopy, n: 2, text: é\\n\nother\n")
 
     selection = ["--tag", "a", "--axis", "n=4..16", "--shard", "2/2", "--alpha", "2"]
-    done = adaptbench(tmp_path, "list", ".", *selection, PYTHONIOENCODING="ascii")
+    done = adaptbench(tmp_path, "list", ".", *selection, encoding="ascii")
     assert done.stdout == "copy, n: 8, text: \\xe9\\n\n"
     assert not (tmp_path / "results.json").exists()
 
 
 def test_list_refuses_bad_input_with_one_message(tmp_path):
-    done = adaptbench(tmp_path, "list", "missing.py")
+    done = adaptbench(tmp_path, "list", "missing.py", expect=2)
     assert (done.returncode, done.stdout, done.stderr) == (
         2,
         "",
@@ -45,8 +41,8 @@ def test_list_refuses_bad_input_with_one_message(tmp_path):
 def test_show_prints_the_table_and_the_checklist(tmp_path):
     file = write(tmp_path / "run.json", specialization())
     file.write_text(file.read_text().replace('"test-host"', '"edited-host"'))
-    done = adaptbench(tmp_path, "show", "run.json", "--checklist", PYTHONIOENCODING="ascii")
+    done = adaptbench(tmp_path, "show", "run.json", "--checklist", encoding="ascii")
     assert done.returncode == 0
     for text in ("copy  20.00 us", "warning edited", "pass     Output checked"):
         assert text in done.stdout
-    assert adaptbench(tmp_path, "show", "missing.json").returncode == 2
+    assert adaptbench(tmp_path, "show", "missing.json", expect=2).stdout == ""

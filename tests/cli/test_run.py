@@ -36,7 +36,7 @@ NOISY = """
     def noisy(state):
         print("from Python")
         ctypes.CDLL(None).printf(b"from C\\n")
-        os.write(1, b"not UTF-8: \\xff\\n" if os.getppid() != int(os.environ["TEST_PID"]) else b"raw\\n")
+        os.write(1, b"not UTF-8: \\xff\\n" if "--in-process" not in sys.argv else b"raw\\n")
         os.system("echo from a child")
         state.run(nothing)
 """
@@ -45,7 +45,7 @@ NOISY = """
 @pytest.fixture
 def project(tmp_path):
     project = Project(tmp_path)
-    project.env |= {"CUDA_VISIBLE_DEVICES": "", "TEST_PID": str(os.getpid())}
+    project.env |= {"CUDA_VISIBLE_DEVICES": ""}
     return project
 
 
@@ -202,7 +202,7 @@ def test_profile_launches_in_this_process_and_touches_no_file(project):
     project.write("""
         @host
         def seen(state):
-            state.run(lambda: log(os.getppid()))
+            state.run(lambda: log(os.getpid() == os.getsid(0)))
 
         @host
         def broken(state):
@@ -210,7 +210,7 @@ def test_profile_launches_in_this_process_and_touches_no_file(project):
     """)
     Path(project.folder, "results.json").write_text("earlier")
     done = project.run(".", "--profile", "--csv-out", "r.csv", expect=1)
-    assert {pid for (pid,) in project.log()} == {str(os.getpid())}
+    assert {is_supervisor for (is_supervisor,) in project.log()} == {"True"}
     assert "Launched seen" in done.stderr and "ValueError: no" in done.stderr and done.stdout == ""
     assert Path(project.folder, "results.json").read_text() == "earlier"
     assert project.files() == ["bench_it.py", "log", "results.json"]

@@ -10,7 +10,7 @@ import pytest
 import adaptbench as ab
 from adaptbench.measuring.execute import execute
 from adaptbench.settings import Settings
-from adaptbench.suite.discovery import discover
+from adaptbench.suite.discovery import benchmarks_in
 from tests.support.running import names
 
 SOURCE = Path(__file__).with_name("bench_host.cu")
@@ -87,7 +87,7 @@ def test_quick_host_code_is_looped_over_in_cpp(project, monkeypatch):
 
     counts, real = [], _Call.repeat
     monkeypatch.setattr(_Call, "repeat", lambda self, count: counts.append(count) or real(self, count))
-    (tiny,) = (benchmark for benchmark in discover([SOURCE]) if benchmark.name == "tiny")
+    (tiny,) = (b for b in benchmarks_in(SOURCE, SOURCE, Settings()) if b.name == "tiny")
 
     execute(tiny.function, name="tiny", device="cpu", settings=Settings(launches=10 << 10))
 
@@ -122,11 +122,13 @@ def test_resume_and_profile_need_no_second_build(project):
 def test_listing_leaves_a_process_that_workers_can_be_forked_from(project):
     code = f"""
 from pathlib import Path
-from adaptbench.workers.template import Template
-from adaptbench.suite.discovery import discover
-template = Template()
-discover([Path({str(SOURCE)!r})])
-print(template.prepare(uses_gpu=True), "libcuda.so" in Path("/proc/self/maps").read_text())
+from adaptbench.settings import Settings
+from adaptbench.suite.discovery import benchmarks_in
+from adaptbench.workers.forking import Forker, import_engine
+forker, source = Forker(), Path({str(SOURCE)!r})
+benchmarks_in(source, source, Settings())
+import_engine(for_gpu=True)
+print(forker.obstacle(), "libcuda.so" in Path("/proc/self/maps").read_text())
 """
     assert subprocess.check_output([sys.executable, "-c", code], env=project.env, text=True) == "None False\n"
 
@@ -137,7 +139,7 @@ def test_an_error_of_the_librarys_own_runtime_is_named_though_destructors_throw(
         pytest.skip("it takes a runtime that finds no driver")
     except OSError:
         request.getfixturevalue("fake_gpu")
-    (on_gpu,) = (benchmark for benchmark in discover([SOURCE]) if benchmark.name == "on_gpu")
+    (on_gpu,) = (b for b in benchmarks_in(SOURCE, SOURCE, Settings()) if b.name == "on_gpu")
 
     with pytest.raises(ab.MeasurementError, match="failed: cudaErrorInsufficientDriver"):
         execute(on_gpu.function, name="on_gpu", device="gpu", settings=Settings())

@@ -19,10 +19,11 @@ from adaptbench.backends.cuda.compile import cache
 from adaptbench.cpp import gpus
 from adaptbench.cpp import nvcc as toolkit
 from adaptbench.cpp.building import build_all
+from adaptbench.sources.inventory import take_inventory
+from adaptbench.sources.request import Request
 from adaptbench.suite.discovery import files_in
 from adaptbench.workers import limits, process
-from adaptbench.workers.client import WorkerClient
-from adaptbench.workers.messages import Request
+from adaptbench.workers.forked import ForkedWorker
 from tests.support.running import Project, is_alive, until
 
 # Its "library" is the source and the headers that this names, one a line. It waits while `hold` exists.
@@ -157,7 +158,7 @@ def test_a_killed_run_leaves_no_compiler_and_nothing_half_built(source, words, n
 def test_a_workers_time_limit_does_not_count_a_build(source, monkeypatch):
     monkeypatch.setattr(limits, "_LEAST_IMPORT_SECS", 0)
     Path("hold").touch()
-    client = WorkerClient(Request([source], {}, {"timeout_secs": 5.0}, {}, []), lambda text: None)
+    client = ForkedWorker(lambda text: None)
     clock = SimpleNamespace(secs=0.0, monotonic=lambda: clock.secs)
     monkeypatch.setattr(process, "time", clock)
 
@@ -172,7 +173,7 @@ def test_a_workers_time_limit_does_not_count_a_build(source, monkeypatch):
     with ThreadPoolExecutor() as threads, closing(client):
         threads.submit(take_six_secs)
         with pytest.raises(ab.UsageError, match=r"Cannot load .*bench_it\.cu"):  # It is no real library.
-            client.load()
+            take_inventory(client, Request([source], {}, {"timeout_secs": 5.0}, {}, []))
 
 
 def test_libraries_go_with_their_sources_and_an_unwritable_cache_only_costs_time(source, monkeypatch):

@@ -44,7 +44,7 @@ def test_ceilings_are_measured_and_near_the_hardwares(torch):
         state.add_flops(2 * 4096**3, dtype=a.dtype)
         state.run(lambda: a @ a)
 
-    ceiling = execute(gemm, name="gemm", device="gpu", settings=Settings()).body["ceiling"]
+    ceiling = execute(gemm, name="gemm", device="gpu", settings=Settings())["ceiling"]
 
     assert (ceiling["bound"], ceiling["compute"]["source"]) == ("compute", "measured")
     assert 75 < ceiling["percent"] < 105
@@ -57,7 +57,7 @@ def test_too_many_declared_bytes_are_above_peak(spin):
         state.add_reads(1 << 34)
         state.run(spin(20 * US))
 
-    (warning,) = execute(boastful, name="b", device="gpu", settings=Settings()).body["warnings"]
+    (warning,) = execute(boastful, name="b", device="gpu", settings=Settings())["warnings"]
 
     assert warning["code"] == "above_peak"
 

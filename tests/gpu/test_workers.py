@@ -2,31 +2,26 @@
 
 import pytest
 
-from adaptbench.engine.progress import ignore
-from adaptbench.workers.client import WorkerClient
-from adaptbench.workers.messages import Request
+from adaptbench.workers.jobs import Measured
+from tests.support import running
 from tests.support.running import Project
 
 pytestmark = pytest.mark.gpu
 
 
 def measure(folder, source):
-    """Each benchmark's attempt by its name, and why the last worker was not forked."""
+    """Each benchmark's outcome by its name."""
     project = Project(folder)
     project.write(source)
-    worker = WorkerClient(Request([folder], {}, {}, {}, []), print, project.env, cwd=folder)
-    try:
-        items = worker.load().specializations
-        assert worker.survey()
-        attempts = {item.name: worker.attempt(item, ignore) for item in items}
-    finally:
-        worker.close()
-    assert {name: attempt.error for name, attempt in attempts.items() if attempt.body is None} == {}
-    return attempts, worker.why_not_forked
+    with project.worker() as (worker, cases):
+        assert worker.survey(cases[0].source, [])
+        outcomes = {case.name: running.measure(worker, case) for case in cases}
+    assert {name: outcome for name, outcome in outcomes.items() if not isinstance(outcome, Measured)} == {}
+    return outcomes
 
 
 def test_pytorch_is_forked_and_replaced_only_for_what_a_benchmark_changed(tmp_path, torch):
-    attempts, why_not_forked = measure(
+    outcomes = measure(
         tmp_path,
         """
         import torch
@@ -57,17 +52,17 @@ def test_pytorch_is_forked_and_replaced_only_for_what_a_benchmark_changed(tmp_pa
             state.run(lambda: function(x))
         """,
     )
-    assert why_not_forked is None and Project(tmp_path).log() == [["import"]]
-    left = {name: attempt.left_behind for name, attempt in attempts.items()}
+    assert Project(tmp_path).log() == [["import"]]
+    left = {name: outcome.left_behind for name, outcome in outcomes.items()}
     assert [name for name in left if left[name]] == ["tf32", "stream"], left
 
 
 def test_imports_that_start_cuda_go_on_as_the_worker(tmp_path):
-    _, why_not_forked = measure(
+    outcomes = measure(
         tmp_path,
         """
         from adaptbench import cuda
-        log("import")
+        log("import", os.getpid())
         x = cuda.empty(32, "float32")
 
         @ab.benchmark
@@ -76,7 +71,7 @@ def test_imports_that_start_cuda_go_on_as_the_worker(tmp_path):
             state.run(kernel.bind(x, grid=1, block=32))
         """,
     )
-    assert why_not_forked == "CUDA is initialized" and Project(tmp_path).log() == [["import"]]
+    assert Project(tmp_path).log() == [["import", str(outcomes["fill"].process)]]
 
 
 def test_what_cupti_keeps_is_given_back_with_the_worker(tmp_path):
@@ -90,9 +85,9 @@ def test_what_cupti_keeps_is_given_back_with_the_worker(tmp_path):
             state.run(fill.bind(cuda.empty(32, "float32"), grid=1, block=32))
             log(driver.cuMemGetInfo()[1])
     """
-    attempts, _ = measure(tmp_path, source)
+    outcomes = measure(tmp_path, source)
 
     free = [int(line[0]) for line in Project(tmp_path).log()]
-    assert all(attempt.body["kernels"] for attempt in attempts.values())
-    assert len({attempt.worker for attempt in attempts.values()}) == 3
+    assert all(outcome.body["kernels"] for outcome in outcomes.values())
+    assert len({outcome.process for outcome in outcomes.values()}) == 3
     assert max(free) - min(free) < 50 << 20

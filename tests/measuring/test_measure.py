@@ -8,6 +8,7 @@ import pytest
 
 import adaptbench as ab
 from adaptbench.measuring.execute import execute
+from adaptbench.measuring.state import Skip
 from adaptbench.settings import resolve
 
 QUICK = {"device": "cpu", "launches": 20}
@@ -103,7 +104,7 @@ def test_counts_give_throughput_from_the_median():
         state.add_flops(1e3, dtype=np.float16)
         state.run(int)
 
-    body = run(benchmark).body
+    body = run(benchmark)
 
     median = body["time_secs"]["median"]
     assert (body["bytes_per_second"], body["items_per_second"]) == (80 / median, 10 / median)
@@ -123,7 +124,12 @@ def test_the_seed_decides_the_data_and_skip_leaves_the_benchmark():
         except Exception:
             state.run(int)
 
-    assert run(draw).skip_reason == run(draw).skip_reason != run(draw, seed=1).skip_reason
+    def reason(**settings):
+        with pytest.raises(Skip) as skip:
+            run(draw, **settings)
+        return str(skip.value)
+
+    assert reason() == reason() != reason(seed=1)
 
 
 @pytest.mark.parametrize(

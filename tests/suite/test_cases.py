@@ -3,6 +3,7 @@
 import pytest
 
 from adaptbench import UsageError
+from tests.support.suites import call
 
 SUITE = """
 @ab.benchmark(
@@ -16,17 +17,17 @@ def norm(state, m, n, impl): return m, n, impl
 
 def shapes(project, *axis):
     planned = project.plan(SUITE, axis=[*axis, "impl=ours"])
-    return [item.call(None)[:2] for item in planned.specializations]
+    return [call(item)[:2] for item in planned.cases]
 
 
 def test_each_case_is_crossed_with_the_axes(project):
-    items = project.plan(SUITE).specializations
-    assert [item.call(None) for item in items[:3]] == [(1, 64, "theirs"), (1, 64, "ours"), (8, 64, "theirs")]
+    items = project.plan(SUITE).cases
+    assert [call(item) for item in items[:3]] == [(1, 64, "theirs"), (1, 64, "ours"), (8, 64, "theirs")]
     assert len(items) == 6
     assert items[5].name == "norm, impl: ours, m: 8, n: 96"
     assert items[5].meta == {"algo": "norm", "impl": "ours", "m": 8, "n": 96}
     assert items[5].baseline == items[4].name
-    assert items[0].benchmark.case_keys == ("m", "n")
+    assert items[0].source.open().declared()[0].case_keys == ("m", "n")
 
 
 @pytest.mark.parametrize(
@@ -54,8 +55,8 @@ f, g = lambda: 1, lambda: 2
 @ab.benchmark(cases=[dict(fn=f, n=1), dict(fn=g, n=1), dict(fn=f, n=2)])
 def b(state, fn, n): return fn()
 """
-    items = project.plan(source).specializations
-    assert [(item.meta["fn"], item.call(None)) for item in items] == [
+    items = project.plan(source).cases
+    assert [(item.meta["fn"], call(item)) for item in items] == [
         ("lambda#1", 1),
         ("lambda#2", 2),
         ("lambda#1", 1),
@@ -85,5 +86,5 @@ def test_bad_cases_are_explained(project, arguments, message):
 
 def test_a_filter_written_for_primbench_matches_the_name_without_the_benchmark(project):
     source = "@ab.benchmark(axes={'type': ['long long', 'unsigned long long']})\ndef copy(state, type): pass"
-    items = project.plan(source, filter="^type: long long$").specializations
+    items = project.plan(source, filter="^type: long long$").cases
     assert [item.name for item in items] == ["copy, type: long long"]

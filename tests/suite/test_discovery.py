@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from adaptbench import NoGpuError, UsageError
-from adaptbench.suite.discovery import discover
-from adaptbench.suite.plan import plan
+from tests.support.suites import call, inventory
 
 
 def declaring(name, body="pass"):
@@ -14,13 +13,11 @@ def declaring(name, body="pass"):
 
 
 def names(*paths):
-    return [benchmark.name for benchmark in discover([Path(path) for path in paths])]
+    return [case.name for case in inventory(paths).cases]
 
 
 def called(*paths):
-    return [
-        item.call(None) for item in plan(discover(list(map(Path, paths))), {}, {}, {}, []).specializations
-    ]
+    return list(map(call, inventory(paths).cases))
 
 
 def test_a_folder_gives_its_bench_files_in_order_and_each_once(project):

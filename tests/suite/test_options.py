@@ -1,6 +1,9 @@
 import pytest
 
 from adaptbench import UsageError
+from adaptbench.settings import DECLARATIONS
+from adaptbench.suite.options import declare_options
+from tests.support.suites import call
 
 DEFAULTS = {"alpha": 2.0, "block_m": 64, "fused": False, "mode": "fast", "file": None}
 SUITE = f"@ab.benchmark(options={DEFAULTS})\ndef axpy(state, alpha): return alpha\n"
@@ -21,16 +24,16 @@ SUITE = f"@ab.benchmark(options={DEFAULTS})\ndef axpy(state, alpha): return alph
 )
 def test_a_defaults_type_decides_the_parsing(project, words, changed):
     planned = project.plan(SUITE, *words.split())
-    [item] = planned.specializations
+    [item] = planned.cases
     assert repr(item.options) == repr(DEFAULTS | changed)
     assert planned.custom_settings == item.options
-    assert item.call(None) == item.options["alpha"]
+    assert call(item) == item.options["alpha"]
 
 
 def test_the_flag_beats_the_config_which_may_also_serve_other_files(project):
     config = {"alpha": 5, "block_m": 1, "elsewhere": 1}
     planned = project.plan(SUITE, "--block-m=2", config_options=config)
-    assert repr(planned.specializations[0].options) == repr(DEFAULTS | {"alpha": 5.0, "block_m": 2})
+    assert repr(planned.cases[0].options) == repr(DEFAULTS | {"alpha": 5.0, "block_m": 2})
 
 
 def test_benchmarks_that_differ_in_an_option_are_each_recorded(project):
@@ -62,3 +65,9 @@ def test_a_bad_option_is_refused(project, words, config, message):
     with pytest.raises(UsageError) as caught:
         project.plan(SUITE, *words.split(), config_options=config)
     assert message in str(caught.value)
+
+
+def test_an_option_may_not_have_the_name_of_any_setting():
+    for name in (*DECLARATIONS, "no_hot", "no_trace_kernels", "help"):
+        with pytest.raises(UsageError, match=f"The option {name} would hide adaptbench's own --"):
+            declare_options({name: 1})

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from adaptbench import UsageError
+from tests.support.suites import call
 
 SUITE = """
 import numpy as np
@@ -22,11 +23,11 @@ def sweep(values):
 
 
 def test_each_combination_is_a_specialization(project):
-    items = project.plan(SUITE).specializations
+    items = project.plan(SUITE).cases
     assert [item.index for item in items] == list(range(11))
     assert items[1].name == "copy, dtype: float32, n: 1"
     assert items[1].meta == {"algo": "copy", "dtype": "float32", "n": 1}
-    assert items[1].call(None) == (1, np.float32)
+    assert call(items[1]) == (1, np.float32)
     assert (items[1].device, items[1].tags, items[1].baseline) == ("gpu", ("memory",), None)
     assert (items[-1].name, items[-1].device) == ("host", "cpu")
     assert items[4].baseline == items[7].baseline == items[7].name == "gemm, impl: cublas, n: 8"
@@ -34,8 +35,13 @@ def test_each_combination_is_a_specialization(project):
 
 def test_the_flag_beats_the_decorator_which_beats_the_config(project):
     planned = project.plan(SUITE, config={"min_secs": 1, "seed": 1, "size": 1}, seed=3)
-    settings = planned.specializations[-1].settings
-    assert (settings.size, settings.min_secs, settings.seed, planned.settings.min_secs) == (1, 2, 3, 1)
+    settings = planned.cases[-1].settings
+    assert (settings.size, settings.min_secs, settings.seed, planned.cases[0].settings.min_secs) == (
+        1,
+        2,
+        3,
+        1,
+    )
 
 
 def test_settings_that_clash_name_the_benchmark_and_only_if_it_is_selected(project):
@@ -69,7 +75,7 @@ def test_filter_and_tags_select(project):
     ],
 )
 def test_axis_overrides_follow_the_declared_values(project, declared, given, expected):
-    values = [item.call(None) for item in project.plan(sweep(declared), axis=f"x={given}").specializations]
+    values = [call(item) for item in project.plan(sweep(declared), axis=f"x={given}").cases]
     assert values == expected
     assert list(map(type, values)) == list(map(type, expected))
 
@@ -77,8 +83,8 @@ def test_axis_overrides_follow_the_declared_values(project, declared, given, exp
 def test_lambdas_are_numbered_and_keep_their_names_when_picked(project):
     source = sweep("[lambda: 'first', lambda: 'second']")
     assert project.names(source) == ["f, x: lambda#1", "f, x: lambda#2"]
-    [item] = project.plan(source, axis="x=lambda#2").specializations
-    assert (item.name, item.call(None)()) == ("f, x: lambda#2", "second")
+    [item] = project.plan(source, axis="x=lambda#2").cases
+    assert (item.name, call(item)()) == ("f, x: lambda#2", "second")
 
 
 def test_namesakes_from_different_packages_are_named_by_them(project):
@@ -116,7 +122,7 @@ def test_the_limit_is_checked_before_expanding_and_after_overrides(project):
     source = "@ab.benchmark(axes=dict.fromkeys('abc', range(10_000)))\ndef f(state, a, b, c): pass"
     with pytest.raises(UsageError, match="1,000,000,000,000 specializations, past the limit of 100,000"):
         project.plan(source)
-    assert len(project.plan(source, axis=["a=1", "b=2"]).specializations) == 10_000
+    assert len(project.plan(source, axis=["a=1", "b=2"]).cases) == 10_000
 
 
 def test_specializations_cannot_share_a_name(project):
@@ -127,10 +133,10 @@ def test_specializations_cannot_share_a_name(project):
 @pytest.mark.parametrize("count", [1, 2, 3, 9])
 def test_shards_part_the_selection_and_keep_a_baseline_with_its_rivals(project, count):
     shards = [project.plan(SUITE, shard=f"{number + 1}/{count}") for number in range(count)]
-    assert sorted(item.index for shard in shards for item in shard.specializations) == list(range(11))
-    assert [item.index for item in shards[0].specializations if item.index < 4] == list(range(0, 4, count))
+    assert sorted(item.index for shard in shards for item in shard.cases) == list(range(11))
+    assert [item.index for item in shards[0].cases if item.index < 4] == list(range(0, 4, count))
     for shard in shards:
-        assert {item.baseline for item in shard.specializations} <= {
+        assert {item.baseline for item in shard.cases} <= {
             None,
-            *(i.name for i in shard.specializations),
+            *(i.name for i in shard.cases),
         }

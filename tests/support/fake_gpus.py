@@ -6,6 +6,7 @@ place of a State, and return changes to a synthetic result.
 
 import os
 import sys
+from dataclasses import fields
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,33 +23,38 @@ def _visible_gpus():
     return [by_name[name] for name in listed]
 
 
-def _execute(
-    function, *, name, device, settings, options, listener, round_number=0, most_reference_secs=None
-):
+def _execute(function, *, device, settings, options, listener, **how):
     from adaptbench.engine.progress import Progress
 
     listener(Progress("measuring"))
-    changes = function(settings) or {}
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    changes = function(SimpleNamespace(**values, options=options)) or {}
     gpu = {"uuid": _visible_gpus()[0]["uuid"]} if device == "gpu" else None
-    body = records.body(device=device, **{"gpu": gpu} | changes)
-    return SimpleNamespace(body=body, skip_reason=None)
+    return records.body(device=device, **{"gpu": gpu} | changes)
 
 
-def install():
-    from adaptbench import backends
+def _install_driver():
     from adaptbench.backends.cuda import info
-    from adaptbench.measuring import execute
 
     info.visible_gpus = _visible_gpus
     info.preflight = lambda settings: None
     info.context_is_usable = lambda: not os.environ.get("CONTEXT_IS_DEAD")
+
+
+def install():
+    from adaptbench import backends
+    from adaptbench.measuring import execute
+    from adaptbench.workers import forking
+
+    _install_driver()
     backends.open_backend = lambda device: None
     execute.execute = _execute
+    forking.import_engine = lambda for_gpu: None  # None of it is used.
 
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parent / "fake_nvml"))
-    install()
+    _install_driver()
     from adaptbench.cli import main
 
     main()

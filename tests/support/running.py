@@ -6,9 +6,14 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from tests.support import launcher
+
 ROOT = Path(__file__).parent.parent.parent
+_TIMEOUT_SECS = 240  # only ends a hang
+_LAUNCHED = ("adaptbench", "tests.support.fake_gpus")  # Others may patch a module before it is imported.
 
 _PRELUDE = """\
 import ctypes, os, signal, subprocess, sys, time
@@ -24,6 +29,14 @@ def log(*words):
     with open("log", "a") as file:
         print(*words, file=file)
 """
+# For a benchmark file. The supervisor is the parent of the keeper, which leads the workers' session.
+SIGNALS = """
+def signal_the_run(number):
+    import psutil
+
+    os.killpg(psutil.Process(os.getsid(0)).ppid(), number)
+    time.sleep(100)
+"""
 
 
 class Project:
@@ -34,25 +47,45 @@ class Project:
         inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         paths = [str(ROOT), *(os.path.abspath(path) for path in inherited if path)]
         self.env = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "COLUMNS": "200"}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile the package again
+        self.env["OPENBLAS_NUM_THREADS"] = "1"  # or its pool would spin in each process
 
-    def write(self, source, name="bench_it.py"):
+    def write(self, source, name="bench_it.py", *, preloaded=False):
+        """Files that are `preloaded` import NumPy first, and so share one import of it and of the engine."""
         (self.folder / name).parent.mkdir(exist_ok=True)
-        (self.folder / name).write_text(_PRELUDE + textwrap.dedent(source))
+        (self.folder / name).write_text("import numpy\n" * preloaded + _PRELUDE + textwrap.dedent(source))
 
-    def start(self, *words, **popen):
+    def start(self, *words, command="run", **popen):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | popen
-        command = [sys.executable, "-m", self.program, "run", *map(str, words)]
-        return subprocess.Popen(command, cwd=self.folder, env=self.env, start_new_session=True, **options)
+        words = [sys.executable, "-m", self.program, command, *map(str, words)]
+        return subprocess.Popen(words, cwd=self.folder, env=self.env, start_new_session=True, **options)
 
-    def run(self, *words, expect=0, **popen):
-        with self.start(*words, **popen) as process:
-            try:
-                out, err = process.communicate(timeout=240)
-            finally:
-                process.kill()
-        assert process.returncode == expect, err
-        assert f'"{ROOT}/adaptbench' not in err, err  # no traceback of ours
-        return subprocess.CompletedProcess(words, process.returncode, out, err)
+    def run(self, *words, command="run", expect=0, **popen):
+        if self.program in _LAUNCHED and not popen:
+            done = launcher.run(
+                self.program, [command, *map(str, words)], self.folder, self.env, _TIMEOUT_SECS
+            )
+        else:
+            with self.start(*words, command=command, **popen) as process:
+                try:
+                    out, err = process.communicate(timeout=_TIMEOUT_SECS)
+                finally:
+                    process.kill()
+            done = subprocess.CompletedProcess(words, process.returncode, out, err)
+        assert done.returncode == expect, done.stderr
+        assert f'"{ROOT}/adaptbench' not in done.stderr, done.stderr  # no traceback of ours
+        return done
+
+    @contextmanager
+    def worker(self, **flags):
+        """A worker that has imported the folder's files, and their cases."""
+        from adaptbench.sources.inventory import take_inventory
+        from adaptbench.sources.request import Request
+        from adaptbench.workers.forked import ForkedWorker
+
+        variables = self.env | {"PYTHONDONTWRITEBYTECODE": ""}
+        with closing(ForkedWorker(print, variables, cwd=self.folder)) as worker:
+            yield worker, take_inventory(worker, Request([self.folder], {}, flags, {}, [])).cases
 
     def record(self, name="results.json"):
         return json.loads((self.folder / name).read_bytes())
@@ -63,6 +96,18 @@ class Project:
 
     def files(self):
         return sorted(path.name for path in self.folder.iterdir() if path.name != "__pycache__")
+
+
+class ProjectOnFakeGpus(Project):
+    """See fake_gpus.py."""
+
+    def __init__(self, folder):
+        super().__init__(folder, "tests.support.fake_gpus")
+        self.env.pop("CUDA_VISIBLE_DEVICES", None)
+
+    def write(self, source, name="bench_it.py", **how):
+        installing = "\nfrom tests.support.fake_gpus import install\ninstall()\n"
+        super().write(textwrap.dedent(source) + installing, name, **how)
 
 
 def names(record, kind="specializations"):
@@ -81,3 +126,10 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
+
+
+def measure(worker, case):
+    """The outcome of one whole round."""
+    from adaptbench.workers.jobs import Job
+
+    return worker.run(Job(case, "whole", case.settings, extras=True), lambda progress: None)

@@ -3,11 +3,31 @@
 import sys
 import textwrap
 from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
 
 from adaptbench.settings import validate
+from adaptbench.sources.inventory import take_inventory
+from adaptbench.sources.request import Request
 from adaptbench.suite import discovery
 from adaptbench.suite.importing import Importer
-from adaptbench.suite.plan import plan
+from adaptbench.suite.selection import select
+from adaptbench.workers.jobs import LoadedCode
+from adaptbench.workers.messages import Opened
+
+
+def inventory(paths, words=(), config=None, config_options=None, **flags):
+    """`words` are the benchmarks' own options."""
+    here = SimpleNamespace(describe=lambda source, _: Opened(source.open().declared(), LoadedCode()))
+    settings = validate(config or {}), validate(flags)
+    return take_inventory(here, Request(list(map(Path, paths)), *settings, config_options or {}, list(words)))
+
+
+def call(case):
+    """What the case's benchmark returns."""
+    file = case.source
+    _, by_name = select(discovery.benchmarks_in(file.path, file.shown, file.settings), file.settings)
+    return by_name[case.name].call(SimpleNamespace(options=case.options))
 
 
 class Project:
@@ -20,14 +40,13 @@ class Project:
         path.write_text("import adaptbench as ab\n" + textwrap.dedent(source).lstrip("\n"))
         return path
 
-    def plan(self, source, *words, config=None, config_options=None, **flags):
-        """The plan for one file. `words` are the benchmarks' own options."""
+    def plan(self, source, *words, **how):
+        """The inventory of one file."""
         path = self.write(f"bench_{len(list(self.folder.iterdir()))}.py", source)
-        found = discovery.discover([path])
-        return plan(found, validate(config or {}), validate(flags), config_options or {}, words)
+        return inventory([path], words, **how)
 
     def names(self, source, **flags):
-        return [item.name for item in self.plan(source, **flags).specializations]
+        return [item.name for item in self.plan(source, **flags).cases]
 
 
 @contextmanager

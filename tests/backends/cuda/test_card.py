@@ -33,7 +33,7 @@ def measure_counted(fake, nbytes, flops, dtype="float32", **settings):
         state.add_reads(nbytes)
         state.add_flops(flops, dtype)
 
-    return execute(benchmark, name="b", device="gpu", settings=resolve(settings)).body
+    return execute(benchmark, name="b", device="gpu", settings=resolve(settings))
 
 
 def test_nvml_is_asked_for_the_card_by_its_uuid(fake_gpu):

@@ -35,7 +35,7 @@ def gpu(fake_gpu):
     return fake_gpu
 
 
-def run(gpu, reads=None, round_number=0, **settings):
+def run(gpu, reads=None, extras=True, **settings):
     def benchmark(state):
         if reads:
             state.add_reads(reads)
@@ -45,9 +45,7 @@ def run(gpu, reads=None, round_number=0, **settings):
             reset=lambda: gpu.work(1e-6, stream, "reset"),
         )
 
-    return execute(
-        benchmark, name="x", device="gpu", settings=resolve(settings), round_number=round_number
-    ).body
+    return execute(benchmark, name="x", device="gpu", settings=resolve(settings), extras=extras)
 
 
 def codes(body):
@@ -99,8 +97,8 @@ def test_cupti_leaves_after_an_error_and_its_own_error_costs_only_the_kernels(gp
 def test_the_times_that_cupti_has_left_are_counted(gpu, monkeypatch):
     monkeypatch.setattr(cupti, "_MOST_DEPARTURES", 2)
     seen = [cupti.has_kept_much()]
-    for round_number in (0, 1, 0):
-        run(gpu, round_number=round_number)
+    for extras in (True, False, True):
+        run(gpu, extras=extras)
         seen.append(cupti.has_kept_much())
     assert seen == [False, False, False, True]
 
@@ -115,7 +113,7 @@ def test_tracing_is_for_a_runs_first_round_or_on_request(gpu):
     def measured(**settings):
         return ab.measure(lambda: gpu.work(20e-6), **settings).record["kernels"]
 
-    assert run(gpu, round_number=1)["kernels"] is None
+    assert run(gpu, extras=False)["kernels"] is None
     assert run(gpu, trace_kernels=False)["kernels"] is None
     assert measured() is None
     assert [kernel["name"] for kernel in measured(trace_kernels=True)] == ["work"]

@@ -345,7 +345,7 @@ def test_under_the_graph_timer_the_states_stream_can_be_captured(fake_gpu):
         stream = state.stream
         state.run(lambda: fake_gpu.work(WORK, stream=stream))
 
-    body = execute(benchmark, name="b", device="gpu", settings=resolve({"timer": "graph"})).body
+    body = execute(benchmark, name="b", device="gpu", settings=resolve({"timer": "graph"}))
 
     assert body["time_secs"]["median"] == pytest.approx(WORK)
 

@@ -1,39 +1,35 @@
 """`adaptbench tune`, end to end. A configuration's time is a hundred times its neighbour's, or the same."""
 
-import subprocess
-import sys
+import textwrap
 
 import pytest
 
 import adaptbench as ab
-from adaptbench.runner.tuning.schedule import _whole_shapes
-from adaptbench.settings import Settings
-from adaptbench.workers.messages import Item
-from tests.support.running import ROOT, names
+from adaptbench.experiment.backlog import Backlog
+from adaptbench.experiment.history import History
+from adaptbench.experiment.search import SearchPolicy
+from adaptbench.experiment.search_options import SearchOptions
+from tests.support import scripted
+from tests.support.running import SIGNALS, names
 
-SUITE = """
+SUITE = (
+    textwrap.indent(SIGNALS, "    ")
+    + """
     @ab.benchmark(device="cpu", cases=[dict(m=1), dict(m=2)], axes={"k": [1, 2, 3, 4], "n": [5, 6]})
     def work(state, m, k, n):
         if k == 3:
             os.abort()
         if k == 4 and os.path.exists("interrupt"):
             os.remove("interrupt")
-            os.killpg(os.getsid(int(open("leader").read())), signal.SIGINT)
-            time.sleep(60)
+            signal_the_run(signal.SIGINT)
         size = 100 if (k, n) == (m, 5) else 100_000 if n == 5 or k != m else 5000
         state.run(lambda: 0 * sum(range(size)) + (k == 4), reference=lambda: 0)
 """
+)
 
 
 def tune(project, *words, expect=0):
-    script = 'echo $$ > leader; exec "$@"'
-    command = ["sh", "-c", script, "sh", sys.executable, "-m", project.program, "tune", ".", *words]
-    done = subprocess.run(
-        command, cwd=project.folder, env=project.env, capture_output=True, text=True, start_new_session=True
-    )
-    assert done.returncode == expect, done.stderr
-    assert f'"{ROOT}/adaptbench' not in done.stderr
-    return done
+    return project.run(".", *words, command="tune", expect=expect)
 
 
 def picks(project):
@@ -95,7 +91,8 @@ def test_an_interrupt_keeps_what_was_screened_and_resume_goes_on(project):
 
 def test_resume_races_what_a_budget_skipped(project):
     project.write(SUITE)
-    tune(project, "--budget-secs", "1e-6")
+    assert "The time budget ran out" in tune(project, "--budget-secs", "1e-6").stdout
+    assert len(names(project.record())) == 2
 
     tune(project, "--resume")
 
@@ -103,12 +100,10 @@ def test_resume_races_what_a_budget_skipped(project):
     assert "The time budget ran out." not in [entry["reason"] for entry in project.record()["skipped"]]
 
 
-def test_a_shape_with_no_pick_exits_1_and_a_budget_skips_the_rest(project):
+def test_a_shape_with_no_pick_exits_1(project):
     project.write(SUITE)
 
     assert "No configuration could be measured" in tune(project, "--axis", "k=4", expect=1).stdout
-    assert "The time budget ran out" in tune(project, "--budget-secs", "1e-6").stdout
-    assert len(names(project.record())) == 2
 
 
 @pytest.mark.parametrize(
@@ -155,12 +150,11 @@ def test_workers_compile_side_by_side_even_if_each_round_changes_its_worker(proj
 
 
 def test_a_gpu_takes_no_shape_before_it_has_finished_the_last():
-    items = [
-        Item(i, str(i), {"algo": algo}, [], "gpu", None, Settings(), 2) for i, algo in enumerate("aabcc")
-    ]
-    left = iter(items)
+    policy = SearchPolicy(SearchOptions.parse("1", None, flags=True))
+    cases = [scripted.case(str(i), i, meta={"algo": algo}) for i, algo in enumerate("aabcc")]
+    backlog = Backlog(policy.groups(cases), slots=2)
 
-    shapes = _whole_shapes(left)
+    steps = policy.steps(backlog.for_slot(0), History(lambda: 0.0))
 
-    assert next(shapes) == items[:2] and left.__length_hint__() == 3
-    assert list(shapes) == [items[2:3], items[3:]]
+    assert next(steps).job.case.name == "0"
+    assert list(backlog.for_slot(1)) == [cases[2:3], cases[3:]]

@@ -64,19 +64,18 @@ def test_a_base_clock_that_cannot_be_found_is_refused_and_leaves_no_lock(fake_gp
 def test_a_lock_that_does_not_hold_is_a_warning(fake_gpus, by_nvml, on_gpu):
     fake_gpus.write(KERNELS)
     fake_gpus.env["FAKE_CLOCK_MHZ"] = by_nvml
-    fake_gpus.run(".", "--lock-clocks", "max", "--mhz", on_gpu, "--axis", "n=1")
+    fake_gpus.run(".", "--lock-clocks", "max", "--mhz", on_gpu, "--axis", "n=1", "--in-process")
     record = fake_gpus.record()
     (warning,) = record["specializations"][0]["warnings"]
     assert warning["code"] == "throttled" and "--lock-clocks 1500" in warning["message"]
     assert record["context"]["clock_lock"]["held"] is False
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_resets_every_gpu(fake_gpus, number):
+def test_a_kill_resets_every_gpu(fake_gpus):
     fake_gpus.write(KERNELS)
     process = fake_gpus.start(".", "--lock-clocks", "max", "--stall", "--devices", "2,1")
     until(fake_gpus.log)
-    os.killpg(process.pid, number)
+    os.killpg(process.pid, signal.SIGKILL)
     process.communicate(timeout=60)  # The guardian holds standard error open until it is done.
     assert calls(fake_gpus)[2:] == ["reset GPU-c", "reset GPU-b"]
 

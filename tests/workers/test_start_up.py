@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-SLOW = r"adaptbench\.cuda\.driver|cuda\.bindings|pynvml|\bnumpy\b"
+SLOW = r"backends\.cuda\.driver\b|cuda\.bindings|pynvml|\bnumpy\b"
 
 
 @pytest.mark.parametrize("paths", [[], ["."]], ids=["built-in", "own"])

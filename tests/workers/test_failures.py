@@ -4,24 +4,16 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
+from adaptbench.cli.app import app
 from adaptbench.settings import Settings, resolve
 from adaptbench.workers.limits import measuring_limit
-from tests.support.records import validate
-from tests.support.running import is_alive, names
-
-# The program, but that a timeout waits for the file `hung`: a slow machine may not have got that far yet.
-PATIENT = """
-import os
-from adaptbench.cli import main
 from adaptbench.workers.process import Process
-from tests.support.running import until
+from tests.support.records import validate
+from tests.support.running import ROOT, is_alive, measure, names, until
 
-timed_out = Process._timed_out
-Process._timed_out = lambda *arguments: until(lambda: os.path.exists("hung")) or timed_out(*arguments)
-main()
-"""
-# The same under --in-process, where the time counts from the benchmark's own call of `start_timeout`.
+# Under --in-process, the time counts from the benchmark's own call of `start_timeout`: a machine may be slow.
 LATE_ALARM = """
         timers, set_timer = [], signal.setitimer
         signal.setitimer = lambda *timer: timers.append(timer) or set_timer(signal.ITIMER_REAL, 0)
@@ -29,12 +21,17 @@ LATE_ALARM = """
 """
 
 
-def be_patient(project):
-    (project.folder / "patient.py").write_text(PATIENT)
-    project.program = "patient"
+@pytest.fixture
+def patient(project, monkeypatch):
+    """A timeout waits for the file `hung`, since a slow machine may not have got that far yet."""
+    timed_out, has_hung = Process._timed_out, (project.folder / "hung").exists
+    monkeypatch.setattr(Process, "_timed_out", lambda *arguments: until(has_hung) or timed_out(*arguments))
+    monkeypatch.chdir(project.folder)
+    for name, value in (project.env | {"PYTHONDONTWRITEBYTECODE": ""}).items():
+        monkeypatch.setenv(name, value)
 
 
-def test_each_way_of_failing_costs_one_specialization(project):
+def test_each_way_of_failing_costs_one_specialization(project, patient):
     project.write("""
         def raises(state):
             raise ValueError("bad \\udc80 \\x1b[2J")
@@ -81,8 +78,8 @@ def test_each_way_of_failing_costs_one_specialization(project):
             log("last_child", subprocess.Popen(["sleep", "100"], start_new_session=True).pid)
             state.run(nothing)
     """)
-    be_patient(project)
-    done = project.run(".", expect=1)
+    done = CliRunner().invoke(app, ["run", "."])
+    assert done.exit_code == 1 and f'"{ROOT}/adaptbench' not in done.output
     record = project.record()
     validate(record)
     assert names(record) == ["forks", "fine"] and record["summary"]["complete"]
@@ -101,8 +98,8 @@ def test_each_way_of_failing_costs_one_specialization(project):
         "hangs": ("Timed out after 0.5 s", "sum(range(10**11))"),
     }.items():
         traceback = failures[how]["traceback"] or ""
-        assert cause in failures[how]["error"] and line in traceback and "runner/" not in traceback
-    assert "\x1b" not in done.stdout + done.stderr
+        assert cause in failures[how]["error"] and line in traceback and "adaptbench/" not in traceback
+    assert "\x1b" not in done.output
 
     pids = dict(project.log())
     assert pids["raises"] == pids["too_large"]  # reused until it breaks
@@ -110,7 +107,7 @@ def test_each_way_of_failing_costs_one_specialization(project):
     assert not any(map(is_alive, pids.values()))
 
 
-def test_a_worker_that_is_held_up_at_its_timeout_still_gives_its_traceback(project):
+def test_a_worker_that_is_held_up_at_its_timeout_still_gives_its_traceback(project, patient):
     project.write("""
         @host(timeout_secs=0.1)
         def hangs(state):
@@ -118,10 +115,9 @@ def test_a_worker_that_is_held_up_at_its_timeout_still_gives_its_traceback(proje
             subprocess.Popen(["sh", "-c", f"{stopped}; touch hung; sleep 2; kill -CONT $PPID"])
             os.kill(os.getpid(), signal.SIGSTOP) or time.sleep(100)
     """)
-    be_patient(project)
-    project.run(".", expect=1)
-    (failure,) = project.record()["failures"]
-    assert "Timed out" in failure["error"] and "time.sleep(100)" in failure["traceback"]
+    with project.worker() as (worker, (case,)):
+        failure = measure(worker, case)
+    assert "Timed out" in failure.error and "time.sleep(100)" in failure.traceback
 
 
 def test_in_process_goes_on_after_a_timeout_outside_the_benchmarks_code(project):

@@ -13,6 +13,7 @@ SOURCE = """
     @host(launches=4)
     def stalls(state):
         log(os.getppid(), subprocess.Popen(["sleep", "60"], start_new_session=True).pid)
+        {then}
         time.sleep(60)
 
     @host(launches=4)
@@ -25,17 +26,14 @@ FORKED_OR_NOT = pytest.mark.parametrize("imports", ["", "held = open(__file__)"]
 
 @FORKED_OR_NOT
 def test_they_end_before_the_next_benchmark(project, imports):
-    project.write(SOURCE.format(imports=imports))
-    with project.start(".") as run:
-        until(project.log)
-        os.kill(int(project.log()[0][0]), signal.SIGKILL)
-        run.communicate(timeout=120)
+    project.write(SOURCE.format(imports=imports, then="os.kill(os.getppid(), signal.SIGKILL)"))
+    project.run(".", expect=1)
     assert (names(project.record()), names(project.record(), "failures")) == (["follows"], ["stalls"])
 
 
 @FORKED_OR_NOT
 def test_they_end_if_the_supervisor_is_killed_too(project, imports):
-    project.write(SOURCE.format(imports=imports))
+    project.write(SOURCE.format(imports=imports, then=""))
     with project.start(".") as run:
         until(project.log)
         parent, child = map(int, project.log()[0])

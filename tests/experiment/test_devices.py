@@ -3,6 +3,11 @@
 import os
 import signal
 
+import pytest
+
+from adaptbench.settings import resolve
+from adaptbench.workers import gpus
+from tests.support import fake_gpus as made_up
 from tests.support.records import validate
 from tests.support.running import is_alive, names, until
 
@@ -111,3 +116,18 @@ def test_a_dry_run_names_its_gpu(fake_gpus):
     for where in ("--in-process", "--no-in-process"):
         fake_gpus.run(".", "--dry", "--devices", "1", where)
         assert [gpu["uuid"] for gpu in fake_gpus.record()["context"]["gpus"]] == ["GPU-b"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "entry", "uuid"),
+    [("MIG-c,MIG-a", "MIG-a", "GPU-a"), ("2,0", "0", "GPU-a"), (None, "1", "GPU-b")],
+)
+def test_a_mig_slice_keeps_the_name_that_the_user_gave_it(monkeypatch, listed, entry, uuid):
+    monkeypatch.setattr(gpus, "_visible", made_up._visible_gpus)
+    monkeypatch.setattr(
+        os, "environ", {"FAKE_MIG": "1"} | ({"CUDA_VISIBLE_DEVICES": listed} if listed else {})
+    )
+    (gpu,) = gpus.chosen_gpus(resolve({"devices": "1"}))
+    assert (gpu["uuid"], gpus.variables_for(gpu)) == (uuid, {"CUDA_VISIBLE_DEVICES": entry})
+    gpus.confine_this_process("1")
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == entry and made_up._visible_gpus() == [gpu]

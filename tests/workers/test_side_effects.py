@@ -62,13 +62,14 @@ def replacing(project, statements, prelude=PRELUDE, words=()):
         source += f"\n@host\ndef case_{number}(state):\n    log(os.getpid())\n    state.run(nothing)\n"
         source += f"    side_effects._SETTLING_SECS = {'usual_secs' if statement in HARMFUL else 60}\n"
         source += f"    {statement}\n"
-    project.write(source)
+    project.write(source, preloaded=True)
     project.stderr = project.run(".", "--repeat", "1", *words).stderr
     pids = project.log()
     return [statement for statement, own, later in zip(statements, pids, pids[1:]) if own != later]  # noqa: B905
 
 
 def test_a_worker_is_replaced_after_what_would_harm_the_next_and_nothing_else(project):
+    del project.env["OPENBLAS_NUM_THREADS"]
     project.write("os.environ['SET_ON_IMPORT'] = '1'", "sets_a_variable.py")
     assert replacing(project, HARMLESS + HARMFUL) == HARMFUL
     assert "later figures" not in project.stderr

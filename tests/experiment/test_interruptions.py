@@ -3,12 +3,13 @@
 import os
 import resource
 import signal
+import textwrap
 
 import pytest
 
 import adaptbench as ab
 from tests.support.records import validate
-from tests.support.running import is_alive, names, until
+from tests.support.running import SIGNALS, is_alive, names, until
 
 STALLS = """
     @host(axes={{"n": range({count})}}, options={{"alpha": 1}})
@@ -47,18 +48,47 @@ def test_a_signal_ends_the_run_in_order(project, number, words):
     assert not any(map(is_alive, pids))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_earlier_run_stays_until_there_is_something_to_replace_it(project, number):
+def test_an_earlier_run_stays_until_there_is_something_to_replace_it(project):
     project.write("@host()\ndef earlier(state): state.run(nothing)")
     project.run(".", "--csv-out", "r.csv")
     before = [(project.folder / name).read_bytes() for name in ("results.json", "r.csv")]
 
-    process, _ = stall(project, 2, "--csv-out", "r.csv")
-    os.killpg(process.pid, number)
-    _, err = process.communicate(timeout=60)
+    for number, code in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
+        project.write(f"{SIGNALS}\n@host\ndef later(state): signal_the_run({number})")
+        err = project.run(".", "--csv-out", "r.csv", expect=code).stderr
+        assert [(project.folder / name).read_bytes() for name in ("results.json", "r.csv")] == before
+    assert "results.json is left as it was" in err and "--resume" not in err
 
-    assert [(project.folder / name).read_bytes() for name in ("results.json", "r.csv")] == before
-    assert number == signal.SIGKILL or ("results.json is left as it was" in err and "--resume" not in err)
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)])
+def test_no_finished_round_is_lost_and_resume_measures_only_what_is_unfinished(fake_gpus, number, code):
+    fake_gpus.write(f"""{textwrap.indent(SIGNALS, " " * 8)}
+        @ab.benchmark(noise_tolerance_percent=50)
+        def one_round(state):
+            log("one_round")
+
+        @ab.benchmark(axes={{"n": range(3)}})
+        def many_rounds(state, n):
+            if n == 2 and not os.path.exists("go"):
+                signal_the_run({number})
+            log(n)
+    """)
+    fake_gpus.run(".", expect=code)
+    cut_short = ab.load(fake_gpus.folder / "results.json")
+    assert not cut_short.complete
+    assert {result.name: [warning.code for warning in result.warnings] for result in cut_short} == {
+        "one_round": [],
+        "many_rounds, n: 0": ["unfinished"],
+        "many_rounds, n: 1": ["unfinished"],
+    }
+
+    (fake_gpus.folder / "log").unlink()
+    (fake_gpus.folder / "go").touch()
+    fake_gpus.run(".", "--resume")
+    resumed = ab.load(fake_gpus.folder / "results.json")
+    assert {line[0] for line in fake_gpus.log()} == {"0", "1", "2"}
+    assert resumed.complete and [result.warnings for result in resumed] == [[]] * 4
+    assert fake_gpus.files() == ["bench_it.py", "go", "log", "results.json"]
 
 
 def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):
