@@ -14,6 +14,7 @@ from adaptbench.sources.plan import plan
 from adaptbench.sources.request import Request
 from adaptbench.suite.discovery import files_in
 from adaptbench.suite.options import Options
+from adaptbench.suite.selection import Declared
 from adaptbench.workers.jobs import Case, LoadedCode, Source
 from adaptbench.workers.messages import Opened
 
@@ -53,7 +54,12 @@ def take_inventory(worker: Importer, request: Request) -> Inventory:
             is_python = any(shown.suffix == ".py" for shown in group.values())
             how = "@adaptbench.benchmark" if is_python else "ADAPTBENCH(function)"
             raise UsageError(f"{path} has no benchmarks. Declare one with {how}.")
-    cases, custom_settings = plan({sources[file]: found.declared for file, found in opened.items()}, request)
+    # A benchmark that one file imports from another of the run stays with its own, and with what that sets.
+    declared: dict[Source, list[Declared]] = {
+        sources[file]: [b for b in found.declared if Path(b.home) == file or Path(b.home) not in files]
+        for file, found in opened.items()
+    }
+    cases, custom_settings = plan(declared, request)
     loaded = [found.code for found in opened.values()]
     code = LoadedCode(
         {name: version for part in loaded for name, version in part.packages.items()},

@@ -134,3 +134,13 @@ def test_paths_are_checked_before_any_is_imported(project, path, message):
     Path("results.json").touch()
     with pytest.raises(UsageError, match=message):
         names("bench_copy.py", path)
+
+
+def test_a_benchmark_that_another_file_imports_is_measured_with_its_own_file(project):
+    project.write("bench_a.py", "from bench_b import b\n" + declaring("a"))
+    project.write("bench_b.py", declaring("b"))
+    cases = inventory(["."]).cases
+    assert [(case.name, case.source.path.name) for case in cases] == [
+        ("a", "bench_a.py"),
+        ("b", "bench_b.py"),
+    ]
