@@ -12,9 +12,9 @@ def other(state): raise RuntimeError
 """
 
 
-def adaptbench(folder, command, *words, expect=0, encoding="utf-8"):
+def adaptbench(folder, command, *words, expect=0, **variables):
     project = Project(folder)
-    project.env["PYTHONIOENCODING"] = encoding
+    project.env |= variables
     return project.run(*words, command=command, expect=expect)
 
 
@@ -24,7 +24,7 @@ def test_list_prints_only_names_one_a_line_and_needs_no_gpu(tmp_path):
     assert (done.returncode, done.stdout) == (0, "copy, n: 1, text: é\\n\ncopy, n: 2, text: é\\n\nother\n")
 
     selection = ["--tag", "a", "--axis", "n=4..16", "--shard", "2/2", "--alpha", "2"]
-    done = adaptbench(tmp_path, "list", ".", *selection, encoding="ascii")
+    done = adaptbench(tmp_path, "list", ".", *selection, PYTHONIOENCODING="ascii")
     assert done.stdout == "copy, n: 8, text: \\xe9\\n\n"
     assert not (tmp_path / "results.json").exists()
 
@@ -41,7 +41,7 @@ def test_list_refuses_bad_input_with_one_message(tmp_path):
 def test_show_prints_the_table_and_the_checklist(tmp_path):
     file = write(tmp_path / "run.json", specialization())
     file.write_text(file.read_text().replace('"test-host"', '"edited-host"'))
-    done = adaptbench(tmp_path, "show", "run.json", "--checklist", encoding="ascii")
+    done = adaptbench(tmp_path, "show", "run.json", "--checklist", PYTHONIOENCODING="ascii")
     assert done.returncode == 0
     for text in ("copy  20.00 us", "warning edited", "pass     Output checked"):
         assert text in done.stdout

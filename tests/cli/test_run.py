@@ -193,8 +193,8 @@ def test_strict_turns_a_warning_into_exit_1(project):
         def restless(state):
             state.run(nothing)
     """)
-    project.run(".")
-    assert "--strict" in project.run(".", "--strict", expect=1).stderr
+    project.run(".", "--in-process")
+    assert "--strict" in project.run(".", "--in-process", "--strict", expect=1).stderr
     assert project.record()["summary"]["noise_timeouts"] == 1
 
 

@@ -1,7 +1,5 @@
 """`adaptbench tune`, end to end. A configuration's time is a hundred times its neighbour's, or the same."""
 
-import textwrap
-
 import pytest
 
 import adaptbench as ab
@@ -10,11 +8,9 @@ from adaptbench.experiment.history import History
 from adaptbench.experiment.search import SearchPolicy
 from adaptbench.experiment.search_options import SearchOptions
 from tests.support import scripted
-from tests.support.running import SIGNALS, names
+from tests.support.running import names
 
-SUITE = (
-    textwrap.indent(SIGNALS, "    ")
-    + """
+SUITE = """
     @ab.benchmark(device="cpu", cases=[dict(m=1), dict(m=2)], axes={"k": [1, 2, 3, 4], "n": [5, 6]})
     def work(state, m, k, n):
         if k == 3:
@@ -25,7 +21,6 @@ SUITE = (
         size = 100 if (k, n) == (m, 5) else 100_000 if n == 5 or k != m else 5000
         state.run(lambda: 0 * sum(range(size)) + (k == 4), reference=lambda: 0)
 """
-)
 
 
 def tune(project, *words, expect=0):
@@ -91,7 +86,7 @@ def test_an_interrupt_keeps_what_was_screened_and_resume_goes_on(project):
 
 def test_resume_races_what_a_budget_skipped(project):
     project.write(SUITE)
-    assert "The time budget ran out" in tune(project, "--budget-secs", "1e-6").stdout
+    assert "The time budget ran out" in tune(project, "--budget-secs", "1e-6", "--in-process").stdout
     assert len(names(project.record())) == 2
 
     tune(project, "--resume")
@@ -103,7 +98,10 @@ def test_resume_races_what_a_budget_skipped(project):
 def test_a_shape_with_no_pick_exits_1(project):
     project.write(SUITE)
 
-    assert "No configuration could be measured" in tune(project, "--axis", "k=4", expect=1).stdout
+    assert (
+        "No configuration could be measured"
+        in tune(project, "--axis", "k=4", "--in-process", expect=1).stdout
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """--lock-clocks, against a fake NVML only."""
 
-import ctypes
-import os
 import signal
 
 import pynvml
@@ -9,13 +7,16 @@ import pytest
 
 from tests.support.fake_nvml import pynvml as fake_nvml
 from tests.support.records import validate
-from tests.support.running import until
 
 KERNELS = """
-    @ab.benchmark(axes={"n": [1, 2]}, options={"mhz": 1980.0, "stall": False})
-    def kernel(state, n, mhz, stall):
+    @ab.benchmark(axes={"n": [1, 2]}, options={"mhz": 1980.0, "end": ""})
+    def kernel(state, n, mhz, end):
         log(os.path.exists("GPU-a.locked"))
-        if stall:
+        if end == "kill":
+            signal_the_run(signal.SIGKILL)
+        if end == "signal a thread":
+            thread = max(set(map(int, os.listdir(f"/proc/{supervisor()}/task"))) - {supervisor()})
+            assert ctypes.CDLL(None).tgkill(supervisor(), thread, signal.SIGTERM) == 0
             time.sleep(100)
         if n == 2:
             os.abort()
@@ -71,35 +72,21 @@ def test_a_lock_that_does_not_hold_is_a_warning(fake_gpus, by_nvml, on_gpu):
     assert record["context"]["clock_lock"]["held"] is False
 
 
-def test_a_kill_resets_every_gpu(fake_gpus):
+@pytest.mark.parametrize(("end", "code"), [("kill", -signal.SIGKILL), ("signal a thread", 130)])
+def test_a_signal_stops_the_run_and_resets_every_gpu_whichever_thread_it_reaches(fake_gpus, end, code):
     fake_gpus.write(KERNELS)
-    process = fake_gpus.start(".", "--lock-clocks", "max", "--stall", "--devices", "2,1")
-    until(fake_gpus.log)
-    os.killpg(process.pid, signal.SIGKILL)
-    process.communicate(timeout=60)  # The guardian holds standard error open until it is done.
+    # The guardian holds standard error open until it is done.
+    fake_gpus.run(".", "--lock-clocks", "max", "--end", end, "--devices", "2,1", expect=code)
     assert calls(fake_gpus)[2:] == ["reset GPU-c", "reset GPU-b"]
 
 
 def test_a_refusal_comes_before_measuring_and_undoes_the_other_locks(fake_gpus):
     fake_gpus.write(KERNELS)
-    assert "345 to 1980 MHz" in fake_gpus.run(".", "--lock-clocks", "3000", expect=2).stderr
+    assert "345 to 1980 MHz" in fake_gpus.run(".", "--lock-clocks", "3000", "--in-process", expect=2).stderr
     fake_gpus.env["FAKE_FORBIDDEN_GPU"] = "GPU-b"
     assert "No permission" in fake_gpus.run(".", "--lock-clocks", "max", "--devices", "all", expect=2).stderr
     assert calls(fake_gpus) == ["lock GPU-a 1980 1980", "reset GPU-a"]
     assert fake_gpus.files() == ["bench_it.py", "nvml.log"]
-
-
-def test_a_signal_that_reaches_another_thread_still_stops_the_run(fake_gpus):
-    fake_gpus.write(KERNELS)
-    process = fake_gpus.start(".", "--lock-clocks", "max", "--stall", "--devices", "2,1")
-    try:
-        until(fake_gpus.log)
-        thread = max(map(int, set(os.listdir(f"/proc/{process.pid}/task")) - {str(process.pid)}))
-        assert ctypes.CDLL(None).tgkill(process.pid, thread, signal.SIGTERM) == 0
-        process.communicate(timeout=60)
-    finally:
-        process.kill()
-    assert (process.returncode, calls(fake_gpus)[2:]) == (130, ["reset GPU-c", "reset GPU-b"])
 
 
 def test_the_fake_has_nothing_that_the_real_nvml_lacks():

@@ -1,7 +1,6 @@
 """--devices and --repeat."""
 
 import os
-import signal
 
 import pytest
 
@@ -9,7 +8,7 @@ from adaptbench.settings import resolve
 from adaptbench.workers import gpus
 from tests.support import fake_gpus as made_up
 from tests.support.records import validate
-from tests.support.running import is_alive, names, until
+from tests.support.running import is_alive, names
 
 
 def test_a_sweep_is_spread_with_rivals_and_repeats_on_one_gpu(fake_gpus):
@@ -58,13 +57,10 @@ def test_an_interrupt_ends_every_worker(fake_gpus):
         @ab.benchmark(axes={"n": range(5)})
         def kernel(state, n):
             log(os.getpid())
-            time.sleep(100)
+            signal_the_run(signal.SIGINT) if len(open("log").readlines()) == 3 else time.sleep(100)
     """)
-    process = fake_gpus.start(".", "--devices", "all")
-    until(lambda: len(fake_gpus.log()) == 3)
-    os.killpg(process.pid, signal.SIGINT)
-    process.communicate(timeout=60)
-    assert process.returncode == 130 and not fake_gpus.record()["failures"]
+    fake_gpus.run(".", "--devices", "all", expect=130)
+    assert len(fake_gpus.log()) == 3 and not fake_gpus.record()["failures"]
     assert not any(is_alive(pid) for (pid,) in fake_gpus.log())
 
 
@@ -107,7 +103,7 @@ def test_the_gpu_that_a_file_picks_is_the_one_recorded_and_locked(fake_gpus):
 
 def test_a_gpu_that_one_benchmark_picks_joins_the_record(fake_gpus):
     fake_gpus.write("@ab.benchmark\ndef kernel(state): return {'gpu': {'uuid': 'GPU-c'}}")
-    fake_gpus.run(".")
+    fake_gpus.run(".", "--repeat", "1")
     assert [gpu["uuid"] for gpu in fake_gpus.record()["context"]["gpus"]] == ["GPU-a", "GPU-c"]
 
 

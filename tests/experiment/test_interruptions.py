@@ -3,13 +3,12 @@
 import os
 import resource
 import signal
-import textwrap
 
 import pytest
 
 import adaptbench as ab
 from tests.support.records import validate
-from tests.support.running import SIGNALS, is_alive, names, until
+from tests.support.running import is_alive, names, until
 
 STALLS = """
     @host(axes={{"n": range({count})}}, options={{"alpha": 1}})
@@ -17,14 +16,14 @@ STALLS = """
         log("ran", n)
         if n == {count} - 2 and not os.path.exists("go"):
             log("stalled", os.getpid(), subprocess.Popen(["sleep", "100"], start_new_session=True).pid)
-            time.sleep(100)
+            {then}
         state.run(nothing)
 """
 
 
 def stall(project, count, *words):
     """Start a run, and return it and its worker's processes once it waits in its last but one."""
-    project.write(STALLS.format(count=count))
+    project.write(STALLS.format(count=count, then="time.sleep(100)"))
     process = project.start(".", *words)
     until(lambda: any(line[:1] == ["stalled"] for line in project.log()))
     return process, project.log()[-1][1:]
@@ -34,10 +33,9 @@ def stall(project, count, *words):
     ("number", "words"), [(signal.SIGINT, []), (signal.SIGTERM, []), (signal.SIGTERM, ["--in-process"])]
 )
 def test_a_signal_ends_the_run_in_order(project, number, words):
-    process, pids = stall(project, 4, "--csv-out", "r.csv", *words)
-    os.killpg(process.pid, number)
-    out, err = process.communicate(timeout=60)
-    assert process.returncode == 130 and "--resume" in err and "Traceback" not in err and "sweep" in out
+    project.write(STALLS.format(count=4, then=f"signal_the_run({number})"))
+    done = project.run(".", "--csv-out", "r.csv", *words, expect=130)
+    assert "--resume" in done.stderr and "Traceback" not in done.stderr and "sweep" in done.stdout
     record = project.record()
     validate(record)
     assert (
@@ -45,16 +43,16 @@ def test_a_signal_ends_the_run_in_order(project, number, words):
     )
     assert len((project.folder / "r.csv").read_text().splitlines()) == 3
     assert project.files() == ["bench_it.py", "log", "r.csv", "results.json"]
-    assert not any(map(is_alive, pids))
+    assert not any(map(is_alive, project.log()[-1][1:]))
 
 
 def test_an_earlier_run_stays_until_there_is_something_to_replace_it(project):
     project.write("@host()\ndef earlier(state): state.run(nothing)")
-    project.run(".", "--csv-out", "r.csv")
+    project.run(".", "--csv-out", "r.csv", "--in-process")
     before = [(project.folder / name).read_bytes() for name in ("results.json", "r.csv")]
 
     for number, code in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
-        project.write(f"{SIGNALS}\n@host\ndef later(state): signal_the_run({number})")
+        project.write(f"@host\ndef later(state): signal_the_run({number})")
         err = project.run(".", "--csv-out", "r.csv", expect=code).stderr
         assert [(project.folder / name).read_bytes() for name in ("results.json", "r.csv")] == before
     assert "results.json is left as it was" in err and "--resume" not in err
@@ -62,7 +60,7 @@ def test_an_earlier_run_stays_until_there_is_something_to_replace_it(project):
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)])
 def test_no_finished_round_is_lost_and_resume_measures_only_what_is_unfinished(fake_gpus, number, code):
-    fake_gpus.write(f"""{textwrap.indent(SIGNALS, " " * 8)}
+    fake_gpus.write(f"""
         @ab.benchmark(noise_tolerance_percent=50)
         def one_round(state):
             log("one_round")
@@ -122,7 +120,7 @@ def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):
 
 
 def test_a_full_disk_stops_the_run_and_keeps_what_was_finished(project):
-    project.write(STALLS.format(count=30))
+    project.write(STALLS.format(count=30, then=""))
     (project.folder / "go").touch()
 
     # Python would keep a .pyc that the limit has cut short, and every later import of it would fail.
@@ -141,11 +139,11 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_finished(project):
 def test_resume_refuses_another_gpu_a_changed_benchmark_and_an_edited_file(fake_gpus):
     source = "@ab.benchmark({})\ndef kernel(state): pass"
     fake_gpus.write(source.format(""))
-    assert "starts from the beginning" in fake_gpus.run(".", "--resume").stderr
-    assert "another GPU" in fake_gpus.run(".", "--resume", "--devices", "1", expect=2).stderr
+    assert "starts from the beginning" in fake_gpus.run(".", "--in-process", "--resume").stderr
+    assert "another GPU" in fake_gpus.run(".", "--in-process", "--resume", "--devices", "1", expect=2).stderr
     for arguments, cause in (("hot=True", "for kernel, cache was"), ("name='other'", "no longer selected")):
         fake_gpus.write(source.format(arguments))
-        assert cause in fake_gpus.run(".", "--resume", expect=2).stderr
+        assert cause in fake_gpus.run(".", "--in-process", "--resume", expect=2).stderr
     file = fake_gpus.folder / "results.json"
     file.write_text(file.read_text().replace('"checked": true', '"checked": false'))
-    assert "edited" in fake_gpus.run(".", "--resume", expect=2).stderr
+    assert "edited" in fake_gpus.run(".", "--in-process", "--resume", expect=2).stderr

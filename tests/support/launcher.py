@@ -18,7 +18,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 
-_SUPERVISOR = ("cli.app", "cli.session", "experiment.precise", "experiment.search", "reports.terminal.table")
+_SUPERVISOR = ("cli.session", "experiment.precise", "experiment.search", "reports.terminal.table")
+_ENGINE = ("measuring.execute",)
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_")  # by Python or the loader, so a fork would not heed them
 _LONGEST_REQUEST = 1 << 18
 _one_at_a_time = threading.Lock()
@@ -26,9 +27,10 @@ _one_at_a_time = threading.Lock()
 
 def run(program, words, folder, env, timeout_secs):
     """As `subprocess.run` of `python -m program`, in a session of its own."""
+    variables = frozenset(item for item in env.items() if item[0].startswith(_READ_AT_START))
     (out, their_out), (err, their_err) = os.pipe(), os.pipe()
     with _one_at_a_time, open(out) as out, open(err) as err, ThreadPoolExecutor(2) as readers:
-        channel = _launcher(frozenset(item for item in env.items() if item[0].startswith(_READ_AT_START)))
+        channel = _launcher(variables, _SUPERVISOR + _ENGINE * ("--in-process" in words))
         request = json.dumps([program, words, str(folder), env]).encode()
         socket.send_fds(channel, [request], [their_out, their_err])
         os.close(their_out)
@@ -46,13 +48,13 @@ def run(program, words, folder, env, timeout_secs):
 
 
 @functools.cache
-def _launcher(variables):
+def _launcher(variables, modules):
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     env = {name: value for name, value in os.environ.items() if not name.startswith(_READ_AT_START)}
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-P", __file__, str(theirs.fileno())],
-            env=env | dict(variables),
+            [sys.executable, "-P", __file__, str(theirs.fileno()), *modules],
+            env=env | dict(variables) | {"OPENBLAS_NUM_THREADS": "1"},
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -62,9 +64,16 @@ def _launcher(variables):
     return ours
 
 
-def _serve(channel):
-    for name in _SUPERVISOR:
+def _serve(channel, modules):
+    import typer.main
+
+    from adaptbench.cli.app import app
+
+    for name in modules:
         import_module(f"adaptbench.{name}")
+    typer.main.get_command = functools.cache(typer.main.get_command)
+    for name in ("run", "tune"):  # Typer builds a parser when it is first used.
+        typer.main.get_command(app).commands[name].make_context(name, [])
     gc.freeze()
     while (received := socket.recv_fds(channel, _LONGEST_REQUEST, 2))[0]:
         request, streams = received[:2]
@@ -92,4 +101,4 @@ def _become(streams, program, words, folder, env):
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])))
+    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])

@@ -28,19 +28,23 @@ def nothing():
 def log(*words):
     with open("log", "a") as file:
         print(*words, file=file)
-"""
-# For a benchmark file. The supervisor is the parent of the keeper, which leads the workers' session.
-SIGNALS = """
-def signal_the_run(number):
+
+def supervisor():
     import psutil
 
-    os.killpg(psutil.Process(os.getsid(0)).ppid(), number)
+    session = os.getsid(0)  # A worker's is led by its keeper.
+    return session if "--in-process" in sys.argv else psutil.Process(session).ppid()
+
+def signal_the_run(number):
+    os.killpg(supervisor(), number)
     time.sleep(100)
 """
 
 
 class Project:
-    """Its benchmarks have `host`, a decorator for quick host benchmarks, `nothing` to time, and `log`."""
+    """Its benchmarks have `host`, a decorator for quick host benchmarks, `nothing` to time, `log`, and
+    `signal_the_run`.
+    """
 
     def __init__(self, folder, program="adaptbench"):
         self.folder, self.program = folder, program

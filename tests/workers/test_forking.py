@@ -26,7 +26,7 @@ def pids(project, event, *module):
 
 
 def isolated(project, *at_import, preloaded=False):
-    """Run files of three specializations under --isolate. For each, the processes that imported and measured."""
+    """Run files of three specializations under --isolate. For each, who imported it and who measured."""
     modules = [f"bench_{number}" for number in range(len(at_import))]
     for module, code in zip(modules, at_import, strict=True):
         project.write(code + THREE, f"{module}.py", preloaded=preloaded)

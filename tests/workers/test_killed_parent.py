@@ -1,6 +1,5 @@
 """What a benchmark has started ends, even where the worker's parent gets SIGKILL."""
 
-import os
 import signal
 
 import pytest
@@ -33,10 +32,7 @@ def test_they_end_before_the_next_benchmark(project, imports):
 
 @FORKED_OR_NOT
 def test_they_end_if_the_supervisor_is_killed_too(project, imports):
-    project.write(SOURCE.format(imports=imports, then=""))
-    with project.start(".") as run:
-        until(project.log)
-        parent, child = map(int, project.log()[0])
-        os.kill(parent, signal.SIGKILL)
-        run.kill()
-    until(lambda: not is_alive(child), secs=30)
+    kill_both = "os.system(f'kill -KILL {supervisor()} {os.getppid()}')"
+    project.write(SOURCE.format(imports=imports, then=kill_both))
+    project.run(".", expect=-signal.SIGKILL)
+    until(lambda: not is_alive(project.log()[0][1]), secs=30)
