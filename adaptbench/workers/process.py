@@ -136,7 +136,7 @@ class Process(ABC):
 
     def _receive(self) -> m.Answer:
         try:
-            return cast("m.Answer", m.decode(self._channel.recv_bytes()))
+            return m.decode(self._channel.recv_bytes())
         except (EOFError, OSError, msgspec.DecodeError):
             raise self._died() from None
 

@@ -124,8 +124,12 @@ def test_a_dry_run_needs_no_gpu_and_runs_nothing(project):
     ("source", "words", "message"),
     [
         (ON_GPU, ["."], "kernel needs a GPU"),
-        (SWEEP, [".", "--filter", "nope"], "matches no specialization"),
-        (SWEEP, [".", "--noise-tolerence-percent", "2"], "Did you mean --noise-tolerance-percent?"),
+        (SWEEP, [".", "--filter", "nope", "--in-process"], "matches no specialization"),
+        (
+            SWEEP,
+            [".", "--in-process", "--noise-tolerence-percent", "2"],
+            "Did you mean --noise-tolerance-percent?",
+        ),
         (SWEEP, [".", "--lock-clocks", "max"], "--lock-clocks needs a GPU"),
         (SWEEP, ["missing.py"], "missing.py"),
         ("import no_such_module", ["."], "import no_such_module"),
@@ -179,7 +183,7 @@ def test_a_pipe_gets_one_document_and_stays_a_pipe(project):
     os.mkfifo(pipe := project.folder / "pipe")
     with subprocess.Popen(["cat", pipe], stdout=subprocess.PIPE) as reader:
         try:
-            project.run(".", "--json-out", pipe, "--spaces-per-indent", "0")
+            project.run(".", "--in-process", "--json-out", pipe, "--spaces-per-indent", "0")
             text = reader.communicate(timeout=60)[0]
         finally:
             reader.kill()

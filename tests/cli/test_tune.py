@@ -116,7 +116,7 @@ def test_a_shape_with_no_pick_exits_1(project):
 def test_bad_flags_leave_the_results_file_alone(project, words, message):
     project.write(SUITE)
 
-    assert message in tune(project, *words, expect=2).stderr
+    assert message in tune(project, *words, "--in-process", expect=2).stderr
     assert "results.json" not in project.files()
 
 

@@ -90,8 +90,8 @@ def test_no_finished_round_is_lost_and_resume_measures_only_what_is_unfinished(f
 
 
 def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):
-    process, pids = stall(project, 130, "--repeat", "1")
-    assert "Another run is writing" in project.run(".", expect=2).stderr
+    process, pids = stall(project, 130, "--launches", "4")
+    assert "Another run is writing" in project.run(".", "--in-process", expect=2).stderr
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate(timeout=60)
     until(lambda: not any(map(is_alive, pids)))
@@ -101,17 +101,17 @@ def test_a_killed_run_loses_nothing_leaves_nobody_and_resumes(project):
     saved = (project.folder / "results.json").read_bytes()
     assert (
         "seed was 42 and is now 1"
-        in project.run(".", "--repeat", "1", "--resume", "--seed", "1", expect=2).stderr
+        in project.run(".", "--launches", "4", "--resume", "--seed", "1", expect=2).stderr
     )
     assert (
         "alpha was 1 and is now 2"
-        in project.run(".", "--repeat", "1", "--resume", "--alpha", "2", expect=2).stderr
+        in project.run(".", "--launches", "4", "--resume", "--alpha", "2", expect=2).stderr
     )
     assert (project.folder / "results.json").read_bytes() == saved
 
     (project.folder / "log").unlink()
     (project.folder / "go").touch()
-    project.run(".", "--repeat", "1", "--resume", "--spaces-per-indent", "1")
+    project.run(".", "--launches", "4", "--resume", "--spaces-per-indent", "1")
     resumed = ab.load(project.folder / "results.json")
     assert project.log() == [["ran", "128"], ["ran", "129"]]
     assert resumed.complete and not resumed.warnings and resumed[:128] == list(killed) and len(resumed) == 130
