@@ -1,40 +1,48 @@
 """A log on a full disk, a reader that has gone, a closed stream: the exit code still tells the truth."""
 
 import os
-import subprocess
-import sys
+from functools import partial
 
 import pytest
 
-from tests.support.running import Project, names
+from tests.support.running import names
+
+QUICK = "@host\ndef quick(state): state.run(nothing)"
+
+
+@pytest.fixture
+def descriptors(tmp_path):
+    reader, gone = os.pipe()
+    os.close(reader)
+    opened = {
+        "gone": gone,
+        "full": os.open("/dev/full", os.O_WRONLY),
+        "file": os.open(tmp_path / "out.json", os.O_WRONLY | os.O_CREAT),
+    }
+    yield opened
+    for descriptor in opened.values():
+        os.close(descriptor)
 
 
 @pytest.mark.parametrize(
-    ("rest", "code", "message"),
+    ("words", "streams", "code", "message", "saved"),
     [
-        (">/dev/full", 2, "Cannot write standard output: No space left"),
-        ("2>/dev/full", 0, ""),
-        ("--filter none 2>/dev/full", 2, ""),
-        (">&$GONE 2>&$GONE", 0, ""),
-        ("--json-out - 2>&$GONE >results.json", 0, ""),
-        ("2>&-", 0, ""),
-        ("--in-process 2>&-", 0, ""),
+        ("", {"stdout": "full"}, 2, "Cannot write standard output: No space left", "results.json"),
+        ("", {"stderr": "full"}, 0, "", "results.json"),
+        ("--filter none", {"stderr": "full"}, 2, "", None),
+        ("", {"stdout": "gone", "stderr": "gone"}, 0, "", "results.json"),
+        ("--json-out -", {"stdout": "file", "stderr": "gone"}, 0, "", "out.json"),
     ],
 )
-def test_run_with_a_stream_that_cannot_be_written(tmp_path, rest, code, message):
-    project = Project(tmp_path)
-    project.write("@host\ndef quick(state): state.run(nothing)")
-    reader, gone = os.pipe()
-    os.close(reader)
-    done = subprocess.run(
-        ["bash", "-c", f'"$0" -m adaptbench run . {rest}', sys.executable],
-        cwd=tmp_path,
-        env=project.env | {"GONE": str(gone), "PYTHONUNBUFFERED": ""},
-        pass_fds=[gone],
-        capture_output=True,
-        text=True,
-    )
-    os.close(gone)
-    assert done.returncode == code and message in done.stderr and "Traceback" not in done.stderr
-    if "--filter" not in rest:
-        assert names(project.record()) == ["quick"]
+def test_run_with_a_stream_that_cannot_be_written(project, descriptors, words, streams, code, message, saved):
+    project.write(QUICK)
+    done = project.run(".", *words.split(), expect=code, **{k: descriptors[v] for k, v in streams.items()})
+    assert message in done.stderr and "Traceback" not in done.stderr
+    assert saved is None or names(project.record(saved)) == ["quick"]
+
+
+@pytest.mark.parametrize("where", ["--in-process", "--no-in-process"])
+def test_run_with_standard_error_closed(project, where):
+    project.write(QUICK)
+    project.run(".", where, preexec_fn=partial(os.close, 2))
+    assert names(project.record()) == ["quick"]

@@ -130,6 +130,7 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_finished(project):
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 
     assert "Cannot write" in project.run(".", "--launches", "4", expect=2, preexec_fn=small_disk).stderr
+    del project.env["PYTHONDONTWRITEBYTECODE"]
     assert not project.record()["summary"]["complete"]
     assert 0 < len(ab.load(project.folder / "results.json")) == len(project.log()) < 30
     project.run(".", "--launches", "4", "--resume")

@@ -25,14 +25,14 @@ _LONGEST_REQUEST = 1 << 18
 _one_at_a_time = threading.Lock()
 
 
-def run(program, words, folder, env, timeout_secs):
-    """As `subprocess.run` of `python -m program`, in a session of its own."""
+def run(program, words, folder, env, timeout_secs, stdout=None, stderr=None):
+    """As `subprocess.run` of `python -m program`, in a session of its own. Other streams are descriptors."""
     variables = frozenset(item for item in env.items() if item[0].startswith(_READ_AT_START))
     (out, their_out), (err, their_err) = os.pipe(), os.pipe()
     with _one_at_a_time, open(out) as out, open(err) as err, ThreadPoolExecutor(2) as readers:
         channel = _launcher(variables, _SUPERVISOR + _ENGINE * ("--in-process" in words))
         request = json.dumps([program, words, str(folder), env]).encode()
-        socket.send_fds(channel, [request], [their_out, their_err])
+        socket.send_fds(channel, [request], [stdout or their_out, stderr or their_err])
         os.close(their_out)
         os.close(their_err)
         pid, texts = int(channel.recv(64)), [readers.submit(stream.read) for stream in (out, err)]

@@ -52,6 +52,7 @@ class Project:
         paths = [str(ROOT), *(os.path.abspath(path) for path in inherited if path)]
         self.env = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "COLUMNS": "200"}
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile the package again
+        self.env.pop("PYTHONUNBUFFERED", None)  # It would hide what a buffer loses.
         self.env["OPENBLAS_NUM_THREADS"] = "1"  # or its pool would spin in each process
 
     def write(self, source, name="bench_it.py", *, preloaded=False):
@@ -65,9 +66,12 @@ class Project:
         return subprocess.Popen(words, cwd=self.folder, env=self.env, start_new_session=True, **options)
 
     def run(self, *words, command="run", expect=0, **popen):
-        if self.program in _LAUNCHED and not popen:
+        are_descriptors = all(
+            name in ("stdout", "stderr") and type(fd) is int and fd > 0 for name, fd in popen.items()
+        )
+        if self.program in _LAUNCHED and are_descriptors:
             done = launcher.run(
-                self.program, [command, *map(str, words)], self.folder, self.env, _TIMEOUT_SECS
+                self.program, [command, *map(str, words)], self.folder, self.env, _TIMEOUT_SECS, **popen
             )
         else:
             with self.start(*words, command=command, **popen) as process:
