@@ -4,6 +4,7 @@ import os
 import pytest
 
 from adaptbench.errors import NoGpuError
+from tests.support.running import Project, ProjectOnFakeGpus
 
 
 def pytest_collection_modifyitems(items):
@@ -27,6 +28,16 @@ def pytest_collection_finish():
 def _private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache of kernels and ceilings."""
     os.environ["ADAPTBENCH_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def fake_gpus(tmp_path):
+    return ProjectOnFakeGpus(tmp_path)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The specializations of one file's benchmarks that --tag, --axis and --filter pick."""
+"""What one file's benchmarks offer a run: the specializations that --tag, --axis and --filter pick."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -34,7 +34,7 @@ def _steps_logged(steps: list[tuple[str, float]]) -> Iterator[None]:
     """Where a search's time goes."""
     from adaptbench.backends.cuda.compile.forks import _Fork
     from adaptbench.workers.direct import DirectWorker
-    from adaptbench.workers.jobs import NeedsCompile
+    from adaptbench.workers.jobs import Job, NeedsCompile
 
     def logged(method: Callable[..., Any], kind: Callable[..., str]) -> Callable[..., Any]:
         def call(*args: Any) -> Any:
@@ -44,14 +44,10 @@ def _steps_logged(steps: list[tuple[str, float]]) -> Iterator[None]:
 
         return call
 
-    def of_round(outcome: Any, _: object, job: Any, listener: object) -> str:
-        return (
-            "finals"
-            if job.kind == "final"
-            else "deferring"
-            if isinstance(outcome, NeedsCompile)
-            else "screening"
-        )
+    def of_round(outcome: object, _: object, job: Job, listener: object) -> str:
+        if job.kind == "final":
+            return "finals"
+        return "deferring" if isinstance(outcome, NeedsCompile) else "screening"
 
     with ExitStack() as stack:
         for owner, name, kind in (

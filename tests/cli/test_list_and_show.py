@@ -1,8 +1,5 @@
-import os
-import subprocess
-import sys
-
 from tests.support.records import specialization, write
+from tests.support.running import Project
 
 SUITE = """import adaptbench as ab
 print("noise at import")
@@ -15,11 +12,10 @@ def other(state): raise RuntimeError
 """
 
 
-def adaptbench(folder, *words, **variables):
-    command = [sys.executable, "-m", "adaptbench", *words]
-    package = os.pathsep.join(map(os.path.abspath, sys.path))
-    env = os.environ | {"PYTHONPATH": package, "PYTHONIOENCODING": "utf-8"} | variables
-    return subprocess.run(command, cwd=folder, env=env, capture_output=True, encoding="utf-8")
+def adaptbench(folder, command, *words, expect=0, **variables):
+    project = Project(folder)
+    project.env |= variables
+    return project.run(*words, command=command, expect=expect)
 
 
 def test_list_prints_only_names_one_a_line_and_needs_no_gpu(tmp_path):
@@ -34,7 +30,7 @@ def test_list_prints_only_names_one_a_line_and_needs_no_gpu(tmp_path):
 
 
 def test_list_refuses_bad_input_with_one_message(tmp_path):
-    done = adaptbench(tmp_path, "list", "missing.py")
+    done = adaptbench(tmp_path, "list", "missing.py", expect=2)
     assert (done.returncode, done.stdout, done.stderr) == (
         2,
         "",
@@ -49,4 +45,4 @@ def test_show_prints_the_table_and_the_checklist(tmp_path):
     assert done.returncode == 0
     for text in ("copy  20.00 us", "warning edited", "pass     Output checked"):
         assert text in done.stdout
-    assert adaptbench(tmp_path, "show", "missing.json").returncode == 2
+    assert adaptbench(tmp_path, "show", "missing.json", expect=2).stdout == ""

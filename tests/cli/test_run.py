@@ -36,7 +36,7 @@ NOISY = """
     def noisy(state):
         print("from Python")
         ctypes.CDLL(None).printf(b"from C\\n")
-        os.write(1, b"not UTF-8: \\xff\\n" if os.getppid() != int(os.environ["TEST_PID"]) else b"raw\\n")
+        os.write(1, b"not UTF-8: \\xff\\n" if "--in-process" not in sys.argv else b"raw\\n")
         os.system("echo from a child")
         state.run(nothing)
 """
@@ -45,7 +45,7 @@ NOISY = """
 @pytest.fixture
 def project(tmp_path):
     project = Project(tmp_path)
-    project.env |= {"CUDA_VISIBLE_DEVICES": "", "TEST_PID": str(os.getpid())}
+    project.env |= {"CUDA_VISIBLE_DEVICES": ""}
     return project
 
 
@@ -124,8 +124,12 @@ def test_a_dry_run_needs_no_gpu_and_runs_nothing(project):
     ("source", "words", "message"),
     [
         (ON_GPU, ["."], "kernel needs a GPU"),
-        (SWEEP, [".", "--filter", "nope"], "matches no specialization"),
-        (SWEEP, [".", "--noise-tolerence-percent", "2"], "Did you mean --noise-tolerance-percent?"),
+        (SWEEP, [".", "--filter", "nope", "--in-process"], "matches no specialization"),
+        (
+            SWEEP,
+            [".", "--in-process", "--noise-tolerence-percent", "2"],
+            "Did you mean --noise-tolerance-percent?",
+        ),
         (SWEEP, [".", "--lock-clocks", "max"], "--lock-clocks needs a GPU"),
         (SWEEP, ["missing.py"], "missing.py"),
         ("import no_such_module", ["."], "import no_such_module"),
@@ -179,7 +183,7 @@ def test_a_pipe_gets_one_document_and_stays_a_pipe(project):
     os.mkfifo(pipe := project.folder / "pipe")
     with subprocess.Popen(["cat", pipe], stdout=subprocess.PIPE) as reader:
         try:
-            project.run(".", "--json-out", pipe, "--spaces-per-indent", "0")
+            project.run(".", "--in-process", "--json-out", pipe, "--spaces-per-indent", "0")
             text = reader.communicate(timeout=60)[0]
         finally:
             reader.kill()
@@ -193,8 +197,8 @@ def test_strict_turns_a_warning_into_exit_1(project):
         def restless(state):
             state.run(nothing)
     """)
-    project.run(".")
-    assert "--strict" in project.run(".", "--strict", expect=1).stderr
+    project.run(".", "--in-process")
+    assert "--strict" in project.run(".", "--in-process", "--strict", expect=1).stderr
     assert project.record()["summary"]["noise_timeouts"] == 1
 
 
@@ -202,7 +206,7 @@ def test_profile_launches_in_this_process_and_touches_no_file(project):
     project.write("""
         @host
         def seen(state):
-            state.run(lambda: log(os.getppid()))
+            state.run(lambda: log(os.getpid() == os.getsid(0)))
 
         @host
         def broken(state):
@@ -210,7 +214,7 @@ def test_profile_launches_in_this_process_and_touches_no_file(project):
     """)
     Path(project.folder, "results.json").write_text("earlier")
     done = project.run(".", "--profile", "--csv-out", "r.csv", expect=1)
-    assert {pid for (pid,) in project.log()} == {str(os.getpid())}
+    assert {is_supervisor for (is_supervisor,) in project.log()} == {"True"}
     assert "Launched seen" in done.stderr and "ValueError: no" in done.stderr and done.stdout == ""
     assert Path(project.folder, "results.json").read_text() == "earlier"
     assert project.files() == ["bench_it.py", "log", "results.json"]

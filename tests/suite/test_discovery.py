@@ -3,10 +3,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from adaptbench.suite.plan import plan
 
 from adaptbench import NoGpuError, UsageError
-from adaptbench.suite.discovery import discover
+from tests.support.suites import call, inventory
 
 
 def declaring(name, body="pass"):
@@ -14,13 +13,11 @@ def declaring(name, body="pass"):
 
 
 def names(*paths):
-    return [benchmark.name for benchmark in discover([Path(path) for path in paths])]
+    return [case.name for case in inventory(paths).cases]
 
 
 def called(*paths):
-    return [
-        item.call(None) for item in plan(discover(list(map(Path, paths))), {}, {}, {}, []).specializations
-    ]
+    return list(map(call, inventory(paths).cases))
 
 
 def test_a_folder_gives_its_bench_files_in_order_and_each_once(project):
@@ -137,3 +134,13 @@ def test_paths_are_checked_before_any_is_imported(project, path, message):
     Path("results.json").touch()
     with pytest.raises(UsageError, match=message):
         names("bench_copy.py", path)
+
+
+def test_a_benchmark_that_another_file_imports_is_measured_with_its_own_file(project):
+    project.write("bench_a.py", "from bench_b import b\n" + declaring("a"))
+    project.write("bench_b.py", declaring("b"))
+    cases = inventory(["."]).cases
+    assert [(case.name, case.source.path.name) for case in cases] == [
+        ("a", "bench_a.py"),
+        ("b", "bench_b.py"),
+    ]

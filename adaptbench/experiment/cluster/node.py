@@ -62,12 +62,14 @@ def serve(wanted: str, run: str, number: int) -> str | None:
 
 
 def _drop_nannys_variables(worker: Any) -> None:
-    """They have done their work on this process. Ours would inherit a slower malloc and one hash seed."""
+    """Ours would inherit a slower malloc, one hash seed, and one thread for all host code."""
     if worker.nanny:
         given = dask.config.get("distributed.nanny.pre-spawn-environ", {}) | {"PYTHONHASHSEED": 6640}
-        for name in ("MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED"):
-            if os.environ.get(name) == str(given.get(name)):
-                os.environ.pop(name, None)
+        with suppress(psutil.Error):
+            users_own = psutil.Process(os.getppid()).environ()  # as the nanny was started
+            for name in given.keys() - users_own.keys():
+                if os.environ.get(name) == str(given[name]):
+                    os.environ.pop(name, None)
 
 
 class _Node:

@@ -58,7 +58,7 @@ def test_what_kills_two_workers_fails_and_the_rest_go_on(project, cluster):
     project.write("""
         @host(axes={"n": range(3), "impl": ["a", "b"]}, baseline={"impl": "a"})
         def pair(state, n, impl):
-            log(os.getpid(), n, impl, *map(os.environ.get, ["PYTHONHASHSEED", "MALLOC_TRIM_THRESHOLD_"]))
+            log(os.getpid(), n, impl, *map(os.environ.get, ["PYTHONHASHSEED", "MKL_NUM_THREADS"]))
             if (n, impl) == (0, "b"):
                 os.kill(WORKER, signal.SIGKILL)
                 hold()

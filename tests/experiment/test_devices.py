@@ -1,10 +1,14 @@
 """--devices and --repeat."""
 
 import os
-import signal
 
+import pytest
+
+from adaptbench.settings import resolve
+from adaptbench.workers import gpus
+from tests.support import fake_gpus as made_up
 from tests.support.records import validate
-from tests.support.running import is_alive, names, until
+from tests.support.running import is_alive, names
 
 
 def test_a_sweep_is_spread_with_rivals_and_repeats_on_one_gpu(fake_gpus):
@@ -53,13 +57,10 @@ def test_an_interrupt_ends_every_worker(fake_gpus):
         @ab.benchmark(axes={"n": range(5)})
         def kernel(state, n):
             log(os.getpid())
-            time.sleep(100)
+            signal_the_run(signal.SIGINT) if len(open("log").readlines()) == 3 else time.sleep(100)
     """)
-    process = fake_gpus.start(".", "--devices", "all")
-    until(lambda: len(fake_gpus.log()) == 3)
-    os.killpg(process.pid, signal.SIGINT)
-    process.communicate(timeout=60)
-    assert process.returncode == 130 and not fake_gpus.record()["failures"]
+    fake_gpus.run(".", "--devices", "all", expect=130)
+    assert len(fake_gpus.log()) == 3 and not fake_gpus.record()["failures"]
     assert not any(is_alive(pid) for (pid,) in fake_gpus.log())
 
 
@@ -102,7 +103,7 @@ def test_the_gpu_that_a_file_picks_is_the_one_recorded_and_locked(fake_gpus):
 
 def test_a_gpu_that_one_benchmark_picks_joins_the_record(fake_gpus):
     fake_gpus.write("@ab.benchmark\ndef kernel(state): return {'gpu': {'uuid': 'GPU-c'}}")
-    fake_gpus.run(".")
+    fake_gpus.run(".", "--repeat", "1")
     assert [gpu["uuid"] for gpu in fake_gpus.record()["context"]["gpus"]] == ["GPU-a", "GPU-c"]
 
 
@@ -111,3 +112,18 @@ def test_a_dry_run_names_its_gpu(fake_gpus):
     for where in ("--in-process", "--no-in-process"):
         fake_gpus.run(".", "--dry", "--devices", "1", where)
         assert [gpu["uuid"] for gpu in fake_gpus.record()["context"]["gpus"]] == ["GPU-b"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "entry", "uuid"),
+    [("MIG-c,MIG-a", "MIG-a", "GPU-a"), ("2,0", "0", "GPU-a"), (None, "1", "GPU-b")],
+)
+def test_a_mig_slice_keeps_the_name_that_the_user_gave_it(monkeypatch, listed, entry, uuid):
+    monkeypatch.setattr(gpus, "_visible", made_up._visible_gpus)
+    monkeypatch.setattr(
+        os, "environ", {"FAKE_MIG": "1"} | ({"CUDA_VISIBLE_DEVICES": listed} if listed else {})
+    )
+    (gpu,) = gpus.chosen_gpus(resolve({"devices": "1"}))
+    assert (gpu["uuid"], gpus.variables_for(gpu)) == (uuid, {"CUDA_VISIBLE_DEVICES": entry})
+    gpus.confine_this_process("1")
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == entry and made_up._visible_gpus() == [gpu]
