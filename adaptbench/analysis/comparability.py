@@ -145,8 +145,8 @@ def _circumstances(run: RunView, result: ResultView) -> dict[str, Any]:
     settings = run.context["settings"] | result.record["settings"]
     method: Mapping[str, Any] = result.record["method"] if result.device == "gpu" else {}
     return {name: settings.get(name) for name in _INPUTS} | {
-        "gate": method["gated"],
-        "timing of all streams": method["all_streams"],
+        "gate": method.get("gated"),
+        "timing of all streams": method.get("all_streams"),
     }
 
 

@@ -39,7 +39,6 @@ class ForkedWorker:
         self._exiting: Process | None = None
         self._current: Process | None = None
         self._next: Process | None = None
-        self._used: set[Source] = set()
         self._wants_new_python = False  # for the next job, whose source is not known yet
         self._open_devices: set[str] = set()  # in the current one
         self._latest_case: str | None = None  # in the current one
@@ -120,10 +119,9 @@ class ForkedWorker:
         if source != self._source:
             self.end_processes()
             self._source = source
-        if self._wants_new_python and source in self._used:
+        if self._wants_new_python:
             self._templates.end_python(source)
         self._wants_new_python = False
-        self._used.add(source)
         if self._current is None:
             self._current, self._next = self._next, None
         if self._current is None or not self._current.is_usable:

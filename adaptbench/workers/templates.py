@@ -42,6 +42,7 @@ class Templates:
         self._new_server = partial(Server, prints, stop, variables, cwd)
         self._servers: dict[Modules, Server] = {}  # by what they have imported
         self._templates: dict[Source, _Template] = {}
+        self._latest_servers: dict[Source, Process] = {}  # that each source's latest process stemmed from
         self._never_forked: set[Source] = set()
         self._never_preloaded: set[Modules] = set()  # A server that had imported them could not be forked.
 
@@ -66,6 +67,7 @@ class Templates:
         if source not in self._templates or not self._templates[source].process.is_usable:
             self.open(source, limit)
         template = self._templates[source]
+        self._latest_servers[source] = template.process.parent
         try:
             if template.can_fork and device not in template.devices:
                 template.devices.add(device)
@@ -85,10 +87,12 @@ class Templates:
         self._close([source])
 
     def end_python(self, source: Source) -> None:
-        """The next process for this source stems from a new Python."""
-        server = self._servers.pop(self._modules_for(source), None)
-        self._close([source, *(other for other, t in self._templates.items() if t.process.parent is server)])
-        if server is not None:
+        """The next process for this source stems from another Python than its last."""
+        if server := self._latest_servers.pop(source, None):  # Another source may have had it ended already.
+            self._close([other for other, each in self._templates.items() if each.process.parent is server])
+            self._servers = {
+                modules: other for modules, other in self._servers.items() if other is not server
+            }
             server.close()
 
     def close(self) -> None:

@@ -29,7 +29,10 @@ def simulated(rng, times, spread, device="gpu", own=0.001):
         interval = [median * (1 - 1.96 * own), median * (1 + 1.96 * own)]
         entries.append(
             ENTRIES[device]
-            | {"name": str(index), "time_secs": {"median": median, "mean": median, "ci95": interval}}
+            | {
+                "name": str(index),
+                "time_secs": {"median": median, "mean": median, "ci95": interval, "process_spread": 0.0},
+            }
         )
     summary = {"complete": True}
     return Run(

@@ -112,6 +112,7 @@ def test_axis_picks_among_the_types_and_takes_any_value(project):
 def test_resume_and_profile_need_no_second_build(project):
     project.run(SOURCE, "--filter", "calls")
     profiled = project.run(SOURCE, "--filter", "calls", "--profile")
+    project.leave_unfinished()
     resumed = project.run(SOURCE, "--filter", "calls", "--resume")
 
     assert "Launched calls" in profiled.stderr and "1 of 1 are finished" in resumed.stderr

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from adaptbench.cpp.building import build_all
-from tests.support.repositories import Repository
+from tests.support.repositories import ONE_PASS, Repository
 from tests.support.running import ROOT, names
 
 EXAMPLE = ROOT / "benchmarks" / "examples" / "cmake"
@@ -73,7 +73,7 @@ def test_each_side_of_a_diff_is_built_with_its_own_headers(project, tmp_path):
     repo.write("my headers/count.h", "#define COUNT 2")
 
     # A single pass decides nothing, and is enough to see whose code ran.
-    found = repo.compare("main", ".", "--nvcc-flags", "-DFACTOR=10 -O1", "--time-limit-secs", "0.001")
+    found = repo.compare("main", ".", "--nvcc-flags", "-DFACTOR=10 -O1", *ONE_PASS)
 
     assert {count for (count,) in repo.log()} == {"10", "20"}
     assert "same code" not in str(found)

@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 import adaptbench as ab
 from adaptbench.cli.app import app
 from adaptbench.cpp import nvcc
-from tests.experiment.test_resume_settings import leave_unfinished
 from tests.support.records import validate
 
 SWEEP = """
@@ -103,7 +102,7 @@ def test_resume_refuses_a_rebuilt_library(project):
     project.write("@host(launches=4)\ndef call(state): state.run(ctypes.CDLL('./libmine.so').f)")
     build(1)
     project.run(".")
-    leave_unfinished(project)
+    project.leave_unfinished()
     build(2)
     assert "libmine.so changed since" in project.run(".", "--resume", expect=2).stderr
 
@@ -116,7 +115,7 @@ def test_resume_refuses_an_edited_header(project):
     (project.folder / "bench_fill.cu").write_text(CPP)
     (project.folder / "size.cuh").write_text("constexpr int size = 1;")
     project.run(".", "--launches", "4")
-    leave_unfinished(project)
+    project.leave_unfinished()
     assert list(project.record()["context"]["environment"]["sources"]) == ["bench_fill.cu", "size.cuh"]
     (project.folder / "size.cuh").write_text("constexpr int size = 2;")
     assert "size.cuh changed since" in project.run(".", "--launches", "4", "--resume", expect=2).stderr

@@ -141,7 +141,8 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_finished(project):
 def test_resume_refuses_another_gpu_a_changed_benchmark_and_an_edited_file(fake_gpus):
     source = "@ab.benchmark({})\ndef kernel(state): pass"
     fake_gpus.write(source.format(""))
-    assert "starts from the beginning" in fake_gpus.run(".", "--in-process", "--resume").stderr
+    assert "starts anew" in fake_gpus.run(".", "--in-process", "--resume").stderr
+    fake_gpus.leave_unfinished()
     assert "another GPU" in fake_gpus.run(".", "--in-process", "--resume", "--devices", "1", expect=2).stderr
     for arguments, cause in (("hot=True", "for kernel, cache was"), ("name='other'", "no longer selected")):
         fake_gpus.write(source.format(arguments))

@@ -16,12 +16,6 @@ def copy(state):
 """
 
 
-def leave_unfinished(project):
-    record = project.record()
-    record["summary"]["complete"] = False
-    foreign.save(project.folder / "results.json", records.sealed(record))
-
-
 def forget_what_adapted(project):
     """As in the first files of format 1."""
     record = project.record()
@@ -33,7 +27,7 @@ def forget_what_adapted(project):
 def test_a_cache_that_is_given_is_not_mixed_with_rotation(project, first, second):
     project.write(BUFFERED.format("launches=2"))
     project.run(".", *first)
-    leave_unfinished(project)
+    project.leave_unfinished()
     assert "the choice of cache was" in project.run(".", "--resume", *second, expect=2).stderr
     forget_what_adapted(project)
     assert "for copy, cache was" in project.run(".", "--resume", *second, expect=2).stderr
@@ -66,7 +60,7 @@ def test_a_search_is_resumed_only_by_the_same_search(project, monkeypatch, first
     project.write("@host(axes={'n': [1, 2]}, launches=2)\ndef it(state, n): state.run(nothing)")
     monkeypatch.chdir(project.folder)
     assert CliRunner().invoke(app, f"{first} .").exit_code == 0
-    leave_unfinished(project)
+    project.leave_unfinished()
     saved = project.record()
 
     refused = CliRunner().invoke(app, f"{second} . --resume")

@@ -19,7 +19,6 @@ XDIST = ("-p", "xdist.plugin", "-n", "2")
 FAKE_GPU = """
 import os
 from adaptbench.pytest_plugin import fixture
-from adaptbench.measuring.execute import Outcome
 from tests.support.records import GPU, body
 
 if os.environ.get("PINS") and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
@@ -27,7 +26,7 @@ if os.environ.get("PINS") and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
 uuid = "GPU-" + os.environ.get("CUDA_VISIBLE_DEVICES", "0")
 fixture._gpus = lambda: {uuid: GPU | {"uuid": uuid}}
 fixture._synchronize = lambda: None
-fixture.execute = lambda *args, **kwargs: Outcome(body(gpu={"uuid": uuid}))
+fixture.execute = lambda *args, **kwargs: body(gpu={"uuid": uuid})
 """
 
 

@@ -75,7 +75,11 @@ def test_every_command_takes_a_file(name, tmp_path):
     shown = adaptbench(tmp_path, "show", file)
     assert all(entry["meta"]["algo"] in shown for entry in entries)
 
-    compared = json.loads(adaptbench(tmp_path, "compare", file, file, "--json-out", "-"))["comparisons"]
+    run = ab.load(file)
+    code = 0 if run.complete and not run.failures else 3
+    compared = json.loads(adaptbench(tmp_path, "compare", file, file, "--json-out", "-", expect=code))[
+        "comparisons"
+    ]
     assert {pair["name"]: pair["ratio"] for pair in compared} == dict.fromkeys(names, 1)
 
     table = adaptbench(tmp_path, "export", file, "--format", "csv")

@@ -99,6 +99,14 @@ class Project:
     def record(self, name="results.json"):
         return json.loads((self.folder / name).read_bytes())
 
+    def leave_unfinished(self):
+        """As if the run had been killed after its last result."""
+        from tests.support import records
+
+        record = self.record()
+        record["summary"]["complete"] = False
+        (self.folder / "results.json").write_text(json.dumps(records.sealed(record)))
+
     def log(self):
         file = self.folder / "log"
         return [line.split() for line in file.read_text().splitlines()] if file.exists() else []

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import dask.config
+import psutil
 from distributed import get_client, get_worker, secede
 from msgspec import structs
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from adaptbench.experiment.cluster.bundle import pack
-from adaptbench.workers.messages import Request
+from adaptbench.sources.request import Request
 
 TRACKED = {
     "settings.py": "from secrets_local import KEY",  # which no benchmark imports

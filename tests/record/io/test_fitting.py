@@ -8,7 +8,6 @@ import adaptbench as ab
 from adaptbench.errors import UsageError
 from adaptbench.experiment.saved import open_run
 from adaptbench.record.io import decode, fitting, parse
-from adaptbench.record.io.abridged import BULK
 from adaptbench.record.io.document import Document, encode
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.io.merge import merge
@@ -47,7 +46,9 @@ def by_merge(entries):
 
 
 def figures(entry):
-    return {key: value for key, value in entry.items() if key not in BULK}
+    return {
+        key: value for key, value in entry.items() if key not in ("raw_samples_secs", "timeline", "batches")
+    }
 
 
 @pytest.mark.parametrize("writer", [lambda entries: lambda: by_run(entries), by_merge])

@@ -11,7 +11,6 @@ import adaptbench as ab
 from adaptbench.analysis.comparison import compare_runs
 from adaptbench.record.io import decode, parse
 from adaptbench.record.io.encode import dumps
-from adaptbench.record.io.load import holds_results
 from tests.support import foreign, records
 from tests.support.results import codes
 
@@ -177,12 +176,11 @@ def test_the_number_of_values_is_limited(load, monkeypatch, limit, item):
         load(b"[" + item * 1001 + b"0]")
 
 
-def test_a_name_in_a_code_page_is_refused_but_its_file_is_kept_from_overwriting(load, tmp_path):
+def test_a_name_in_a_code_page_is_refused(load):
     text = json.dumps(foreign.primbench(), ensure_ascii=False).replace("größer", "размер")
     assert load(text.encode())[1].name == "copy, type: размер"
     with pytest.raises(ab.UsageError, match="it is not Unicode text: the byte 0xF0"):
         load(text.encode("cp1251"))
-    assert holds_results(tmp_path / "run.json")
 
 
 def test_the_first_release_s_file_still_opens():

@@ -131,7 +131,7 @@ def test_rounds_conditions_and_a_speed_up_s_interval(open_report):
     assert page.inner_text("body").count("uncalibrated") == 1
     assert page.inner_text("body").count("held the GPU's clock at 1200 MHz") == 1
     detail = page.inner_text("#detail")
-    assert "the median of 8 rounds in 4 processes" in detail and "stopping window" not in detail
+    assert "from 8 rounds in 4 processes" in detail and "stopping window" not in detail
     assert "Rounds' medians" in detail and "Its 95% interval" in detail
     assert page.inner_text("#speed-up .value").startswith("2.00× ±0.")
     assert page.locator("#speed-up .whisker").count() == 1
