@@ -19,9 +19,10 @@ import time
 import traceback
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib import import_module
+from itertools import chain
 from typing import Any, NoReturn
 
 import psutil
@@ -107,16 +108,22 @@ class Forker:
         os._exit(0)
 
 
-def import_engine(*, for_gpu: bool) -> None:
+def preload(frameworks: list[str], *, for_gpu: bool) -> None:
     """Call it only after the user's own imports, which may have set OMP_NUM_THREADS for NumPy to read."""
-    names = list(_FOR_ALL)
-    if for_gpu:
-        backend = import_module("adaptbench.backends.cuda")
-        names += _FOR_GPU
-        names += [found.name for found in pkgutil.walk_packages(backend.__path__, f"{backend.__name__}.")]
-    for name in names:
-        with suppress(Exception):  # The worker will meet the same error, and report it.
+    was_collecting = gc.isenabled()
+    gc.disable()  # Imports make much to keep and little garbage, and looking for that takes a tenth of them.
+    for name in chain(frameworks, _FOR_ALL, _gpu_modules() if for_gpu else ()):
+        with suppress(Exception):  # The user's file or the worker will meet the same error, and report it.
             import_module(name)
+    gc.freeze()
+    if was_collecting:
+        gc.enable()
+
+
+def _gpu_modules() -> Iterator[str]:
+    yield from _FOR_GPU
+    backend = import_module("adaptbench.backends.cuda")
+    yield from (found.name for found in pkgutil.walk_packages(backend.__path__, f"{backend.__name__}."))
 
 
 def _open_files() -> set[tuple[int, int]]:

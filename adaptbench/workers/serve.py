@@ -14,7 +14,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
@@ -75,10 +74,7 @@ class _Process:
             case Job():
                 return worker.run(order, _throttled(self._send))
             case m.Preload(modules, for_gpu):
-                for name in sorted(modules):
-                    with suppress(Exception):  # The user's file will meet the same error, at its own line.
-                        import_module(name)
-                forking.import_engine(for_gpu=for_gpu)
+                forking.preload(sorted(modules), for_gpu=for_gpu)
                 worker.loaded_code()  # now, so that each child need only look at what it has added
                 return m.Done(self._forker.obstacle())
             case m.Open(source):

@@ -125,10 +125,10 @@ def test_listing_leaves_a_process_that_workers_can_be_forked_from(project):
 from pathlib import Path
 from adaptbench.settings import Settings
 from adaptbench.suite.discovery import benchmarks_in
-from adaptbench.workers.forking import Forker, import_engine
+from adaptbench.workers.forking import Forker, preload
 forker, source = Forker(), Path({str(SOURCE)!r})
 benchmarks_in(source, source, Settings())
-import_engine(for_gpu=True)
+preload([], for_gpu=True)
 print(forker.obstacle(), "libcuda.so" in Path("/proc/self/maps").read_text())
 """
     assert subprocess.check_output([sys.executable, "-c", code], env=project.env, text=True) == "None False\n"

@@ -49,7 +49,7 @@ def install():
     _install_driver()
     backends.open_backend = lambda device: None
     execute.execute = _execute
-    forking.import_engine = lambda for_gpu: None  # None of it is used.
+    forking.preload = lambda frameworks, for_gpu: None  # None of the engine is used.
 
 
 if __name__ == "__main__":

@@ -101,9 +101,9 @@ def test_the_template_leaves_the_gpu_to_its_workers(project):
         from adaptbench.workers import forking
         from tests.support.fake_gpus import install
 
-        import_engine = forking.import_engine
+        preload = forking.preload
         install()
-        forking.import_engine = import_engine
+        forking.preload = preload
         info.preflight = lambda settings: log("survey", os.getpid())
         log("import", os.getpid())
 
