@@ -41,3 +41,7 @@ def not_unicode(error: UnicodeDecodeError) -> str:
         f"not Unicode text: the byte 0x{error.object[error.start]:02X} after {before[-30:]!r} is not valid "
         f"{error.encoding.upper()}. Save it as UTF-8"
     )
+
+
+class WrongAnswer(MeasurementError):
+    """check= or reference= did not pass."""

@@ -1,5 +1,6 @@
 """Two runs side by side: what they have in common, and a verdict on each."""
 
+import re
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -77,8 +78,8 @@ class Comparison:
 
     @property
     def unrelated(self) -> bool:
-        """Whether the runs have nothing to compare: no pair, and nothing that stopped working."""
-        return not self.pairs and not self.broken and not self.newly_skipped
+        """Whether the runs have nothing to compare: no pair, and nothing that failed or was left out."""
+        return not self.pairs and not self.broken and not self.unmeasured
 
     @property
     def regressed(self) -> bool:
@@ -124,7 +125,7 @@ def compare_runs(
         added=[result.name for result in new if result.name not in in_base],
         removed=[result.name for result in base if result.name not in in_new],
         newly_failed=[entry for entry in new.failures if entry["name"] not in failed_before],
-        newly_skipped=[entry for entry in new.skipped if entry["name"] in base],
+        newly_skipped=_newly_skipped(base, new),
         broken=sum(entry["name"] in base for entry in new.failures),
         geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
         notes=comparability.notes(base, new, common) + _assumptions(pairs) + _notes(base, new, pairs),
@@ -133,13 +134,22 @@ def compare_runs(
     )
 
 
+def _newly_skipped(base: RunView, new: RunView) -> list[SkipRecord]:
+    """A skipped module or test of pytest stands for all that is named after it, as test_a.py::test_b#2 is."""
+    gone = (result.name for result in base if result.name not in new) if new.skipped else ()
+    owners = {
+        name[: end.start()] for name in gone for end in re.finditer("$|::|#" if "::" in name else "$", name)
+    }
+    return [entry for entry in new.skipped if entry["name"] in owners]
+
+
 def _unmeasured(base: RunView, new: RunView) -> Iterator[str]:
     """What is left out on purpose is not among these: a removed case, a filter, or a skip on both sides."""
     if not new.complete:
         yield "The new run was cut short."
     if not base.complete and _names(new) - _names(base):
         yield "The base run was cut short, and lacks some of the new run's specializations."
-    if skipped := [entry["name"] for entry in new.skipped if entry["name"] in base]:
+    if skipped := [entry["name"] for entry in _newly_skipped(base, new)]:
         yield f"Measured in the base run, but now skipped: {_some(skipped)}."
     failed_before = {entry["name"] for entry in base.failures}
     if failed := [entry["name"] for entry in new.failures if entry["name"] in failed_before]:

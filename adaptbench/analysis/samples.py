@@ -117,13 +117,6 @@ def half_width(block_medians: Floats) -> float:
     return student.quantile(0.05, count - 1) * float(medians.std())
 
 
-def median_interval(values: ArrayLike, z: float) -> tuple[float, float]:
-    """The order statistics that hold the median with the confidence of `z`, whatever the distribution."""
-    ordered = np.sort(np.asarray(values, dtype=np.float64))
-    rank = max(math.floor((len(ordered) - z * math.sqrt(len(ordered))) / 2) - 1, 0)
-    return float(ordered[rank]), float(ordered[-1 - rank])
-
-
 def find_drift(block_medians: Floats, least: float) -> tuple[float, float] | None:
     """The first and last third's medians, if they differ by more than `least` and more than chance."""
     third = len(block_medians) // 3

@@ -5,6 +5,7 @@ those count as independent. docs/method.md gives the method.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
@@ -28,8 +29,9 @@ _STOPPED_CHANCE = 0.03
 # that the calibration gives it counts as so many processes, unless the measured one is larger.
 _GAP_PRIOR_PROCESSES = 3
 # The reference loop varies by up to a fifth on a free core, and takes half as long again on a shared one.
-_FULL_SPEED = 1.2
-_FEWEST_COUNTED = 3  # or one round at a freak speed would stand alone
+_ONE_SPEED = 1.2
+# Or one round at a freak speed would stand alone, and a run would wait for a speed that has gone.
+_FEWEST_COUNTED, _LEAST_COUNTED_SHARE = 3, 1 / 8
 
 
 @dataclass(frozen=True)
@@ -97,13 +99,15 @@ def spread_of(bodies: Sequence[Body], processes: Sequence[Hashable]) -> Spread:
 
 
 def at_full_speed(bodies: Sequence[Body]) -> list[bool]:
-    """Which rounds count: on a GPU all, and on the host those for which the core was not slowed.
+    """Which rounds count: on a GPU all, and on the host those at the fastest speed that enough of them met.
 
     The choice goes by the reference loop alone, so it does not favour the callable's own quick rounds.
     """
     paces = [body["calls"]["reference_secs"] or 0.0 for body in bodies]
-    most = max(_FULL_SPEED * min(paces), sorted(paces)[:_FEWEST_COUNTED][-1])
-    return [pace <= most for pace in paces]
+    ordered, enough = sorted(paces), max(_FEWEST_COUNTED, _LEAST_COUNTED_SHARE * len(paces))
+    counts = [min(bisect_right(ordered, _ONE_SPEED * pace) - at, enough) for at, pace in enumerate(ordered)]
+    least = ordered[counts.index(max(counts))]
+    return [least <= pace <= _ONE_SPEED * least for pace in paces]
 
 
 def _gap_shifts(processes: list[list[Body]]) -> tuple[list[float], Error]:

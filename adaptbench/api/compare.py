@@ -14,13 +14,12 @@ from adaptbench.api.measure import as_result
 from adaptbench.api.ranking import Ranking
 from adaptbench.backends import open_backend
 from adaptbench.calibration import PROFILE
-from adaptbench.engine.checking import WrongAnswer
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.reference import Reference
 from adaptbench.engine.stopping import choose_rule
 from adaptbench.engine.task import Task
-from adaptbench.errors import AdaptbenchError, UsageError
+from adaptbench.errors import AdaptbenchError, UsageError, WrongAnswer
 from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.ranking import RankingPolicy
 from adaptbench.frameworks.closures import gpu_addresses_in

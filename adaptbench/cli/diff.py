@@ -9,7 +9,7 @@ import typer
 from adaptbench import parsers
 from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.cli.compare import ComparisonOutputs, Force, JsonOut, MarkdownOut, Threshold, exit_by
-from adaptbench.cli.options import split_words, with_settings
+from adaptbench.cli.options import flags_of, split_words, with_settings
 from adaptbench.errors import UsageError
 from adaptbench.settings import DECLARATIONS
 
@@ -18,6 +18,7 @@ _GROUPS = ("Selection", "Building", "Data", "Method", "Stopping", "Temperature")
 
 @with_settings([*_GROUPS, "devices", "lock_clocks", "counters", "trace_kernels"])
 def command(
+    context: typer.Context,
     ref: Annotated[str, typer.Argument(metavar="REF", help="The base: a branch, a tag or a commit.")],
     words: Annotated[
         list[str] | None,
@@ -81,7 +82,7 @@ def command(
         same_benchmarks=same_benchmarks,
         force=force,
     )
-    request = make_request(paths, flags, option_args)
+    request = make_request(paths, flags, option_args, flags_of(context))
     wanted = {
         "--json-out": json_out,
         "--markdown-out": markdown_out,

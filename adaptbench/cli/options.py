@@ -71,6 +71,10 @@ def default_text(declared: Declaration) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
+def flags_of(context: typer.Context) -> list[str]:
+    return [word for parameter in context.command.params for word in parameter.opts if word.startswith("--")]
+
+
 def split_words(words: Sequence[str] | None) -> tuple[list[Path], list[str]]:
     """Part the words that no flag of ours took into paths and the benchmarks' own options.
 

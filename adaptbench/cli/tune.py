@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from adaptbench.cli.options import split_words, with_settings
+from adaptbench.cli.options import flags_of, split_words, with_settings
 from adaptbench.errors import UsageError
 from adaptbench.experiment.search_options import NOT_FOR_A_SEARCH, SearchOptions
 from adaptbench.settings import DECLARATIONS
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 @with_settings(DECLARATIONS.keys() - NOT_FOR_A_SEARCH)
 def command(
+    context: typer.Context,
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -59,7 +60,7 @@ def command(
         if flag.startswith("--") and flag.removeprefix("--") in NOT_FOR_A_SEARCH:
             raise UsageError(f"A search cannot take {flag}. Give it to run, with the pick.")
     shape_axes = tuple(axis.strip() for given in per or () for axis in given.split(","))
-    request = make_request(paths, flags, option_args)
+    request = make_request(paths, flags, option_args, flags_of(context))
     if not request.paths:
         raise UsageError("Name the benchmarks to tune, as in: adaptbench tune bench_gemm.py")
     config = {name: value for name, value in request.config.items() if name not in NOT_FOR_A_SEARCH}

@@ -5,11 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from adaptbench.engine.closeness import Mismatch
-from adaptbench.errors import MeasurementError
-
-
-class WrongAnswer(MeasurementError):
-    """check= or reference= did not pass."""
+from adaptbench.errors import WrongAnswer
 
 
 def run_check(check: Callable[[], object] | None, when: str, advice: str = "") -> None:

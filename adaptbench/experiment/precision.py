@@ -21,6 +21,7 @@ from adaptbench.workers.jobs import Failed, Measured, cause
 _USUAL_PROCESSES = 4
 # In each process: two show how rounds differ there, and more than sixteen tell of nothing but that process.
 _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 16
+_MOST_SLOWED_ROUNDS = 4  # A slowed core tends to stay so, and the next process may get another.
 _FEWEST_ROUNDS_ALONE = 4  # where no other process will follow
 # The usual processes meet the tolerance if each one's figure is within half of it. A process has had enough
 # rounds once their scatter takes up half of that variance.
@@ -52,6 +53,7 @@ class Precision:
         self._start_secs = 0.0  # its share of a process's start
         self._within = 0.0  # the scatter of its rounds in the earlier processes
         self._is_over_here = self._is_over = self._once = False
+        self._wrong: Failed | None = None
         self._warnings: list[dict[str, str]] = []
 
     @property
@@ -98,7 +100,7 @@ class Precision:
         counts = at_full_speed([measured.body for measured in self.rounds.measured])[self._entered_at :]
         times = [measured.time_secs for measured in compress(here, counts)]
         if len(times) < _FEWEST_ROUNDS:
-            return True
+            return len(here) < _MOST_SLOWED_ROUNDS
         error = max(deviation(times), self._within) / math.sqrt(len(times))
         return error > _ROUNDS_SHARE * self._allowed_secs(median(times))
 
@@ -115,7 +117,7 @@ class Precision:
     def hear_of_round(self) -> str | None:
         """Call it after each later round. Returns the end of a note that begins with the case's name, if any.
 
-        A later round never fails what passed the first: it may just be unable to run twice in one process.
+        An error does not fail what passed the first round: it may just be unable to run twice in a process.
         """
         outcome, number = self.rounds.latest, len(self.rounds.measured) + 1
         assert outcome is not None
@@ -126,6 +128,9 @@ class Precision:
             self.rounds.forget_latest()
             self._is_over = True
             return f"has only the rounds from before {listed(edited)} was edited."
+        if isinstance(outcome, Failed) and outcome.is_wrong:
+            self._is_over, self._wrong = True, replace(outcome, error=f"In round {number}: {outcome.error}")
+            return None
         how = "failed" if isinstance(outcome, Failed) else "skipped"
         self._is_over, self._once, self._is_over_here = self._once, True, True
         if not self._is_over:
@@ -138,8 +143,10 @@ class Precision:
             self._warnings.append({"code": "failed_round", "message": message})
         return None
 
-    def result(self) -> Measured:
+    def result(self) -> Measured | Failed:
         """Whether a round's own window was quiet no longer matters: the interval decides."""
+        if self._wrong is not None:
+            return self._wrong
         pooled, spread = self.rounds.pooled(), self._spread()
         warnings = [warning for warning in pooled.body["warnings"] if warning["code"] != "noise_timeout"]
         if is_flagged := not self._is_precise(spread):
@@ -162,27 +169,28 @@ class Precision:
         """Whether the time that is left may do, if the spread is at the low end of what `figures` allow."""
         count, middle = len(figures), median(figures)
         robust = _MAD_TO_SIGMA * median(abs(secs - middle) for secs in figures)  # An outlier will be trimmed.
-        # About the lower 90% bound of a standard deviation.
-        least = min(spread.measured[0] * math.sqrt(count), robust) / (1 + 1.2 / math.sqrt(2 * (count - 1)))
+        least = min(spread.measured[0] * math.sqrt(count), robust) / _doubt(count)
         return (units_needed(least, self._allowed_secs(spread.secs)) - count) * each_secs <= self._left_secs()
 
     def _why_not_precise(self, spread: Spread) -> str:
-        count = len(spread.by_process)
-        if count < FEWEST_PROCESSES and self.rounds.measured[-1].is_replaceable:
-            more_secs = (_USUAL_PROCESSES - count) * self._process_secs()
-        else:
-            units, each_secs = count, self._process_secs()
-            if count < FEWEST_PROCESSES:
-                units, each_secs = sum(map(len, spread.by_process)), self._round_secs()
-            needed = units_needed(spread.measured[0] * math.sqrt(units), self._allowed_secs(spread.secs))
-            more_secs = max(needed - units, 1) * each_secs
         return missed_tolerance(
             spread,
             self._margin(spread),
             self.rounds.case.device,
             self._settings,
-            None if self._is_over else self._spent_secs + more_secs,
+            None if self._is_over else self._needed_secs(spread),
         )
+
+    def _needed_secs(self, spread: Spread) -> float:
+        """On the high side. The limit only caps, and the next run gives up early if it looks too short."""
+        units, each_secs = len(spread.by_process), self._round_secs()
+        if self.rounds.measured[-1].is_replaceable:  # With more time, a process also takes more rounds.
+            each_secs = max(self._process_secs(), self._start_secs + _MOST_ROUNDS * each_secs)
+        if units < FEWEST_PROCESSES:
+            units = sum(map(len, spread.by_process))
+        scatter = spread.measured[0] * math.sqrt(units) * _doubt(units) ** 2  # in this run, and in the next
+        needed = max(units_needed(scatter, self._allowed_secs(spread.secs)), _USUAL_PROCESSES, units + 1)
+        return needed * each_secs
 
     def _spread(self) -> Spread:
         return spread_of([m.body for m in self.rounds.measured], [m.process for m in self.rounds.measured])
@@ -224,6 +232,11 @@ class Precision:
             if warm
             else measured[-1].secs - measured[-1].waited_secs - _untimed_secs(measured[-1])
         )
+
+
+def _doubt(count: int) -> float:
+    """About the factor within which so many values give their standard deviation, at 90% on either side."""
+    return 1 + 1.2 / math.sqrt(2 * max(count - 1, 1))
 
 
 def _untimed_secs(measured: Measured) -> float:

@@ -33,7 +33,8 @@ def unfinished_run(path: Path) -> RunView | None:
     earlier = open_run(str(path))
     if earlier.source != "adaptbench":
         raise UsageError(f"Cannot resume {path}: it was written by {earlier.source}, not adaptbench.")
-    is_finished = earlier.complete and not earlier.failures and not any(unsettled(earlier))
+    retries = bool(earlier.failures) and os.environ.get(_ALLOW_MIXING) == "1"
+    is_finished = earlier.complete and not retries and not any(unsettled(earlier))
     return None if is_finished or earlier.context["settings"].get("dry") else earlier
 
 

@@ -27,7 +27,7 @@ OUT_OF_TIME = "The time budget ran out."
 
 _FINALISTS = 4  # A field this small is not halved.
 _FIRST_FIELD_SHARE, _LEAST_FIRST_FIELD = 1 / 3, 8  # A screening is rarely so wrong as to put the best behind.
-_MOST_ROUNDS = 6  # Finalists that so many cannot tell apart are as good as tied.
+_MOST_ROUNDS = 10  # Finalists that so many cannot tell apart are as good as tied.
 _CHUNK = 256  # screened at a time, so that the queue of compilations and the unsaved results stay small
 _MOST_WAVES = 8  # A callable stops at each kernel that it must compile. After so many, it compiles by itself.
 # The shares of a budget at which compiling and screening end, so that the finals have some of it.

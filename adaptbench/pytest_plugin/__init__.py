@@ -52,8 +52,20 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
             item.config.workerinput["workerid"],
             os.environ.get("CUDA_VISIBLE_DEVICES"),
         ]
-    if _IS_SUPPORTED and _FIXTURE in item.stash:
-        report.adaptbench = item.stash[_FIXTURE].hand_over(test_failed=report.failed)
+    fixture = item.stash.get(_FIXTURE, None) if _IS_SUPPORTED else None
+    if fixture is not None and fixture.has_entries:
+        report.adaptbench = fixture.hand_over(test_failed=report.failed)
+    elif (
+        _IS_SUPPORTED
+        and "adaptbench" in getattr(item, "fixturenames", ())
+        and not report.passed
+        and report.when != "teardown"
+    ):
+        from adaptbench.pytest_plugin import identity, unmeasured
+
+        report.adaptbench = unmeasured.parcel(
+            report, identity.identify(item, None, 1), identity.position(item)
+        )
 
 
 @pytest.fixture(name="adaptbench")

@@ -28,6 +28,14 @@ class Collector:
             except UsageError as error:
                 raise pytest.UsageError(f"--adaptbench-json: {error}") from None
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """Nobody can tell whether a module that did not load would have measured."""
+        if self._output is not None and not report.passed:
+            from adaptbench.pytest_plugin.unmeasured import parcel
+
+            identity = {"index": 0, "name": report.nodeid, "meta": {"algo": report.nodeid}}
+            self._parcels.append(parcel(report, identity, -1))
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if parcel := getattr(report, "adaptbench", None):
             self._parcels.append(parcel)
@@ -35,9 +43,7 @@ class Collector:
             self._devices.setdefault(devices[0], set()).add(devices[1])
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        # A session that broke or only collected writes nothing, not even an empty run.
-        all_well = exitstatus == pytest.ExitCode.OK and not self._config.getoption("collectonly")
-        if not self._parcels and not (self._output and all_well):
+        if self._config.getoption("collectonly") or not (self._parcels or self._output):
             return
         from adaptbench.pytest_plugin.document import build_run
         from adaptbench.record.io.document import encode

@@ -37,7 +37,12 @@ class Fixture:
         dynamo.reset()  # or earlier tests' shapes would decide what this one compiles
         self._item = item
         self._calls: Counter[str | None] = Counter()
-        self._pending: list[tuple[str, Any]] = []
+        self._entries: list[tuple[str, Any]] = []
+        self._handed_over = 0
+
+    @property
+    def has_entries(self) -> bool:
+        return bool(self._entries)
 
     def __call__(
         self,
@@ -85,7 +90,7 @@ class Fixture:
         try:
             if device == "gpu" and inherits_its_gpu(self._item.config):
                 _run_once(task)
-                self._pending.append(("skipped", identity | {"reason": SHARED}))
+                self._entries.append(("skipped", identity | {"reason": SHARED}))
                 return cast(Result, NoFigure())
             body = execute(benchmark, name=identity["name"], device=device, settings=resolved)
         except BaseException as error:
@@ -94,19 +99,19 @@ class Fixture:
                 raise
             # pytest prints the traceback.
             cause = str(error) if isinstance(error, AdaptbenchError) else f"{type(error).__name__}: {error}"
-            self._pending.append(("failures", identity | {"error": cause, "traceback": None}))
+            self._entries.append(("failures", identity | {"error": cause, "traceback": None}))
             raise
 
         assert body is not None
         result = Result(entry(body, **identity, settings=resolved.differences(resolve(layer))))
-        self._pending.append(("specializations", result.record))
+        self._entries.append(("specializations", result.record))
         if resolved.strict and result.warnings:
             raise MeasurementError(f"strict is set, and there is a warning. {result.warnings[0]}")
         return result
 
     def hand_over(self, *, test_failed: bool) -> str | None:
         """What was measured since the last time, as JSON, which any reporter can carry."""
-        pending, self._pending = self._pending, []
+        pending, self._handed_over = self._entries[self._handed_over :], len(self._entries)
         items = []
         for kind, made in pending:
             if test_failed and kind == "specializations":

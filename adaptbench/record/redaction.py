@@ -18,7 +18,9 @@ from adaptbench.record.secrets import HIDDEN, is_secret, spans_of_secrets, stand
 from adaptbench.settings import settings_that_must_match
 
 _Entry = TypeVar("_Entry", bound=Mapping[str, Any])
+_Label = TypeVar("_Label")
 
+_BETWEEN_LABELS = re.compile(r"(, [^\s,:]+: )")
 # A secret shorter than this may also be an honest word or setting. Errors lose it only as a whole word.
 _SHORTEST_UNMISTAKABLE = 8
 _SHORTEST_SOUGHT = 4
@@ -70,7 +72,24 @@ def redacted_entry(entry: _Entry) -> _Entry:
 def redacted_texts(entry: Mapping[str, Any]) -> dict[str, Any]:
     """The keys of an entry that must change, with their new values."""
     told = {key: _told(key, entry[key], _SHORTEST_SOUGHT) for key in _USERS_TEXTS if entry.get(key)}
+    told |= {key: _name(entry[key]) for key in ("name", "baseline") if entry.get(key)}
+    if "meta" in entry:
+        told["meta"] = {axis: redacted_label(value) for axis, value in entry["meta"].items()}
     return {key: value for key, value in told.items() if value != entry[key]}
+
+
+def redacted_label(label: _Label) -> _Label:
+    """An axis value. Runs pair up by these, so only its text counts, and not what a process has met."""
+    return cast(_Label, _label(label)) if isinstance(label, str) else label
+
+
+@lru_cache(maxsize=4096)
+def _label(text: str) -> str:
+    return without_user(_replaced(text, spans_of_secrets(text), stand_in), stand_in)
+
+
+def _name(name: str) -> str:
+    return "".join(map(_label, _BETWEEN_LABELS.split(name)))
 
 
 def _command(words: Sequence[str], options: Mapping[str, Any]) -> list[str]:
@@ -131,7 +150,7 @@ def _secrets_in(named: Iterable[tuple[str, Any]]) -> set[str]:
                 found = [value[start:end] for start, end in spans_of_secrets(value)]
                 passwords = [text.partition(":")[2] for text in found]  # of a URL's user:password
                 whole = [value] if is_secret(name, value) else []
-                secrets.update(found, passwords, whole)
+                secrets.update(found, passwords, whole, (repr(text)[1:-1] for text in whole))
     return secrets
 
 
@@ -170,6 +189,10 @@ def _hide(text: str, instead: Callable[[str], str], shortest: int) -> str:
         if len(secret) < _SHORTEST_UNMISTAKABLE:
             pattern = rf"(?<![\w<]){pattern}(?![\w>])"
         spans += [found.span() for found in re.finditer(pattern, text)]
+    return _replaced(text, spans, instead)
+
+
+def _replaced(text: str, spans: Iterable[tuple[int, int]], instead: Callable[[str], str]) -> str:
     pieces: list[str] = []
     done = 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):

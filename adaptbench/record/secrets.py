@@ -9,8 +9,10 @@ HIDDEN = "<hidden>"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # A name's last word says what it holds: a password_file is a path, and num_tokens is a count.
-_NO_MEANING = {"value", "val", "str", "string", "b", "base", "hex", "prod", "dev", "test"}
-_ALWAYS = re.compile("(password|passwd|passphrase|secrets?|credentials?|apikeys?|authorization|cookie)$")
+_NO_MEANING = {"value", "val", "str", "string", "b", "base", "hex", "prod", "dev", "test", "read", "write"}
+_ALWAYS = re.compile(
+    "(password|passwd|passphrase|secrets?|credentials?|(api|access|secret)keys?|authorization|cookie)$"
+)
 # Language models have tokens too.
 _MODELS_TOKEN = re.compile(
     "pad|padding|eos|bos|eot|unk|mask|sep|cls|start|end|stop|per|by|first|last|next|max|min|num|n|one|single"
@@ -18,9 +20,10 @@ _MODELS_TOKEN = re.compile(
 )
 # These are secrets only after one of the owners, or with a value that looks random: a sort_key is none.
 _SOMETIMES = {"key", "keys", "tokens", "pass", "pwd", "pw", "pat", "auth", "sig", "signature"}
+_SERVICES = re.compile("hf|wandb|openai|anthropic|ngc|github|gitlab|aws")
 _OWNERS = re.compile(
     "api|access|secret|private|license|auth|basic|ssh|signing|encryption|account|app|client|subscription"
-    "|db|database|user|admin|proxy|hf|wandb|openai|ngc|github"
+    "|db|database|user|admin|proxy|redis|mysql|postgres|pg|" + _SERVICES.pattern
 )
 _RANDOM = re.compile(r"(?=.*\d.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z\d%]{16})[\w%+/=.-]+")
 _PLAIN = re.compile(r"[-+]?\d{1,6}(\.\d+)?|true|false|yes|no|on|off|none|null|", re.IGNORECASE)
@@ -34,7 +37,9 @@ _ISSUED = re.compile(  # by Hugging Face, GitHub, GitLab, OpenAI, NVIDIA, Slack 
 _CREDENTIALS = (
     re.compile(r"://([^\s/]+|[^\s/:@]*:(?!\d+/)[^\s@]{1,256})@"),
     re.compile(r"^([\w.-]+:[^\s/]+)@(?!sha256:)[\w.-]+(?::\d+)?$"),  # an address with no scheme
-    re.compile(r"\b(?:Bearer|Basic) +(?=[\w.~+/-]*[\d=])([\w.~+/-]{8,}=*)"),
+    re.compile(r"\b(?:Bearer|Basic) +(?=[\w.~+/-]*[\d=A-Z_])([\w.~+/-]{8,}=*)"),
+    re.compile(r"""(?i)\bauthorization["']?: *["']?(?:[a-z]+ +)?([^\s"',]{6,})"""),
+    re.compile(r"(?i);\s*pwd=([^\s;]+)"),  # in a connection string
 )
 _NAMED = re.compile(
     r"""(?<![\w-])(?:
@@ -59,7 +64,8 @@ def is_secret(name: str, value: str) -> bool:
         return False
     if last.endswith("token"):
         return not _MODELS_TOKEN.fullmatch(last.removesuffix("token") or before)
-    return last in _SOMETIMES and bool(_OWNERS.fullmatch(before) or _RANDOM.fullmatch(value))
+    is_login = last == "auth" and ":" in value
+    return last in _SOMETIMES and bool(_OWNERS.fullmatch(before) or _RANDOM.fullmatch(value) or is_login)
 
 
 @lru_cache(maxsize=64)  # A sweep's failures often share one long error.
@@ -98,4 +104,6 @@ def _last_words(name: str) -> tuple[str, str]:
     words = ["", "", *(word.lower() for word in _WORD.findall(name.rpartition(".")[2]))]
     while words[-1] in _NO_MEANING:
         words.pop()
+    if _SERVICES.fullmatch(words[-1]):  # token_hf is hf_token
+        return words[-1], words[-2]
     return words[-2], words[-1]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from adaptbench.backends import Backend
-from adaptbench.engine.checking import WrongAnswer
 from adaptbench.engine.progress import Listener
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.reference import Reference, ReferenceCheck
@@ -49,7 +48,7 @@ class Configurations(LiveSource):
         try:
             return self._measure(job, correction)
         except Exception as error:
-            failure, is_wrong = failure_from(error), isinstance(error, WrongAnswer)
+            failure = failure_from(error)
         if failure.needs_restart:
             self._kept.clear()
             gc.collect()  # The traceback's frames held its arrays.
@@ -58,7 +57,7 @@ class Configurations(LiveSource):
 
             if not context_is_usable():
                 raise Stopped(job.case, failure, "ended the CUDA context")
-        if is_wrong and self._inputs_have_changed():
+        if failure.is_wrong and self._inputs_have_changed():
             raise Stopped(
                 job.case, failure, "changed the inputs: the reference no longer gives its first answer"
             )

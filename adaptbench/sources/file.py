@@ -5,6 +5,7 @@ from pathlib import Path
 
 from adaptbench.engine.progress import Listener
 from adaptbench.measuring.correction import SharedCorrection
+from adaptbench.record.redaction import redacted_entry
 from adaptbench.settings import Settings
 from adaptbench.sources.preload import frameworks_imported_first
 from adaptbench.suite.discovery import benchmarks_in
@@ -61,7 +62,7 @@ class _OpenFile:
                 correction=correction,
             )
         except Skip as skip:
-            return Skipped(str(skip))
+            return Skipped(redacted_entry({"reason": str(skip)})["reason"])
         if body is None:
             return Launched()
         card = body["telemetry"]

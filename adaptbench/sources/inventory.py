@@ -19,6 +19,9 @@ from adaptbench.workers.jobs import Case, LoadedCode, Source
 from adaptbench.workers.messages import Opened
 
 _FOR_HOST_CODE = ' To time host code, give it device="cpu", or .device("cpu") in C++. --filter leaves it out.'
+_SHARED_PROCESS = (
+    "These files share one process, so what one sets on import holds for all. Name one to avoid that."
+)
 
 
 class Importer(Protocol):
@@ -34,7 +37,7 @@ class Inventory:
     cases: list[Case]
     custom_settings: Options
     code: LoadedCode
-    note: str | None = None  # why the built-in suite is the host's
+    note: str | None = None  # for the user, before anything is measured
 
 
 def take_inventory(worker: Importer, request: Request) -> Inventory:
@@ -43,6 +46,8 @@ def take_inventory(worker: Importer, request: Request) -> Inventory:
     # Every path is checked before any is imported.
     groups = {path: {file.resolve(): file for file in files_in(path)} for path in paths}
     files = {file: shown for group in groups.values() for file, shown in group.items()}
+    if len(files) > 1 and (settings.in_process or settings.profile):
+        note = _SHARED_PROCESS
     cpp = [file for file, shown in files.items() if shown.suffix == ".cu"]
     sources = {
         file: BenchmarkFile(file, shown, settings, tuple(cpp[1:]) if [file] == cpp[:1] else ())

@@ -8,7 +8,7 @@ from adaptbench.record.shapes import shape_tags
 from adaptbench.settings import Settings, resolve
 from adaptbench.sources.request import Request
 from adaptbench.suite.axes import some
-from adaptbench.suite.options import Options, custom_settings, resolve_options
+from adaptbench.suite.options import Options, custom_settings, refuse_clash, resolve_options
 from adaptbench.suite.overrides import parse_overrides
 from adaptbench.suite.selection import Declared, check_size, has_tag
 from adaptbench.workers.jobs import Case, Source
@@ -19,6 +19,8 @@ def plan(files: Mapping[Source, Sequence[Declared]], request: Request) -> tuple[
     run = request.settings
     found = _distinct(files)
     benchmarks = [benchmark for _, benchmark in found]
+    for option in (option for benchmark in benchmarks for option in benchmark.options):
+        refuse_clash(option, request.taken_flags)
     options = resolve_options(
         {b.name: b.options for b in benchmarks}, request.config_options, request.option_args
     )

@@ -20,16 +20,26 @@ class Request:
     config_options: Mapping[str, Any]
     option_args: list[str]
     shape_axes: tuple[str, ...] | None = None  # for a search: those that make a shape, beside the cases' keys
+    taken_flags: tuple[str, ...] = ()  # by this command, so that no benchmark's option could get them
 
     @property
     def settings(self) -> Settings:
         return resolve(self.config, self.flags)
 
 
-def make_request(paths: Sequence[Path], flags: Mapping[str, Any], option_args: Sequence[str]) -> Request:
+def make_request(
+    paths: Sequence[Path], flags: Mapping[str, Any], option_args: Sequence[str], taken: Sequence[str] = ()
+) -> Request:
     try:
         here = Path.cwd()
     except FileNotFoundError:
         raise UsageError("The current folder has been deleted. Change to one that exists.") from None
     config = read_config(here)
-    return Request(list(paths or config.paths), config.settings, flags, config.options, list(option_args))
+    return Request(
+        list(paths or config.paths),
+        config.settings,
+        flags,
+        config.options,
+        list(option_args),
+        taken_flags=tuple(taken),
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
 from adaptbench.suite.axes import SWEEP_LIMIT, declare_axes
-from adaptbench.suite.naming import Scalar, label
+from adaptbench.suite.naming import Scalar, axis_label, label
 
 Config = dict[str, Any]
 
@@ -69,7 +69,7 @@ def _listed(config: Any) -> Point:
         raise UsageError(f"space must be {_EXAMPLE}, but it holds {label(config)}.")
     if "algo" in config:
         raise UsageError("A key cannot be called algo, which holds the search's name in the record.")
-    return Point(dict(config), {key: label(value) for key, value in config.items()})
+    return Point(dict(config), {key: axis_label(value) for key, value in config.items()})
 
 
 def _tell_apart(points: list[Point]) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
-from adaptbench.suite.naming import Scalar, encodable, label
+from adaptbench.suite.naming import Scalar, axis_label, encodable, label
 
 SWEEP_LIMIT = 100_000
 
@@ -102,7 +102,7 @@ def declare_baseline(baseline: object, axes: Axes, cases: Cases) -> dict[str, Sc
         if axis not in axes:
             raise UsageError(f"baseline names {axis!r}, which is not an axis.{did_you_mean(str(axis), axes)}")
         by_name = {str(item.label): item for item in axes[axis]}
-        name = str(label(wanted))
+        name = str(axis_label(wanted))
         found = next((item for item in axes[axis] if _same(item.value, wanted)), by_name.get(name))
         if found is None:
             raise UsageError(f"The baseline {name} is not a value of the axis {axis}: {some(by_name)}.")
@@ -136,7 +136,7 @@ def _declare_axis(name: str, given: Any) -> tuple[AxisValue, ...]:
     if len(values) > SWEEP_LIMIT:
         raise UsageError(f"The axis {name} has more than {SWEEP_LIMIT:,} values, the limit of a sweep.")
 
-    items = [AxisValue(value, label(value)) for value in values]
+    items = [AxisValue(value, axis_label(value)) for value in values]
     ordered = not isinstance(given, set | frozenset)
     if not ordered:
         items.sort(

@@ -12,6 +12,8 @@ from collections.abc import Iterable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
+from adaptbench.record.redaction import redacted_label
+
 Scalar = str | int | float | bool | None
 
 _JSON_INTEGERS = range(-(1 << 63), 1 << 64)
@@ -23,6 +25,11 @@ _ADDRESS = re.compile(r"0x[0-9a-f]{6,}", re.IGNORECASE)
 def encodable(text: str) -> str:
     """`text` with its lone surrogates, which JSON files cannot hold, as escapes."""
     return text.encode("utf-8", "backslashreplace").decode()
+
+
+def axis_label(value: object) -> Scalar:
+    """As it goes into names, and so into whatever is shared."""
+    return redacted_label(label(value))
 
 
 def label(value: object, depth: int = 0) -> Scalar:

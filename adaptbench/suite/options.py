@@ -1,7 +1,7 @@
 """The options that benchmarks declare for themselves. A default's type decides how a value is parsed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
@@ -36,14 +36,18 @@ def declare_options(options: object) -> Options:
     for name, default in options.items():
         if not isinstance(name, str) or not name.isidentifier():
             raise UsageError(f"An option's name must be a Python identifier, not {name!r}.")
-        if name in _TAKEN:
-            raise UsageError(f"The option {name} would hide adaptbench's own {_flag(name)}. Rename it.")
+        refuse_clash(name, map(_flag, _TAKEN))
         if type(default) not in (bool, int, float, str, type(None)) or label(default) != default:
             raise UsageError(
                 f"The default of the option {name} must be a bool, an int of up to 64 bits, a finite float, "
                 f"a str or None, not {default!r}."
             )
     return dict(options)
+
+
+def refuse_clash(option: str, flags: Iterable[str]) -> None:
+    if _flag(option) in flags:
+        raise UsageError(f"The option {option} would hide adaptbench's own {_flag(option)}. Rename it.")
 
 
 def resolve_options(

@@ -8,7 +8,7 @@ from typing import Any
 
 from adaptbench.errors import UsageError
 from adaptbench.suite.axes import AxisValue, some
-from adaptbench.suite.naming import label
+from adaptbench.suite.naming import axis_label
 
 _POWER = re.compile(r"2(?:\^|\*\*)([0-9]{1,3})")
 _RANGE = re.compile(r"([-0-9^*_]+) *\.\. *([-0-9^*_]+)")
@@ -94,7 +94,7 @@ def _read(word: str, readers: Sequence[Callable[[str], Any]]) -> AxisValue | Non
             value = read(word)
         except (ValueError, KeyError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
             continue
-        return AxisValue(value, label(value))
+        return AxisValue(value, axis_label(value))
     return None
 
 

@@ -2,7 +2,7 @@
 
 import traceback
 
-from adaptbench.errors import AdaptbenchError, BandError
+from adaptbench.errors import AdaptbenchError, BandError, WrongAnswer
 from adaptbench.record.redaction import redacted_entry
 from adaptbench.suite.tracebacks import user_traceback
 from adaptbench.workers.jobs import OUT_OF_MEMORY, Failed
@@ -18,6 +18,7 @@ def failure_from(error: BaseException) -> Failed:
         error=_shorten(cause),
         traceback=_shorten(stack) or None,
         band_failed=isinstance(error, BandError),
+        is_wrong=isinstance(error, WrongAnswer),
         # Frameworks' allocators keep what they got, and the next benchmark would go short.
         needs_restart=OUT_OF_MEMORY.search(cause) is not None,
     )

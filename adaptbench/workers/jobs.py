@@ -93,6 +93,7 @@ class Failed(_Outcome):
     error: str
     traceback: str | None = None
     band_failed: bool = False
+    is_wrong: bool = False  # The kernel gave a wrong answer, or ended the CUDA context.
 
 
 class NeedsCompile(_Outcome):

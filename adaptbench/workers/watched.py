@@ -80,7 +80,7 @@ def _after_gpu_work(outcome: Outcome) -> Outcome:
         return outcome
     if not isinstance(outcome, Failed):
         outcome = Failed("A kernel's error, such as an illegal access, ended the CUDA context.")
-    return replace(outcome, needs_restart=True)
+    return replace(outcome, needs_restart=True, is_wrong=True)
 
 
 def _cupti_has_kept_much() -> bool:

@@ -25,8 +25,8 @@ def cli(*words):
     return CliRunner().invoke(app, words, catch_exceptions=False)
 
 
-def save(*entries, to="results.json", **parts):
-    context = {"general": {"date": f"2025-01-01T12:{next(minutes):02}:00+00:00"}}
+def save(*entries, to="results.json", dry=False, **parts):
+    context = {"settings": {"dry": dry}, "general": {"date": f"2025-01-01T12:{next(minutes):02}:00+00:00"}}
     Output(to).write(encode(document(*entries, context=context, **parts), 2))
 
 
@@ -38,7 +38,7 @@ def test_it_takes_the_last_two_and_passes_over_dry_runs_and_copies():
     for seconds in (4e-5, 1e-5):
         save(pooled(seconds=seconds))
     shutil.copy(".adaptbench/history/complete/1/results.json", "oldest.json")
-    save(skipped=[skip(reason="dry run")])
+    save(skipped=[skip(reason="dry run")], dry=True)
     save(pooled(seconds=2e-5))
     Path("package.json").write_text("{}")
     assert taken() == [".adaptbench/history/complete/2/results.json", "results.json"]
@@ -53,6 +53,14 @@ def test_a_run_of_failures_is_judged_but_is_no_base():
     assert taken() == ["a.json", "b.json"]
     save(pooled(), to="c.json.gz")
     assert taken() == ["a.json", "c.json.gz"]
+
+
+@pytest.mark.parametrize("parts", [{"skipped": [skip("copy")]}, {"complete": False}])
+def test_a_last_run_that_measured_nothing_does_not_pass(parts):
+    save(pooled())
+    save(pooled())
+    save(**parts)
+    assert taken()[1] == "results.json" and cli("compare").exit_code == 3
 
 
 def test_the_parts_of_a_merged_run_are_that_run():

@@ -156,3 +156,9 @@ def test_a_gpu_takes_no_shape_before_it_has_finished_the_last():
 
     assert next(steps).job.case.name == "0"
     assert list(backlog.for_slot(1)) == [cases[2:3], cases[3:]]
+
+
+def test_an_option_that_tunes_own_flag_would_hide_is_refused(project):
+    project.write("@host(options={'budget_secs': 3.0})\ndef it(state): state.run(nothing)")
+    assert "would hide adaptbench's own --budget-secs" in project.run(".", command="tune", expect=2).stderr
+    project.run(".", "--budget-secs", "5")

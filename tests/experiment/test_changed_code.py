@@ -35,6 +35,7 @@ def begun(project):
     for name in ("helper.py", "late.py", "unused.py"):
         (project.folder / name).write_text(f"NAME = {name!r}\n")
     project.run("bench_it.py", expect=1)
+    project.leave_unfinished()
     (project.folder / "go").touch()
     return project
 

@@ -257,6 +257,41 @@ def test_one_that_fails_in_a_fresh_process_too_gets_a_warning():
     assert len(worker.turns) == 3 and "It broke" in warnings(heard.body())["failed_round"]
 
 
+def test_a_wrong_answer_in_a_later_round_fails_it():
+    heard, worker = measure(lambda turn: Failed("The check failed.", is_wrong=True) if turn.number else TIME)
+
+    assert len(worker.turns) == 2 and heard.outcomes["call"].error == "In round 2: The check failed."
+
+
+def test_a_slow_spell_that_lasts_is_measured_and_neither_waited_out_nor_mixed_in():
+    def script(turn):
+        factor = 1.6 if turn.process else 1
+        return measured(factor * TIME, "cpu", calls={"reference_secs": factor * 40e-6})
+
+    heard, worker = measure(script, [case(device="cpu")])
+
+    body = heard.body()
+    assert len(worker.turns) < 16 and not body["warnings"]
+    assert (body["time_secs"]["median"], body["calls"]["reference_secs"]) == pytest.approx(
+        (1.6 * TIME, 64e-6)
+    )
+
+
+@pytest.mark.parametrize("flag", ["noise-timeout-secs", "noise-tolerance-percent"])
+def test_the_setting_that_a_flagged_result_advises_mostly_passes(flag):
+    rng, passed = random.Random(3), []
+    while len(passed) < 10:
+        first = measure(varying(rng, TIME, between=0.04, within=0.002), [case(noise_timeout_secs=2)])[
+            0
+        ].body()
+        if first["noise_timeout"]:
+            value = float(re.search(rf"{flag} ([\d.]*\d)", warnings(first)["noise_timeout"])[1])
+            settings = {"noise_timeout_secs": 2, flag.replace("-", "_"): value}
+            again = measure(varying(rng, TIME, between=0.04, within=0.002), [case(**settings)])[0].body()
+            passed.append(not again["noise_timeout"])
+    assert sum(passed) >= 8
+
+
 def test_rounds_of_an_edited_file_are_not_mixed_in():
     def script(turn):
         edited = turn.process >= 2

@@ -46,6 +46,15 @@ def test_a_finished_run_is_measured_anew_and_kept(project):
     assert project.record(".adaptbench/history/complete/1/results.json") == earlier != project.record()
 
 
+def test_failures_do_not_keep_a_finished_run_open_unless_the_user_vouches_for_its_figures(project):
+    project.write("@host(axes={'n': [1, 0]})\ndef it(state, n): log(n); 1 / n; state.run(nothing)")
+    for vouches in ("0", "0", "1"):
+        project.env["ADAPTBENCH_RESUME_CHANGED_CODE"] = vouches
+        project.run(".", "--resume", "--repeat", "1", expect=1)
+
+    assert [n for (n,) in project.log()] == ["1", "0", "1", "0", "0"]
+
+
 def test_a_dry_run_is_resumed_from_the_beginning(project):
     project.write("@host(launches=2)\ndef it(state): state.run(nothing)")
     project.run(".", "--dry")

@@ -5,7 +5,7 @@ import pytest
 
 import adaptbench as ab
 from adaptbench import cuda
-from adaptbench.engine.checking import WrongAnswer
+from adaptbench.errors import WrongAnswer
 
 pytestmark = pytest.mark.gpu
 N = 1 << 20

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import adaptbench as ab
-from adaptbench.engine.checking import WrongAnswer
+from adaptbench.errors import WrongAnswer
 
 QUICK = {"device": "cpu", "launches": 5}
 X = np.random.default_rng(0).standard_normal(1000).astype("float32")

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import adaptbench as ab
+from adaptbench.analysis.comparison import compare_runs
 from adaptbench.pytest_plugin.workers import sharing
 from tests.support import records
 from tests.support.records import validate
@@ -88,7 +89,10 @@ def test_misspelt(adaptbench):
     assert run[0].meta == {"algo": "test_it.py::test_sum", "algo_axis": "a", "f": "sorted"}
     assert (run[0].record["settings"], run[0].record["calls"]["kernel_calls"]) == ({"seed": 1}, 20)
     assert (run[0].record["items"], run[0].record["flops"]) == (4, 2)
-    assert [entry["name"] for entry in run.failures] == ["test_it.py::test_wrong"]
+    assert [entry["name"] for entry in run.failures] == [
+        "test_it.py::test_wrong",
+        "test_it.py::test_misspelt",
+    ]
     assert run[-1].warnings[-1].code == "test_failed"
     assert run.complete and not run.warnings and run.context["settings"]["filter"] is None
     for text in ("= adaptbench =", "Host code", first, "Did you mean seed?", "3 failed, 1 passed"):
@@ -113,10 +117,33 @@ def test_strict_fails_a_warning_and_an_early_stop_is_incomplete(session, tmp_pat
     assert len(run) == 1 and not run.complete
 
 
-def test_an_earlier_file_survives_a_session_that_measures_nothing(session, tmp_path):
-    (tmp_path / "out.json").write_text("earlier")
-    assert session("syntax error", "--adaptbench-json", "out.json").returncode == 2
-    assert (tmp_path / "out.json").read_text() == "earlier"
+TIMED = "import pytest\n{}\ndef test_a(adaptbench):\n    {}\n    adaptbench(int, device='cpu', name='fused')"
+
+
+@pytest.mark.parametrize(
+    ("module", "test", "code"),
+    [
+        ("", "pytest.importorskip('gone')", 3),
+        ("pytest.importorskip('gone')", "pass", 3),
+        ("@pytest.mark.skip", "pass", 3),
+        ("", "import gone", 1),
+        ("import gone", "pass", 1),
+    ],
+)
+def test_what_a_broken_import_keeps_from_measuring_does_not_pass_compare(
+    session, tmp_path, module, test, code
+):
+    session(TIMED.format(module, test), "--adaptbench-json", "out.json")
+    run = ab.load(tmp_path / "out.json")
+    (entry,) = [*run.skipped, *run.failures]
+    name = f"{entry['name'].partition('::')[0]}::test_a::fused"
+    found = compare_runs(records.run(records.specialization(name)), run)
+
+    assert (bool(found.newly_failed), bool(found.newly_skipped)) == (code == 1, code == 3)
+    assert "gone" in str(entry) or "mark" in module
+
+
+def test_an_output_that_cannot_be_written_is_refused_at_once(session):
     done = session("", "--adaptbench-json", "missing/out.json")
     assert done.returncode == 4 and "Cannot write missing/out.json" in done.stderr
 

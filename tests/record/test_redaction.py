@@ -24,6 +24,7 @@ SECRET = "hunter2-x9"
 SECRET_NAMES = """
     hf_token --hf-token token HF_TOKEN hftoken api_key apiKey APIKEY OPENAI_API_KEY password PGPASSWORD
     db_pass client_secret aws_secret_access_key credentials load.auth_token token2 wandb_key
+    api_key_openai token_hf secretkey accesskey anthropic_key redis_pass mysql_pwd HF_TOKEN_READ
 """
 HONEST_NAMES = """
     num_tokens max_tokens tokens key_dim sort_key key keys key_type tokenizer eos_token pad_token
@@ -230,3 +231,31 @@ def test_a_run_records_no_secret_and_resumes_only_with_the_same_ones(home):
     assert "hf_token was" in said and SECRET not in said and "another-one" not in said
     assert "1 of 2 are finished" in project.run(*words, "--resume", "--hf-token", SECRET, expect=1).stderr
     assert SECRET not in Path("results.json").read_text()
+
+
+@pytest.mark.parametrize("text", ["Authorization: Token {}", "{{'authorization': '{}'}}", "Server=x;Pwd={};"])
+def test_headers_and_connection_strings(text):
+    assert told(text.format("opensesame")) == text.format("<hidden>")
+
+
+def test_a_secret_that_an_error_prints_escaped():
+    context({"password": (secret := "a\\b'c\"12345")})
+    assert "12345" not in told(f"got {[secret]}")
+
+
+def test_axis_values_lose_the_home_folder_and_passwords_and_still_pair_with_an_earlier_file(home):
+    model, source = str(home / "llama"), f"https://bob:{SECRET}@models.test/x"
+    project = Project(home / "project")
+    project.write(f"""
+        @host(axes={{"model": [{model!r}], "src": [{source!r}]}})
+        def it(state, model, src):
+            log(model, src)
+            state.run(nothing)
+    """)
+    project.run(".", "--repeat", "1")
+    records.write(home / "old.json", records.specialization("it", axes={"model": model, "src": source}))
+
+    text = (project.folder / "results.json").read_text()
+    assert project.log() == [[model, source]] and "alice" not in text and SECRET not in text
+    (new,), (old,) = ab.load("results.json"), ab.load(home / "old.json")
+    assert (new.name, new.meta) == (old.name, old.meta) and new.meta["model"] == "~/llama"

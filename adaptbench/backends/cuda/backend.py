@@ -15,6 +15,7 @@ from adaptbench.backends.cuda.profiling.kernels import trace_kernels
 from adaptbench.backends.cuda.timing.cupti_timer import CuptiTimer
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
 from adaptbench.backends.cuda.timing.graph_timer import GraphTimer, capturable
+from adaptbench.backends.cuda.timing.lateness import Lateness
 from adaptbench.backends.cuda.timing.placement import displaced
 from adaptbench.backends.cuda.timing.profiler import launch_for_profiler
 from adaptbench.backends.cuda.timing.writeback import measure_writeback
@@ -31,6 +32,8 @@ class CudaBackend:
     def __init__(self, settings: Settings | None, traces: bool) -> None:
         self.card = CudaCard.current()
         self.memory = GpuMemory()
+        # Rivals share these. With one each, their errors would look like a steady difference between them.
+        self._latenesses: dict[tuple[int, str], Lateness] = {}
         self._settings = settings or Settings()
         self._traces = self._settings.trace_kernels and (traces or "trace_kernels" in self._settings.given)
         if settings and settings.correction and settings.timer != "cupti" and not settings.profile:
@@ -44,7 +47,9 @@ class CudaBackend:
         return Stream(capturable(self.card.resources, stream)) if settings.timer == "graph" else stream
 
     def open_timer(self, bound: BoundCallable, settings: Settings) -> Timer:
-        return _TIMERS[settings.timer](self.card, bound, settings, int(timed_stream(bound.stream)))
+        timer = _TIMERS[settings.timer](self.card, bound, settings, int(timed_stream(bound.stream)))
+        timer.latenesses = self._latenesses
+        return timer
 
     def passes(self, timer: Timer) -> Iterator[ExtraPass]:
         assert isinstance(timer, EventTimer)

@@ -29,7 +29,7 @@ def unneeded(files: Set[Path], named: Set[Path], nvcc_flags: Iterable[str]) -> t
     """The ignored files that the `named` do not lead to; and whether code computes what it imports."""
     if not (ignored := _ignored(files - named)):
         return set(), False
-    index, computes = _Index(files), False
+    index, computes = _Index(files, named), False
     words = (
         re.sub("^-l(.+)", r"lib\1.so", word) for flags in nvcc_flags for word in re.split(r"[\s=,]", flags)
     )
@@ -61,20 +61,22 @@ def stand_ins(left_out: Iterable[Path]) -> dict[Path, str]:
 class _Index:
     """The files, by each way in which code can name them."""
 
-    def __init__(self, files: Iterable[Path]) -> None:
+    def __init__(self, files: Iterable[Path], named: Iterable[Path]) -> None:
         self.by_name: dict[str, list[Path]] = defaultdict(list)
         self._by_module: dict[Path | str, list[Path]] = defaultdict(list)  # by place, and by dotted name
+        self._elsewhere: dict[str, list[Path]] = defaultdict(list)  # by dotted name, from any other folder
+        self._changes_path = False
         files = list(files)
         packages = {file.parent for file in files if file.name == "__init__.py"}
+        roots = {Path.cwd(), *(next(up for up in file.parents if up not in packages) for file in named)}
         for file in files:
             self.by_name[file.name].append(file)
             if file.suffix in (".py", ".so"):
                 module = _module_of(file)
-                # Any folder that is no package may be on sys.path.
-                tops = (folder for folder in module.parents if folder not in packages)
                 self._by_module[module].append(file)
-                for top in tops:
-                    self._by_module[".".join(module.relative_to(top).parts)].append(file)
+                for top in (folder for folder in module.parents if folder not in packages):
+                    dotted = ".".join(module.relative_to(top).parts)
+                    (self._by_module[dotted] if top in roots else self._elsewhere[dotted]).append(file)
 
     def needed_by(self, file: Path, code: bytes) -> Iterator[Path]:
         for name in (_LIBRARY if file.suffix == ".so" else _INCLUDE).findall(code):
@@ -82,6 +84,7 @@ class _Index:
         if file.suffix in (".py", ".so"):
             yield from (package for folder in file.parents for package in self._by_module[folder])
         if file.suffix == ".py":
+            self._changes_path |= b"sys.path" in code
             with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
                 for node in ast.walk(ast.parse(code)):
                     yield from self._named_in(node, file.parent)
@@ -113,7 +116,9 @@ class _Index:
         start = Path(os.path.normpath(folder.joinpath(*[".."] * (level - 1))))
         for count in range(1, len(parts) + 1):
             yield from self._by_module[start.joinpath(*parts[:count])]
-            yield from () if level else self._by_module[".".join(parts[:count])]
+            if not level:
+                yield from self._by_module[name := ".".join(parts[:count])]
+                yield from self._elsewhere[name] if self._changes_path else ()
 
 
 def _module_of(file: Path) -> Path:

@@ -95,8 +95,11 @@ def prune(kept: Path) -> None:
 
 
 def _best_first(copies: list[_Copy]) -> list[_Copy]:
-    """The latest, then the one with the most results: filtered or mostly failed runs must not push it out."""
-    return list(dict.fromkeys([copies[0], max(copies, key=lambda copy: copy.results), *copies]))
+    """Filtered or mostly failed runs have fewer results, and must not push out the last whole one."""
+    of_each_size = [copy for copy in copies if copy is next(c for c in copies if c.results == copy.results)]
+    return list(
+        dict.fromkeys([copies[0], max(copies, key=lambda copy: copy.results), *of_each_size, *copies])
+    )
 
 
 def kept_runs(folder: Path) -> list[Path]:

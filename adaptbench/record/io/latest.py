@@ -20,19 +20,17 @@ class Found:
     run_id: str
     parts: frozenset[str]  # the runs that it was merged from
     has_results: bool
-    has_failures: bool
 
 
 def last_two_runs(folder: Path, output: Path) -> tuple[Found, Found]:
     """The base and the new run. `output` is where runs in `folder` go by default, which may be elsewhere.
 
-    The new run may hold only failures, which is worth knowing. The base must hold a figure.
+    The new run may have measured nothing, which must not pass for no change. The base must hold a figure.
     """
     output = Path(os.path.realpath(output))
     files = [*history.kept_runs(folder), *folder.glob("*.json"), *folder.glob("*.json.gz")]
     files += [*(file for file in history.kept_runs(output.parent) if file.name == output.name), output]
-    found = _distinct(filter(None, map(_look_at, dict.fromkeys(files))))
-    runs = [run for run in found if run.has_results or run.has_failures]
+    runs = _distinct(filter(None, map(_look_at, dict.fromkeys(files))))
     cure = "or name two files: adaptbench compare BASE NEW."
     if not runs:
         raise UsageError(f"This folder has no run to compare. Use adaptbench run twice, {cure}")
@@ -46,7 +44,7 @@ def last_two_runs(folder: Path, output: Path) -> tuple[Found, Found]:
 
 
 def _look_at(file: Path) -> Found | None:
-    if os.path.isfile(file) and (run := outline_of(file)):
+    if os.path.isfile(file) and (run := outline_of(file)) and not run.context.settings.dry:
         ours = run.context.adaptbench
         has_journal = not run.summary.complete and os.path.isfile(history.journal_path(file))
         with suppress(OSError, ValueError, OverflowError):
@@ -57,7 +55,6 @@ def _look_at(file: Path) -> Found | None:
                 ours.run_id,
                 frozenset(part.run_id for part in ours.merged_from),
                 bool(run.specializations) or has_journal,
-                bool(run.failures),
             )
     return None
 

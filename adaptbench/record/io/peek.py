@@ -28,9 +28,14 @@ class _General(Struct):
     date: str
 
 
+class _Settings(Struct):
+    dry: bool = False
+
+
 class _Context(Struct):
     adaptbench: _Provenance
     general: _General
+    settings: _Settings
 
 
 class _Summary(Struct):

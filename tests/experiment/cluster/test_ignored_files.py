@@ -25,7 +25,15 @@ NEEDED = {
     "suite/gen/config.h": "",
     "suite/extra.cu": "",
 }
-PRIVATE = ["secrets_local.py", "suite/keys.h", "suite/old.so", "pkg/secrets.py", "suite/.env"]
+PRIVATE = [
+    "secrets_local.py",
+    "suite/keys.h",
+    "suite/old.so",
+    "pkg/secrets.py",
+    "suite/.env",
+    "suite/deploy/secrets.py",
+    "suite/deploy/helper.py",
+]
 BENCHMARK = """
 import secrets, helper  # The keys are in secrets_local.py
 files = "kernel.cu", f"lib{name}_sm90.so", "Put the keys in secrets_local.py"

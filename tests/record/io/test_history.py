@@ -106,9 +106,9 @@ def test_worse_files_never_push_a_good_run_out(worse, failures, monkeypatch):
 
 def test_filtered_runs_never_push_the_whole_run_out(monkeypatch):
     monkeypatch.setattr(history, "MOST_OF_ONE_NAME", 3)
-    for names in ("ab", "cd", "a", "b", "c", "d", "e", "f"):
+    for names in ("xyz", "ab", "cd", "a", "b", "c", "d", "e", "f"):
         Output(FILE).write(dumps(document(*map(specialization, names))))
-    assert ["".join(result.name for result in ab.load(file)) for file in kept()] == ["cd", "d", "e"]
+    assert ["".join(result.name for result in ab.load(file)) for file in kept()] == ["xyz", "cd", "e"]
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_FILES", 3), ("MOST_BYTES", 6)])

@@ -41,6 +41,7 @@ class EventTimer(Launcher):
         self.method.buffer_sets = bound.buffer_sets
         self.warnings: list[ResultWarning] = list(bound.warnings)
         self.smallest_batch = 1
+        self.latenesses: dict[tuple[int, str], Lateness] = {}  # by a call's kernels, and the cache mode
         self._settings, self._empty_kernel = settings, card.empty_kernel
         self._judge = stalls.StallJudge(settings.stream_blocking_timeout_secs, resources.device.has_watchdog)
         self._launches_block = stalls.launches_block_by_request()
@@ -119,7 +120,10 @@ class EventTimer(Launcher):
             chains = time(self._empty, _CHAINS, span=_CHAIN_GAPS + 1)
             self._gap_secs = max(median(chains) - min(singles), 0.0) / _CHAIN_GAPS
             if self.method.corrected and self._sequence.clear:
-                self._lateness = Lateness.measure(partial(time, self._empty), kernels)
+                way = kernels, self.method.cache
+                if way not in self.latenesses:
+                    self.latenesses[way] = Lateness.measure(partial(time, self._empty), kernels)
+                self._lateness = self.latenesses[way]
         own_secs = self._empty_kernel.secs if self.method.corrected else 0.0
         return Batch(
             [secs / span for secs in self._lateness.taken_off(times)],
