@@ -47,7 +47,7 @@ def diffs(count: int, folder: Path) -> Iterator[Row]:
     for _, percent in product(range(count), (0, SECTIONS["diff"][0])):
         _write_suite(folder, percent)
         words = ["diff", "HEAD", SUITE.name, "--json-out", "diff.json"]
-        wall_secs = run_command(*words, folder=folder, codes=(0, 1), timeout_secs=600)
+        wall_secs = run_command(*words, folder=folder, codes=(0, 1, 3), timeout_secs=600)
         for row in json.loads((folder / "diff.json").read_text())["comparisons"]:
             yield row | {"percent": percent, "wall_secs": wall_secs}
 

@@ -79,7 +79,7 @@ def diff(work_percents: Mapping[str, float], *flags: str) -> Iterator[Row]:
         (folder / SUITE.name).write_text(SUITE.read_text().replace(UNCHANGED, edited))
         out = Path(elsewhere, "diff.json")
         words = ["diff", "HEAD", SUITE.name, "--json-out", str(out), *flags]
-        wall_secs = run_command(*words, folder=folder, codes=(0, 1), timeout_secs=180)
+        wall_secs = run_command(*words, folder=folder, codes=(0, 1, 3), timeout_secs=180)
         document = json.loads(out.read_text())
     yield from ({"case": entry["name"], "error": entry["error"]} for entry in document["newly_failed"])
     for row in document["comparisons"]:

@@ -9,7 +9,7 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tests.support import launcher
+from tests.support import warm
 
 ROOT = Path(__file__).parent.parent.parent
 _BYPRODUCTS = ("__pycache__", ".adaptbench")
@@ -61,26 +61,23 @@ class Project:
         (self.folder / name).parent.mkdir(exist_ok=True)
         (self.folder / name).write_text("import numpy\n" * preloaded + _PRELUDE + textwrap.dedent(source))
 
-    def start(self, *words, command="run", **popen):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | popen
+    def start(self, *words, command="run", popen=subprocess.Popen, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
         words = [sys.executable, "-m", self.program, command, *map(str, words)]
-        return subprocess.Popen(words, cwd=self.folder, env=self.env, start_new_session=True, **options)
+        return popen(words, cwd=self.folder, env=self.env, start_new_session=True, **options)
 
-    def run(self, *words, command="run", expect=0, **popen):
-        are_descriptors = all(
-            name in ("stdout", "stderr") and type(fd) is int and fd > 0 for name, fd in popen.items()
-        )
-        if self.program in _LAUNCHED and are_descriptors:
-            done = launcher.run(
-                self.program, [command, *map(str, words)], self.folder, self.env, _TIMEOUT_SECS, **popen
-            )
-        else:
-            with self.start(*words, command=command, **popen) as process:
-                try:
-                    out, err = process.communicate(timeout=_TIMEOUT_SECS)
-                finally:
-                    process.kill()
-            done = subprocess.CompletedProcess(words, process.returncode, out, err)
+    def run(self, *words, command="run", expect=0, **options):
+        streams = [
+            fd for name, fd in options.items() if name in ("stdout", "stderr") and type(fd) is int and fd > 0
+        ]
+        if self.program in _LAUNCHED and len(streams) == len(options):
+            options["popen"] = warm.Popen
+        with self.start(*words, command=command, **options) as process:
+            try:
+                out, err = process.communicate(timeout=_TIMEOUT_SECS)
+            finally:
+                process.kill()
+        done = subprocess.CompletedProcess(words, process.returncode, out, err)
         assert done.returncode == expect, done.stderr
         assert f'"{ROOT}/adaptbench' not in done.stderr, done.stderr  # no traceback of ours
         return done

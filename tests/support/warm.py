@@ -17,17 +17,20 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
-
-from tests.support.running import ROOT
+from pathlib import Path
 
 _IMPORTS = (
     "adaptbench.cli.session",
     "adaptbench.experiment.diff",
     "adaptbench.experiment.precise",
+    "adaptbench.experiment.search",
     "adaptbench.reports.comparison.terminal",
     "adaptbench.reports.terminal.table",
 )
 _CLUSTER_IMPORTS = ("adaptbench.experiment.cluster.submitter", "adaptbench.experiment.cluster.node")
+_ENGINE_IMPORTS = ("adaptbench.measuring.execute",)
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_")  # by Python or the loader, so a fork would not heed them
+_ROOT = str(Path(__file__).parents[2])
 
 
 class Popen:
@@ -36,15 +39,24 @@ class Popen:
     def __init__(self, command, *, cwd, env, stdin=None, stdout=None, stderr=None, **_):
         self.args, self.returncode, self._files = list(map(str, command)), None, ExitStack()
         self._outputs = [self._temporary() if to == subprocess.PIPE else to for to in (stdout, stderr)]
+        with_dask = any("loopback_cluster" in word for word in self.args[:3])
+        imports = _IMPORTS + _CLUSTER_IMPORTS * with_dask + _ENGINE_IMPORTS * ("--in-process" in self.args)
+        variables = frozenset(
+            (name, value)
+            for name, value in env.items()
+            if name.startswith(_READ_AT_START) and name != "PYTHONPATH"
+        )
         reading, writing = os.pipe()
         self.stdin = self._files.enter_context(open(writing, "wb"))  # noqa: SIM115
         self._news, theirs = Pipe()
         self._files.enter_context(self._news)
         with theirs, open(reading, "rb"):
-            descriptors = [reading, *(file.fileno() for file in self._outputs), theirs.fileno()]
-            socket.send_fds(
-                _server(any("loopback_cluster" in word for word in self.args[:3])), [b"."], descriptors
-            )
+            descriptors = [
+                reading,
+                *(to if isinstance(to, int) else to.fileno() for to in self._outputs),
+                theirs.fileno(),
+            ]
+            socket.send_fds(_server(imports, variables), [b"."], descriptors)
         self._news.send((self.args[1:], str(cwd), dict(env)))
         self.pid = self._news.recv()
 
@@ -87,16 +99,18 @@ class Popen:
 
 
 def _text(file):
-    return os.pread(file.fileno(), 1 << 24, 0).decode()
+    return "" if isinstance(file, int) else os.pread(file.fileno(), 1 << 24, 0).decode()
 
 
 @cache
-def _server(with_dask):
+def _server(imports, variables):
     ours, theirs = socket.socketpair()
     with theirs:
+        env = {name: value for name, value in os.environ.items() if not name.startswith(_READ_AT_START)}
+        paths = os.pathsep.join(filter(None, (_ROOT, os.environ.get("PYTHONPATH"))))
         # NumPy's threads would spin as they start.
-        env = os.environ | {"PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": "1"}
-        command = [sys.executable, "-P", "-m", __name__, *_IMPORTS, *_CLUSTER_IMPORTS * with_dask]
+        env |= dict(variables) | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"}
+        command = [sys.executable, "-P", "-m", __name__, *imports]
         process = subprocess.Popen(command, stdin=theirs, env=env, start_new_session=True)
     atexit.register(process.wait)
     atexit.register(ours.close)
@@ -105,14 +119,15 @@ def _server(with_dask):
 
 def _serve():
     """Returns in each program's process, with what it was ordered to be."""
-    import typer
+    import typer.main
 
     from adaptbench.cli.app import app
 
     for name in sys.argv[1:]:
         import_module(name)
-    # Typer imports much as it first reads a command line.
-    typer.main.get_command(app).commands["diff"].make_context("diff", ["main"])
+    typer.main.get_command = cache(typer.main.get_command)
+    for name in ("run", "tune", "diff"):  # Typer builds a parser when it is first used.
+        typer.main.get_command(app).commands[name].make_context(name, ["main"])
     gc.freeze()
     with socket.socket(fileno=os.dup(0)) as orders:
         while descriptors := socket.recv_fds(orders, 1, 4)[1]:
