@@ -19,7 +19,7 @@ from benchmarks.fresh import Row, failure, run_command
 from benchmarks.output import Target
 
 SUITE = Path(__file__).with_name("jobs") / "bench_host_cases.py"
-# The extra work in percent that each must catch, and the share of false verdicts that it may give.
+# The extra work in percent that each must catch, and the share of comparisons that may have a false verdict.
 SECTIONS = {"diff": (5, 0.01), "runs": (20, 0.05)}
 # It ends with this process, however that ends.
 SPINNER = "import os, sys\nwhile os.getppid() == int(sys.argv[1]): sum(range(100_000))"
@@ -44,12 +44,12 @@ def diffs(count: int, folder: Path) -> Iterator[Row]:
     git = ["git", "-c", "user.name=adaptbench", "-c", "user.email=adaptbench@example.invalid"]
     for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The suite"]):
         subprocess.run([*git, *words], cwd=folder, check=True, capture_output=True)
-    for _, percent in product(range(count), (0, SECTIONS["diff"][0])):
+    for number, percent in product(range(count), (0, SECTIONS["diff"][0])):
         _write_suite(folder, percent)
         words = ["diff", "HEAD", SUITE.name, "--json-out", "diff.json"]
         wall_secs = run_command(*words, folder=folder, codes=(0, 1, 3), timeout_secs=600)
         for row in json.loads((folder / "diff.json").read_text())["comparisons"]:
-            yield row | {"percent": percent, "wall_secs": wall_secs}
+            yield row | {"percent": percent, "wall_secs": wall_secs, "comparison": number}
 
 
 def plain_runs(count: int, folder: Path) -> Iterator[Row]:
@@ -61,22 +61,26 @@ def plain_runs(count: int, folder: Path) -> Iterator[Row]:
         wall_secs.append(run_command("run", SUITE.name, folder=folder))
         runs[percent].append(ab.load(folder / "results.json"))
     for percent, pairs in ((0, combinations(runs[0], 2)), (more, product(runs[0], runs[more]))):
-        for base, new in pairs:
+        for number, (base, new) in enumerate(pairs):
             for pair in compare_runs(base, new).pairs:
                 figures = {key: getattr(pair, key) for key in ("name", "ratio", "ci95", "verdict")}
-                yield figures | {"percent": percent, "wall_secs": median(wall_secs)}
+                yield figures | {"percent": percent, "wall_secs": median(wall_secs), "comparison": number}
 
 
 def targets(sections: dict[str, list[Row]]) -> Iterator[Target]:
     for name, (percent, most_false) in SECTIONS.items():
-        same, slowed = (
-            [r["verdict"] for r in sections.get(name, []) if r["percent"] == p] for p in (0, percent)
+        same, slowed = ([row for row in sections.get(name, []) if row["percent"] == p] for p in (0, percent))
+        false = len({row["comparison"] for row in same if row["verdict"] in ("faster", "slower")})
+        count = len({row["comparison"] for row in same})
+        met = false <= most_false * count if same else None
+        yield Target(
+            f"{name}: comparisons with a false verdict", f"{false} of {count}", f"≤ {most_false:.0%}", met
         )
-        false = same.count("faster") + same.count("slower")
-        met = false <= most_false * len(same) if same else None
-        yield Target(f"{name}: false verdicts", f"{false} of {len(same)}", f"≤ {most_false:.0%}", met)
         yield output.at_least(
-            f"{name}: {percent}% more work caught", slowed.count("slower"), len(slowed), 0.95
+            f"{name}: {percent}% more work caught",
+            sum(row["verdict"] == "slower" for row in slowed),
+            len(slowed),
+            0.95,
         )
 
 

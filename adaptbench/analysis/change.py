@@ -57,7 +57,8 @@ def estimate_change(
     is_sure = (is_sure and error_rate >= new.least_chance) or is_gross(base, new, device)
     t = quantile(0.05 / min(looks, _MOST_LIKELY_LOOKS), dof)
     allowed_secs = allowed_difference(threshold_percent, base.secs, device)
-    verdict = classify_change(change, t * error, allowed_secs, is_sure=is_sure)
+    margin = t * error + base.slow_host_secs + new.slow_host_secs
+    verdict = classify_change(change, margin, allowed_secs, is_sure=is_sure)
     return Change(base.secs, new.secs, ratio(base.secs, new.secs), _ratio_interval(base, new, t), verdict)
 
 
@@ -99,7 +100,13 @@ def _ratio_interval(base: Estimate, new: Estimate, t: float) -> Interval | None:
     centre, of_base, of_new = (secs / base.secs for secs in (new.secs, t * base.error, t * new.error))
     root = math.sqrt((centre * of_base) ** 2 + of_new**2 * (1 - of_base**2))
     low = (centre**2 - of_new**2) / (centre + root) if centre > of_new else 0.0
-    return low, (centre + root) / (1 - of_base**2)
+    high = (centre + root) / (1 - of_base**2)
+    # Either side may have been quicker on a machine as free as the other met.
+    return low * _at_best(new), high / _at_best(base)
+
+
+def _at_best(side: Estimate) -> float:
+    return 1 - side.slow_host_secs / side.secs if side.slow_host_secs else 1.0
 
 
 def holm_error_rates(pairs: Sequence[tuple[Estimate, Estimate]]) -> list[float]:

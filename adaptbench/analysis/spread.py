@@ -31,7 +31,7 @@ _GAP_PRIOR_PROCESSES = 3
 # The reference loop varies by up to a fifth on a free core, and takes half as long again on a shared one.
 _ONE_SPEED = 1.2
 # Or one round at a freak speed would stand alone, and a run would wait for a speed that has gone.
-_FEWEST_COUNTED, _LEAST_COUNTED_SHARE = 3, 1 / 8
+_FEWEST_COUNTED, _LEAST_COUNTED_SHARE = 3, 1 / 16
 
 
 @dataclass(frozen=True)

@@ -17,16 +17,17 @@ _HOST_SPREAD_SECS, _HOST_SPREAD_SHARE = 1e-9, 0.06
 UNKNOWN_NOISE = 0.05
 # Samples that follow one another are not independent, so another tool's count as no more than this many.
 MOST_INDEPENDENT_SAMPLES = 30
-# The reference loop varies by this factor on a free core. Beyond that, a busy core slows some code more than
-# it slows the loop: by the rest of the factor to this power.
-_REFERENCE_SCATTER, _SLOWDOWN_POWER = 1.05, 2
+# A core's clock moves in steps of a few percent, which slow all code alike. Beyond this factor the core is
+# shared, and that slows some code twice as much as it slows the reference loop.
+_CLOCK_STEPS = 1.05
 
 
 def estimate_of(result: ResultView, statistic: Statistic, other: ResultView) -> Estimate:
     """A result that did not count its kernels is taken to have as many as the `other` that it faces."""
     entry = result.record
     secs = float(entry["time_secs"][statistic])
-    slow_secs = secs - secs / max(slowdown(result, other) / _REFERENCE_SCATTER, 1.0) ** _SLOWDOWN_POWER
+    factor = slowdown(result, other)
+    slow_secs = secs - secs / (factor * max(factor / _CLOCK_STEPS, 1.0))
     recorded = entry["time_secs"]["process_spread"] or 0.0
     repeats = entry["repeats"]
     if repeats and result.ci95 and len(rounds := rounds_of(repeats)) > 1:

@@ -1,10 +1,12 @@
 """The back end for host code, which is timed by the host's clock."""
 
+import os
 import sys
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from pathlib import Path
 from time import perf_counter
 
@@ -28,6 +30,7 @@ _MOST_CACHE_BYTES = 64 << 20
 _REFERENCE_NUMBERS = bytes(range(250)) * 6
 # Heavy instructions can throttle a core, which recovers in about 3 ms. That is not a busy machine.
 _RECOVERY_SECS, _RECOVERED = 0.005, 1.1
+_FRESH_SECS = 0.002  # The reading after one batch serves the next, unless other work has come between.
 
 
 class HostTimer:
@@ -62,7 +65,7 @@ class HostTimer:
         if self._reset is None:
             while launches % (2 * span) == 0 and 2 * span * self._quickest_secs <= _SHORTEST_SPAN_SECS:
                 span *= 2
-        self._reference.read()
+        self._reference.read_if_stale()
         batch = self._take(launches // span, span)
         self._reference.read()
         self._quickest_secs = min(self._quickest_secs, min(batch.samples))
@@ -97,7 +100,8 @@ class _Reference:
 
     def __init__(self) -> None:
         # Those around a batch and the one before it, since a core's speed can change within one.
-        self.latest: deque[float] = deque(maxlen=4)
+        self.latest: deque[float] = deque(maxlen=3)
+        self._read_at = 0.0
         self._usual_secs = min(_loop_secs(), _loop_secs())
 
     def read(self) -> None:
@@ -108,6 +112,11 @@ class _Reference:
                 self._usual_secs = secs
         self._usual_secs = min(self._usual_secs, secs)
         self.latest.append(secs)
+        self._read_at = perf_counter()
+
+    def read_if_stale(self) -> None:
+        if perf_counter() - self._read_at > _FRESH_SECS:
+            self.read()
 
 
 def _loop_secs() -> float:
@@ -117,15 +126,16 @@ def _loop_secs() -> float:
     return perf_counter() - started
 
 
+_process = cache(psutil.Process)  # Making one costs as much as asking it.
+
+
 class HostMemory:
     # Resident memory also moves with the allocator's moods, and with our own samples.
     least_growth_bytes, least_bytes_per_call = 8 << 20, 1 << 10
 
     def held_bytes(self) -> int:
         try:
-            memory = (
-                psutil.Process().memory_info()
-            )  # Not a kept Process: after a fork it would be the parent.
+            memory = _process(os.getpid()).memory_info()
         except (OSError, psutil.Error):
             return 0
         # A mapped file's pages can be dropped. Only Linux counts them apart.

@@ -105,7 +105,7 @@ class Precision:
         return error > _ROUNDS_SHARE * self._allowed_secs(median(times))
 
     def wants_process(self) -> bool:
-        if self._is_over or not self._can_move():
+        if self._is_over or not self._can_move() or self.needs_no_more_rounds():
             return False
         spread = self._spread()
         self._within, count = spread.within, len(spread.by_process)

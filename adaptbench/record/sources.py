@@ -68,8 +68,9 @@ class Sources:
         for header in (Path(file) for file in compiled if file.endswith("/include/cuda_runtime.h")):
             if (toolkit := f"{header.resolve().parents[1]}/") not in self._foreign:
                 self._foreign.append(toolkit)
-        unchanged, self._imported = repeated and self._imported == len(sys.modules), len(sys.modules)
-        new = set() if unchanged else {*_modules(), *self._libraries()} - self._seen
+        has_imported, self._imported = self._imported != len(sys.modules), len(sys.modules)
+        modules = _modules() if has_imported else ()
+        new = {*modules, *(self._libraries() if has_imported or not repeated else ())} - self._seen
         self._seen |= new
         for file in (*new, *compiled):
             if file not in self._names:

@@ -174,6 +174,15 @@ def test_host_code_is_not_blamed_for_a_slow_machine(reference, verdict):
     assert ("The machine was slower in the new run: copy." in found.notes) == (verdict == "inconclusive")
 
 
+def test_a_step_of_the_cores_clock_is_no_change_and_lies_in_the_interval():
+    base, new = (
+        rounds(*[[factor * 1e-3] * 2] * 4, device="cpu", calls={"reference_secs": factor * 40e-6})
+        for factor in (1, 1.04)
+    )
+    for found in (pair(base, new), pair(new, base)):
+        assert found.verdict == "inconclusive" and found.ci95[0] <= 1 + 1e-9 and found.ci95[1] >= 1 - 1e-9
+
+
 def test_a_clock_held_from_outside_gets_no_verdict_and_any_lower_clock_a_note():
     low = {"sm_clock_mhz": {"min": 1200.0, "median": 1200.0, "max": 1200.0}}
     held, older = (

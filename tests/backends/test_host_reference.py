@@ -20,4 +20,4 @@ def test_a_core_gets_a_moment_to_recover_from_the_benchmark(monkeypatch, slow_se
     clock[0] = 0.0
     for _ in range(4):
         reference.read()
-    assert list(reference.latest) == [reading] * 4 and clock[0] < most_secs
+    assert list(reference.latest) == [reading] * 3 and clock[0] < most_secs
