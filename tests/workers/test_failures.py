@@ -216,6 +216,7 @@ def test_a_band_out_of_reach_is_tried_once_and_again_on_resume(fake_gpus):
     fake_gpus.run(".", "--repeat", "1", expect=1)
     assert ["It reached 61 °C." in entry["error"] for entry in fake_gpus.record()["failures"]] == [True] * 3
     assert fake_gpus.log() == [["1"], ["cold"]]
+    fake_gpus.leave_unfinished()
     fake_gpus.run(".", "--repeat", "1", "--resume", "--max-warming-secs", "100")
     assert fake_gpus.log()[2:] == [["1"], ["2"], ["3"]] and len(names(fake_gpus.record())) == 4
 

@@ -185,6 +185,7 @@ def test_a_run_resumes_on_other_gpus_of_its_model(project, cluster):
             assert n == 0 or os.environ["CUDA_VISIBLE_DEVICES"] == "1"
     """)
     project.run(".", "--repeat", "1", expect=1)
+    project.leave_unfinished()
     cluster.remove_workers()
     cluster.add_workers(H100 | {"CUDA_VISIBLE_DEVICES": "1", "DRIVER": "590.2"})
     assert "the driver was 580.1" in project.run(".", "--repeat", "1", "--resume").stderr
@@ -253,6 +254,7 @@ def test_an_edit_stops_a_resume_wherever_the_code_and_the_workers_folders_are(pr
     cluster.add_workers(path)
     project.run(".", "--repeat", "1", expect=1)
     assert project.record()["context"]["environment"]["sources"].keys() >= set(files)
+    project.leave_unfinished()
 
     cluster.remove_workers()
     (cluster.folder / ".deep/er").mkdir(parents=True)

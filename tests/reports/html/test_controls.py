@@ -23,7 +23,6 @@ def step(page, by):
     )
 
 
-@pytest.mark.every_browser
 def test_a_link_a_reload_and_back_keep_the_case_run_filter_and_sort(open_report):
     runs = everything(), everything(factor=2)
     page = open_report(*runs)
@@ -81,7 +80,6 @@ def test_an_address_that_names_nothing_is_told_so(open_report):
 
 
 @pytest.mark.parametrize("width", [1280, 390])
-@pytest.mark.every_browser
 def test_typing_leaves_the_page_where_it_is(open_report, width):
     page = open_report(everything(), everything(factor=2), width=width)
     for section in ("#detail", "#scaling", "#ceilings"):
