@@ -70,8 +70,8 @@ class Row:
         bodies = [outcome.body for outcome in outcomes.values() if isinstance(outcome, Measured)]
         if len(bodies) == 2:
             self._pairs[-1].append(at_one_gap(*bodies))
-        elif self._pairs[-1]:  # If that is not the cause, it will fail in a fresh process too.
-            self.once = True
+        elif self._pairs[-1] and not any(isinstance(o, Failed) and o.is_wrong for o in outcomes.values()):
+            self.once = True  # If that is not the cause, it will fail in a fresh process too.
         else:
             self.ended = {
                 side: outcome for side, outcome in outcomes.items() if not isinstance(outcome, Measured)

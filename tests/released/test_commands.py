@@ -46,5 +46,5 @@ def test_the_exit_codes_of_compare(tmp_path):
     adaptbench(tmp_path, "compare", base, base, expect=0)
     adaptbench(tmp_path, "compare", base, "slower.json", expect=1)
     adaptbench(tmp_path, "compare", base, unpack("cut_short", tmp_path), expect=3)
-    adaptbench(tmp_path, "compare", base, unpack("65dc3a2_tune", tmp_path), expect=2)
+    adaptbench(tmp_path, "compare", base, unpack("gpu_h100", tmp_path), expect=2)
     adaptbench(tmp_path, "compare", base, os.devnull, expect=2)

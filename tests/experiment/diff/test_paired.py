@@ -120,6 +120,11 @@ def test_what_cannot_run_twice_in_a_process_gets_one_round_in_each():
     assert diff.row.once and diff.verdict == "same" and diff.new.rounds_by_process("call") == [1, 2, 1, 1]
 
 
+def test_a_wrong_answer_in_any_round_fails_its_side():
+    diff = Diff(lambda turn: Failed("The check failed.", is_wrong=True) if turn.here else SECS)
+    assert diff.row.outcome(NEW).error == "The check failed."
+
+
 def test_a_case_with_no_room_beside_the_other_side_is_measured_alone():
     def script(turn):
         return (
