@@ -248,7 +248,7 @@ def _assumptions(pairs: list[Pair]) -> list[str]:
     if any(result.record["calibrated"] is False for result in results):
         note += " It was learned on another GPU architecture."
     if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
-        note += " adaptbench diff measures it, and so does adaptbench run by default."
+        note += " adaptbench diff measures it, as does a run with time for three processes."
     return [note]
 
 

@@ -314,7 +314,7 @@ def test_versions_inputs_and_warnings_are_notes():
         "numpy: 2.0.0 → 2.1.0",
         "seed: 42 → 1",
         "The spread between processes is assumed, not measured: copy. "
-        "adaptbench diff measures it, and so does adaptbench run by default.",
+        "adaptbench diff measures it, as does a run with time for three processes.",
         "Warning drift in the new run: copy.",
         "The new run is incomplete, so what it did not reach is listed as removed.",
     ]

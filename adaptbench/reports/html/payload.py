@@ -103,6 +103,7 @@ def _result(result: ResultView, run: RunView, points: int) -> dict[str, Any]:
         "gpu_label": gpu_label(result, run),
         "method_words": method(result),
         "plus_minus": describe.interval(result) or None,
+        "table_noise_percent": result.noise_percent if describe.noise(result) else None,
         "counted": (declared_bytes(entry) is None and counted_bytes(entry) is not None) or None,
         "speedup": run.speedup(result),
         "speedup_ci95": speedup_ci95(run, result),

@@ -350,3 +350,9 @@ def test_a_search_shows_each_shape_s_pick_and_scales_over_the_picks_alone(open_r
     ]
     assert "log" not in page.inner_text("#failures")
     filter_by(page, "best", "2 of 7")
+
+
+@pytest.mark.parametrize(("noise_percent", "is_shown"), [(0.01, False), (7.0, True)])
+def test_the_table_gives_noise_only_where_it_is_more_than_the_interval(open_report, noise_percent, is_shown):
+    page = open_report(run(pooled() | {"noise_percent": noise_percent}))
+    assert ("Noise" in page.inner_text("#results table")) == is_shown

@@ -78,7 +78,7 @@ function resultColumns(run) {
       (r) => r.time_secs?.ci95,
       (r) => r.plus_minus,
     ),
-    figure("Noise", (r) => r.noise_percent, percent),
+    figure("Noise", (r) => r.table_noise_percent, percent),
     {
       title: "Bandwidth",
       value: (r) => r.bytes_per_second,
