@@ -87,6 +87,11 @@ def gross_above(secs: float, device: str | None) -> float:
     return _GROSS_ON_GPU * secs + PROFILE.placement_secs if device == "gpu" else _GROSS_ON_HOST * secs
 
 
+def largest_change(interval: Interval) -> float:
+    """The farther end of a ratio's interval, as a share."""
+    return max(abs(end - 1) for end in interval)
+
+
 def ratio(base_secs: float, new_secs: float) -> float | None:
     if base_secs < _LEAST_SECS:
         return 1.0 if new_secs < _LEAST_SECS else None

@@ -13,6 +13,7 @@ from adaptbench.analysis.change import (
     allowed_difference,
     estimate_change,
     holm_error_rates,
+    largest_change,
     ratio,
 )
 from adaptbench.analysis.changes import what_changed
@@ -53,7 +54,7 @@ class Pair:
         """For an undecided pair: a change larger than this, either way, lies outside its interval."""
         if self.verdict != "inconclusive" or self.ci95 is None:
             return None
-        return 100 * max(abs(end - 1) for end in self.ci95)
+        return 100 * largest_change(self.ci95)
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Comparison:
         intervals = [pair.ci95 for pair in self.pairs if pair.ci95 or pair.verdict != "same"]
         if not intervals or None in intervals:
             return None
-        return 100 * max(abs(end - 1) for interval in intervals for end in interval or ())
+        return 100 * max(map(largest_change, filter(None, intervals)))
 
 
 def compare_runs(
@@ -119,18 +120,19 @@ def compare_runs(
 
     in_base, in_new = _names(base), _names(new)
     failed_before = {entry["name"] for entry in base.failures}
+    newly_skipped = _newly_skipped(base, new)
     ratios = [pair.ratio for pair in pairs if pair.verdict and pair.ratio]
     return Comparison(
         pairs=pairs,
         added=[result.name for result in new if result.name not in in_base],
         removed=[result.name for result in base if result.name not in in_new],
         newly_failed=[entry for entry in new.failures if entry["name"] not in failed_before],
-        newly_skipped=_newly_skipped(base, new),
+        newly_skipped=newly_skipped,
         broken=sum(entry["name"] in base for entry in new.failures),
         geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
         notes=comparability.notes(base, new, common) + _assumptions(pairs) + _notes(base, new, pairs),
         threshold_percent=threshold_percent,
-        unmeasured=list(_unmeasured(base, new)),
+        unmeasured=list(_unmeasured(base, new, newly_skipped, failed_before)),
     )
 
 
@@ -143,15 +145,16 @@ def _newly_skipped(base: RunView, new: RunView) -> list[SkipRecord]:
     return [entry for entry in new.skipped if entry["name"] in owners]
 
 
-def _unmeasured(base: RunView, new: RunView) -> Iterator[str]:
+def _unmeasured(
+    base: RunView, new: RunView, newly_skipped: list[SkipRecord], failed_before: set[str]
+) -> Iterator[str]:
     """What is left out on purpose is not among these: a removed case, a filter, or a skip on both sides."""
     if not new.complete:
         yield "The new run was cut short."
     if not base.complete and _names(new) - _names(base):
         yield "The base run was cut short, and lacks some of the new run's specializations."
-    if skipped := [entry["name"] for entry in _newly_skipped(base, new)]:
+    if skipped := [entry["name"] for entry in newly_skipped]:
         yield f"Measured in the base run, but now skipped: {_some(skipped)}."
-    failed_before = {entry["name"] for entry in base.failures}
     if failed := [entry["name"] for entry in new.failures if entry["name"] in failed_before]:
         yield f"Failed in both runs: {_some(failed)}."
 

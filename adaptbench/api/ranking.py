@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from adaptbench.analysis.change import largest_change
 from adaptbench.api.results import Result
 from adaptbench.record.costs import remarks
 from adaptbench.record.result import ResultView
@@ -68,7 +69,7 @@ class Ranking:
             lines.append(
                 "Time ran out before the order was decided. Raise noise_timeout_secs or threshold_percent."
             )
-        reach = max(abs(end - 1) for interval in self.ci95.values() for end in interval)
+        reach = max(map(largest_change, self.ci95.values()))
         if reach < math.inf and not {"faster", "slower"} & set(self.verdicts.values()):
             lines.append(f"No difference found: one of over {format_percent_up(100 * reach)} is ruled out.")
         return "\n".join(lines)

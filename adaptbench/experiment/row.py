@@ -6,6 +6,7 @@ from adaptbench.analysis.change import (
     allowed_difference,
     estimate_change,
     gross_above,
+    largest_change,
 )
 from adaptbench.analysis.paired import PairedRound, at_one_gap, paired_estimates
 from adaptbench.experiment.history import Rounds
@@ -100,7 +101,7 @@ class Row:
         allowed = allowed_difference(self._threshold_percent, change.base_secs, self.device)
         if change.ci95 is None or abs(change.new_secs - change.base_secs) > _LOOKS_CHANGED * allowed:
             return True
-        return max(abs(end - 1) for end in change.ci95) * change.base_secs > _LOOKS_UNSURE * allowed
+        return largest_change(change.ci95) * change.base_secs > _LOOKS_UNSURE * allowed
 
     def outcome(self, side: int) -> Outcome | None:
         """How it went on one side, over all the passes. None if it was never tried there."""
