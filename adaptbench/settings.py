@@ -132,6 +132,9 @@ class Settings:
     )
     correction: bool = _method(True, p.boolean, "", "Measure the events' own cost and subtract it.")
     sync: bool = _method(False, p.boolean, "", "Do not block the stream, for callables that synchronize.")
+    restore: bool = _method(
+        True, p.boolean, "", "Put back, before each launch, the inputs that a call changes in place."
+    )
     stream_blocking_timeout_secs: float = _method(
         10.0, _positive, "SECS", "The longest that the gate may block the stream."
     )

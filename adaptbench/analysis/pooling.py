@@ -117,8 +117,9 @@ def _extras(bodies: Sequence[Body], nearest: Body) -> dict[str, Any]:
     if counted := next((body for body in bodies if body.get("counters")), None):
         # With no bytes declared, only this round knows that the memory's limit applies.
         found |= {"counters": counted["counters"], "ceiling": counted["ceiling"]}
-    if errors := _known(bodies, "reference_error"):
-        found["reference_error"] = max(errors)
+    for key in ("reference_error", "relative_error", "output_dtype"):
+        if values := _known(bodies, key):
+            found[key] = max(values)
     for recorded in _known([*bodies, nearest], "recorded"):
         found["recorded"] = found.get("recorded", {}) | recorded
     return found

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from traceback import walk_tb
 from typing import Any
 
@@ -14,17 +13,16 @@ from adaptbench.api.measure import as_result
 from adaptbench.api.ranking import Ranking
 from adaptbench.backends import open_backend
 from adaptbench.calibration import PROFILE
+from adaptbench.checking.held import gpu_addresses_in
+from adaptbench.checking.inputs import Inputs
+from adaptbench.checking.rounds import shared
 from adaptbench.engine.executor import Executor
-from adaptbench.engine.protocols import WallClock
-from adaptbench.engine.reference import Reference
 from adaptbench.engine.stopping import choose_rule
 from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError, WrongAnswer
 from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.ranking import RankingPolicy
-from adaptbench.frameworks.closures import gpu_addresses_in
 from adaptbench.measuring.counts import Counts
-from adaptbench.measuring.inputs import SharedInputs
 from adaptbench.measuring.round import Round
 from adaptbench.settings import resolve, validate
 from adaptbench.sources.rivals import Rivals
@@ -57,42 +55,31 @@ def compare(
     """
     if not isinstance(callables, Mapping) or len({str(name) for name in callables}) < max(len(callables), 2):
         raise UsageError('compare takes two or more callables by name, such as {"old": f, "new": g}.')
-    if inputs is not None and buffers is not None:
-        raise UsageError("inputs= and buffers= both make the callables' arguments: give one of them.")
     threshold = parsers.parse("threshold_percent", parsers.number(0), threshold_percent)
     resolved = resolve(validate(settings, whole_run=False))
-    common = Task(int, reset, check, buffers, stream, backward, reference, rtol, atol)
-    common = replace(common, reference=None if reference is None else Reference(reference))
-    tasks = {}
+    common = Task(int, reset, check, buffers, stream, backward, reference, rtol, atol, inputs)
     for name, fn in callables.items():
         with _naming(str(name)):
-            tasks[str(name)] = replace(common, fn=fn)
+            replace(common, fn=fn)
     device = canonical_device(device)
     backend = open_backend(device, resolved)
-    shared = None if inputs is None else SharedInputs(inputs, WallClock())
+    common = shared(common, device == "gpu")
+    tasks = {str(name): replace(common, fn=fn) for name, fn in callables.items()}
     with ExitStack() as stack:
         rounds = {}
         for name, task in tasks.items():
             rule = choose_rule(resolved, on_gpu=backend.card is not None, open_ended=True)
-            arguments = shared.arguments if shared else ()
             with _naming(name):
-                rival = stack.enter_context(Round(task, backend, resolved, rule=rule, arguments=arguments))
-            rival.executor.name = name
-            if shared:
-                shared.users.append(rival.bound)
-            if rival.bound.check is not None:
-                stack.callback(setattr, rival.executor, "check", rival.executor.check)  # to end the cycle
-                rival.executor.check = partial(_check_alone, rival, shared)
+                rival = stack.enter_context(Round(task, backend, resolved, rule=rule))
+            rival.executor.name = rival.checks.name = name
             rounds[name] = rival
-        source = Rivals([rival.executor for rival in rounds.values()], shared)
+        source = Rivals(list(rounds.values()), common.inputs if isinstance(common.inputs, Inputs) else None)
         cases = [Case(source, index, name, {}, device, resolved) for index, name in enumerate(rounds)]
         policy = RankingPolicy(threshold)
         with _naming():
             source.start()
             run_experiment(policy, [cases], [DirectWorker()])
             source.finish()
-            for rival in rounds.values():
-                rival.conclude()
     results = {
         name: as_result(rival.record(Counts()), name, resolved, index)
         for index, (name, rival) in enumerate(rounds.items())
@@ -131,14 +118,6 @@ def _naming(name: str | None = None) -> Iterator[None]:
         else:
             error.add_note(f"adaptbench.compare was measuring {name!r}.")
         raise
-
-
-def _check_alone(rival: Round, shared: SharedInputs | None) -> object:
-    """The check must see this callable's output, and not what a rival left in the same buffers."""
-    if shared:
-        shared.renew()
-    rival.executor.timer.run_untimed(1)
-    return rival.bound.check and rival.bound.check()
 
 
 def _may_be_placement(pair: Change) -> bool:

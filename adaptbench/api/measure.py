@@ -16,6 +16,7 @@ from adaptbench.suite.benchmark import canonical_device
 def measure(
     fn: Callable[..., object],
     *,
+    inputs: Callable[[], object] | None = None,
     reset: Callable[..., object] | None = None,
     check: Callable[..., object] | None = None,
     buffers: Callable[[], object] | None = None,
@@ -30,11 +31,11 @@ def measure(
 ) -> Result:
     """Measure `fn` in this process and return its Result; `.seconds` is the median. It prints nothing.
 
-    The keywords from `reset` to `atol` are those of `State.run`. Other keywords are
+    The keywords from `inputs` to `atol` are those of `State.run`. Other keywords are
     settings, such as `hot=True`. `device="cpu"` times host code by the host's clock.
     """
     resolved = resolve(validate(settings, whole_run=False))
-    task = Task(fn, reset, check, buffers, stream, backward, reference, rtol, atol)
+    task = Task(fn, reset, check, buffers, stream, backward, reference, rtol, atol, inputs)
     with Round(task, open_backend(canonical_device(device), resolved), resolved) as measured:
         measured.run()
     default_name = getattr(fn, "__name__", type(fn).__name__).strip("<>")

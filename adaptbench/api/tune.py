@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 from warnings import warn
@@ -13,7 +12,7 @@ from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.api.results import Run
 from adaptbench.api.tuning import Tuning
 from adaptbench.backends import open_backend
-from adaptbench.engine.reference import Reference
+from adaptbench.checking.rounds import bind, shared
 from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.experiment.entries import entry_of
@@ -41,6 +40,7 @@ def tune(
     space: Mapping[str, Iterable[Any]] | Iterable[Any],
     *,
     restrict: Callable[..., object] | None = None,
+    inputs: Callable[[], object] | None = None,
     reference: Callable[..., object] | None = None,
     rtol: float | None = None,
     atol: float | None = None,
@@ -72,12 +72,12 @@ def tune(
         raise UsageError(f"A search only times, so {unsuited}= cannot go with it. Give it to measure.")
     points = points_of(space, restrict)
     check_takes(make, points)
-    common = Task(int, reset, check, buffers, stream, backward, reference, rtol, atol)
+    common = Task(int, reset, check, buffers, stream, backward, reference, rtol, atol, inputs)
     algo = str(label(name or make))
     names = unique(specialization_name(algo, point.labels) for point in points)
-    if reference is not None:
-        common = replace(common, reference=Reference(reference))
-    source = Configurations(make, points, common, open_backend(device, resolved))
+    backend = open_backend(device, resolved)
+    common = shared(common, device == "gpu")
+    source = Configurations(make, points, common, backend)
     cases = [
         Case(
             source,
@@ -104,8 +104,8 @@ def tune(
             from adaptbench.workers.interrupts import Interrupts
 
             store = stack.enter_context(closing(Store(Outputs(resolved), resolved.spaces_per_indent)))
-        if isinstance(common.reference, Reference) and buffers is None:
-            common.reference.answer((), reset)  # now, before any configuration can have spoiled the inputs
+        if reference is not None and buffers is None:  # An error of its own is no configuration's.
+            bind(common, resolved, device == "gpu", backend.cache_bytes, "none")[1].start()
         if store is not None:
             store.start(context())
             stack.callback(lambda: store.finish(complete=len(store.finished) == len(cases)))

@@ -41,7 +41,7 @@ class HostTimer:
         cache = "rotate" if bound.cache == "rotate" else "hot"
         self.method = Method("host", cache, buffer_sets=bound.buffer_sets)
         self.warnings = bound.warnings
-        self._bound, self._reset = bound, bound.reset
+        self._bound = bound
         self._may_add_calls = settings.launches is None
         self._quickest_secs = _SHORTEST_SPAN_SECS
         self._reference = _Reference()
@@ -62,7 +62,7 @@ class HostTimer:
 
     def batch(self, launches: int) -> Batch:
         span = 1
-        if self._reset is None:
+        if self._bound.reset is None:
             while launches % (2 * span) == 0 and 2 * span * self._quickest_secs <= _SHORTEST_SPAN_SECS:
                 span *= 2
         self._reference.read_if_stale()
@@ -83,16 +83,22 @@ class HostTimer:
         return joined([thinned(part, max(_MOST_SAMPLES_AT_ONCE // count, 1)) for part in parts])
 
     def _time(self, span: int, *, watched: bool = False) -> float:
-        if self._reset:
-            self._reset()
-        if not watched and (compiled := self._bound.compiled):
-            self._bound.turn += span
+        bound = self._bound
+        if reset := bound.reset:
+            reset()
+        if not watched and (compiled := bound.compiled):
+            bound.turn += span
             return compiled.repeat(span) / span
-        calls = [self._bound.launch] if watched else self._bound.take(span)
+        calls = [bound.launch] if watched else bound.take(span)
+        # The last output is kept for the checks. So each call pays for freeing the one before its own.
+        returned, bound.returned = bound.returned, None
         started = perf_counter()
         for call in calls:
-            call()
-        return (perf_counter() - started) / span
+            del returned
+            returned = call()
+        secs = perf_counter() - started
+        bound.returned = returned
+        return secs / span
 
 
 class _Reference:

@@ -1,33 +1,63 @@
-"""Runs the checks of a kernel's output."""
+"""What the engine knows of checks: when they have their turn, and how a wrong answer is told."""
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, Literal
 
-from adaptbench.engine.closeness import Mismatch
 from adaptbench.errors import WrongAnswer
+from adaptbench.record.warning import ResultWarning
+
+# Trials tell of the code, so one round of a case has them. A search has many cases, and time for brief ones.
+Depth = Literal["none", "brief", "full"]
 
 
-def run_check(check: Callable[[], object] | None, when: str, advice: str = "") -> None:
-    if check is None:
-        return
+class Mismatch(Exception):
+    """An output is not what it should be. The message, if there is one, says how."""
+
+
+class Checks:
+    """These do nothing. The package `checking` has those that do."""
+
+    may_have_allocated = False  # Asking the allocators takes time, so the engine does that only then.
+
+    def start(self) -> None:
+        """Before the first launch."""
+
+    def after_warm_up_call(self, number: int) -> bool:
+        """Returns whether it wants another."""
+        return False
+
+    def end_warm_up(self) -> bool:
+        """Returns whether inputs are restored before each launch."""
+        return False
+
+    def between_batches(self, launch: Callable[[], object]) -> None:
+        """`launch` warms the cache again, if a check has disturbed it."""
+
+    def begin_turn(self) -> None:
+        """Before a batch that follows other callables' work."""
+
+    def end_turn(self) -> None:
+        """Leave the arrays fit for the others."""
+
+    def finish(self) -> tuple[dict[str, Any], list[ResultWarning]]:
+        """After the timed launches. Returns figures, by the record's keys, and warnings."""
+        return {}, []
+
+
+@contextmanager
+def failing(when: str, advice: str = "") -> Iterator[None]:
+    """Whatever is raised within is a wrong answer."""
     try:
-        passed = passes(check())
+        yield
     except Mismatch as mismatch:
-        raise WrongAnswer(f"The check failed {when}: {mismatch}. {advice}".strip()) from None
+        raise WrongAnswer(
+            (f"The check failed {when}: {mismatch}".rstrip(": ") + f". {advice}").strip()
+        ) from None
     except Exception as error:
         cause = f"{type(error).__name__}: {error}".strip().rstrip(":.")
         raise WrongAnswer(f"The check failed {when}: {cause}. {advice}".strip()) from error
-    if not passed:
-        raise WrongAnswer(f"The check failed {when}. {advice}".strip())
-
-
-def passes(verdict: Any) -> bool:
-    """None is what assert_close and its like return. Several verdicts pass if all do."""
-    if isinstance(verdict, tuple | list | Iterator):
-        verdicts = list(verdict)
-        return bool(verdicts) and all(map(passes, verdicts))
-    return verdict is None or bool(verdict.all() if hasattr(verdict, "all") else verdict)
 
 
 def needs_arguments(hook: Callable[..., object], *, if_unknown: bool = False) -> bool:

@@ -1,13 +1,13 @@
 """The executor: it takes one callable from its warm-up to its last batch, and then through extra passes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from statistics import median
 from typing import Any
 
 from adaptbench.engine import thinning
-from adaptbench.engine.checking import run_check
+from adaptbench.engine.checking import Checks
 from adaptbench.engine.conditioner import Conditions, GpuConditioner
 from adaptbench.engine.estimate import TimingSummary, summarize
 from adaptbench.engine.growth import GrowthWatch
@@ -38,9 +38,9 @@ class Executor:
         settings: Settings,
         clock: Clock,
         listener: Listener = ignore,
-        check: Callable[[], object] | None = None,
+        checks: Checks | None = None,
     ) -> None:
-        self.timer, self.rule, self.settings, self.check = timer, rule, settings, check
+        self.timer, self.rule, self.settings, self._checks = timer, rule, settings, checks or Checks()
         self.name: str | None = None  # for messages, where there are several
         self.conditioner = GpuConditioner(card, settings, clock, listener) if card else None
         self.conditions: list[Conditions] = []  # of `batches`
@@ -79,18 +79,25 @@ class Executor:
     def run(self) -> None:
         self.start()
         while not self.finished:
+            if self.batches:
+                self._checks.between_batches(self._rewarm)
+                self._skip_checks_memory()
             self.step()
         self.finish()
 
     def start(self) -> None:
-        def after_call(number: int) -> None:
-            if number == 1:
-                run_check(self.check, f"{self._whose}after the first launch")
+        def after_call(number: int) -> bool:
             self._growth.look(self.timer.calls)
+            wants_another = self._checks.after_warm_up_call(number)
+            self._skip_checks_memory()
+            return wants_another
 
         self._listener(Progress("warm-up"))
+        self._checks.start()
         with self._explaining():
             self.figures["first_call_secs"] = warm_up(self.timer, self.settings, self._clock, after_call)
+            self.timer.method.restored = self._checks.end_warm_up()
+            self._skip_checks_memory()
             self.timer.prepare()
             if self.conditioner:
                 self.warnings += self.conditioner.begin(self.timer)
@@ -106,12 +113,14 @@ class Executor:
 
     def take_turn(self, *, rewarm: bool = False) -> None:
         """Keep one more batch, after other executors have had the device. `rewarm` launches once first."""
+        self._checks.begin_turn()
         self._growth.skip()
         hot = self.conditioner is not None and self.timer.method.cache == "hot"
         if (rewarm or hot) and self.settings.launches is None:
             self.timer.run_untimed(1)
         while not self.finished and not self.step():
             pass
+        self._checks.end_turn()
 
     def step(self) -> bool:
         """Take one batch, and return whether it was kept."""
@@ -153,12 +162,10 @@ class Executor:
         self._growth.skip()
         if growing := self._growth.warning(stopped=self._out_of_room):
             self.warnings.append(growing)
-        run_check(
-            self.check,
-            f"{self._whose}after the timed launches, though it passed after the first",
-            "The kernel may spoil its own input, which reset= can restore, or it has a race.",
-        )
         self.timer.stop()
+        figures, warnings = self._checks.finish()
+        self.figures |= figures
+        self.warnings += warnings
 
     def conclude(self, passes: Iterable[ExtraPass] = ()) -> None:
         """Run the extra passes, and then let the card rest."""
@@ -200,9 +207,14 @@ class Executor:
             self._growth.explain(error)
             raise
 
-    @property
-    def _whose(self) -> str:
-        return f"for {self.name} " if self.name else ""
+    def _skip_checks_memory(self) -> None:
+        if self._checks.may_have_allocated:
+            self._checks.may_have_allocated = False
+            self._growth.skip()
+
+    def _rewarm(self) -> None:
+        if self.timer.method.cache == "hot":
+            self.timer.run_untimed(1)
 
     def _report(self, reading: Reading) -> None:
         if self._clock.now() - self._reported_at < _PROGRESS_SECS:

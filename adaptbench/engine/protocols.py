@@ -64,6 +64,7 @@ class Method:
     all_streams: bool = False
     buffer_sets: int | None = None
     backward: bool = False
+    restored: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,6 @@ from adaptbench.analysis.uncertainty import assumed_spread
 from adaptbench.engine.diagnoses import diagnose
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Batch
-from adaptbench.engine.task import Checks
-from adaptbench.record.fields import LARGEST_NUMBER
 from adaptbench.record.kernels import with_launch_figures
 from adaptbench.record.model import CorrectionRecord, KernelTime, MeasurementRecord, TimelineRecord
 
@@ -51,7 +49,7 @@ def describe(executor: Executor) -> MeasurementRecord:
         "noise_timeout": executor.rule.timed_out,
         "noise_percent": executor.noise_percent,
         "warnings": [{"code": w.code, "message": w.message} for w in diagnose(executor, figure)],
-        "checked": executor.check is not None,
+        "checked": figures.get("checked", False),
         "elapsed_secs": {
             "host": executor.wall_secs,
             "gpu": float(figure.samples.mean()) * launches if conditioner else None,
@@ -95,8 +93,13 @@ def describe(executor: Executor) -> MeasurementRecord:
     }
     if counters := figures.get("counters"):
         body["counters"] = counters
-    if isinstance(executor.check, Checks):
-        body["reference_error"] = min(executor.check.reference.largest_error or 0.0, LARGEST_NUMBER)
+    if "reference_error" in figures:
+        body["reference_error"], body["relative_error"] = (
+            figures["reference_error"],
+            figures["relative_error"],
+        )
+    if "output_dtype" in figures:
+        body["output_dtype"] = figures["output_dtype"]
     if executor.settings.output_batches:
         # A quick host call is timed thousands at a time, and listing each would take hundreds of megabytes.
         each = launches <= _MOST_LISTED_LAUNCHES

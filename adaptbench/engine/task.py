@@ -5,14 +5,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
 from typing import Any
 
 from adaptbench import parsers
-from adaptbench.engine.checking import needs_arguments, passes
-from adaptbench.engine.reference import Reference, ReferenceCheck
+from adaptbench.engine.checking import needs_arguments
 from adaptbench.errors import UsageError
 from adaptbench.frameworks import backward
 from adaptbench.frameworks.arrays import address_of
@@ -23,6 +22,7 @@ MOST_BUFFER_SETS = 16_384
 # The third call: the first compiles and the second may too, and neither shows what calls usually do.
 _WATCHED_TURN = 2
 
+Arguments = tuple[Any, ...]
 Watch = Callable[[], AbstractContextManager[object]]
 
 
@@ -33,9 +33,13 @@ class CompiledCall(ABC):
     def repeat(self, count: int) -> float:
         """Make `count` calls, and return the seconds that the host spent in them."""
 
+    def outputs(self) -> object:
+        """What the latest call gave, for `reference=`."""
+        return None
+
     def __call__(self) -> object:
         self.repeat(1)
-        return None
+        return self.outputs()
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,17 @@ class Task:
     reference: Callable[..., object] | None = None  # Tasks that share a `Reference` share its answer.
     rtol: float | None = None
     atol: float | None = None
+    inputs: Callable[[], object] | None = None  # Likewise, they share the arguments of an `Inputs`.
 
     def __post_init__(self) -> None:
         if not isinstance(self.backward, bool):
             raise UsageError(f"backward must be True or False, not {self.backward!r}.")
-        for name in ("fn", "reset", "check", "buffers", "reference"):
+        if not callable(self.inputs) and self.inputs is not None:
+            raise UsageError(
+                f"inputs must be a function that makes the arguments, not {type(self.inputs).__name__}. "
+                "Pass `lambda: (x(), w())`."
+            )
+        for name in ("fn", "reset", "check", "buffers", "reference", "inputs"):
             value = getattr(self, name)
             if not callable(value) and (value is not None or name == "fn"):
                 raise UsageError(
@@ -71,38 +81,29 @@ class Task:
                 object.__setattr__(self, name, parsers.parse(name, parsers.number(0), value))
                 if self.reference is None:
                     raise UsageError(f"{name}= is a tolerance of reference=, which was not given.")
-        if self.backward and self.reference is not None:
-            raise UsageError(
-                "reference= compares what the callable returns, which says nothing of the gradients that "
-                "backward=True times. Compare those in check=."
-            )
-
-
-@dataclass(frozen=True)
-class Checks:
-    """The user's own check, which sees what the last launch left, and then the reference's."""
-
-    own: Callable[[], object] | None
-    reference: ReferenceCheck
-
-    def __call__(self) -> bool:
-        if self.own and not passes(self.own()):
-            return False
-        self.reference()
-        return True
+        if self.inputs is not None and self.buffers is not None:
+            raise UsageError("inputs= and buffers= both make the callable's arguments: give one of them.")
 
 
 class BoundCallable:
-    def __init__(self, task: Task, settings: Settings, cache_bytes: Callable[[], int]) -> None:
+    def __init__(
+        self, task: Task, settings: Settings, cache_bytes: Callable[[], int], arguments: Arguments = ()
+    ) -> None:
+        """`arguments` are those that `inputs=` has made."""
         self.warnings: list[ResultWarning] = []
         self.stream = task.stream
         self.watch: Watch | None = None  # is put around one call
         self.watch_forward: Watch | None = None  # and this around its forward pass, with backward=True
-        self._task = _for_backward(task) if task.backward else task
+        self._fn = task.fn
+        self._forward: Callable[..., object] | None = None
+        if task.backward:
+            self._fn, self._forward = backward.split(task.fn)
+        self._reset = task.reset
+        self._reset_takes_arguments = task.reset is not None and needs_arguments(task.reset)
         self.cache = settings.cache
         if task.buffers and "cache" not in settings.given:
             self.cache = "rotate"
-        sets: list[tuple[Any, ...]] = [()]
+        sets = [arguments]
         if task.buffers and self.cache == "rotate":
             sets = self._enough_sets(task.buffers, 2 * cache_bytes())
         elif task.buffers:
@@ -116,44 +117,48 @@ class BoundCallable:
             self.warnings.append(ResultWarning("no_rotation", message))
         self.buffer_sets = len(sets) if task.buffers else None
         self.turn = 0  # the number of calls so far, which picks the next set
-        self._reference = None
-        if (reference := task.reference) is not None:
-            shared = reference if isinstance(reference, Reference) else Reference(reference)
-            self._reference = ReferenceCheck(task.fn, task.reset, shared, task.rtol, task.atol)
+        self.stays_on_first_set = False
+        self.restore: Callable[[Arguments], None] | None = None  # puts back what a call changes of its inputs
+        self.returned: object = None  # by the latest call, which is let go of just before the next
         self.use(sets)
 
-    def use(self, sets: list[tuple[Any, ...]]) -> None:
+    def use(self, sets: list[Arguments]) -> None:
         """From now on, call with these sets of arguments in turn."""
-        self._sets, fn = sets, self._task.fn
+        self.sets, self.latest_set, fn = sets, sets[0], self._fn
         self.calls = [partial(fn, *arguments) if arguments else fn for arguments in sets]
-        if self._reference:
-            self._reference.use(sets[0], early=not self.turn)
 
-    # Not attributes: those would make a cycle, and the buffers would wait for the garbage collector.
     @property
     def reset(self) -> Callable[[], object] | None:
-        reset = self._with_buffers(self._task.reset, offset=0)
-        if reset is None or not self._task.backward:
-            return reset
-
-        def forward() -> object:
-            with self.watch_forward() if self.watch_forward and self.turn == _WATCHED_TURN else nullcontext():
-                return reset()
-
-        return forward
-
-    @property
-    def check(self) -> Callable[[], object] | None:
-        own = self._with_buffers(self._task.check, offset=-1)
-        return Checks(own, self._reference) if self._reference else own
+        """All that must come before a launch, if there is anything. It can appear during the warm-up."""
+        return self._before_launch if self.restore or self._reset or self._forward else None
 
     def launch(self) -> object:
-        call = self.calls[self.turn % len(self.calls)]
-        self.turn += 1
+        call, self.latest_set = self.calls[self.next_place], self.sets[self.next_place]
+        self.turn, self.returned = self.turn + 1, None
         if self.watch is None or not self.was_watched:
-            return call()
-        with self.watch():
-            return call()
+            self.returned = call()
+        else:
+            with self.watch():
+                self.returned = call()
+        return self.returned
+
+    def latest_outputs(self) -> object:
+        return compiled.outputs() if (compiled := self.compiled) else self.returned
+
+    def run_reset(self, arguments: Arguments) -> None:
+        """The user's own, which is given the arguments if it asks for them."""
+        if self._reset:
+            self._reset(*(arguments if self._reset_takes_arguments else ()))
+
+    def call_apart(self, arguments: Arguments) -> object:
+        """A call that is no launch: it has no reset, and is neither counted nor replayed from a graph."""
+        if self._forward:
+            self._forward(*arguments)
+        return self._fn(*arguments)
+
+    @property
+    def next_place(self) -> int:
+        return 0 if self.stays_on_first_set else self.turn % len(self.sets)
 
     @property
     def awaits_watch(self) -> bool:
@@ -172,19 +177,23 @@ class BoundCallable:
         """The next calls, for a loop that has no time for `launch`."""
         calls, first = self.calls, self.turn
         self.turn += count
+        self.latest_set = self.sets[(self.turn - 1) % len(calls)]
         if compiled := self.compiled:
             return [partial(compiled.repeat, count)]
         if len(calls) == 1:
             return repeat(calls[0], count)
         return [calls[turn % len(calls)] for turn in range(first, first + count)]
 
-    def _with_buffers(self, hook: Callable[..., object] | None, offset: int) -> Callable[[], object] | None:
-        """A hook that asks for arguments gets the set that is next (reset) or was last used (check)."""
-        if hook is None or not self._sets[0] or not needs_arguments(hook):
-            return hook
-        return lambda: hook(*self._sets[(self.turn + offset) % len(self._sets)])
+    def _before_launch(self) -> None:
+        arguments = self.sets[self.next_place]
+        if self.restore:
+            self.restore(arguments)
+        self.run_reset(arguments)
+        if self._forward:
+            with self.watch_forward() if self.watch_forward and self.turn == _WATCHED_TURN else nullcontext():
+                self._forward(*arguments)
 
-    def _enough_sets(self, factory: Callable[[], object], wanted_bytes: int) -> list[tuple[Any, ...]]:
+    def _enough_sets(self, factory: Callable[[], object], wanted_bytes: int) -> list[Arguments]:
         sets = [as_arguments(factory()), as_arguments(factory())]
         first, second = (dict(_arrays(arguments)) for arguments in sets)
         # An array that every set shares, such as a weight, stays in the cache and does not count.
@@ -204,14 +213,7 @@ class BoundCallable:
         return sets + [as_arguments(factory()) for _ in range(min(needed, MOST_BUFFER_SETS) - 2)]
 
 
-def _for_backward(task: Task) -> Task:
-    given = task.reset
-    reset = given if given is None or needs_arguments(given) else lambda *_: given()
-    fn, reset = backward.split(task.fn, reset)
-    return replace(task, fn=fn, reset=reset)
-
-
-def as_arguments(made: object) -> tuple[Any, ...]:
+def as_arguments(made: object) -> Arguments:
     return tuple(made) if isinstance(made, tuple | list) else (made,)
 
 

@@ -12,20 +12,23 @@ _LONGEST_BURST_SECS = 0.1
 
 
 def warm_up(
-    timer: Timer, settings: Settings, clock: Clock, after_call: Callable[[int], None] = lambda number: None
+    timer: Timer, settings: Settings, clock: Clock, after_call: Callable[[int], bool] = lambda number: False
 ) -> float:
-    """Returns how long the first call took."""
+    """Returns how long the first call took. `after_call` says whether a slow kernel is to have another."""
     first = timer.run_untimed(1)
-    after_call(1)
+    is_wanted = after_call(1)
     started = clock.now()
     # With a fixed number of launches, every rank of a collective must make the same number of calls.
     adaptive = settings.warmup_launches is None and settings.launches is None
     # A first call that went almost all on the GPU compiled nothing, and has warmed up all that there is.
-    enough = adaptive and first.whole_secs - first.host_secs > max(_SLOW_SECS, 0.9 * first.whole_secs)
+    enough = (
+        adaptive
+        and not is_wanted
+        and first.whole_secs - first.host_secs > max(_SLOW_SECS, 0.9 * first.whole_secs)
+    )
     for number in range(2, 0 if enough else (settings.warmup_launches or _LAUNCHES) + 1):
         timer.run_untimed(1)
-        after_call(number)
-        if adaptive and clock.now() - started > _SLOW_SECS:
+        if not after_call(number) and adaptive and clock.now() - started > _SLOW_SECS:
             break
     keep_busy(timer, clock, settings.warmup_secs - (clock.now() - started))
     return first.whole_secs

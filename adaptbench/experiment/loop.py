@@ -46,6 +46,16 @@ def run_experiment(
         raise
 
 
+def _with_checks(job: Job, rounds: Rounds) -> Job:
+    """What a case's first round of a kind has found out about its code, the later ones need not."""
+    if not (earlier := rounds.of_kind(job.kind)):
+        return replace(job, depth="brief" if job.kind == "screening" else "full")
+    restore = bool(earlier[0].body is None or earlier[0].body["method"]["restored"])
+    return replace(
+        job, depth="none", settings=replace_field(job.settings, restore=restore and job.settings.restore)
+    )
+
+
 class _Loop:
     def __init__(
         self, workers: Sequence[Worker], history: History, emit: Emit, stop: threading.Event
@@ -87,7 +97,7 @@ class _Loop:
         if rounds.measured and "timeout_secs" not in s.given:
             secs = max(_LEAST_LATER_ROUND_SECS, round(_LATER_ROUND_FACTOR * rounds.measured[0].secs))
             job = replace(job, settings=replace_field(s, timeout_secs=min(secs, s.timeout_secs)))
-        rounds.latest = outcome = self._run(self._workers[rounds.worker], job)
+        rounds.latest = outcome = self._run(self._workers[rounds.worker], _with_checks(job, rounds))
         if outcome.left_behind and not outcome.is_replaceable:
             self._note_left_behind(case, " and ".join(outcome.left_behind))
         if isinstance(outcome, Measured):

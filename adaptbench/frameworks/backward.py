@@ -2,24 +2,40 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
+
+import numpy as np
 
 from adaptbench.errors import UsageError
 
 Call = Callable[..., object]
 
+_UPSTREAM_PERIOD = 65_537  # a prime, so that no two rows are alike; and quick to draw
 
-def split(forward: Call, reset: Call | None = None) -> tuple[Call, Call]:
-    """Return the call to time and the reset that must come before each one.
 
-    The returned reset hands all its arguments to both `reset` and `forward`.
-    """
+@dataclasses.dataclass
+class Gradients:
+    """What a backward pass gives: the `.grad` of these tensors."""
+
+    leaves: Iterable[Any]
+
+
+def split(forward: Call) -> tuple[Call, Call]:
+    """Return the call to time, and the one that must come before it each time, with the arguments."""
+    passes = _Passes(_torch(), forward)
+    return passes.backward, passes.prepare
+
+
+def with_gradients(wanted: bool) -> AbstractContextManager[object]:
+    return _torch().enable_grad() if wanted else nullcontext()
+
+
+def _torch() -> Any:
     if (torch := sys.modules.get("torch")) is None:
         raise UsageError("backward=True times a PyTorch backward pass, but torch has not been imported.")
-    passes = _Passes(torch, forward, reset)
-    return passes.backward, passes.prepare
+    return torch
 
 
 def single_threaded() -> AbstractContextManager[object]:
@@ -29,19 +45,18 @@ def single_threaded() -> AbstractContextManager[object]:
 
 
 class _Passes:
-    def __init__(self, torch: Any, forward: Call, reset: Call | None) -> None:
-        self._torch, self._forward, self._reset = torch, forward, reset
+    def __init__(self, torch: Any, forward: Call) -> None:
+        self._torch, self._forward = torch, forward
         self._outputs: list[Any] = []
         self._seeds: list[Any] = []
-        self._seed_state: list[object] = []
+        self._originals: list[Any] = []  # of the seeds
+        self._layouts: list[Any] = []
         self._leaves: dict[int, Any] = {}  # those of the latest pass, by id
         self._hidden: dict[tuple[int, ...], dict[int, Any]] = {}  # leaves in checkpoints, by set of arguments
 
     def prepare(self, *arguments: object) -> None:
         if self._torch.is_inference_mode_enabled():
             raise UsageError("backward=True cannot work under torch.inference_mode(). Measure outside it.")
-        if self._reset:
-            self._reset(*arguments)
         # The last pass's memory goes first, so that this one can reuse it.
         self._outputs = []
         for leaf in self._leaves.values():
@@ -63,7 +78,7 @@ class _Passes:
         self._seed(outputs)
         self._outputs = outputs
 
-    def backward(self, *_: object) -> None:
+    def backward(self, *_: object) -> Gradients:
         outputs, self._outputs = self._outputs, []
         if not outputs:
             raise UsageError("backward=True needs a forward pass before each launch, and none was run.")
@@ -77,6 +92,7 @@ class _Passes:
                 "before. Compute all of the forward pass inside the function, or detach() what is made "
                 "outside it, and do not call backward() there."
             ) from None
+        return Gradients(self._leaves.values())
 
     def _differentiable(self, value: Any) -> list[Any]:
         if isinstance(value, self._torch.Tensor):
@@ -89,11 +105,21 @@ class _Passes:
         return list({id(found): found for item in items for found in self._differentiable(item)}.values())
 
     def _seed(self, outputs: list[Any]) -> None:
-        """Ones, as for `output.sum()`. They are remade only for other shapes, or if a pass wrote to them."""
-        shapes = [(output.shape, output.dtype, output.device) for output in outputs]
-        if self._seed_state != [shapes, [seed._version for seed in self._seeds]]:
-            self._seeds = [self._torch.ones_like(output) for output in outputs]
-            self._seed_state = [shapes, [seed._version for seed in self._seeds]]
+        """Under a gradient of ones, a pass that reads the wrong row of it would be right."""
+        layouts = [(output.shape, output.stride(), output.dtype, output.device) for output in outputs]
+        if layouts != self._layouts:
+            self._layouts, self._originals = layouts, list(map(self._upstream, range(len(outputs)), outputs))
+            self._seeds = list(map(self._torch.empty_like, outputs))
+        for seed, original in zip(self._seeds, self._originals, strict=True):
+            seed.copy_(original)  # A kernel may have written to it, which PyTorch would not know.
+
+    def _upstream(self, number: int, output: Any) -> Any:
+        """The same for every dtype and device, so that a reference gets it too. No user's seed is used."""
+        values = np.random.default_rng(number).standard_normal(min(output.numel(), _UPSTREAM_PERIOD))
+        period = (
+            self._torch.from_numpy(values + np.sign(values) / 8).bfloat16().to(output.device, output.dtype)
+        )
+        return period.repeat(-(-output.numel() // _UPSTREAM_PERIOD))[: output.numel()].view(output.shape)
 
     def _clear(self, outputs: list[Any], hidden: dict[int, Any] | None) -> None:
         """Drop the gradient of each leaf below `outputs`, once a pass."""

@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from adaptbench.backends import open_backend
+from adaptbench.checking.rounds import bind
+from adaptbench.engine.checking import Depth
 from adaptbench.engine.progress import Listener, ignore
-from adaptbench.engine.task import BoundCallable, Task
+from adaptbench.engine.task import Task
 from adaptbench.errors import MeasurementError
 from adaptbench.measuring.correction import SharedCorrection
 from adaptbench.measuring.counts import Counts
@@ -27,6 +29,7 @@ def execute(
     listener: Listener = ignore,
     round_settings: Settings | None = None,
     extras: bool = True,
+    depth: Depth = "full",
     seed: int | None = None,
     correction: SharedCorrection | None = None,
 ) -> MeasurementRecord | None:
@@ -43,11 +46,16 @@ def execute(
         backend = open_backend(device, settings, traces=True)  # The set-up may have chosen another GPU.
         if settings.profile:
             one_set = replace(settings, cache="hot", given=frozenset({"cache"}))
-            backend.launch_for_profiler(BoundCallable(task, one_set, backend.cache_bytes), settings, name)
+            unchecked = replace(task, check=None, reference=None, rtol=None, atol=None)
+            bound, checks = bind(unchecked, one_set, device == "gpu", backend.cache_bytes, "none")
+            checks.restore_all_that_changes()
+            backend.launch_for_profiler(bound, settings, name)
             finished.append(None)
             return
         used = round_settings or settings
-        with Round(task, backend, used, listener, extras=extras, correction=correction) as measured:
+        with Round(
+            task, backend, used, listener, extras=extras, depth=depth, correction=correction
+        ) as measured:
             measured.run()
         finished.append(measured)
 

@@ -95,6 +95,7 @@ class State:
         self,
         fn: Callable[..., object],
         *,
+        inputs: Callable[[], object] | None = None,
         reset: Callable[..., object] | None = None,
         check: Callable[..., object] | None = None,
         buffers: Callable[[], object] | None = None,
@@ -106,18 +107,19 @@ class State:
     ) -> None:
         """Measure `fn`.
 
-        `reset` runs untimed before every launch. `check` runs untimed after the first launch and after the
-        last; it fails the specialization by raising, or by returning a false value other than None.
+        `inputs` returns a fresh tuple of arguments for `fn` and `reference`. Inputs that `fn` changes in
+        place are restored before every launch, and then `reset` runs, both untimed. `check` runs untimed
+        after launches; it fails the specialization by raising, or by returning a false value other than None.
         `buffers` returns a fresh tuple of arguments for `fn`, which is rotated over enough of them to keep
         the cache cold; a `reset` or `check` that takes arguments is given them too. `stream` is a handle or
         a `__cuda_stream__` object, for work that is not launched on the current stream. With `backward`,
         `fn` is a PyTorch forward pass: it runs untimed before every launch, and its backward pass is timed.
 
-        `reference` returns what `fn` must return, before the timing and after it: numbers, arrays, or tuples
-        of them. An element may be off by `atol + rtol * abs(expected)`, which by default follow the dtype
-        and the size of the expected values.
+        `reference` returns what `fn` must return: numbers, arrays, or tuples of them. With `backward` it is a
+        forward pass too, and gradients are compared. An element may be off by `atol + rtol * abs(expected)`,
+        which by default follow the dtype and the size of the expected values.
         """
         if self._has_run:
             raise MeasurementError("state.run was called twice. Make each callable a value of an axis.")
         self._has_run = True
-        self._runner(Task(fn, reset, check, buffers, stream, backward, reference, rtol, atol))
+        self._runner(Task(fn, reset, check, buffers, stream, backward, reference, rtol, atol, inputs))

@@ -8,8 +8,8 @@ from typing import Any, cast
 import pytest
 
 from adaptbench.api.results import Result
-from adaptbench.engine.checking import run_check
-from adaptbench.engine.task import BoundCallable, Task
+from adaptbench.checking.rounds import bind
+from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, UsageError
 from adaptbench.frameworks import dynamo
 from adaptbench.measuring.execute import execute
@@ -48,6 +48,7 @@ class Fixture:
         self,
         fn: Callable[..., object],
         *,
+        inputs: Callable[[], object] | None = None,
         reset: Callable[..., object] | None = None,
         check: Callable[..., object] | None = None,
         buffers: Callable[[], Any] | None = None,
@@ -71,7 +72,7 @@ class Fixture:
         device = canonical_device(device)
         layer = configured(self._item.config)
         resolved = resolve(layer, validate(settings, whole_run=False))
-        task = Task(fn, reset, check, buffers, stream, backward, reference, rtol, atol)
+        task = Task(fn, reset, check, buffers, stream, backward, reference, rtol, atol, inputs)
         self._calls[name] += 1
         identity = identify(self._item, name, self._calls[name])
 
@@ -133,12 +134,13 @@ class Fixture:
 def _run_once(task: Task) -> None:
     """Launch and check, and time nothing."""
     _gpus()  # a missing GPU is an error here too
-    bound = BoundCallable(task, resolve({"hot": True}), cache_bytes=lambda: 0)
+    bound, checks = bind(task, resolve({"hot": True, "restore": False}), True, lambda: 0, "none")
+    checks.start()
     if bound.reset:
         bound.reset()
     bound.launch()
     _synchronize()
-    run_check(bound.check, "after the only launch")
+    checks.after_warm_up_call(1)
 
 
 def _synchronize() -> None:

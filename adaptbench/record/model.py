@@ -75,6 +75,11 @@ class MethodRecord(TypedDict):
     buffer_sets: int | None
     launches_per_sample: Annotated[Count, about("A sample is the mean of this many launches back to back.")]
     backward: Annotated[bool | None, about("The backward pass alone was timed."), Added()]
+    restored: Annotated[
+        bool | None,
+        about("The call changes its own inputs, which were put back before each launch."),
+        Added(),
+    ]
 
 
 class CorrectionRecord(TypedDict):
@@ -256,7 +261,7 @@ class MeasurementRecord(CostsRecord):
     elapsed_secs: ElapsedRecord
     gpu_temp_celsius: TemperatureRecord
     calls: CallsRecord
-    checked: Annotated[bool, about("Whether a check ran and passed.")]
+    checked: Annotated[bool, about("Whether a check passed that a wrong kernel would have failed.")]
     calibrated: Annotated[bool | None, about("As in its GPU's calibration; null for host code."), Added()]
     method: MethodRecord
     correction: CorrectionRecord | None
@@ -268,6 +273,14 @@ class MeasurementRecord(CostsRecord):
     recorded: NotRequired[Annotated[dict[str, Number | str | bool | None], about("From state.record.")]]
     reference_error: NotRequired[
         Annotated[NonNegative | None, about("With reference=: the largest absolute difference from it.")]
+    ]
+    relative_error: NotRequired[
+        Annotated[
+            NonNegative | None, about("With reference=: the errors' root mean square over the values'.")
+        ]
+    ]
+    output_dtype: NotRequired[
+        Annotated[str, about("With reference=: where it is narrower than the reference's.")]
     ]
     tie_threshold_percent: NotRequired[
         Annotated[NonNegative, about("In a search: times this close to the best are tied with it.")]

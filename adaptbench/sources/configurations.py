@@ -7,7 +7,6 @@ from dataclasses import replace
 from adaptbench.backends import Backend
 from adaptbench.engine.progress import Listener
 from adaptbench.engine.protocols import WallClock
-from adaptbench.engine.reference import Reference, ReferenceCheck
 from adaptbench.engine.task import Task
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.measuring.correction import SharedCorrection
@@ -57,21 +56,11 @@ class Configurations(LiveSource):
 
             if not context_is_usable():
                 raise Stopped(job.case, failure, "ended the CUDA context")
-        if failure.is_wrong and self._inputs_have_changed():
-            raise Stopped(
-                job.case, failure, "changed the inputs: the reference no longer gives its first answer"
-            )
         return failure
 
     def forget(self, case: Case) -> None:
         """It will have no more rounds."""
         self._kept.pop(case.index, None)
-
-    def _inputs_have_changed(self) -> bool:
-        task = self._common
-        if task.buffers or not isinstance(task.reference, Reference):  # Buffers are made for each round.
-            return False
-        return ReferenceCheck(task.fn, task.reset, task.reference, task.rtol, task.atol).inputs_have_changed()
 
     def _measure(self, job: Job, correction: SharedCorrection | None) -> Measured:
         began, index = WallClock().now(), job.case.index
@@ -80,8 +69,12 @@ class Configurations(LiveSource):
         if not callable(fn):
             raise UsageError(f"make returned {type(fn).__name__}. Return `lambda: work()`, not `work()`.")
         task = replace(self._common, fn=fn)
-        with Round(task, self._backend, job.settings, extras=False, correction=correction) as measured:
+        settings = replace(job.settings, restore=job.case.settings.restore)  # so that all is handed back
+        with Round(
+            task, self._backend, settings, extras=False, depth=job.depth, correction=correction
+        ) as measured:
             measured.run()
+        measured.checks.hand_back(everything=True)
         body = measured.record(Counts())
         secs = body["time_secs"]["median"]
         if making_secs + (body["first_call_secs"] or 0.0) - secs > _SLOW_SECS:

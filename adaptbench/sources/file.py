@@ -58,6 +58,7 @@ class _OpenFile:
                 listener=listener,
                 round_settings=job.settings,
                 extras=job.extras,
+                depth=job.depth,
                 seed=job.seed,
                 correction=correction,
             )

@@ -5,6 +5,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from adaptbench.engine.checking import Depth
 from adaptbench.engine.progress import Listener
 from adaptbench.measuring.correction import SharedCorrection
 from adaptbench.record.context_model import BuildRecord
@@ -56,6 +57,7 @@ class Job(Struct, frozen=True):
     kind: RoundKind
     settings: Settings  # the case's, with this round's rule for when to stop
     extras: bool = False  # whether the other costs are measured, and the kernels traced
+    depth: Depth = "full"  # of the checks. The loop sets it.
     seed: int | None = None  # of the memory that is held meanwhile, so that the buffers lie elsewhere
     search: str | None = None  # The rounds of one search share a correction and a queue of compilations.
     may_defer: bool = False  # whether what is not compiled yet waits in that queue

@@ -9,7 +9,7 @@ from adaptbench.frameworks.backward import single_threaded, split
 
 
 def run(forward, *arguments, passes=3):
-    fn, reset = split(forward, None)
+    fn, reset = split(forward)
     for _ in range(passes):
         reset(*arguments)
         fn(*arguments)
@@ -50,7 +50,7 @@ def test_the_timed_call_does_what_a_plain_backward_does(torch):
     output = model(x).relu()
     with Operations() as plain:
         output.backward(seed)
-    fn, reset = split(lambda: model(x).relu(), None)
+    fn, reset = split(lambda: model(x).relu())
     reset()
     with Operations() as timed:
         fn()
@@ -106,7 +106,7 @@ def test_a_pass_that_overwrites_its_seed_gets_a_new_one(torch):
 
 def test_the_output_is_let_go_after_the_pass(torch):
     x, outputs = torch.ones(1, requires_grad=True), weakref.WeakSet()
-    fn, reset = split(lambda: (outputs.add(y := x * 2), y), None)
+    fn, reset = split(lambda: (outputs.add(y := x * 2), y))
 
     reset()
     fn()
@@ -127,14 +127,14 @@ def test_mistakes_are_named(torch):
     with pytest.raises(UsageError, match="inference_mode"), torch.inference_mode():
         run(lambda: x * 2)
     with pytest.raises(UsageError, match="none was run"):
-        split(lambda: x * 2, None)[0]()
+        split(lambda: x * 2)[0]()
 
 
 def test_without_pytorch_it_says_so(monkeypatch):
     monkeypatch.delitem(sys.modules, "torch", raising=False)
 
     with single_threaded(), pytest.raises(UsageError, match="torch has not been imported"):
-        split(list, None)
+        split(list)
 
 
 def test_autograd_is_single_threaded_only_inside(torch):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import adaptbench as ab
+from adaptbench.checking.held import gpu_addresses_in
 from adaptbench.frameworks.arrays import address_of
-from adaptbench.frameworks.closures import gpu_addresses_in
 
 US = 1e-6
 

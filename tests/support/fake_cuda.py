@@ -33,7 +33,7 @@ ATTRIBUTES = {
     "L2_CACHE_SIZE": L2_BYTES,
     "CLOCK_RATE": 1_980_000,
 }
-KERNEL_SECS = {"mark": EMPTY_SECS, "clock": 1e-5, "sweep": 2e-4, "copy": 1.5e-4}
+KERNEL_SECS = {"mark": EMPTY_SECS, "clock": 1e-5, "sweep": 2e-4, "copy": 1.5e-4, "check": 1e-5}
 
 
 def _argument(params, index):
@@ -81,6 +81,7 @@ class FakeDriver:
             "cuGraphExecDestroy",
             "cuDevicePrimaryCtxRelease",
             "cuMemsetD8",
+            "cuMemcpyDtoH",
         ):
             return lambda *_: (OK,)
         if name in ("cuCtxResetPersistingL2Cache", "cuProfilerStart", "cuProfilerStop", "cuMemcpyHtoD"):
@@ -160,6 +161,9 @@ class FakeDriver:
         address = next(self._handles) << 32
         self.allocated[address] = nbytes
         return OK, address
+
+    def cuPointerGetAttribute(self, which, address):
+        return OK, 0
 
     def cuMemFree(self, address):
         del self.allocated[address]
@@ -322,8 +326,16 @@ def forget_the_gpu():
     from adaptbench.backends.cuda.driver import device
     from adaptbench.backends.cuda.monitor import card
     from adaptbench.backends.cuda.timing import cupti
+    from adaptbench.checking import on_gpu
 
-    for cached in (driver.driver, device.device_at, kernel._module, card._card_of, cupti.tracer):
+    for cached in (
+        driver.driver,
+        device.device_at,
+        kernel._module,
+        card._card_of,
+        cupti.tracer,
+        on_gpu._kernel_of,
+    ):
         cached.cache_clear()
 
 

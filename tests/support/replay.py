@@ -172,12 +172,12 @@ class Bench:
         self.clock = VirtualClock()
         self.card = card(self.clock)
 
-    def executor(self, times, listener=ignore, check=None, open_ended=False, **settings):
+    def executor(self, times, listener=ignore, checks=None, open_ended=False, **settings):
         resolved = resolve(validate(settings))
         times = launches_of(times) if isinstance(times, str) else times
         self.timer = ReplayTimer(times, self.clock, resolved.correction)
         rule = choose_rule(resolved, on_gpu=True, open_ended=open_ended)
-        return Executor(self.timer, self.card, SteadyMemory(), rule, resolved, self.clock, listener, check)
+        return Executor(self.timer, self.card, SteadyMemory(), rule, resolved, self.clock, listener, checks)
 
     def measure(self, times, **keywords):
         executor = self.executor(times, **keywords)

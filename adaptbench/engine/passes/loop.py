@@ -8,11 +8,11 @@ _LOOP_SECS = 0.5e-3
 _FEWEST_CALLS, _MOST_CALLS = 4, 128  # few enough not to fill the driver's queue, which would stall the host
 _LOOPS = 3  # to outvote a hiccup of the host
 _LONG_LOOP_SECS = 4e-3  # which a hiccup hardly moves, so one will do
-_SLOWEST_CALL_SECS = 0.15  # the pass would cost a second
+SLOWEST_CALL_SECS = 0.15  # the pass would cost a second
 
 
 def measure_loop(timed: Timed) -> Findings:
-    if timed.call_secs > _SLOWEST_CALL_SECS:
+    if timed.call_secs > SLOWEST_CALL_SECS:
         return Findings()
     calls = min(max(int(_LOOP_SECS / timed.call_secs), _FEWEST_CALLS), _MOST_CALLS)
     timed.timer.run_untimed(1)  # to warm the caches, as the loop's earlier turns would have

@@ -26,8 +26,9 @@ class Graph:
         check(cu.cuGraphDestroy(graph))
         weakref.finalize(self, cu.cuGraphExecDestroy, self._executable).atexit = False
 
-    def __call__(self) -> None:
+    def __call__(self) -> object:
         check(driver().cuGraphLaunch(self._executable, self._stream))
+        return self._result
 
 
 def capture(calls: Sequence[Callable[[], object]], stream: int) -> list[Callable[..., object]]:
@@ -51,4 +52,4 @@ def _through_torch(torch: Any, call: Callable[[], object], pool: object) -> Call
                 graph.capture_end()
             raise
         graph.capture_end()
-    return lambda: (graph.replay(), result)
+    return lambda: (graph.replay(), result)[1]

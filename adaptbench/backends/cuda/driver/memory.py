@@ -35,29 +35,40 @@ class DeviceArray:
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
         if dtype.hasobject or min(shape, default=0) < 0:
             raise UsageError(f"An array of shape {shape} and dtype {dtype} cannot be put on the GPU.")
-        self.shape = shape
-        self.dtype = dtype
-        self.size = math.prod(shape)
-        self.nbytes = self.size * dtype.itemsize
+        self._describe(shape, dtype, dtype.name)
         current_context()
-        self._address = int(check(driver().cuMemAlloc(max(self.nbytes, 1))))
-        weakref.finalize(self, driver().cuMemFree, self._address).atexit = False
+        self.address = int(check(driver().cuMemAlloc(max(self.nbytes, 1))))
+        weakref.finalize(self, driver().cuMemFree, self.address).atexit = False
         usage.add(self.nbytes)
         weakref.finalize(self, usage.add, -self.nbytes).atexit = False
 
+    @classmethod
+    def at(cls, address: int, shape: tuple[int, ...], dtype_name: str, owner: object = None) -> "DeviceArray":
+        """A view of memory that somebody else frees. NumPy has no bfloat16, so its copies are the bits."""
+        view = cls.__new__(cls)
+        view._describe(shape, np.dtype("uint16" if dtype_name == "bfloat16" else dtype_name), dtype_name)
+        view.address, view._owner = address, owner
+        return view
+
+    def _describe(self, shape: tuple[int, ...], dtype: np.dtype[Any], dtype_name: str) -> None:
+        self.shape, self.dtype, self.dtype_name = shape, dtype, dtype_name
+        self.size = math.prod(shape)
+        self.nbytes = self.size * dtype.itemsize
+        self._owner: object = None
+
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "data": (self._address, False)}
+        return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "data": (self.address, False)}
 
     def to_numpy(self) -> NDArray[Any]:
         """Wait for the GPU's work, and copy the array to the host."""
         host = np.empty(self.shape, self.dtype)
         synchronize()
-        check(driver().cuMemcpyDtoH(host.ctypes.data, self._address, self.nbytes))
+        check(driver().cuMemcpyDtoH(host.ctypes.data, self.address, self.nbytes))
         return host
 
     def _copy_from(self, host: NDArray[Any]) -> None:
-        check(driver().cuMemcpyHtoD(self._address, host.ctypes.data, host.nbytes))
+        check(driver().cuMemcpyHtoD(self.address, host.ctypes.data, host.nbytes))
         synchronize()  # the copy may still be in flight, and a non-blocking stream would not wait for it
 
     def __repr__(self) -> str:

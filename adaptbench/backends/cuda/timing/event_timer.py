@@ -77,6 +77,9 @@ class EventTimer(Launcher):
 
     def prepare(self) -> None:
         self._warming_up = False
+        if self._back_to_back and self._reset:  # The warm-up has found inputs to restore.
+            self._back_to_back, self._sequence.clear = False, self._resources.clearer(self._clearing)
+            self._sequence.depth = 1 if self._settings.regime == "burst" else self._sequence.depth
         self._expect(self._usual)
         with self._scope():
             if self.calls > 1:  # The first call's kernels may be an autotuner's.

@@ -41,7 +41,7 @@ class GraphTimer(EventTimer):
         with self._scope():
             if self._reset:
                 self._reset()
-            self._captured[self._bound.turn % len(self._captured)]()
+            self._captured[self._bound.next_place]()
 
     def _capture(self) -> None:
         self._captured = self._bound.calls

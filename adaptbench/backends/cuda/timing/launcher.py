@@ -1,6 +1,6 @@
 """The half of a GPU timer that launches with the stream open: for the warm-up and the extra passes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from time import perf_counter
 
@@ -23,10 +23,17 @@ class Launcher:
 
     def __init__(self, resources: TimingResources, bound: BoundCallable, stream: int, counts: bool) -> None:
         """`counts` is whether to count a call's kernels, which takes two launches of our own."""
-        self._resources, self._bound, self._reset, self._counts = resources, bound, bound.reset, counts
+        self._resources, self._bound, self._counts = resources, bound, counts
         self._stream, self._handle = stream, driver().CUstream(stream)
-        # A reset leaves the very buffers that come next in the cache, so rotation alone would not do.
-        self._clearing = "read" if bound.cache == "rotate" and self._reset else bound.cache
+
+    @property
+    def _reset(self) -> Callable[[], object] | None:
+        return self._bound.reset
+
+    @property
+    def _clearing(self) -> str:
+        """A reset leaves the very buffers that come next in the cache, so rotation alone would not do."""
+        return "read" if self._bound.cache == "rotate" and self._reset else self._bound.cache
 
     @property
     def calls(self) -> int:

@@ -1,0 +1,1 @@
+"""Whether a callable is right, and whether it is timed on the inputs that the user made."""

@@ -1,0 +1,254 @@
+"""An array of any framework, as the memory that it lies in. `on_host` and `on_gpu` work on that memory."""
+
+import math
+import numbers
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adaptbench.checking.dtypes import DTYPES, HUGE_INT, UNCHANGED, Change, Dtype
+
+_COMPLEX = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
+
+
+class Band(NamedTuple):
+    """The expected values under a limit that are in no lower band."""
+
+    limit: float
+    atol: float
+    typical: float
+
+
+class Tolerance(NamedTuple):
+    """An element passes within its band's `atol + rtol * abs(expected)`."""
+
+    rtol: float
+    bands: tuple[Band, ...]
+
+
+class Differences(NamedTuple):
+    """In the sums, each error and value is a share of `abs(expected) + typical`, so that no few rule them."""
+
+    wrong: int
+    first_wrong: int
+    largest: float
+    largest_share: float
+    errors: float
+    errors_squared: float
+    errors_by_values: float
+    values_squared: float
+    low_errors: float  # the absolute errors in the lowest band, and their number
+    low_count: float
+    finite: float  # the number of errors that are, and so are in the sums
+
+
+@dataclass(frozen=True)
+class Array:
+    """Two are equal if they are the same view of the same memory."""
+
+    owner: Any = field(compare=False)  # It keeps the memory alive.
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in bytes
+    dtype: Dtype
+    on_gpu: bool
+    writable: bool = field(default=True, compare=False)
+    is_python_float: bool = field(default=False, compare=False)
+    owner_address: int | None = field(default=None, compare=False)  # a tensor's, when this was made
+
+    @classmethod
+    def dense(cls, owner: Any, address: int, shape: tuple[int, ...], dtype: Dtype, on_gpu: bool) -> "Array":
+        return cls(owner, address, shape, _dense_strides(shape, dtype.size), dtype, on_gpu)
+
+    @property
+    def place(self) -> Any:
+        return place(self.on_gpu)
+
+    @cached_property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.size
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """Its first byte, and the one after its last."""
+        reaches = [(extent - 1) * stride for extent, stride in zip(self.shape, self.strides, strict=True)]
+        low = self.address + sum(reach for reach in reaches if reach < 0)
+        return low, low + (sum(map(abs, reaches)) + self.dtype.size if self.size else 0)
+
+    @property
+    def is_gone(self) -> bool:
+        """PyTorch can take memory from a live tensor: by a resize, or by the next replay of a CUDA graph."""
+        with suppress(RuntimeError):
+            return self.owner_address is not None and self.owner.data_ptr() != self.owner_address
+        return True
+
+    @property
+    def may_change(self) -> bool:
+        """Whether a check may give it other values for a moment."""
+        return self.writable and self.place.may_change(self)
+
+    def overlaps(self, others: Iterable["Array"]) -> bool:
+        low, high = self.span
+        return any(self.on_gpu == a.on_gpu and low < a.span[1] and a.span[0] < high for a in others)
+
+    def without_owner(self) -> "Array":
+        """Only to remember where it lay."""
+        return replace(self, owner=None, owner_address=None)
+
+    def element(self, position: int) -> "Array":
+        indices = np.unravel_index(position, self.shape) if self.shape else ()
+        offset = sum(int(index) * stride for index, stride in zip(indices, self.strides, strict=True))
+        return replace(self, address=self.address + offset, shape=(), strides=())
+
+    def thinned(self, most: int) -> "Array":
+        """A view of at most so many elements, from all over it."""
+        shape, strides = list(self.shape), list(self.strides)
+        while math.prod(shape) > most:
+            axis = shape.index(max(shape))
+            shape[axis], strides[axis] = -(-shape[axis] // 3), 3 * strides[axis]  # odd, unlike most tiles
+        return replace(self, shape=tuple(shape), strides=tuple(strides))
+
+    def copy(self) -> "Array":
+        if self.dtype == HUGE_INT:
+            return self
+        owner, address = self.place.allocate(self.nbytes)
+        made = Array.dense(owner, address, self.shape, self.dtype, self.on_gpu)
+        made.write(self)
+        return replace(made, is_python_float=True) if self.is_python_float else made
+
+    def write(self, source: "Array", change: Change = UNCHANGED) -> None:
+        """`source` has the same shape, dtype and place."""
+        if self.size and not (self.is_gone or source.is_gone):
+            self.place.write(self, source, change)
+
+    def change(self, change: Change) -> None:
+        if change != UNCHANGED:
+            self.write(self, change)
+
+    def first_difference(self, other: "Array", start: int = 0) -> int | None:
+        """Of the bits, from `start` on and then from the beginning. `other` is as `write` needs it."""
+        if not self.size or self.is_gone or other.is_gone:
+            return None
+        position: int | None = self.place.first_difference(self, other, start)
+        return position
+
+    def is_like(self, other: "Array") -> bool:
+        return (self.shape, self.dtype, self.on_gpu) == (other.shape, other.dtype, other.on_gpu)
+
+    def has_bits_of(self, other: "Array") -> bool:
+        return self.is_like(other) and self.first_difference(other) is None
+
+    def on_host(self) -> "Array":
+        array: Array = self.place.download(self) if self.on_gpu else self
+        return array
+
+    def values(self) -> Any:
+        """As a NumPy array, of a dtype that NumPy can compute with."""
+        return place(False).values(self.on_host())
+
+
+def place(on_gpu: bool) -> Any:
+    """The module that works on that memory. Host code never loads the GPU's."""
+    name = "adaptbench.checking.on_gpu" if on_gpu else "adaptbench.checking.on_host"
+    return sys.modules.get(name) or import_module(name)
+
+
+def is_array_type(kind: type) -> bool:
+    """Asked of the type, since a user's __getattr__ can do anything."""
+    return issubclass(kind, np.ndarray) or hasattr(kind, "__cuda_array_interface__")
+
+
+def view_of(value: Any) -> Array | None:
+    """An array where it lies. None if it is no plain array of numbers, or is on another GPU."""
+    if _is_a(value, "torch", "Tensor"):
+        return _tensor(value)
+    if isinstance(value, np.ndarray):
+        if not value.dtype.isnative:
+            return None
+        address = value.__array_interface__["data"][0]
+        return _view(
+            value, address, value.shape, value.strides, value.dtype.name, False, value.flags.writeable
+        )
+    if _is_a(value, "jax", "Array"):
+        first, *others = value.block_until_ready().devices()
+        if others or first.platform != "gpu":
+            return None
+        return _view(value, value.unsafe_buffer_pointer(), value.shape, None, value.dtype.name, True, False)
+    if interface := getattr(value, "__cuda_array_interface__", None):
+        name = getattr(value, "dtype_name", None) or np.dtype(interface["typestr"]).name
+        address, read_only = interface["data"]
+        return _view(value, address, interface["shape"], interface.get("strides"), name, True, not read_only)
+    return None
+
+
+def as_array(value: Any) -> Array | None:
+    """For reading: a number or an array, by way of a copy if need be. None for anything else."""
+    if array := view_of(value):
+        return array
+    if _is_a(value, "torch", "Tensor"):
+        plain = value.detach().to_dense().resolve_conj().resolve_neg().cpu()
+        array = view_of(plain) or view_of(plain.float())
+    elif _is_a(value, "cupy", "ndarray"):
+        array = view_of(value.get())
+    elif _is_a(value, "jax", "Array") or isinstance(value, np.ndarray | np.generic | numbers.Number):
+        data = np.asarray(value)
+        if isinstance(value, int) and data.dtype == object:
+            return Array(data, 0, (), (), HUGE_INT, on_gpu=False, writable=False)
+        array = view_of(data)
+        if array is None and (data.dtype.kind in "iufc" or data.dtype.name.startswith("float")):
+            array = view_of(data.astype("complex128" if data.dtype.kind == "c" else "float64"))
+    return array and replace(array, writable=False, is_python_float=type(value) in (float, complex))
+
+
+def _tensor(tensor: Any) -> Array | None:
+    torch = sys.modules["torch"]
+    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__ and not tensor.is_nested
+    if not is_plain or tensor.layout != torch.strided or tensor.is_conj() or tensor.is_neg():
+        return None
+    if not (tensor.is_cuda or tensor.is_cpu):
+        return None
+    alias = tensor.data  # which keeps this memory, even if the tensor is given another
+    address, strides = alias.data_ptr(), [stride * alias.element_size() for stride in alias.stride()]
+    name = str(alias.dtype).removeprefix("torch.")
+    return _view(alias, address, alias.shape, strides, name, alias.is_cuda, True, address)
+
+
+def _view(
+    owner: Any,
+    address: int,
+    shape: Any,
+    strides: Any,
+    name: str,
+    on_gpu: bool,
+    writable: bool,
+    owner_address: int | None = None,
+) -> Array | None:
+    """A complex number is two elements along one more axis."""
+    if (dtype := DTYPES.get(_COMPLEX.get(name, name))) is None:
+        return None
+    shape, pair = tuple(shape), name in _COMPLEX
+    if all(shape) and (not address or (on_gpu and not place(True).is_on_this_gpu(address))):
+        return None
+    strides = tuple(strides or _dense_strides(shape, dtype.size * (1 + pair)))
+    if pair:
+        shape, strides = (*shape, 2), (*strides, dtype.size)
+    writable = writable and all(stride or extent < 2 for extent, stride in zip(shape, strides, strict=True))
+    return Array(owner, address, shape, strides, dtype, on_gpu, writable, owner_address=owner_address)
+
+
+def _dense_strides(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
+    return tuple(size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))

@@ -1,0 +1,122 @@
+"""check=: the user's own verdict, and the trials which show that it is one on this callable's work.
+
+It tells only yes or no, and may rest on what we cannot see. So it stands unless a trial shows it empty.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from adaptbench.checking.arrays import Array
+from adaptbench.checking.by_reference import STORED
+from adaptbench.checking.closeness import same_values
+from adaptbench.checking.dtypes import shrunk, spoiled
+from adaptbench.checking.held import Held, held_by
+from adaptbench.checking.trials import Trials, Variation
+from adaptbench.engine.checking import Mismatch, needs_arguments
+from adaptbench.engine.task import Task, as_arguments
+
+_EMPTY = (
+    "The check also passes before the call, with the arrays that the callable writes spoiled. So it would "
+    "pass a wrong answer too. Let it compare those arrays with the right values, or pass reference=."
+)
+_PARTLY_WRITTEN = (
+    "The callable writes only part of an array that the check reads, and the rest was right before the call. "
+    "It may be an earlier answer. If that part is no output, set it in reset=."
+)
+
+
+class ByOwnCheck:
+    def __init__(
+        self, task: Task, check: Callable[..., object], trials: Trials, own: Held, theirs: Held
+    ) -> None:
+        """`own` is what the callable holds, and `theirs` what the check does."""
+        self._task, self._check, self._trials, self._plain = task, check, trials, trials.plain
+        self._own, self._theirs = own, theirs
+        self._takes_arguments = bool(trials.plain.arguments) and needs_arguments(check)
+        self.figures: dict[str, Any] = {}
+
+    def verify(self, returned: object, arguments: tuple[object, ...]) -> None:
+        if not _passes(self._check(*(arguments if self._takes_arguments else ()))):
+            raise Mismatch
+
+    def call_and_verify(self) -> None:
+        self.verify(self._trials.call(self._plain), self._plain.arguments)
+
+    def doubt(self) -> str | None:
+        """Why a wrong callable might have passed too. Raises Mismatch for one that is shown to be wrong."""
+        if self._takes_arguments and (make := self._task.inputs or self._task.buffers):
+            fresh = self._trials.fresh(as_arguments(make()))
+            if not self._passes_after_call(fresh):
+                raise Mismatch("it did not pass on new values from inputs= or buffers=")
+        trials, read = self._trials, self._theirs.arrays
+        written = trials.changeable(trials.leftovers.written)
+        outputs = [array for array in written if array.overlaps(read)] or self._rewritten()
+        if not trials.leftovers.restores and outputs:
+            if not self._passes_after_call(self._plain.spoiling(outputs)):
+                return _PARTLY_WRITTEN
+            self._refuse_stored_answer(outputs)
+        return _EMPTY if self._is_empty(outputs if read else written) else None
+
+    def _passes_after_call(self, variation: Variation) -> bool:
+        with self._trials.undone():
+            try:
+                self.verify(self._trials.call(variation), variation.arguments)
+            except Exception:
+                return False
+        return True
+
+    def _rewritten(self) -> list[Array]:
+        """Outputs that already held what the first call wrote. They show once they hold something else."""
+        shared = self._trials.changeable(a for a in self._own.arrays if a.overlaps(self._theirs.arrays))
+        floats = [array for array in shared if not array.dtype.is_whole]
+        for arrays in filter(None, (floats, [array for array in shared if array not in floats])):
+            variation = self._plain.changing(arrays, shrunk)
+            with self._trials.undone():
+                self._trials.prepare(variation)
+                before = [array.copy() for array in arrays]
+                try:
+                    self._trials.call(variation)
+                except Exception:  # It may refuse values that we made up.
+                    continue
+                if found := [a for a, was in zip(arrays, before, strict=True) if not a.has_bits_of(was)]:
+                    return found
+        return []
+
+    def _refuse_stored_answer(self, outputs: list[Array]) -> None:
+        """It copies its output from an array that the check knows nothing of, though the check has inputs."""
+        self._trials.call(self._plain)
+        inputs = [array for array in self._theirs.arrays if not array.overlaps(outputs) and array.size > 1]
+        if not any(not array.dtype.is_whole or array.overlaps(self._own.arrays) for array in inputs):
+            return
+        stored = [
+            array
+            for array in held_by(self._task.fn, self._plain.arguments).arrays
+            if not array.overlaps([*self._theirs.arrays, *self._trials.leftovers.written])
+            and any(same_values(output, array) for output in outputs if output.size > 1)
+            and not any(same_values(other, array) for other in inputs)
+        ]
+        if stored and not self._passes_after_call(self._plain.spoiling(self._trials.changeable(stored))):
+            raise Mismatch(STORED)
+
+    def _is_empty(self, outputs: list[Array]) -> bool:
+        """A check that makes its own call, and so writes the outputs again, is not."""
+
+        def passes_untouched(*arguments: object) -> bool:
+            before = [array.copy() for array in outputs]
+            try:
+                self.verify(None, arguments)
+            except Exception:
+                return False
+            return all(map(Array.has_bits_of, outputs, before))
+
+        self._trials.originals.put_back()
+        variations = self._plain, self._plain.changing(outputs, spoiled)
+        return bool(outputs) and all(self._trials.ask(passes_untouched, each) for each in variations)
+
+
+def _passes(verdict: Any) -> bool:
+    """None is what assert_close and its like return. Several verdicts pass if all do."""
+    if isinstance(verdict, tuple | list | Iterator):
+        verdicts = list(verdict)
+        return bool(verdicts) and all(map(_passes, verdicts))
+    return verdict is None or bool(verdict.all() if hasattr(verdict, "all") else verdict)

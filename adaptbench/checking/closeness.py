@@ -1,0 +1,188 @@
+"""Whether an array is close enough to the one that it should be."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from adaptbench.checking.arrays import Array, Band, Differences, Tolerance
+from adaptbench.checking.dtypes import FLOAT32, HUGE_INT
+from adaptbench.engine.checking import Mismatch
+
+# Values this many powers of two apart, with none between, are of two kinds: scores, say, and a mask's -1e9.
+# Among values of one kind, chance leaves such a gap only above the smallest few.
+_GAP, _FEWEST_BELOW_A_GAP = 3, 4
+MOST_BANDS = 8  # as in kernels/check.cu
+_LEAST_MASK = 32.0  # A smaller value would not hide a score from a softmax.
+# Sums are taken in float32 at worst. A long one, or a tensor core's truncation, can drift by this much.
+_SUMS_DRIFT = 6e-5
+_LOWER_PRECISION_ERRORS = (2e-5, 1e-2)  # the relative errors of a float32 result that had 10 or 7 bits
+_UNWRITTEN = " (so it may be unwritten, or a stored answer: outputs are spoiled before reset= and the call)"
+
+
+class Given(NamedTuple):
+    """The user's tolerances."""
+
+    rtol: float | None = None
+    atol: float | None = None
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How far one array is from the expected one."""
+
+    found: Differences
+    count: int
+    tolerance: Tolerance
+    most_bias: float
+
+    @property
+    def relative(self) -> float:
+        """The root mean square of the errors, as a share of the values'."""
+        return math.sqrt(self._share(self.found.errors_squared))
+
+    @property
+    def gain(self) -> float:
+        """The share by which all values are too large."""
+        return self._share(self.found.errors_by_values)
+
+    @property
+    def offset(self) -> float:
+        """What is added to all values, as a share of their size."""
+        return self.found.errors / (math.sqrt(self.count * self.found.values_squared) or math.inf)
+
+    @property
+    def is_biased(self) -> bool:
+        """Rounding errors go both ways, so their mean shrinks with their number."""
+        chance = self.tolerance.rtol / math.sqrt(self.found.values_squared or math.inf)
+        return max(abs(self.gain), abs(self.offset)) > self.most_bias + chance
+
+    @property
+    def passes(self) -> bool:
+        return not self.found.wrong and not self.is_biased
+
+    def _share(self, total: float) -> float:
+        return total / (self.found.values_squared or math.inf)
+
+
+class Expected:
+    """One array of a reference's answer."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+
+    def distance(self, actual: Array, given: Given, terms: float = 0.0) -> Distance:
+        """`actual` has as many elements. `terms` is the size of what was summed to get the small values."""
+        wanted = self.array
+        eps, least = (0.0, 0.0) if wanted.dtype.is_whole else max(map(_precision, (actual, wanted)))
+        rtol = math.sqrt(eps) / 3 if given.rtol is None else given.rtol  # about half the digits
+        bands, typicals = [], self._typicals(eps)
+        for limit, typical in typicals:
+            typical = max(typical, terms)
+            atol = rtol * typical + min(least, rtol * self._highest) if eps else 0.0
+            bands.append(Band(limit, atol if given.atol is None else given.atol, typical))
+        tolerance = Tolerance(rtol, tuple(bands))
+        most_bias = math.inf
+        if eps and given == Given():
+            most_bias = max(eps, min(rtol / 2, _SUMS_DRIFT)) * max(terms / (typicals[0][1] or math.inf), 1)
+        if actual.on_gpu != wanted.on_gpu:
+            actual, wanted = actual.on_host(), self._on_host
+        return Distance(
+            actual.place.differences(actual, wanted, tolerance), wanted.size, tolerance, most_bias
+        )
+
+    def mismatch(self, actual: Array, name: str, distance: Distance) -> Mismatch:
+        found, (rtol, bands) = distance.found, distance.tolerance
+        steady = ""
+        if distance.is_biased and max(abs(distance.gain), abs(distance.offset)) > distance.relative / 2:
+            bias = max(distance.gain, distance.offset, key=abs)
+            words = ("large", "small") if bias == distance.gain else ("high", "low")
+            steady = f"too {words[bias < 0]} by a steady {100 * abs(bias):.2g}%"
+        if not found.wrong:
+            return Mismatch(f"{name} is {steady or 'biased'}, which rounding cannot explain")
+        got, want = (array.element(found.first_wrong).values().item() for array in (actual, self.array))
+        text = f"{name} differs from the reference"
+        if actual.shape:
+            where = [int(index) for index in np.unravel_index(found.first_wrong, actual.shape)]
+            text += f" in {found.wrong:,} of {actual.size:,} elements, first at {where}"
+        text += f": {_shown(got)} where the reference has {_shown(want)}"
+        if want != want:
+            return Mismatch(f"{text}, and NaN never passes")
+        if actual.writable and (got != got or (actual.dtype.is_whole and got == int(want) ^ 1)):
+            text += _UNWRITTEN
+        if got != got:
+            return Mismatch(text)
+        atol = next((band.atol for band in bands if abs(want) < band.limit), bands[-1].atol)
+        text += f". The largest error is {found.largest:.3g}"
+        text += f", with rtol={rtol:.2g} and atol={atol:.2g}" if rtol or atol else ""
+        low, high = _LOWER_PRECISION_ERRORS
+        if steady:
+            text += f". All in all it is {steady}"
+        elif actual.dtype == FLOAT32 and low < distance.relative < high and found.largest_share < 10 * high:
+            text += f". A relative error of {distance.relative:.1g} is what TF32 or half precision would give"
+        return Mismatch(text)
+
+    @property
+    def is_zero(self) -> bool:
+        return not self._kinds
+
+    @property
+    def size_below_masks(self) -> float:
+        """The size of the largest kind of values that cannot be a mask."""
+        return max((mean for _, mean, high, _ in self._kinds if high <= _LEAST_MASK), default=0.0)
+
+    def _typicals(self, eps: float) -> list[tuple[float, float]]:
+        """Each band's limit, and the size of an element's neighbours in it.
+
+        One that cancels to near zero keeps the rounding errors of the terms in its sum, which are about as
+        large as they. The largest counts a little, since rows can differ in size.
+        """
+        return [
+            (limit, min((mean + 3 * math.sqrt(eps) * high) * (1 - 1 / count), high))
+            for limit, mean, high, count in self._kinds
+        ] or [(math.inf, 0.0)]
+
+    @property
+    def _highest(self) -> float:
+        return self._kinds[-1][2] if self._kinds else 0.0
+
+    @cached_property
+    def _kinds(self) -> list[tuple[float, float, float, int]]:
+        """For each kind of values: its limit, mean, largest and count. The smallest kind comes first."""
+        if self.array.dtype == HUGE_INT or not self.array.size:
+            return []
+        counts = self.array.place.count_exponents(self.array)
+        kinds: list[list[tuple[float, int]]] = []
+        for exponent in np.flatnonzero(counts).tolist():
+            size = math.ldexp(math.sqrt(2), exponent - 1023)  # the middle of the values with this exponent
+            is_apart = bool(kinds) and size > 2**_GAP * kinds[-1][-1][0] and len(kinds) < MOST_BANDS
+            if not kinds or (is_apart and sum(count for _, count in kinds[-1]) >= _FEWEST_BELOW_A_GAP):
+                kinds.append([])
+            kinds[-1].append((size, int(counts[exponent])))
+        found = []
+        for kind in kinds:
+            count, high = sum(count for _, count in kind), kind[-1][0]
+            mean = sum(size * (own / count) for size, own in kind)
+            found.append((math.inf if kind is kinds[-1] else 2 * high, mean, high, count))
+        return found
+
+    @cached_property
+    def _on_host(self) -> Array:
+        return self.array.on_host()
+
+
+def same_values(first: Array, second: Array) -> bool:
+    """Whether one could be a copy of the other, in any dtype or place."""
+    return first.shape == second.shape and Expected(first).distance(second, Given()).passes
+
+
+def _precision(array: Array) -> tuple[float, float]:
+    """A Python float often comes from .item(), which hides the dtype."""
+    dtype = FLOAT32 if array.is_python_float else array.dtype
+    return dtype.eps, dtype.least
+
+
+def _shown(value: object) -> str:
+    return f"{value:.7g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,152 @@
+"""Holds a callable's outputs to the reference's answer.
+
+They are first held to what their dtype explains. If they miss that, and the user has given no tolerance, two
+second opinions are asked for: the reference may be the less exact side, or the problem may magnify rounding.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from adaptbench.checking.arrays import Array
+from adaptbench.checking.closeness import Distance, Expected, Given
+from adaptbench.checking.dtypes import JITTER, jittered
+from adaptbench.checking.held import Held
+from adaptbench.checking.outputs import Key, Outputs, copied, paired
+from adaptbench.checking.reference import Answer, Reference
+from adaptbench.checking.trials import Trials, Variation
+from adaptbench.engine.checking import Mismatch
+
+# Another order of the same operations errs about as much as the reference does. Its worst element is chance.
+_OWN_ERRORS, _OWN_WORST_ERRORS = 3, 5
+_MOST_OWN_ERROR = 0.1  # Beyond this, the more exact answer is an answer to something else.
+_MOST_INPUTS = 8  # that get new values. The nearest come first, and a model's many weights last.
+_MOST_KEPT = 4  # answers: as many as a check usually asks for
+_TERMS_FACTOR = 2  # from the mean size of terms to their typical one, as for the values themselves
+
+
+@dataclass
+class Verdict:
+    """On outputs that have passed."""
+
+    largest_error: float = 0.0
+    relative_error: float = 0.0
+    narrower_dtype: str | None = None
+    needed_second_opinion: bool = False
+
+
+class Judge:
+    def __init__(self, reference: Reference, given: Given, trials: Trials, own: Held, theirs: Held) -> None:
+        """`own` is what the callable holds, and `theirs` what the reference does."""
+        self._reference, self._given, self._trials = reference, given, trials
+        self._own, self._theirs, self._leaves = own, theirs, own.leaves
+        self.kept = reference.kept_for(trials.plain.arguments)
+        self.plain_answer = self.answer(trials.plain)
+
+    @cached_property
+    def inputs(self) -> list[Array]:
+        """The reference's arrays, those that the callable holds too first. A stored answer is none."""
+        arrays = [array for array in self._theirs.arrays if array.writable]
+        shared = list(islice((array for array in arrays if array.overlaps(self._own.arrays)), _MOST_INPUTS))
+        others = [array for array in arrays if not array.overlaps([*shared, *self.plain_answer.lay_in])]
+        return self._trials.changeable([*shared, *others][:_MOST_INPUTS])
+
+    def answer(self, variation: Variation) -> Answer:
+        """Only those are kept that rivals will ask for too."""
+        is_shared = not variation.spoils and (
+            variation.is_fresh or variation.arguments is self._trials.plain.arguments
+        )
+        answer = self.kept.answers.get(variation) if is_shared else None
+        answer = answer or self._trials.ask(self._reference, variation)
+        if is_shared and len(self.kept.answers) < _MOST_KEPT:
+            self.kept.answers[variation] = answer
+        return answer
+
+    def verdict(
+        self, outputs: Outputs, answer: Answer, variation: Variation, *, lenient: bool = True
+    ) -> Verdict:
+        """Raises Mismatch. A second opinion leaves the arrays as the user made them."""
+        verdict = Verdict()
+        pairs = paired(outputs, answer.outputs, self._leaves)
+        for key, wanted in pairs.items():
+            actual, expected = outputs[key], answer.outputs[wanted]
+            if actual.shape != expected.array.shape:
+                raise Mismatch(
+                    f"{key} has the shape {actual.shape}, and the reference's has {expected.array.shape}"
+                )
+            distance = expected.distance(actual, self._given)
+            if not distance.passes:
+                mismatch = expected.mismatch(actual, str(key), distance)
+                if not lenient or self._given != Given() or expected.array.dtype.is_whole:
+                    raise mismatch
+                if not verdict.needed_second_opinion:
+                    outputs, verdict.needed_second_opinion = copied(outputs), True
+                opinions = self._second_opinions(outputs[key], wanted, answer, variation)
+                if (better := next(opinions, None)) is None:
+                    raise mismatch
+                distance = better
+            verdict.largest_error = max(verdict.largest_error, distance.found.largest)
+            verdict.relative_error = max(verdict.relative_error, distance.relative)
+            if actual.dtype.eps > expected.array.dtype.eps > 0:
+                verdict.narrower_dtype = actual.dtype.name
+        return verdict
+
+    def passes(self, outputs: Outputs, answer: Answer, variation: Variation, *, lenient: bool = True) -> bool:
+        try:
+            self.verdict(outputs, answer, variation, lenient=lenient)
+        except Mismatch:
+            return False
+        return True
+
+    def gain(self, outputs: Outputs, answer: Answer) -> float:
+        """The largest steady error among the outputs."""
+        pairs = paired(outputs, answer.outputs, self._leaves).items()
+        return max(abs(answer.outputs[wanted].distance(outputs[key], Given()).gain) for key, wanted in pairs)
+
+    def _second_opinions(
+        self, actual: Array, key: Key, answer: Answer, variation: Variation
+    ) -> Iterator[Distance]:
+        """Those by which it passes."""
+        expected = answer.outputs[key]
+        for name in ("in_float64", "by_exact_operations"):
+            exact = self._other(answer, key, name, getattr(self._reference, name), variation)
+            if exact and (own := exact.distance(expected.array, Given())).relative < _MOST_OWN_ERROR:
+                distance = exact.distance(actual, Given())
+                if distance.passes or _is_no_worse(distance, own):
+                    yield distance
+                break
+        terms = expected.size_below_masks
+        if inputs := [array for array in self.inputs if not array.dtype.is_whole]:
+            varied = variation.changing(inputs, jittered)
+            if moved := self._other(answer, key, "jittered", self._reference, varied):
+                found = expected.distance(moved.array, Given()).found
+                terms = _TERMS_FACTOR * found.low_errors / max(found.low_count, 1) / JITTER or terms
+        if (distance := expected.distance(actual, Given(), terms)).passes:
+            yield distance
+
+    def _other(
+        self, answer: Answer, key: Key, name: str, function: Callable[..., Answer], variation: Variation
+    ) -> Expected | None:
+        """The same output in another answer of the reference, if it gives one."""
+        if name not in answer.more:
+            answer.more[name] = None
+            with suppress(Exception):
+                answer.more[name] = self._trials.ask(function, variation)
+        with suppress(Mismatch, KeyError):
+            if other := answer.more[name]:
+                found = other.outputs[paired(answer.outputs, other.outputs, [])[key]]
+                return found if found.array.shape == answer.outputs[key].array.shape else None
+        return None
+
+
+def _is_no_worse(distance: Distance, own: Distance) -> bool:
+    """Than the reference, both against the more exact answer."""
+    bias, own_bias = (max(abs(each.gain), abs(each.offset)) for each in (distance, own))
+    return (
+        distance.relative < _OWN_ERRORS * own.relative
+        and distance.found.largest_share <= _OWN_WORST_ERRORS * own.found.largest_share
+        and distance.found.finite == distance.count
+        and (not distance.is_biased or bias <= _OWN_ERRORS * own_bias)
+    )

@@ -1,0 +1,216 @@
+"""The checks of one round: when each has its turn, and the state in which they leave the user's arrays."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from adaptbench.checking.arrays import Array, place
+from adaptbench.checking.by_own_check import ByOwnCheck
+from adaptbench.checking.by_reference import ByReference
+from adaptbench.checking.held import Held, held_by
+from adaptbench.checking.inputs import Inputs
+from adaptbench.checking.leftovers import Leftovers
+from adaptbench.checking.originals import Originals
+from adaptbench.checking.reference import Reference
+from adaptbench.checking.trials import Trials
+from adaptbench.engine.checking import Checks, Depth, failing
+from adaptbench.engine.protocols import WallClock
+from adaptbench.engine.task import BoundCallable, Task
+from adaptbench.record.warning import ResultWarning
+from adaptbench.settings import Settings
+
+# So many calls in a row meet a fault of one call in ten 99.4% of the time.
+_CALLS = 48
+# The most time for those calls, and for judging them.
+_LIMITS_SECS = {"brief": (0.01, 0.01), "full": (2.0, 0.25)}
+_CALLS_FOR_EACH_LAUNCH = 10  # under `launches`, where the clock must not decide
+_TIMING_FOR_EACH_CHECK = 3  # So checks between batches take a quarter of the time at most.
+
+_LATER = "after the timed launches began, though it passed after the first"
+_RACE = "The kernel may have a race, or keep something from call to call."
+
+
+class RoundChecks(Checks):
+    def __init__(
+        self, task: Task, bound: BoundCallable, settings: Settings, on_gpu: bool, depth: Depth
+    ) -> None:
+        """Make it with `bind`."""
+        self.name: str | None = None  # for messages, where there are rivals
+        self._task, self._bound, self._settings = task, bound, settings
+        self._on_gpu, self._depth = on_gpu, depth
+        self._inputs = task.inputs if isinstance(task.inputs, Inputs) else None
+        self._checkers: list[ByOwnCheck | ByReference] = []
+        self._originals = Originals()
+        self._leftovers = Leftovers(self._originals, [], may_restore=False)
+        self._figures: dict[str, Any] = {}
+        self._changed_inputs: list[Array] = []
+        self._verified_turn = 0  # the launches so far, when the last of them was verified or undone
+        self._due_at = 0.0
+
+    def start(self) -> None:
+        self._keep_figures()
+        task, arguments, self._checkers = self._task, self._bound.sets[0], []
+        reference = task.reference if isinstance(task.reference, Reference) else None
+        if not (self._settings.restore or task.check or reference):
+            return
+        own = held_by(arguments, task.fn)
+        read = held_by(arguments, reference.function) if reference else Held()
+        # What a GPU's call does to the host's arrays takes none of its time.
+        arrays = [array for array in (*own.arrays, *read.arrays) if array.on_gpu == self._on_gpu]
+        self._originals = Originals(arrays, [] if self._on_gpu else own.lists)
+        self._leftovers = Leftovers(
+            self._originals, [] if task.backward else own.leaves, self._settings.restore
+        )
+        self._bound.stays_on_first_set = True
+        self._trials = Trials(
+            self._bound, self._originals, self._leftovers, self._on_gpu, bool(task.rtol or task.atol)
+        )
+        if task.check:
+            self._checkers.append(
+                ByOwnCheck(task, task.check, self._trials, own, held_by(arguments, task.check))
+            )
+        if reference:
+            self._checkers.append(ByReference(task, reference, self._trials, own, read))
+
+    def after_warm_up_call(self, number: int) -> bool:
+        self._leftovers.after_call(number, self._bound.latest_outputs())
+        self.may_have_allocated = bool(self._leftovers.written) or self._leftovers.is_undecided
+        if number == 1:
+            self._verify_latest("after the first launch")
+        if not self._leftovers.is_undecided:
+            self.end_warm_up()
+        return self._leftovers.is_undecided
+
+    def end_warm_up(self) -> bool:
+        if self._bound.stays_on_first_set:
+            self._bound.stays_on_first_set = False
+            self.may_have_allocated |= self._leftovers.is_undecided
+            self._leftovers.end_warm_up(self._bound.sets[1:])
+            self._bound.restore = self._leftovers.restore if self._leftovers.is_needed else None
+        self._verified_turn = self._bound.turn
+        return self._leftovers.is_needed
+
+    def between_batches(self, launch: Callable[[], object]) -> None:
+        """A steady load must have no gaps, and each set of buffers would need an answer of its own."""
+        if self._settings.regime == "burst" and len(self._bound.sets) == 1 and self._verify_if_due():
+            launch()
+            self._leftovers.mark()  # or a call could leave the answer of the one before
+
+    def begin_turn(self) -> None:
+        if self._inputs and self._inputs.arguments is not self._bound.sets[0]:
+            with self._inputs.counted():
+                self._bound.use([self._inputs.arguments])
+                earlier = self._leftovers
+                self.start()
+                self._leftovers.learn_from(earlier)
+                self.end_warm_up()
+
+    def end_turn(self, *, verifies: bool = True) -> None:
+        if verifies and len(self._bound.sets) == 1 and not self._verify_if_due():
+            self._check_guards(_LATER)
+        self._bound.returned, self._verified_turn = None, self._bound.turn
+        self._leftovers.restore()
+        if self._checkers:
+            self._originals.put_back(self._leftovers.written)
+
+    def finish(self) -> tuple[dict[str, Any], list[ResultWarning]]:
+        self.begin_turn()
+        if self._verified_turn != self._bound.turn:
+            self._verify_latest(_LATER)
+        self._bound.returned, doubt = None, None
+        if self._checkers and self._depth != "none":
+            with self._trials.undone():
+                self._check_many_calls()
+                with self._failing("after the timed launches, on a closer look"):
+                    doubt = self._checkers[-1].doubt()
+            with self._failing("after the timed launches, on a closer look"):
+                self._trials.call(self._trials.plain)  # so that the outputs hold the answer again
+        self._check_guards(_LATER)
+        self._changed_inputs = self._leftovers.changed_inputs()
+        self._keep_figures()
+        warnings = [ResultWarning("weak_check", doubt)] if doubt else []
+        return self._figures | {"checked": bool(self._checkers) and not doubt}, warnings
+
+    @contextmanager
+    def on_leftovers(self) -> Iterator[Callable[[], None]]:
+        """Within this, launches restore nothing. It gives the function that does."""
+        restore, self._bound.restore = self._bound.restore, None
+        try:
+            yield self._leftovers.restore
+        finally:
+            self._bound.restore = restore
+
+    def restore_all_that_changes(self) -> None:
+        """For launches that have no warm-up to find out what must be."""
+        self.start()
+        originals = self._originals
+        self._bound.restore = (lambda _: originals.put_back()) if self._settings.restore else None
+
+    def hand_back(self, *, everything: bool = False) -> None:
+        """The inputs as they were made. Outputs keep the last answer, unless it is to be `everything`."""
+        self._leftovers.hand_back(self._originals.changed() if everything else self._changed_inputs)
+
+    def _keep_figures(self) -> None:
+        for checker in self._checkers:
+            for key, value in checker.figures.items():
+                self._figures[key] = max(value, self._figures.get(key, value))
+
+    def _verify_if_due(self) -> bool:
+        is_due = WallClock().now() >= self._due_at or self._settings.launches is not None
+        if is_due := is_due and bool(self._checkers) and self._verified_turn != self._bound.turn:
+            self._verify_latest(_LATER)
+        return is_due
+
+    def _verify_latest(self, when: str) -> None:
+        began = WallClock().now()
+        self._check_guards(when)
+        with self._failing(when):
+            for checker in self._checkers:
+                checker.verify(self._bound.latest_outputs(), self._bound.latest_set)
+        self.may_have_allocated |= bool(self._checkers)
+        now = WallClock().now()
+        self._verified_turn, self._due_at = self._bound.turn, now + _TIMING_FOR_EACH_CHECK * (now - began)
+
+    def _check_guards(self, when: str) -> None:
+        if self._inputs and self._inputs.arguments is self._bound.sets[0]:
+            with self._failing(when):
+                self._inputs.check_guards()
+
+    def _check_many_calls(self) -> None:
+        launches, now = self._settings.launches, WallClock().now
+        calling_limit, judging_limit = _LIMITS_SECS[self._depth]
+        began, called_secs = now(), self._trials.secs_in_calls
+        for number in range(min(_CALLS, _CALLS_FOR_EACH_LAUNCH * (launches or _CALLS))):
+            with self._failing(_LATER if number else "after the timed launches, with the output spoiled"):
+                self._checkers[-1].call_and_verify()
+            calling_secs = self._trials.secs_in_calls - called_secs
+            if launches is None and (
+                calling_secs > calling_limit or now() - began - calling_secs > judging_limit
+            ):
+                break
+
+    @contextmanager
+    def _failing(self, when: str) -> Iterator[None]:
+        with failing(f"for {self.name} {when}" if self.name else when, _RACE if when == _LATER else ""):
+            place(self._on_gpu).wait()
+            yield
+
+
+def bind(
+    task: Task, settings: Settings, on_gpu: bool, cache_bytes: Callable[[], int], depth: Depth
+) -> tuple[BoundCallable, RoundChecks]:
+    task = shared(task, on_gpu)
+    arguments = task.inputs.arguments if isinstance(task.inputs, Inputs) else ()
+    bound = BoundCallable(task, settings, cache_bytes, arguments)
+    return bound, RoundChecks(task, bound, settings, on_gpu, depth)
+
+
+def shared(task: Task, on_gpu: bool) -> Task:
+    """With its inputs made, and with a reference that keeps its answers. Rivals' tasks are copies of one."""
+    inputs, reference = task.inputs, task.reference
+    if inputs and not isinstance(inputs, Inputs):
+        inputs = Inputs(inputs, on_gpu)
+    if reference and not isinstance(reference, Reference):
+        reference = Reference(reference, task.backward)
+    return replace(task, inputs=inputs, reference=reference)
