@@ -4,14 +4,16 @@ It tells only yes or no, and may rest on what we cannot see. So it stands unless
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from adaptbench.checking.arrays import Array
 from adaptbench.checking.by_reference import STORED
 from adaptbench.checking.closeness import same_values
-from adaptbench.checking.dtypes import shrunk, spoiled
+from adaptbench.checking.dtypes import halved, shrunk, spoiled
 from adaptbench.checking.held import Held, held_by
-from adaptbench.checking.trials import Trials, Variation
+from adaptbench.checking.trials import MOST_INPUTS, Trials, Variation
 from adaptbench.engine.checking import Mismatch, needs_arguments
 from adaptbench.engine.task import Task, as_arguments
 
@@ -39,7 +41,8 @@ class ByOwnCheck:
         if not _passes(self._check(*(arguments if self._takes_arguments else ()))):
             raise Mismatch
 
-    def call_and_verify(self) -> None:
+    def call_and_verify(self, *, spoils: bool) -> None:
+        """Only `doubt` spoils, since a callable may have no need to write all that its check reads."""
         self.verify(self._trials.call(self._plain), self._plain.arguments)
 
     def doubt(self) -> str | None:
@@ -66,18 +69,16 @@ class ByOwnCheck:
         return True
 
     def _rewritten(self) -> list[Array]:
-        """Outputs that already held what the first call wrote. They show once they hold something else."""
-        shared = self._trials.changeable(a for a in self._own.arrays if a.overlaps(self._theirs.arrays))
-        floats = [array for array in shared if not array.dtype.is_whole]
-        for arrays in filter(None, (floats, [array for array in shared if array not in floats])):
-            variation = self._plain.changing(arrays, shrunk)
-            with self._trials.undone():
+        """Outputs that already held what the first call wrote. They show once an array holds other values."""
+        shared = (array for array in self._own.arrays if array.overlaps(self._theirs.arrays))
+        arrays = self._trials.changeable(islice(shared, MOST_INPUTS))
+        for changed in sorted(arrays, key=lambda array: array.dtype.is_whole):  # Those may be indices.
+            variation = self._plain.changing([changed], shrunk if changed.dtype.is_whole else halved)
+            with self._trials.undone(), suppress(Exception):  # It may refuse values that we made up.
                 self._trials.prepare(variation)
                 before = [array.copy() for array in arrays]
-                try:
-                    self._trials.call(variation)
-                except Exception:  # It may refuse values that we made up.
-                    continue
+                self._trials.originals.put_back([changed])
+                self._trials.call(variation)
                 if found := [a for a, was in zip(arrays, before, strict=True) if not a.has_bits_of(was)]:
                     return found
         return []

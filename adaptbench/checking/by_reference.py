@@ -68,14 +68,14 @@ class ByReference:
                 worst.needed_second_opinion or verdict.needed_second_opinion,
             )
 
-    def call_and_verify(self) -> None:
+    def call_and_verify(self, *, spoils: bool) -> None:
         """With no earlier right answer in the output's memory, be that a buffer or newly allocated."""
         if self._buffers is None:
             self._buffers = self._find_buffers()
             with suppress(Exception):
                 return self._call_and_verify(self._buffers)
             self._buffers = [array for array in self._buffers if not self._is_input(array)]
-        self._call_and_verify(self._buffers)
+        self._call_and_verify(self._buffers if spoils else [])
 
     def doubt(self) -> str | None:
         """Why a wrong callable might have passed too. Raises Mismatch for one that is shown to be wrong."""

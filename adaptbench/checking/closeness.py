@@ -19,6 +19,7 @@ _LEAST_MASK = 32.0  # A smaller value would not hide a score from a softmax.
 # Sums are taken in float32 at worst. A long one, or a tensor core's truncation, can drift by this much.
 _SUMS_DRIFT = 6e-5
 _LOWER_PRECISION_ERRORS = (2e-5, 1e-2)  # the relative errors of a float32 result that had 10 or 7 bits
+_STEADY = 0.8  # A bias that is this much of the whole error is worth naming.
 _UNWRITTEN = " (so it may be unwritten, or a stored answer: outputs are spoiled before reset= and the call)"
 
 
@@ -93,15 +94,15 @@ class Expected:
             actual.place.differences(actual, wanted, tolerance), wanted.size, tolerance, most_bias
         )
 
-    def mismatch(self, actual: Array, name: str, distance: Distance) -> Mismatch:
+    def mismatch(self, actual: Array, name: str, distance: Distance, original: Array | None) -> Mismatch:
+        """`original` is what `actual` held before any call, if it is a buffer."""
         found, (rtol, bands) = distance.found, distance.tolerance
-        steady = ""
-        if distance.is_biased and max(abs(distance.gain), abs(distance.offset)) > distance.relative / 2:
-            bias = max(distance.gain, distance.offset, key=abs)
+        steady, bias = "", max(distance.gain, distance.offset, key=abs)
+        if distance.is_biased and (not found.wrong or abs(bias) > _STEADY * distance.relative):
             words = ("large", "small") if bias == distance.gain else ("high", "low")
-            steady = f"too {words[bias < 0]} by a steady {100 * abs(bias):.2g}%"
+            steady = f"too {words[bias < 0]} by a steady {float(f'{100 * abs(bias):.2g}'):g}%"
         if not found.wrong:
-            return Mismatch(f"{name} is {steady or 'biased'}, which rounding cannot explain")
+            return Mismatch(f"{name} is {steady}, which rounding cannot explain")
         got, want = (array.element(found.first_wrong).values().item() for array in (actual, self.array))
         text = f"{name} differs from the reference"
         if actual.shape:
@@ -112,6 +113,8 @@ class Expected:
             return Mismatch(f"{text}, and NaN never passes")
         if actual.writable and (got != got or (actual.dtype.is_whole and got == int(want) ^ 1)):
             text += _UNWRITTEN
+        elif original and original.element(found.first_wrong).has_bits_of(actual.element(found.first_wrong)):
+            text += " (as before the call, so it may be unwritten)"
         if got != got:
             return Mismatch(text)
         atol = next((band.atol for band in bands if abs(want) < band.limit), bands[-1].atol)

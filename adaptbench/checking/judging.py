@@ -13,16 +13,15 @@ from itertools import islice
 from adaptbench.checking.arrays import Array
 from adaptbench.checking.closeness import Distance, Expected, Given
 from adaptbench.checking.dtypes import JITTER, jittered
-from adaptbench.checking.held import Held
+from adaptbench.checking.held import Held, held_by
 from adaptbench.checking.outputs import Key, Outputs, copied, paired
 from adaptbench.checking.reference import Answer, Reference
-from adaptbench.checking.trials import Trials, Variation
+from adaptbench.checking.trials import MOST_INPUTS, Trials, Variation
 from adaptbench.engine.checking import Mismatch
 
 # Another order of the same operations errs about as much as the reference does. Its worst element is chance.
 _OWN_ERRORS, _OWN_WORST_ERRORS = 3, 5
 _MOST_OWN_ERROR = 0.1  # Beyond this, the more exact answer is an answer to something else.
-_MOST_INPUTS = 8  # that get new values. The nearest come first, and a model's many weights last.
 _MOST_KEPT = 4  # answers: as many as a check usually asks for
 _TERMS_FACTOR = 2  # from the mean size of terms to their typical one, as for the values themselves
 
@@ -43,15 +42,33 @@ class Judge:
         self._reference, self._given, self._trials = reference, given, trials
         self._own, self._theirs, self._leaves = own, theirs, own.leaves
         self.kept = reference.kept_for(trials.plain.arguments)
-        self.plain_answer = self.answer(trials.plain)
+        self.plain_answer = self.kept.answers.get(trials.plain) or self._first_answer()
+
+    def _first_answer(self) -> Answer:
+        """What the reference changes is undone, unless it is a table that it fills only once."""
+        trials, originals = self._trials, self._trials.originals
+        trials.prepare(trials.plain)
+        answer = self.kept.answers[trials.plain] = self._reference(*trials.plain.arguments)
+        changed = originals.changed()
+        surely = [*answer.lay_in, *held_by(trials.plain.arguments).arrays] if changed else []
+        firsts = {array: array.copy() for array in changed if not array.overlaps(surely)}
+        originals.accept(array for array in firsts if not originals.is_safe_to_run_on(array))
+        originals.put_back(changed)
+        if firsts:
+            trials.prepare(trials.plain)
+            self._reference(*trials.plain.arguments)
+            for array in firsts.keys() - originals.changed():
+                originals.copies[array].write(firsts[array])
+            originals.put_back(changed)
+        return answer
 
     @cached_property
     def inputs(self) -> list[Array]:
         """The reference's arrays, those that the callable holds too first. A stored answer is none."""
         arrays = [array for array in self._theirs.arrays if array.writable]
-        shared = list(islice((array for array in arrays if array.overlaps(self._own.arrays)), _MOST_INPUTS))
+        shared = list(islice((array for array in arrays if array.overlaps(self._own.arrays)), MOST_INPUTS))
         others = [array for array in arrays if not array.overlaps([*shared, *self.plain_answer.lay_in])]
-        return self._trials.changeable([*shared, *others][:_MOST_INPUTS])
+        return self._trials.changeable([*shared, *others][:MOST_INPUTS])
 
     def answer(self, variation: Variation) -> Answer:
         """Only those are kept that rivals will ask for too."""
@@ -78,7 +95,9 @@ class Judge:
                 )
             distance = expected.distance(actual, self._given)
             if not distance.passes:
-                mismatch = expected.mismatch(actual, str(key), distance)
+                mismatch = expected.mismatch(
+                    actual, str(key), distance, self._trials.originals.copies.get(actual)
+                )
                 if not lenient or self._given != Given() or expected.array.dtype.is_whole:
                     raise mismatch
                 if not verdict.needed_second_opinion:

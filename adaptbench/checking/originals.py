@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from adaptbench.checking.arrays import Array
@@ -44,6 +45,17 @@ class Originals:
     def changed_lists(self) -> list[tuple[Any, Any]]:
         """One whose length has changed is a log or a queue, which is not ours to undo."""
         return [(now, was) for now, was in self.lists if len(now) == len(was) and _differ(now, was)]
+
+    def is_safe_to_run_on(self, array: Array) -> bool:
+        """Whether its original is, if the code takes it to be filled. What `empty` gave is no safe index."""
+        if (copy := self.copies.get(array)) is None:
+            return False
+        return not array.dtype.is_whole or copy.has_bits_of(replace(copy, strides=(0,) * len(copy.shape)))
+
+    def accept(self, arrays: Iterable[Array]) -> None:
+        """Their present values are the originals from now on."""
+        for array in arrays:
+            self.copies[array].write(array)
 
     def put_back(self, arrays: Iterable[Array] | None = None) -> None:
         """By default, all that have changed."""

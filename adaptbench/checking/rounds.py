@@ -74,20 +74,25 @@ class RoundChecks(Checks):
             self._checkers.append(ByReference(task, reference, self._trials, own, read))
 
     def after_warm_up_call(self, number: int) -> bool:
-        self._leftovers.after_call(number, self._bound.latest_outputs())
-        self.may_have_allocated = bool(self._leftovers.written) or self._leftovers.is_undecided
+        leftovers, returned = self._leftovers, self._bound.latest_outputs()
+        self.may_have_allocated = leftovers.is_undecided
         if number == 1:
+            leftovers.after_first_call(returned)
+            self.may_have_allocated = leftovers.is_undecided
             self._verify_latest("after the first launch")
-        if not self._leftovers.is_undecided:
-            self.end_warm_up()
-        return self._leftovers.is_undecided
+            leftovers.before_second_call()
+        elif number == 2 and leftovers.is_undecided:
+            leftovers.after_second_call(returned)
+        elif leftovers.is_undecided:
+            leftovers.after_third_call()
+        if not leftovers.is_undecided:
+            self._stop_probing()
+        return leftovers.is_undecided
 
     def end_warm_up(self) -> bool:
-        if self._bound.stays_on_first_set:
-            self._bound.stays_on_first_set = False
-            self.may_have_allocated |= self._leftovers.is_undecided
-            self._leftovers.end_warm_up(self._bound.sets[1:])
-            self._bound.restore = self._leftovers.restore if self._leftovers.is_needed else None
+        self._stop_probing()
+        if self._checkers:  # What only a later call has changed is part of the set-up too.
+            self._originals.accept(a for a in self._originals.changed() if a not in self._leftovers.written)
         self._verified_turn = self._bound.turn
         return self._leftovers.is_needed
 
@@ -104,7 +109,7 @@ class RoundChecks(Checks):
                 earlier = self._leftovers
                 self.start()
                 self._leftovers.learn_from(earlier)
-                self.end_warm_up()
+                self._stop_probing()
 
     def end_turn(self, *, verifies: bool = True) -> None:
         if verifies and len(self._bound.sets) == 1 and not self._verify_if_due():
@@ -151,6 +156,12 @@ class RoundChecks(Checks):
         """The inputs as they were made. Outputs keep the last answer, unless it is to be `everything`."""
         self._leftovers.hand_back(self._originals.changed() if everything else self._changed_inputs)
 
+    def _stop_probing(self) -> None:
+        if self._bound.stays_on_first_set:
+            self._bound.stays_on_first_set = False
+            self._leftovers.end_warm_up(self._bound.sets[1:])
+            self._bound.restore = self._leftovers.restore if self._leftovers.is_needed else None
+
     def _keep_figures(self) -> None:
         for checker in self._checkers:
             for key, value in checker.figures.items():
@@ -183,7 +194,8 @@ class RoundChecks(Checks):
         began, called_secs = now(), self._trials.secs_in_calls
         for number in range(min(_CALLS, _CALLS_FOR_EACH_LAUNCH * (launches or _CALLS))):
             with self._failing(_LATER if number else "after the timed launches, with the output spoiled"):
-                self._checkers[-1].call_and_verify()
+                self._leftovers.mark()
+                self._checkers[-1].call_and_verify(spoils=number % 2 == 0)  # A callable can see NaN.
             calling_secs = self._trials.secs_in_calls - called_secs
             if launches is None and (
                 calling_secs > calling_limit or now() - began - calling_secs > judging_limit

@@ -14,6 +14,8 @@ from adaptbench.checking.originals import Originals
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import Arguments, BoundCallable
 
+MOST_INPUTS = 8  # that get new values. The nearest come first, and a model's many weights last.
+
 Found = TypeVar("Found")
 
 

@@ -14,7 +14,7 @@ _LONGEST_BURST_SECS = 0.1
 def warm_up(
     timer: Timer, settings: Settings, clock: Clock, after_call: Callable[[int], bool] = lambda number: False
 ) -> float:
-    """Returns how long the first call took. `after_call` says whether a slow kernel is to have another."""
+    """Returns how long the first call took. `after_call` says whether it needs one more."""
     first = timer.run_untimed(1)
     is_wanted = after_call(1)
     started = clock.now()
@@ -26,10 +26,13 @@ def warm_up(
         and not is_wanted
         and first.whole_secs - first.host_secs > max(_SLOW_SECS, 0.9 * first.whole_secs)
     )
-    for number in range(2, 0 if enough else (settings.warmup_launches or _LAUNCHES) + 1):
+    launches, number = 1 if enough else settings.warmup_launches or _LAUNCHES, 1
+    while number < launches or (is_wanted and settings.launches is None):
+        number += 1
         timer.run_untimed(1)
-        if not after_call(number) and adaptive and clock.now() - started > _SLOW_SECS:
-            break
+        is_wanted = after_call(number)
+        if adaptive and clock.now() - started > _SLOW_SECS:
+            launches = number
     keep_busy(timer, clock, settings.warmup_secs - (clock.now() - started))
     return first.whole_secs
 

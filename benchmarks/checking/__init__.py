@@ -1,0 +1,1 @@
+"""Whether wrong kernels are caught and honest ones pass, and what that costs."""
