@@ -1,12 +1,9 @@
 """Callables that would hang or mislead a plain timer, on a real GPU."""
 
 import itertools
-import json
-import os
 import subprocess
 import sys
 import time
-import uuid
 
 import pytest
 
@@ -16,46 +13,6 @@ from tests.support.results import codes
 
 pytestmark = pytest.mark.gpu
 US = 1e-6
-
-
-def test_item_turns_the_gate_off(torch):
-    x = torch.ones(1 << 20, device="cuda")
-
-    assert "sync_fallback" in codes(ab.measure(lambda: x.sum().item(), noise_timeout_secs=0.2))
-
-
-def test_an_array_in_the_garbage_leaves_the_gate_on(spin):
-    launch, calls, cycles = spin(2 * US), itertools.count(), [[cuda.empty(64 << 20)]]
-    cycles[0].append(cycles[0])
-
-    def call():
-        launch()
-        if next(calls) == 20:
-            cycles.clear()
-            [[] for _ in range(2_000_000)]  # enough for a full collection
-
-    assert ab.measure(call).record["method"]["gated"]
-
-
-@pytest.mark.parametrize("kind", ["free", "pageable copy", "late compile"])
-def test_other_waits_turn_the_gate_off(spin, kind):
-    launch, x, calls = spin(2 * US), cuda.empty(1 << 10), itertools.count()
-
-    def compile_late():
-        if next(calls) == 20:
-            name = f"k{uuid.uuid4().hex}"
-            cuda.compile(f'__global__ void {name}() {{ asm(""); }}', name).bind(grid=1, block=1)()
-
-    stall = {
-        "free": lambda: cuda.empty(64 << 20),
-        "pageable copy": x.to_numpy,
-        "late compile": compile_late,
-    }[kind]
-
-    result = ab.measure(lambda: (launch(), stall()), noise_timeout_secs=1.2)
-
-    assert "sync_fallback" in codes(result)
-    assert result.record["method"]["gated"] is False
 
 
 @pytest.mark.parametrize("secs", [350 * US, 10 * US])
@@ -141,26 +98,3 @@ def test_a_neighbour_counts_once_it_works(spin):
 
     assert (codes(idle), idle.record["telemetry"]["other_processes"]) == ([], 1)
     assert "shared_gpu" in codes(busy)
-
-
-def test_the_built_in_suite_under_blocking_launches(tmp_path):
-    done = subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "adaptbench",
-            "run",
-            "--filter",
-            "copy",
-            "--json-out",
-            "-",
-            "--noise-timeout-secs=1",
-        ],
-        env=os.environ | {"CUDA_LAUNCH_BLOCKING": "1"},
-        cwd=tmp_path,
-        capture_output=True,
-        check=True,
-    )
-
-    (copy,) = json.loads(done.stdout)["specializations"]
-    assert "sync_fallback" in [warning["code"] for warning in copy["warnings"]]

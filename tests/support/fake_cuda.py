@@ -33,6 +33,11 @@ ATTRIBUTES = {
     "L2_CACHE_SIZE": L2_BYTES,
     "CLOCK_RATE": 1_980_000,
 }
+MEMORY_TYPES = {
+    "device": (OK, 2),
+    "pinned": (OK, 1),
+    "pageable": (real.CUresult.CUDA_ERROR_INVALID_VALUE, None),
+}
 KERNEL_SECS = {"mark": EMPTY_SECS, "clock": 1e-5, "sweep": 2e-4, "copy": 1.5e-4}
 
 
@@ -91,10 +96,24 @@ class FakeDriver:
 
     def work(self, secs, stream=0, name="work", dirty_secs=0.0):
         """Launch a kernel, whose writes make the next sweep `dirty_secs` longer."""
+        with self.cupti.launching(name):
+            self._work(secs, stream, name, dirty_secs)
+
+    def _work(self, secs, stream, name, dirty_secs):
         self._launches += not self._capture
         self._dirty_secs = max(self._dirty_secs, dirty_secs)
-        self.cupti.launched(name)
         self._enqueue(stream, name, secs + self.every_fourth_secs * (self._launches % 4 == 0))
+
+    def copy(self, secs, nbytes, to, function="cuMemcpyAsync"):
+        """From the GPU to "device", "pinned" or "pageable" memory."""
+        with self.cupti.calling(function, list(MEMORY_TYPES).index(to), 0, nbytes):
+            self._enqueue(0, "memcpy", secs)
+            if to == "pageable" or (to, function) == ("pinned", "cuMemcpy"):
+                self.poll_memory()
+
+    def poll_memory(self):
+        """Wait for the default stream, with no call to the driver."""
+        self.streams.wait(self.streams.last.get(0))
 
     # The driver.
 
@@ -165,6 +184,9 @@ class FakeDriver:
         del self.allocated[address]
         return (OK,)
 
+    def cuPointerGetAttribute(self, which, address):
+        return list(MEMORY_TYPES.values())[address]
+
     def cuMemHostAlloc(self, nbytes, flags):
         self._host_memory.append(ctypes.create_string_buffer(nbytes))
         return OK, ctypes.addressof(self._host_memory[-1])
@@ -193,7 +215,8 @@ class FakeDriver:
 
     def cuEventRecord(self, event, stream):
         late = self._launches % 4 == 0 and self._launches - self._gate_launch > 1
-        self._enqueue(stream, "event", EVENT_SECS + late * self.late_stop_secs)
+        with self.cupti.calling("cuEventRecord"):
+            self._enqueue(stream, "event", EVENT_SECS + late * self.late_stop_secs)
         self._events[event] = self.streams.last[int(stream)]
         return (OK,)
 
@@ -225,7 +248,8 @@ class FakeDriver:
         return OK, (self._events[stop].end - self._events[start].end) * 1e3
 
     def cuStreamSynchronize(self, stream):
-        self.streams.wait(self.streams.last.get(int(stream)))
+        with self.cupti.calling("cuStreamSynchronize"):
+            self.streams.wait(self.streams.last.get(int(stream)))
         return (OK,)
 
     def cuCtxSynchronize(self):
@@ -233,7 +257,8 @@ class FakeDriver:
             self.sleep(self.other_gpu_busy_secs)
             self.other_gpu_busy_secs = 0.0
         else:
-            self.streams.wait(*self.streams.last.values())
+            with self.cupti.calling("cuCtxSynchronize"):
+                self.streams.wait(*self.streams.last.values())
         self.sleep(self.idle_wait_secs)
         return (OK,)
 
@@ -272,7 +297,6 @@ class FakeDriver:
         if end > start + limit_secs:
             word(flags + 8).value, end = ticket, start + limit_secs
             self.log.append("gate gave up")
-        word(flags + 24).value += round((end - start) * 1e9)
         return end
 
 
@@ -335,7 +359,7 @@ def install(monkeypatch):
     for framework in ("torch", "cupy", "jax"):
         monkeypatch.delitem(sys.modules, framework, raising=False)
     timing = "adaptbench.backends.cuda.timing"
-    for module in ("escapes", "launcher", "relay", "sequence"):
+    for module in ("escapes", "launcher", "sequence"):
         monkeypatch.setattr(f"{timing}.{module}.perf_counter", fake.streams.now)
     monkeypatch.setattr(f"{timing}.cupti.find", lambda: fake.cupti)
     monkeypatch.setattr("adaptbench.engine.protocols.WallClock.now", lambda _: fake.streams.now())

@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+from contextlib import contextmanager
 
 RECORD_BYTES = 112
 KERNEL = 10
@@ -9,6 +10,18 @@ NOT_INITIALIZED = 15
 NO_KERNELS = ("event", "context event", "stream wait")
 LAUNCH = {"registers": 40, "grid": (6, 2, 1), "block": (256, 1, 1), "shared": (1024, 2048)}
 OURS = ("gate", "relay", "mark", "sweep", "empty", "clock", "listen")
+FUNCTIONS = {
+    17: "cuCtxSynchronize",
+    119: "cuEventRecord",
+    120: "cuEventQuery",
+    126: "cuStreamSynchronize",
+    305: "cuMemcpy",
+    306: "cuMemcpyAsync",
+    307: "cuLaunchKernel",
+    517: "cuStreamBeginCapture",
+    519: "cuStreamEndCapture",
+}
+NUMBERS = {name: number for number, name in FUNCTIONS.items()}
 
 
 class FakeCupti:
@@ -25,15 +38,24 @@ class FakeCupti:
         self.counted = []  # the names of what ran in each pass of the counters
         self._counting, self._callback, self._watched = False, None, set()
 
-    def launched(self, name):
-        """Tell the subscriber, as the driver does on leaving cuLaunchKernel. The handle is the name."""
-        if 307 in self._watched:
-            symbol = ctypes.addressof(self._text(name))
-            arguments = ctypes.c_void_p(symbol)
+    def launching(self, name):
+        """A kernel's handle is its name."""
+        return self.calling("cuLaunchKernel", ctypes.addressof(self._text(name)))
+
+    @contextmanager
+    def calling(self, function, *arguments):
+        """Tell the subscriber as a function of the driver begins, and as it returns."""
+        self._tell(NUMBERS[function], 0, arguments)
+        yield
+        self._tell(NUMBERS[function], 1, arguments)
+
+    def _tell(self, number, site, arguments):
+        if number in self._watched:
+            packed = (ctypes.c_uint64 * 3)(*arguments)
             call = ctypes.create_string_buffer(
-                struct.pack("i12xP8xP", 1, ctypes.addressof(arguments), symbol)
+                struct.pack("i12xP8xP", site, ctypes.addressof(packed), packed[0])
             )
-            self._callback(None, 1, 307, ctypes.addressof(call))
+            self._callback(None, 1, number, ctypes.addressof(call))
 
     def _hear(self, operation):
         if self._counting and operation.name not in NO_KERNELS:
@@ -50,6 +72,10 @@ class FakeCupti:
 
     def cuptiEnableCallback(self, wanted, subscriber, domain, function):
         (self._watched.add if wanted else self._watched.discard)(function)
+
+    def cuptiGetCallbackName(self, domain, number, name):
+        name._obj.value = FUNCTIONS.get(number, "").encode()
+        return int(number not in FUNCTIONS)
 
     def cuptiGetVersion(self, version):
         version._obj.value = self.version

@@ -77,7 +77,7 @@ def test_jax_is_sent_to_the_cupti_timer_and_other_code_beside_it_is_not(fake_gpu
 
 @pytest.mark.parametrize("settings", [{}, {"sync": True}])
 @pytest.mark.parametrize("elsewhere", [False, True])
-def test_with_the_gate_off_only_another_streams_work_has_escaped(fake_gpu, settings, elsewhere):
+def test_after_a_wait_only_another_streams_work_has_escaped(fake_gpu, settings, elsewhere):
     def launch():
         fake_gpu.work(WORK)
         fake_gpu.cuStreamSynchronize(0)

@@ -13,7 +13,7 @@ from adaptbench.backends.cuda.timing.lateness import Lateness
 from adaptbench.backends.cuda.timing.resources import coarsest_tick
 from adaptbench.measuring.execute import execute
 from adaptbench.settings import resolve
-from tests.support.fake_cuda import HOST_SECS, L2_BYTES
+from tests.support.fake_cuda import L2_BYTES
 from tests.support.results import codes
 
 US = 1e-6
@@ -149,21 +149,6 @@ def test_nor_is_it_collected_while_our_own_work_is_timed(fake_gpu):
     assert gc.isenabled()
 
 
-@pytest.mark.parametrize("from_call", [0, 3, 30])
-def test_a_callable_that_synchronizes_is_measured_with_the_gate_off(fake_gpu, from_call):
-    def launch():
-        fake_gpu.work(WORK)
-        if fake_gpu.log.count("work") > from_call:
-            fake_gpu.cuStreamSynchronize(0)
-
-    result = ab.measure(launch)
-
-    assert codes(result) == ["sync_fallback"]
-    assert result.record["method"]["gated"] is False
-    assert fake_gpu.log.count("gate gave up") == 1
-    assert result.seconds == pytest.approx(WORK + HOST_SECS, rel=0.01)
-
-
 @pytest.mark.parametrize("kernels", [1, 2, 3])
 def test_the_slow_one_of_every_four_launches_falls_on_each_kernel_in_turn(fake_gpu, kernels):
     fake_gpu.every_fourth_secs = US
@@ -226,19 +211,6 @@ def test_blocking_launches_turn_the_gate_off(fake_gpu, monkeypatch, announced):
 
     assert codes(result) == ["sync_fallback"]
     assert "CUDA_LAUNCH_BLOCKING" in result.warnings[0].message
-
-
-def test_one_slow_call_on_the_host_is_retaken_behind_the_gate(fake_gpu):
-    def launch():
-        if fake_gpu.log.count("work") == 20:
-            fake_gpu.sleep(1.1)
-        fake_gpu.work(WORK)
-
-    result = ab.measure(launch)
-
-    assert fake_gpu.log.count("gate gave up") == 1
-    assert codes(result) == []
-    assert result.record["time_secs"]["max"] == pytest.approx(WORK)
 
 
 def test_a_host_slower_than_the_gates_timeout_is_told_so(fake_gpu):

@@ -1,11 +1,11 @@
-"""CUPTI's activity records, through the library itself."""
+"""CUPTI's activity records and its reports of calls to the driver, through the library itself."""
 
 import ctypes
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from adaptbench.backends.cuda.driver import libraries
@@ -21,6 +21,7 @@ _LAUNCH = struct.Struct("6xH44x3i3i2i")  # and its registers, grid, block, stati
 # The driver's functions that launch a kernel, and where the kernel is among each one's arguments.
 _DRIVER_CALLS, _LAUNCHERS = 1, {307: 0, 442: 0, 477: 0, 478: 0, 652: 1, 653: 1}
 _ON_EXIT, _ARGUMENTS_AT, _SYMBOL_AT = 1, 16, 32
+_MOST_FUNCTIONS = 2048  # CUDA 13 numbers about 800
 _LEAVES_SAFELY = 24  # CUDA 12.6. Older versions crash on coming back to a process that has graphs.
 # Each time that it leaves, CUPTI keeps about 0.6 MiB of device memory, however it was set up.
 _MOST_DEPARTURES = 64
@@ -49,6 +50,16 @@ class Activity(NamedTuple):
     name: str
     stream: int = 0
     launch: Launch | None = None  # of a kernel, while inspecting
+
+
+class DriverCall(NamedTuple):
+    function: int
+    returning: bool
+    details: int  # CUPTI's struct, which lasts only while it is being reported
+
+    @property
+    def arguments(self) -> int:
+        return ctypes.c_void_p.from_address(self.details + _ARGUMENTS_AT).value or 0
 
 
 def find() -> Any:
@@ -81,39 +92,75 @@ class Tracer:
 
     def __init__(self) -> None:
         self._cupti = library()
-        self._users = 0
+        self._users = self._tracers = 0
         self._subscriber = ctypes.c_void_p()
         self._activities: list[Activity] = []
         self._lent: dict[int, Any] = {}
         self._spare: list[Any] = []
         self._callbacks = _Requested(self._lend), _Completed(self._receive)
-        self._on_launch = _Callback(self._see_launch)
+        self._on_call = _Callback(self._report)
+        self._listener: Callable[[DriverCall], None] | None = None
         self._inspecting = False
         self.departures = 0
         self.local_bytes: dict[str, int] = {}  # by a kernel's name, while inspecting
 
+    @cached_property
+    def functions(self) -> dict[int, str]:
+        """The names of the driver's functions, by CUPTI's numbers for them."""
+        name, get = ctypes.c_char_p(), self._cupti.cuptiGetCallbackName
+        known = (n for n in range(_MOST_FUNCTIONS) if not get(_DRIVER_CALLS, n, ctypes.byref(name)))
+        return {number: (name.value or b"").decode() for number in known}
+
     @contextmanager
-    def tracing(self) -> Iterator[None]:
+    def subscribed(self) -> Iterator[None]:
+        """Be CUPTI's one subscriber. That alone changes no time on the GPU."""
         if not self._users:
-            self._attach()
+            self._subscribe()
         self._users += 1
         try:
             yield
         finally:
             self._users -= 1
             if not self._users:
-                self._detach()
+                self._cupti.cuptiUnsubscribe(self._subscriber)
+
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        with self.subscribed():
+            self._tracers += 1
+            try:
+                if self._tracers == 1:
+                    self._start_records()
+                yield
+            finally:
+                self._tracers -= 1
+                if not self._tracers:
+                    self._stop_records()
+
+    @contextmanager
+    def listening(self, functions: Collection[int], listener: Callable[[DriverCall], None]) -> Iterator[None]:
+        """Report these functions as they begin and as they return, on the thread that calls them."""
+        with self.subscribed(), _raising_from_callbacks():
+            try:
+                self._listener = listener
+                for function in functions:
+                    self._cupti.cuptiEnableCallback(1, self._subscriber, _DRIVER_CALLS, function)
+                yield
+            finally:
+                self._listener = None
+                for function in functions:
+                    self._cupti.cuptiEnableCallback(0, self._subscriber, _DRIVER_CALLS, function)
 
     @contextmanager
     def inspecting(self) -> Iterator[None]:
         """Trace how kernels are launched too. Then CUPTI leaves, or later launches would cost 1 µs more."""
-        with ExitStack() as leaving, self.tracing():
+        with ExitStack() as leaving, self.tracing(), self.listening(_LAUNCHERS, self._see_launch):
             leaving.callback(self._leave)
-            self._watch_launches(True)
+            self._inspecting, self.local_bytes = True, {}
             try:
                 yield
             finally:
-                self._watch_launches(False)
+                self._inspecting = False
 
     def take(self) -> list[Activity]:
         """All that the GPU has done since the last call, in order."""
@@ -122,25 +169,22 @@ class Tracer:
         activities, self._activities = self._activities, []
         return sorted(activities, key=lambda activity: activity.start_ns)
 
-    def _attach(self) -> None:
+    def _subscribe(self) -> None:
         profiler = sys.modules.get("torch.autograd.profiler")
         code = _MULTIPLE_SUBSCRIBERS
         if not getattr(profiler, "_is_profiler_enabled", False):
-            code = self._cupti.cuptiSubscribe(ctypes.byref(self._subscriber), self._on_launch, None)
+            code = self._cupti.cuptiSubscribe(ctypes.byref(self._subscriber), self._on_call, None)
         self._check(code)
-        try:
-            self._check(self._cupti.cuptiActivityRegisterCallbacks(*self._callbacks))
-            for kind in (_KERNEL, *TRANSFERS):
-                self._check(self._cupti.cuptiActivityEnable(kind))
-        except BaseException:
-            self._detach()
-            raise
 
-    def _detach(self) -> None:
+    def _start_records(self) -> None:
+        self._check(self._cupti.cuptiActivityRegisterCallbacks(*self._callbacks))
+        for kind in (_KERNEL, *TRANSFERS):
+            self._check(self._cupti.cuptiActivityEnable(kind))
+
+    def _stop_records(self) -> None:
         for kind in (_KERNEL, *TRANSFERS):
             self._cupti.cuptiActivityDisable(kind)
         self._cupti.cuptiActivityFlushAll(_FLUSH_FORCED)
-        self._cupti.cuptiUnsubscribe(self._subscriber)
         self._activities.clear()
 
     def _leave(self) -> None:
@@ -160,17 +204,15 @@ class Tracer:
         if code:
             raise MeasurementError(f"CUPTI refused: {result_name(self._cupti, code)}. Use --timer events.")
 
-    def _watch_launches(self, wanted: bool) -> None:
-        self._inspecting, self.local_bytes = wanted, {}
-        for function in _LAUNCHERS:
-            self._cupti.cuptiEnableCallback(int(wanted), self._subscriber, _DRIVER_CALLS, function)
+    def _report(self, _: int, domain: int, function: int, details: int) -> None:
+        if domain == _DRIVER_CALLS and (listener := self._listener):
+            listener(DriverCall(function, ctypes.c_int.from_address(details).value == _ON_EXIT, details))
 
-    def _see_launch(self, _: int, domain: int, function: int, call: int) -> None:
+    def _see_launch(self, call: DriverCall) -> None:
         """An activity record has a place for local memory, but it reads zero."""
-        if domain == _DRIVER_CALLS and ctypes.c_int.from_address(call).value == _ON_EXIT:
-            arguments = ctypes.c_void_p.from_address(call + _ARGUMENTS_AT).value or 0
-            kernel = (ctypes.c_void_p * 2).from_address(arguments)[_LAUNCHERS[function]]
-            name = _readable(ctypes.c_char_p.from_address(call + _SYMBOL_AT).value)
+        if call.returning:
+            kernel = (ctypes.c_void_p * 2).from_address(call.arguments)[_LAUNCHERS[call.function]]
+            name = _readable(ctypes.c_char_p.from_address(call.details + _SYMBOL_AT).value)
             if kernel and (size := _local_bytes(kernel)) is not None:
                 self.local_bytes[name] = max(size, self.local_bytes.get(name, 0))
 
@@ -214,6 +256,27 @@ def between_marks(activities: list[Activity]) -> Iterator[list[Activity]]:
             call = None
         elif call is not None:
             call.append(activity)
+
+
+@contextmanager
+def _raising_from_callbacks() -> Iterator[None]:
+    """ctypes drops what a callback raises. Ctrl-C can come as one begins, before any `try` of its own."""
+    usual_hook = sys.unraisablehook
+    raised: list[BaseException] = []
+
+    def keep(dropped: Any) -> None:
+        if "ctypes callback" in (dropped.err_msg or ""):
+            raised.append(dropped.exc_value or dropped.exc_type())
+        else:
+            usual_hook(dropped)
+
+    try:
+        sys.unraisablehook = keep
+        yield
+    finally:
+        sys.unraisablehook = usual_hook
+        if raised:
+            raise raised[0]
 
 
 def _launch_at(address: int) -> Launch:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from statistics import median
 
 from adaptbench.backends.cuda.driver.device import synchronize
@@ -32,20 +31,17 @@ class CuptiTimer(EventTimer):
         self._sequence.traced = True
         self._mark = resources.mark
         self._returned: object = None
-        self._tracing = ExitStack()
-        self._tracing.enter_context(tracer().tracing())
-
-    def stop(self) -> None:
-        """Tracing slows every launch, so it must end before the extra passes."""
-        super().stop()
-        self._tracing.close()
+        # Tracing slows every launch, so `stop` ends it before the extra passes.
+        self._cupti.enter_context(tracer().tracing())
 
     @property
     def resolution_secs(self) -> float:
         return FINEST_TICK_SECS
 
-    def _probe(self) -> None:
-        """Nothing on this GPU can escape, and a stall shows in the first batch as well as here."""
+    def _overrun(self) -> float:
+        """Nothing on this GPU can escape, so a probe only looks for a wait."""
+        self._trace(self._launch, 1, self._reset)
+        return 0.0
 
     def _batch(self, spans: int, span: int) -> Batch | None:
         tracer().take()
@@ -98,12 +94,14 @@ class CuptiTimer(EventTimer):
 
 
 def _span_secs(call: list[Activity]) -> float:
-    own = [activity for activity in call if activity.name != _RELAY]
-    if not own:
-        return 0.0
-    start_ns, end_ns = own[0].start_ns, max(activity.end_ns for activity in own)
-    relays = (a for a in call if a.name == _RELAY and start_ns < a.start_ns < end_ns)
-    return (end_ns - start_ns - sum(a.end_ns - a.start_ns for a in relays)) / 1e9
+    """The relay's kernels come in pairs, around each pause between two legs."""
+    parts: list[list[Activity]] = [[]]
+    for activity in call:
+        if activity.name == _RELAY:
+            parts.append([])
+        else:
+            parts[-1].append(activity)
+    return sum(max(activity.end_ns for activity in leg) - leg[0].start_ns for leg in parts[::2] if leg) / 1e9
 
 
 def _by_name(call: list[Activity], span: int) -> dict[str, tuple[float, float]]:

@@ -1,7 +1,6 @@
 """Finds work that outlasts the timed stream, on this GPU or another."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from adaptbench.backends.cuda.driver.api import check, driver
 from adaptbench.backends.cuda.driver.device import device_count, synchronize
 from adaptbench.backends.cuda.driver.events import elapsed_secs
-from adaptbench.backends.cuda.timing.sequence import GateExpired, Sequence
+from adaptbench.backends.cuda.timing.sequence import Call, GateExpired, Sequence
 from adaptbench.errors import MeasurementError
 from adaptbench.record.warning import ResultWarning
 from adaptbench.units import format_time
@@ -20,8 +19,6 @@ _BUSY_SECS = 5e-5
 _COLD_HOST_FACTOR = 10
 _IN_A_ROW = 2  # once may be a hiccup of the host
 _MARKS_SECS = 0.05
-
-Call = Callable[[], object]
 
 
 class UntimedWorkDetector:

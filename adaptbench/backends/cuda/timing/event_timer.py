@@ -1,6 +1,7 @@
 """Times a callable with CUDA events, and adapts when the callable waits for the GPU or leaves its stream."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -9,7 +10,7 @@ from typing import Any
 from adaptbench.backends.cuda.driver.api import driver
 from adaptbench.backends.cuda.driver.streams import PER_THREAD_STREAM
 from adaptbench.backends.cuda.monitor.card import CudaCard
-from adaptbench.backends.cuda.timing import escapes, stalls
+from adaptbench.backends.cuda.timing import cupti, escapes, stalls
 from adaptbench.backends.cuda.timing.lateness import Lateness
 from adaptbench.backends.cuda.timing.launcher import Launcher
 from adaptbench.backends.cuda.timing.relay import QUEUE_LAUNCHES, Relay
@@ -17,6 +18,7 @@ from adaptbench.backends.cuda.timing.resources import QUEUE_DEPTH
 from adaptbench.backends.cuda.timing.sequence import GateExpired, Sequence
 from adaptbench.engine.protocols import Batch, Method, Untimed
 from adaptbench.engine.task import BoundCallable
+from adaptbench.errors import MeasurementError
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
@@ -33,6 +35,7 @@ _LONGEST_SPAN, _SPAN_HOST_SECS, _SPAN_SECS = 32, 2e-3, 1e-2
 class EventTimer(Launcher):
     _gap_secs: float | None = None
     _lateness = Lateness()
+    _why_no_relay = ""
 
     def __init__(self, card: CudaCard, bound: BoundCallable, settings: Settings, stream: int) -> None:
         resources = card.resources
@@ -42,6 +45,7 @@ class EventTimer(Launcher):
         self.warnings: list[ResultWarning] = list(bound.warnings)
         self.smallest_batch = 1
         self.latenesses: dict[tuple[int, str], Lateness] = {}  # by a call's kernels, and the cache mode
+        self._cupti = ExitStack()
         self._settings, self._empty_kernel = settings, card.empty_kernel
         self._judge = stalls.StallJudge(settings.stream_blocking_timeout_secs, resources.device.has_watchdog)
         self._launches_block = stalls.launches_block_by_request()
@@ -66,8 +70,9 @@ class EventTimer(Launcher):
         return self._resources.tick_secs
 
     def stop(self) -> None:
-        """Let go of the cache-clearing buffer now, and not when the garbage collector comes by."""
+        """Let go of the cache-clearing buffer and of CUPTI now, not when the garbage collector comes by."""
         self._sequence.clear = None
+        self._cupti.close()
 
     def time_after(self, clear: Callable[[Any], None], launches: int) -> list[float]:
         """Raw times of some calls, with the cache in another state than the batches had."""
@@ -79,8 +84,9 @@ class EventTimer(Launcher):
         self._warming_up = False
         self._expect(self._usual)
         with self._scope():
-            if self.calls > 1:  # The first call's kernels may be an autotuner's.
-                self._start_relay(QUEUE_LAUNCHES)
+            # The first call's kernels may be an autotuner's.
+            if self.calls > 1 and self._kernels >= QUEUE_LAUNCHES and self.method.gated:
+                self._start_relay()
             self._probe()
 
     def batch(self, launches: int) -> Batch | None:
@@ -108,8 +114,8 @@ class EventTimer(Launcher):
             self._escaped(late_secs)
             return None
         kernels = self._resources.gate.kernels_since(self._sequence.stream) if self.method.gated else None
-        if self._sequence.relay:
-            kernels = self._kernels * span  # the count would include the relay's own
+        if kernels and self._sequence.relay:
+            kernels -= self._sequence.relay.own_kernels
         if self._changed_on_a_closer_look():
             return None
         time = partial(replace(self._sequence, relay=None).time, limit_secs=limit_secs)
@@ -179,21 +185,37 @@ class EventTimer(Launcher):
         return 0.0
 
     def _stalled(self, expired: GateExpired, span: int) -> None:
-        if expired.overrun_secs is None:
-            self._open_gate(stalls.blocking_launches())
-            return
-        warning = self._judge.judge(span, expired.overrun_secs)
-        if warning and not self._start_relay(QUEUE_LAUNCHES // 2):
+        warning = self._judge.judge(span, expired.overrun_secs, self._why_no_relay)
+        # One stall may be a hiccup of the host or a late compilation, and needs only another try.
+        recurs = self._judge.stalls > 1 and expired.overrun_secs is not None
+        if recurs and not self._why_no_relay and self._start_relay():
+            self._judge.forget()
+        elif warning:
             self._open_gate(warning)
 
-    def _start_relay(self, least_kernels: int) -> bool:
-        sequence = self._sequence
-        # Another thread cannot reach this thread's own default stream.
-        possible = self._resources.has_context_events and self._stream != PER_THREAD_STREAM
-        if not possible or sequence.relay or not sequence.gated or self._kernels < least_kernels:
-            return False
-        sequence.relay, sequence.depth = Relay(self._resources, sequence.stream), 1
-        return True
+    def _start_relay(self) -> bool:
+        """It is tried once. What a later stall would then mean is kept for the warning."""
+        needs = "Leaving that out of the time needs"
+        if not self._resources.has_context_events:
+            self._why_no_relay = f"{needs} a driver for CUDA 12.5 or later."
+        elif self._stream == PER_THREAD_STREAM:  # which the call's other threads could not reach
+            self._why_no_relay = f"{needs} another stream than the per-thread default one."
+        elif self._uses_jax:  # whose threads launch and wait on their own
+            self._why_no_relay = "Return JAX's result from the callable, and do not wait for it."
+        elif cupti.find() is None:
+            self._why_no_relay = f"{needs} the CUPTI library. {cupti.how_to_install()}"
+        else:
+            try:
+                self._cupti.enter_context(cupti.tracer().subscribed())
+            except MeasurementError:
+                self._why_no_relay = f"{needs} CUPTI, which refused: another profiler may hold it."
+                return False
+            self._sequence.relay, self._sequence.depth = Relay(self._resources, self._sequence.stream), 1
+            self._why_no_relay = (
+                "The wait cannot be foreseen, as when a call polls memory, copies a 2D block to pageable "
+                "memory, or launches a new kernel each time."
+            )
+        return self._sequence.relay is not None
 
     def _open_gate(self, warning: ResultWarning) -> None:
         self.method.gated = self._sequence.gated = False

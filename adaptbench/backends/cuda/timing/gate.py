@@ -9,7 +9,7 @@ from typing import Any
 from adaptbench.backends.cuda.compile.kernel import own_launch
 from adaptbench.backends.cuda.driver.api import check, driver
 
-_RELEASED, _EXPIRED, _LAUNCH_NUMBER, _WAITED_NS = range(4)
+_RELEASED, _EXPIRED, _LAUNCH_NUMBER = range(3)
 _MOST_KERNELS = 1 << 24  # a larger difference between two launch numbers is no count
 
 
@@ -24,7 +24,7 @@ def mapped_words(count: int) -> tuple[Any, int]:
 class Gate:
     def __init__(self, kernel: str = "gate") -> None:
         self.ticket = 0
-        self._flags, address = mapped_words(4)
+        self._flags, address = mapped_words(3)
         self._launch = own_launch(kernel, address, 0, 0)
         self._ticket_slot, self._limit_slot = map(ctypes.c_uint64.from_buffer, self._launch.slots[1:])
 
@@ -51,9 +51,8 @@ class Gate:
         self._ticket_slot.value = 0
         self._launch.on(stream)
 
-    def release(self, ticket: int | None = None) -> None:
-        """Open the gates up to this ticket; by default, all."""
-        self._flags[_RELEASED] = ticket or self.ticket
+    def release(self) -> None:
+        self._flags[_RELEASED] = self.ticket
 
     def kernels_since(self, stream: Any) -> int | None:
         """How many kernels were launched after the last gate, which must have ended.
@@ -65,11 +64,6 @@ class Gate:
         check(driver().cuStreamSynchronize(stream))
         count = int(self._flags[_LAUNCH_NUMBER]) - last - 1
         return count if 0 <= count <= _MOST_KERNELS else None
-
-    @property
-    def waited_secs(self) -> float:
-        """How long the relay's gates have held the stream in all."""
-        return int(self._flags[_WAITED_NS]) / 1e9
 
     @property
     def last_expired(self) -> int:

@@ -29,7 +29,7 @@ class GraphTimer(EventTimer):
         # It probes first: work on a stream that the capture does not reach would be missing from the graph.
         super().prepare()
         with self._scope():
-            self._sequence.relay, self._kernels = None, 0  # a replay is one launch
+            self._sequence.relay = None  # a replay is one launch
             self._bound.watch = None  # and it allocates nothing, so its peak would not be the callable's
             self._capture()
             self._empty = graphs.Graph(self._empty, self._stream)

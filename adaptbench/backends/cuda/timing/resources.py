@@ -32,6 +32,7 @@ class TimingResources:
         self.gate = Gate()
         self.empty = own_launch("empty")
         self.event_pairs = [(new_event(), new_event()) for _ in range(QUEUE_DEPTH)]
+        self.relay_events: list[tuple[Any, Any, Any]] = []  # for each pause of the longest call so far
         self.stream_done = new_event()
         self.shortest_tail_secs: float | None = None  # from that event to the context's, with no work between
         # A kernel's first launch loads it, which waits for the whole GPU: never behind a closed gate.
@@ -48,6 +49,13 @@ class TimingResources:
     def mark(self) -> Launch:
         """For CUPTI's records, in which it ends a call as a gate begins one."""
         return own_launch("mark")
+
+    @cached_property
+    def relay_gate(self) -> Gate:
+        gate = Gate("relay")
+        gate.pass_open(0)  # which loads the kernel
+        synchronize()
+        return gate
 
     def clearer(self, cache: str) -> Callable[[Any], None] | None:
         """What clears the cache before a launch, given the stream."""

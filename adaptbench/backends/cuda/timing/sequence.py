@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
@@ -15,6 +16,8 @@ from adaptbench.backends.cuda.timing.resources import TimingResources
 from adaptbench.calibration import PROFILE
 
 _places = random.Random(0)
+
+Call = Callable[[], object]
 
 
 class GateExpired(Exception):
@@ -36,19 +39,17 @@ class Sequence:
     depth: int  # spans in flight; with 1, nothing is queued behind a span to disturb it
     all_streams: bool = False
     traced: bool = False  # by CUPTI, for which the gate marks a call's start even where it does not block
-    relay: Relay | None = None  # for a call too long for one gate; it needs a depth of 1
+    relay: Relay | None = None  # for a call that waits for the GPU; it needs a depth of 1
     host_secs: list[float] = field(default_factory=list)  # to launch one call, for each of the latest spans
 
     def time(
-        self,
-        call: Callable[[], object],
-        spans: int,
-        *,
-        span: int = 1,
-        limit_secs: float,
-        reset: Callable[[], object] | None = None,
+        self, call: Call, spans: int, *, span: int = 1, limit_secs: float, reset: Call | None = None
     ) -> list[float]:
         """The event times of `spans` runs of `span` calls each."""
+        with self.relay.listening() if self.relay else nullcontext():
+            return self._time(call, spans, span, limit_secs, reset)
+
+    def _time(self, call: Call, spans: int, span: int, limit_secs: float, reset: Call | None) -> list[float]:
         gate = self.resources.gate
         first_ticket = gate.ticket + 1
         times: list[float] = []
@@ -66,15 +67,16 @@ class Sequence:
                 if self.all_streams:
                     synchronize()  # it may have launched on any stream, and must not be timed
             in_flight.append(events := self.resources.event_pairs[index % self.depth])
-            secs_in_relay = self._enqueue(call, span, limit_secs, *events)
+            self._enqueue(call, span, limit_secs, *events)
             if gate.last_expired >= first_ticket:
                 break
             if len(in_flight) == self.depth:
                 times.append(elapsed_secs(*in_flight.popleft()))
-                if secs_in_relay:
-                    if (secs := secs_in_relay()) is None:
-                        raise GateExpired(0.0)
-                    times[-1] -= secs
+                if self.relay:
+                    if self.relay.expired:
+                        synchronize()
+                        raise GateExpired(max(times[-1] - limit_secs, 0.0))
+                    times[-1] -= self.relay.paused_secs()
         times += [elapsed_secs(*events) for events in in_flight]
         if gate.last_expired >= first_ticket:
             synchronize()
@@ -90,9 +92,7 @@ class Sequence:
         for _ in range(index % 2 if index else _places.randrange(PROFILE.slow_launch_period)):
             self.resources.empty.on(self.stream)
 
-    def _enqueue(
-        self, call: Callable[[], object], span: int, limit_secs: float, start: Any, stop: Any
-    ) -> Callable[[], float | None] | None:
+    def _enqueue(self, call: Call, span: int, limit_secs: float, start: Any, stop: Any) -> None:
         cu, resources, stream = driver(), self.resources, self.stream
 
         def calls() -> None:
@@ -100,6 +100,8 @@ class Sequence:
             for _ in range(span):
                 call()
             self.host_secs.append((perf_counter() - before) / span)
+
+        def record_stop() -> None:
             check(
                 cu.cuCtxRecordEvent(resources.context, stop)
                 if self.all_streams
@@ -116,9 +118,10 @@ class Sequence:
             elif self.traced:
                 resources.gate.pass_open(stream)
             check(cu.cuEventRecord(start, stream))
-            if self.all_streams:
+            if self.all_streams or self.relay:
                 check(cu.cuCtxWaitEvent(resources.context, start))  # which puts every stream behind the gate
             if self.relay:
-                return self.relay.time(calls, limit_secs)
-            calls()
-            return None
+                self.relay.run(calls, record_stop, limit_secs)
+            else:
+                calls()
+                record_stop()
