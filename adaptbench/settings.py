@@ -131,7 +131,9 @@ class Settings:
         "burst (at the boost clock), sustained (once power and clock have settled) or free (neither).",
     )
     correction: bool = _method(True, p.boolean, "", "Measure the events' own cost and subtract it.")
-    sync: bool = _method(False, p.boolean, "", "Do not block the stream, for callables that synchronize.")
+    sync: bool = _method(
+        False, p.boolean, "", "Do not block the stream, so that the time includes the host's."
+    )
     stream_blocking_timeout_secs: float = _method(
         10.0, _positive, "SECS", "The longest that the gate may block the stream."
     )

@@ -24,6 +24,8 @@ WAYS: dict[str, dict[str, Any]] = {
     "cupti": {"timer": "cupti"},
     "launches=100": {"launches": 100},
 }
+# Their nearest twin, nonzero_static, has other kernels, which take 3.6 µs longer on an H100.
+UNLIKE_TWINS = ("nonzero", "a boolean mask")
 
 
 def measure() -> list[dict[str, Any]]:
@@ -48,6 +50,7 @@ def _row(pair: Pair, size: str, way: str) -> dict[str, Any]:
         "with_wait_secs": found.seconds,
         "without_secs": without.seconds,
         "ratio": found.seconds / without.seconds,
+        "same_kernels": kind not in UNLIKE_TWINS,
         "wall_secs": time.perf_counter() - started,
         "warnings": [warning.code for warning in (*found.warnings, *without.warnings)],
     }
@@ -96,7 +99,6 @@ def _between_kernels(items: int) -> Iterator[Pair]:
     yield "a wait at the start", lambda: (sync(), plain()), plain
     yield "a wait at the end", lambda: (plain(), one.item()), plain
     yield "three waits", lambda: (one.item(), first(), sync(), second(), few.cpu()), plain
-    # These two have no twin with the very same kernels.
     indices = partial(torch.nonzero_static, mask, size=kept)
     yield "nonzero", around(mask.nonzero), around(indices)
     yield "a boolean mask", around(lambda: x[:4096][mask]), around(lambda: x[indices()[:, 0]])

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -41,12 +42,8 @@ def waits(torch):
             name = f"k{uuid.uuid4().hex}"
             cuda.compile(f'__global__ void {name}() {{ asm(""); }}', name).bind(grid=1, block=1)()
 
-    def on_a_thread():
-        thread = threading.Thread(target=x.item)
-        thread.start()
-        thread.join()
-
-    return {
+    thread = ThreadPoolExecutor(1)
+    yield {
         "item": x.item,
         "pageable copy": cuda.empty(1 << 10).to_numpy,
         "both ways": lambda: x.copy_(x.cpu()),
@@ -57,8 +54,9 @@ def waits(torch):
         "with the GIL": ctypes.PyDLL("libcuda.so.1").cuCtxSynchronize,
         "then a sleep": lambda: (torch.cuda.synchronize(), time.sleep(1e-3)),
         "in some calls": lambda: next(calls) % 7 or x.item(),
-        "on a thread": on_a_thread,
+        "on a thread": lambda: thread.submit(x.item).result(),
     }
+    thread.shutdown()
 
 
 @pytest.mark.parametrize("settings", [{}, {"timer": "cupti"}, {"launches": 60}], ids=str)
@@ -68,10 +66,19 @@ def test_each_kind_of_wait_is_left_out(spin, waits, settings):
 
     found = {kind: measure(lambda w=w: (launch(), w(), launch()), **settings) for kind, w in waits.items()}
 
+    assert [kind for kind, result in found.items() if not result.record["method"]["gated"]] == []
     assert {kind: r.seconds for kind, r in found.items()} == pytest.approx(
         dict.fromkeys(waits, plain.seconds), rel=0.1
     )
-    assert [kind for kind, result in found.items() if not result.record["method"]["gated"]] == []
+
+
+@pytest.mark.parametrize("settings", [{"regime": "free"}, {"hot": True}, {"trace_kernels": True}], ids=str)
+def test_other_settings_leave_it_out_too(spin, waits, settings):
+    launch = spin(20 * US)
+
+    result = measure(lambda: (launch(), waits["item"](), launch()), **settings)
+
+    assert result.seconds == pytest.approx(42 * US, rel=0.1)
 
 
 def test_a_large_pageable_copy_is_work(torch):

@@ -165,7 +165,7 @@ def test_rivals_with_and_without_a_wait_read_alike(fake_gpu):
 
     ranking = ab.compare({each: call_of(fake_gpu, each) for each in words})
 
-    assert [ranking[each].seconds for each in words] == pytest.approx([2 * WORK] * 3)
+    assert [ranking.results[each].seconds for each in words] == pytest.approx([2 * WORK] * 3)
 
 
 @pytest.mark.parametrize("timer", ["events", "cupti"])

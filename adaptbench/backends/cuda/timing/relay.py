@@ -148,8 +148,8 @@ class Relay:
             # Work on another stream must end within its leg, or it would run unseen in the pause.
             check(cu.cuCtxRecordEvent(self._resources.context, all_done))
             check(cu.cuStreamWaitEvent(self._stream, all_done, 0))
+            self._release()
             self._gate.pass_open(self._stream)  # which shows a trace where the leg ends
-        self._release()
         self._in_leg = self._must_end = False
 
     def _begin_leg(self) -> None:
