@@ -131,7 +131,9 @@ class Settings:
         "burst (at the boost clock), sustained (once power and clock have settled) or free (neither).",
     )
     correction: bool = _method(True, p.boolean, "", "Measure the events' own cost and subtract it.")
-    sync: bool = _method(False, p.boolean, "", "Do not block the stream, for callables that synchronize.")
+    sync: bool = _method(
+        False, p.boolean, "", "Do not block the stream, so that the time includes the host's."
+    )
     restore: bool = _method(
         True, p.boolean, "", "Put back, before each launch, the inputs that a call changes in place."
     )

@@ -20,4 +20,4 @@ def cuda_axpy(state: ab.State, n: int, block: int) -> None:
     state.add_reads(x.nbytes + y.nbytes)
     state.add_writes(out.nbytes)
     state.add_flops(2 * n, dtype="float32")
-    state.run(launch, check=lambda: np.allclose(out.to_numpy(), 2 * x + y))
+    state.run(lambda: (launch(), out)[1], reference=lambda: 2 * x + y)
