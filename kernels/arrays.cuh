@@ -12,16 +12,15 @@ struct View {
     long long extents[most_axes], strides[most_axes];
 };
 
-#define FOR_EACH(position, count)                                                         \
-    for (u64 position = (u64)blockIdx.x * blockDim.x + threadIdx.x; position < (count); \
+#define FOR_EACH(position, count)                                                       \
+    _Pragma("unroll 1") for (u64 position = (u64)blockIdx.x * blockDim.x + threadIdx.x; position < (count); \
          position += (u64)gridDim.x * blockDim.x)
 
 __device__ __forceinline__ char* place_of(const View& view, u64 position) {
     char* place = view.address;
     if (view.axes == 1) return place + (long long)position * view.strides[0];
-#pragma unroll
-    for (int axis = 0; axis < most_axes; ++axis) {
-        if (axis == view.axes) break;
+#pragma unroll 1  // Each copy of a 64-bit division adds to the time that a first use waits for the compiler.
+    for (int axis = 0; axis < view.axes; ++axis) {
         const u64 outer = position / view.extents[axis];
         place += (long long)(position - outer * view.extents[axis]) * view.strides[axis];
         position = outer;

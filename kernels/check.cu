@@ -19,13 +19,13 @@ struct Findings {
     u64 exponents[::exponents];
 };
 
-__device__ void keep_largest(u64* total, u64 own) {
+__device__ __noinline__ void keep_largest(u64* total, u64 own) {
     for (int step = 16; step; step /= 2) own = max(own, __shfl_xor_sync(~0u, own, step));
     if (threadIdx.x % 32 == 0 && own > *(volatile u64*)total) atomicMax(total, own);
 }
 
 template <class Number>
-__device__ void add_up(Number* total, Number own) {
+__device__ __noinline__ void add_up(Number* total, Number own) {
     __shared__ Number of_block;
     if (threadIdx.x == 0) of_block = 0;
     __syncthreads();
@@ -84,7 +84,7 @@ __device__ __forceinline__ void sum_differences(const Order& order, Findings* fo
         double atol = order.atols[0], typical = order.typicals[0];
         const bool is_low = fabs(want) < order.limits[0] || isinf(order.limits[0]);
         if (!is_low) {
-#pragma unroll
+#pragma unroll 1
             for (int band = 1; band < most_bands; ++band)
                 if (fabs(want) >= order.limits[band - 1]) atol = order.atols[band], typical = order.typicals[band];
         }

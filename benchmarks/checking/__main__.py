@@ -1,4 +1,4 @@
-"""Whether wrong kernels are caught and honest ones pass, whether the right thing is timed, and at what cost."""
+"""Whether wrong kernels are caught and honest ones pass, whether the right thing is timed, and the cost."""
 
 import json
 import subprocess

@@ -39,7 +39,7 @@ def test_the_backward_pass_is_timed_alone_and_does_not_accumulate(spin, torch):
 
     x = torch.ones(1024, device="cuda", requires_grad=True)
 
-    result = ab.measure(lambda: Spinning.apply(x), backward=True, check=lambda: x.grad == 2)
+    result = ab.measure(lambda: Spinning.apply(x), backward=True, reference=lambda: x * 2)
 
     assert (result.seconds, codes(result)) == (pytest.approx(104 * US, abs=5 * US), [])
 

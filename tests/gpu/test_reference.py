@@ -156,7 +156,7 @@ def test_rotated_buffers_are_restored_too(torch):
 def test_a_copy_on_the_host_gets_the_new_values_too():
     values = np.random.default_rng(0).random(256, "float32")
     x, y = cuda.to_device(values), cuda.empty(256)
-    source = "__global__ void square(const float* x, float* y) { y[threadIdx.x] = x[threadIdx.x] * x[threadIdx.x]; }"
+    source = "__global__ void square(const float* x, float* y) { int i = threadIdx.x; y[i] = x[i] * x[i]; }"
     launch = cuda.compile(source, "square").bind(x, y, grid=1, block=256)
 
     assert ab.measure(lambda: (launch(), y)[1], reference=lambda: values**2).record["checked"]
