@@ -1,7 +1,11 @@
 """The errors that adaptbench raises on purpose. Each message names the cause and what to do."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+# In an error, as Python and the frameworks word it.
+OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 
 
 class AdaptbenchError(Exception):
@@ -26,6 +30,10 @@ class BandError(MeasurementError):
 
 class CompileError(UsageError):
     """CUDA C++ did not compile. The message holds the compiler's log."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return OUT_OF_MEMORY.search(f"{type(error).__name__}: {error}") is not None
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -4,16 +4,15 @@ It tells only yes or no, and may rest on what we cannot see. So it stands unless
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from adaptbench.checking.arrays import Array
-from adaptbench.checking.by_reference import STORED
 from adaptbench.checking.closeness import same_values
+from adaptbench.checking.dependence import STORED
 from adaptbench.checking.dtypes import halved, shrunk, spoiled
 from adaptbench.checking.held import Held, held_by
-from adaptbench.checking.trials import MOST_INPUTS, Trials, Variation
+from adaptbench.checking.trials import MOST_INPUTS, Trials, Variation, may_refuse
 from adaptbench.engine.checking import Mismatch, needs_arguments
 from adaptbench.engine.task import Task, as_arguments
 
@@ -61,12 +60,10 @@ class ByOwnCheck:
         return _EMPTY if self._is_empty(outputs if read else written) else None
 
     def _passes_after_call(self, variation: Variation) -> bool:
-        with self._trials.undone():
-            try:
-                self.verify(self._trials.call(variation), variation.arguments)
-            except Exception:
-                return False
-        return True
+        with self._trials.undone(), may_refuse():
+            self.verify(self._trials.call(variation), variation.arguments)
+            return True
+        return False
 
     def _rewritten(self) -> list[Array]:
         """Outputs that already held what the first call wrote. They show once an array holds other values."""
@@ -74,7 +71,7 @@ class ByOwnCheck:
         arrays = self._trials.changeable(islice(shared, MOST_INPUTS))
         for changed in sorted(arrays, key=lambda array: array.dtype.is_whole):  # Those may be indices.
             variation = self._plain.changing([changed], shrunk if changed.dtype.is_whole else halved)
-            with self._trials.undone(), suppress(Exception):  # It may refuse values that we made up.
+            with self._trials.undone(), may_refuse():
                 self._trials.prepare(variation)
                 before = [array.copy() for array in arrays]
                 self._trials.originals.put_back([changed])
@@ -104,11 +101,10 @@ class ByOwnCheck:
 
         def passes_untouched(*arguments: object) -> bool:
             before = [array.copy() for array in outputs]
-            try:
+            with may_refuse():
                 self.verify(None, arguments)
-            except Exception:
-                return False
-            return all(map(Array.has_bits_of, outputs, before))
+                return all(map(Array.has_bits_of, outputs, before))
+            return False
 
         self._trials.originals.put_back()
         variations = self._plain, self._plain.changing(outputs, spoiled)

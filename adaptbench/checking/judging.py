@@ -16,13 +16,13 @@ from adaptbench.checking.dtypes import JITTER, jittered
 from adaptbench.checking.held import Held, held_by
 from adaptbench.checking.outputs import Key, Outputs, copied, paired
 from adaptbench.checking.reference import Answer, Reference
-from adaptbench.checking.trials import MOST_INPUTS, Trials, Variation
+from adaptbench.checking.trials import MOST_INPUTS, Trials, Variation, may_refuse
 from adaptbench.engine.checking import Mismatch
 
 # Another order of the same operations errs about as much as the reference does. Its worst element is chance.
 _OWN_ERRORS, _OWN_WORST_ERRORS = 3, 5
 _MOST_OWN_ERROR = 0.1  # Beyond this, the more exact answer is an answer to something else.
-_MOST_KEPT = 4  # answers: as many as a check usually asks for
+_KEPT_BYTES = 1 << 29  # of answers, beyond which memory is dearer than the reference's time
 _TERMS_FACTOR = 2  # from the mean size of terms to their typical one, as for the values themselves
 
 
@@ -33,14 +33,14 @@ class Verdict:
     largest_error: float = 0.0
     relative_error: float = 0.0
     narrower_dtype: str | None = None
-    needed_second_opinion: bool = False
+    copies: Outputs | None = None  # of the outputs, if they needed a second opinion
 
 
 class Judge:
     def __init__(self, reference: Reference, given: Given, trials: Trials, own: Held, theirs: Held) -> None:
         """`own` is what the callable holds, and `theirs` what the reference does."""
-        self._reference, self._given, self._trials = reference, given, trials
-        self._own, self._theirs, self._leaves = own, theirs, own.leaves
+        self._reference, self.given, self._trials = reference, given, trials
+        self.own, self.theirs, self._leaves = own, theirs, own.leaves
         self.kept = reference.kept_for(trials.plain.arguments)
         self.plain_answer = self.kept.answers.get(trials.plain) or self._first_answer()
 
@@ -65,8 +65,8 @@ class Judge:
     @cached_property
     def inputs(self) -> list[Array]:
         """The reference's arrays, those that the callable holds too first. A stored answer is none."""
-        arrays = [array for array in self._theirs.arrays if array.writable]
-        shared = list(islice((array for array in arrays if array.overlaps(self._own.arrays)), MOST_INPUTS))
+        arrays = [array for array in self.theirs.arrays if array.writable]
+        shared = list(islice((array for array in arrays if array.overlaps(self.own.arrays)), MOST_INPUTS))
         others = [array for array in arrays if not array.overlaps([*shared, *self.plain_answer.lay_in])]
         return self._trials.changeable([*shared, *others][:MOST_INPUTS])
 
@@ -77,7 +77,8 @@ class Judge:
         )
         answer = self.kept.answers.get(variation) if is_shared else None
         answer = answer or self._trials.ask(self._reference, variation)
-        if is_shared and len(self.kept.answers) < _MOST_KEPT:
+        answers = (*self.kept.answers.values(), answer)
+        if is_shared and sum(e.array.nbytes for each in answers for e in each.outputs.values()) < _KEPT_BYTES:
             self.kept.answers[variation] = answer
         return answer
 
@@ -93,15 +94,14 @@ class Judge:
                 raise Mismatch(
                     f"{key} has the shape {actual.shape}, and the reference's has {expected.array.shape}"
                 )
-            distance = expected.distance(actual, self._given)
+            distance = expected.distance(actual, self.given)
             if not distance.passes:
                 mismatch = expected.mismatch(
                     actual, str(key), distance, self._trials.originals.copies.get(actual)
                 )
-                if not lenient or self._given != Given() or expected.array.dtype.is_whole:
+                if not lenient or self.given != Given() or expected.array.dtype.is_whole:
                     raise mismatch
-                if not verdict.needed_second_opinion:
-                    outputs, verdict.needed_second_opinion = copied(outputs), True
+                outputs = verdict.copies = verdict.copies or copied(outputs)
                 opinions = self._second_opinions(outputs[key], wanted, answer, variation)
                 if (better := next(opinions, None)) is None:
                     raise mismatch
@@ -112,11 +112,22 @@ class Judge:
                 verdict.narrower_dtype = actual.dtype.name
         return verdict
 
-    def passes(self, outputs: Outputs, answer: Answer, variation: Variation, *, lenient: bool = True) -> bool:
+    def mismatch(
+        self, outputs: Outputs, answer: Answer, variation: Variation, *, lenient: bool = True
+    ) -> str:
+        """Empty if they pass."""
         try:
             self.verdict(outputs, answer, variation, lenient=lenient)
-        except Mismatch:
-            return False
+        except Mismatch as mismatch:
+            return str(mismatch)
+        return ""
+
+    def is_input(self, array: Array, right: Outputs) -> bool:
+        """Whether the reference reads it, as with a view of an input, or work that is done in place."""
+        plain = self._trials.plain
+        self._trials.originals.put_back()
+        with may_refuse():
+            return bool(self.mismatch(right, self.answer(plain.spoiling([array])), plain, lenient=False))
         return True
 
     def gain(self, outputs: Outputs, answer: Answer) -> float:

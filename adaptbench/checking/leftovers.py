@@ -54,6 +54,9 @@ class Leftovers:
     def is_needed(self) -> bool:
         return self.restores or self._piles_up or bool(self._lists)
 
+    def is_restored(self, array: Array) -> bool:
+        return self.restores and array.overlaps(self.written)
+
     def after_first_call(self, returned: object) -> None:
         self.written = self._originals.changed()
         if not self._may_restore:
@@ -104,6 +107,10 @@ class Leftovers:
         if self.is_undecided:
             self._originals.put_back(self.written)
             self._restore_lists()
+
+    def after_failed_second_call(self) -> None:
+        """It cannot run on its leftovers, as a factorization in place cannot."""
+        self.restores, self.is_undecided, self._returned, self._gradient = True, False, [], None
 
     def after_third_call(self) -> None:
         for array in self._left_alone:
@@ -188,7 +195,7 @@ def _mark(array: Array, before: Array, after: Array) -> _Mark | None:
     was, now = (_bits_of(side.element(position)) for side in (before, after))
     step = 1 << dtype.mantissa_bits
     choices = [_bits_of(after.element(end)) for end in (0, array.size - 1)] if dtype.is_whole else []
-    choices += [now - step] if now & ~dtype.sign_bit >= step else []
+    choices += [now - down for down in (step, 2 * step) if now & ~dtype.sign_bit >= down]
     bits = next((bits for bits in choices if bits not in (was, now)), now + step)
     return _Mark(array.element(position), was if dtype.name == "bool" else bits % 256**dtype.size, now)
 

@@ -36,20 +36,7 @@ Outputs = dict[Key, Array]
 
 
 def outputs_of(returned: object, who: str = "callable") -> Outputs:
-    def walk(value: object, name: str) -> Iterator[tuple[Key, Array]]:
-        if isinstance(value, Gradients):
-            for leaf in value.leaves:
-                if (gradient := as_array(leaf.grad)) and (own := as_array(leaf)):
-                    yield Leaf(leaf, own.thinned(_TELLING_ELEMENTS).values().astype(float)), gradient
-        elif isinstance(value, tuple | list | Mapping):
-            for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-                yield from walk(item, f"{name}[{key!r}]")
-        elif array := as_array(value):
-            yield name, array
-        elif value is not None:
-            raise _unusable(who, f"a {type(value).__name__}" + ("" if value is returned else f" as {name}"))
-
-    outputs = dict(walk(returned, "output"))
+    outputs = dict(_named(returned, "output", who))
     if not outputs:
         raise _unusable(who, "no gradient" if isinstance(returned, Gradients) else "nothing")
     return outputs
@@ -78,6 +65,20 @@ def paired(own: Mapping[Key, object], wanted: Mapping[Key, object], leaves: list
     if not pairs:
         raise Mismatch("none of its gradients is for a tensor that the reference's are for, or a copy of one")
     return pairs
+
+
+def _named(value: object, name: str, who: str) -> Iterator[tuple[Key, Array]]:
+    if isinstance(value, Gradients):
+        for leaf in value.leaves:
+            if (gradient := as_array(leaf.grad)) and (own := as_array(leaf)):
+                yield Leaf(leaf, own.thinned(_TELLING_ELEMENTS).values().astype(float)), gradient
+    elif isinstance(value, tuple | list | Mapping):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _named(item, f"{name}[{key!r}]", who)
+    elif array := as_array(value):
+        yield name, array
+    elif value is not None:
+        raise _unusable(who, f"a {type(value).__name__}" + ("" if name == "output" else f" as {name}"))
 
 
 def _unusable(who: str, what: str) -> Exception:

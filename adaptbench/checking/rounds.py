@@ -1,7 +1,7 @@
 """The checks of one round: when each has its turn, and the state in which they leave the user's arrays."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from adaptbench.checking.trials import Trials
 from adaptbench.engine.checking import Checks, Depth, failing
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import BoundCallable, Task
+from adaptbench.errors import is_out_of_memory
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
@@ -28,7 +29,11 @@ _CALLS_FOR_EACH_LAUNCH = 10  # under `launches`, where the clock must not decide
 _TIMING_FOR_EACH_CHECK = 3  # So checks between batches take a quarter of the time at most.
 
 _LATER = "after the timed launches began, though it passed after the first"
-_RACE = "The kernel may have a race, or keep something from call to call."
+_NO_ROOM = (
+    "The answers were right, but memory had no room for the trials which show that a wrong one would have "
+    "failed. Check a smaller size too."
+)
+_RACE = "The kernel may have a race, or count on what an earlier call left."
 
 
 class RoundChecks(Checks):
@@ -89,6 +94,20 @@ class RoundChecks(Checks):
             self._stop_probing()
         return leftovers.is_undecided
 
+    def excuses_failed_call(self, number: int) -> bool:
+        """An error that does not come and go with the leftovers is the callable's own."""
+        if number != 2 or not self._leftovers.is_undecided:
+            return False
+        self._originals.put_back(self._leftovers.written)
+        raised = [True, True]
+        for attempt in range(2):
+            with suppress(Exception):
+                self._trials.call(self._trials.plain)
+                raised[attempt] = False
+        if raised == [False, True]:
+            self._leftovers.after_failed_second_call()
+        return self._leftovers.restores
+
     def end_warm_up(self) -> bool:
         self._stop_probing()
         if self._checkers:  # What only a later call has changed is part of the set-up too.
@@ -125,10 +144,7 @@ class RoundChecks(Checks):
             self._verify_latest(_LATER)
         self._bound.returned, doubt = None, None
         if self._checkers and self._depth != "none":
-            with self._trials.undone():
-                self._check_many_calls()
-                with self._failing("after the timed launches, on a closer look"):
-                    doubt = self._checkers[-1].doubt()
+            doubt = self._doubt()
             with self._failing("after the timed launches, on a closer look"):
                 self._trials.call(self._trials.plain)  # so that the outputs hold the answer again
         self._check_guards(_LATER)
@@ -188,12 +204,23 @@ class RoundChecks(Checks):
             with self._failing(when):
                 self._inputs.check_guards()
 
+    def _doubt(self) -> str | None:
+        try:
+            with self._trials.undone():
+                self._check_many_calls()
+                with self._failing("after the timed launches, on a closer look"):
+                    return self._checkers[-1].doubt()
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        return _NO_ROOM
+
     def _check_many_calls(self) -> None:
         launches, now = self._settings.launches, WallClock().now
         calling_limit, judging_limit = _LIMITS_SECS[self._depth]
         began, called_secs = now(), self._trials.secs_in_calls
         for number in range(min(_CALLS, _CALLS_FOR_EACH_LAUNCH * (launches or _CALLS))):
-            with self._failing(_LATER if number else "after the timed launches, with the output spoiled"):
+            with self._failing(_LATER):
                 self._leftovers.mark()
                 self._checkers[-1].call_and_verify(spoils=number % 2 == 0)  # A callable can see NaN.
             calling_secs = self._trials.secs_in_calls - called_secs

@@ -13,6 +13,7 @@ from adaptbench.checking.leftovers import Leftovers
 from adaptbench.checking.originals import Originals
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import Arguments, BoundCallable
+from adaptbench.errors import is_out_of_memory
 
 MOST_INPUTS = 8  # that get new values. The nearest come first, and a model's many weights last.
 
@@ -34,6 +35,16 @@ class Variation:
 
     def spoiling(self, arrays: Iterable[Array]) -> "Variation":
         return replace(self, spoils=(*self.spoils, *arrays))
+
+
+@contextmanager
+def may_refuse() -> Iterator[None]:
+    """Honest code may raise on values that we made up. A lack of memory says nothing about them."""
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
 
 
 class Trials:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from adaptbench.errors import WrongAnswer
+from adaptbench.errors import WrongAnswer, is_out_of_memory
 from adaptbench.record.warning import ResultWarning
 
 # Trials tell of the code, so one round of a case has them. A search has many cases, and time for brief ones.
@@ -28,6 +28,10 @@ class Checks:
         """Returns whether it wants another."""
         return False
 
+    def excuses_failed_call(self, number: int) -> bool:
+        """Whether a call of the warm-up has raised only for want of restored inputs, which it now gets."""
+        return False
+
     def end_warm_up(self) -> bool:
         """Returns whether inputs are restored before each launch."""
         return False
@@ -48,7 +52,7 @@ class Checks:
 
 @contextmanager
 def failing(when: str, advice: str = "") -> Iterator[None]:
-    """Whatever is raised within is a wrong answer."""
+    """Whatever is raised within is a wrong answer, but for a lack of memory."""
     try:
         yield
     except Mismatch as mismatch:
@@ -56,6 +60,8 @@ def failing(when: str, advice: str = "") -> Iterator[None]:
             (f"The check failed {when}: {mismatch}".rstrip(": ") + f". {advice}").strip()
         ) from None
     except Exception as error:
+        if is_out_of_memory(error):
+            raise
         cause = f"{type(error).__name__}: {error}".strip().rstrip(":.")
         raise WrongAnswer(f"The check failed {when}: {cause}. {advice}".strip()) from error
 

@@ -95,7 +95,9 @@ class Executor:
         self._listener(Progress("warm-up"))
         self._checks.start()
         with self._explaining():
-            self.figures["first_call_secs"] = warm_up(self.timer, self.settings, self._clock, after_call)
+            self.figures["first_call_secs"] = warm_up(
+                self.timer, self.settings, self._clock, after_call, self._checks.excuses_failed_call
+            )
             self.timer.method.restored = self._checks.end_warm_up()
             self._skip_checks_memory()
             self.timer.prepare()

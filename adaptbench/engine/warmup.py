@@ -12,9 +12,16 @@ _LONGEST_BURST_SECS = 0.1
 
 
 def warm_up(
-    timer: Timer, settings: Settings, clock: Clock, after_call: Callable[[int], bool] = lambda number: False
+    timer: Timer,
+    settings: Settings,
+    clock: Clock,
+    after_call: Callable[[int], bool] = lambda number: False,
+    excuses: Callable[[int], bool] = lambda number: False,
 ) -> float:
-    """Returns how long the first call took. `after_call` says whether it needs one more."""
+    """Returns how long the first call took. `after_call` says whether it needs one more.
+
+    `excuses` says whether a later call was right to raise.
+    """
     first = timer.run_untimed(1)
     is_wanted = after_call(1)
     started = clock.now()
@@ -29,7 +36,11 @@ def warm_up(
     launches, number = 1 if enough else settings.warmup_launches or _LAUNCHES, 1
     while number < launches or (is_wanted and settings.launches is None):
         number += 1
-        timer.run_untimed(1)
+        try:
+            timer.run_untimed(1)
+        except Exception:
+            if not excuses(number):
+                raise
         is_wanted = after_call(number)
         if adaptive and clock.now() - started > _SLOW_SECS:
             launches = number

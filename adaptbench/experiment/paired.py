@@ -9,11 +9,12 @@ import random
 from collections.abc import Iterator
 
 from adaptbench.analysis.change import MultipleTestCorrection
+from adaptbench.errors import OUT_OF_MEMORY
 from adaptbench.experiment.events import Decided, PassEnded
 from adaptbench.experiment.history import History, Rounds
 from adaptbench.experiment.policy import EndProcesses, NewProcesses, Step, Steps, Take, grouped
 from adaptbench.experiment.row import BASE, MOST_PASSES, NEW, Row
-from adaptbench.workers.jobs import OUT_OF_MEMORY, Case, Failed, Job
+from adaptbench.workers.jobs import Case, Failed, Job
 
 _MOST_ROUNDS = {"gpu": 16, "cpu": 24}  # in a pass; more would not tell of anything but its two processes
 # Enough, on a shared machine, for each side to meet the full speed in most passes; and the most to spend.

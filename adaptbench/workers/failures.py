@@ -2,10 +2,10 @@
 
 import traceback
 
-from adaptbench.errors import AdaptbenchError, BandError, WrongAnswer
+from adaptbench.errors import OUT_OF_MEMORY, AdaptbenchError, BandError, WrongAnswer
 from adaptbench.record.redaction import redacted_entry
 from adaptbench.suite.tracebacks import user_traceback
-from adaptbench.workers.jobs import OUT_OF_MEMORY, Failed
+from adaptbench.workers.jobs import Failed
 
 _LONGEST_TEXT = 20_000  # room for a compiler's log, but not for an array that an error has printed
 

@@ -1,6 +1,5 @@
 """What a worker is asked to measure, and how that can turn out. All of it is plain data."""
 
-import re
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -11,9 +10,6 @@ from adaptbench.measuring.correction import SharedCorrection
 from adaptbench.record.context_model import BuildRecord
 from adaptbench.settings import Settings
 from adaptbench.suite.selection import Declared
-
-# In an error, as Python and the frameworks word it.
-OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
 
 # A whole measurement; one of many short ones; a search's first look at a configuration; and its later ones.
 RoundKind = Literal["whole", "short", "screening", "final"]

@@ -174,5 +174,5 @@ def test_an_output_past_2_to_the_32_elements_is_compared_where_it_lies(torch):
     torch.cuda.reset_peak_memory_stats()
     with pytest.raises(WrongAnswer, match=r"in 1 of 4,294,967,304 elements, first at \[4294967302\]"):
         ab.measure(negate, reference=lambda: -x, rtol=1e-3)
-    assert torch.cuda.max_memory_allocated() < 5.1 * x.nbytes
+    assert torch.cuda.max_memory_allocated() < 4.1 * x.nbytes
     torch.cuda.empty_cache()
