@@ -19,3 +19,7 @@ def plain_lines(text: str) -> list[str]:
 def counted(count: int, noun: str) -> str:
     """'1 warning', '2 warnings'."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def some(names: list[str], most: int = 3) -> str:
+    return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from adaptbench.calibration import PROFILE
+from adaptbench.record.likeness import Basis, changes, conditions
 from adaptbench.record.result import ResultView
 from adaptbench.record.rows import axis_text, lookup
 from adaptbench.record.run import TOOLS, RunView
 
-_CLOCKS = {"gpu": "GPU time", "cpu": "host time", None: "a manual timer"}
 # Settings that change the work itself.
 _INPUTS = ("size", "seed")
 _METHOD_SETTINGS = ("cache", "timer", "regime", "correction")
@@ -27,8 +27,8 @@ _CHOICES = {
 def differences(base_run: RunView, base: ResultView, new_run: RunView, new: ResultView) -> tuple[str, ...]:
     """Each condition that both files record, and that differs."""
     if base.device != new.device:
-        return (f"device: {_CLOCKS[base.device]} → {_CLOCKS[new.device]}",)
-    found = tuple(_changes(_conditions(base_run, base), _conditions(new_run, new)))
+        return Basis.of(base.record).differences(Basis.of(new.record))
+    found = tuple(changes(_conditions(base_run, base), _conditions(new_run, new)))
     runs = (base_run, new_run)
     if not any(run.context["clock_lock"] for run in runs):
         found += tuple(_held_clocks(base, new))
@@ -36,18 +36,18 @@ def differences(base_run: RunView, base: ResultView, new_run: RunView, new: Resu
         return found
     # A result's own record says how it was in fact measured, but an edit may have changed the context alone.
     claims = zip(_claims(base_run, base), _claims(new_run, new), strict=True)
-    return tuple(dict.fromkeys(change for before, after in claims for change in _changes(before, after)))
+    return tuple(dict.fromkeys(change for before, after in claims for change in changes(before, after)))
 
 
 def notes(base: RunView, new: RunView, pairs: Sequence[tuple[ResultView, ResultView]]) -> list[str]:
     """Differences that may explain a change, and are often the thing being tested."""
-    found = list(_changes(_versions(base), _versions(new)))
+    found = list(changes(_versions(base), _versions(new)))
     if base.source == new.source:  # The driver is in two places, and an edit may have changed only this one.
         drivers = ({"driver": run.context["general"]["backend"]["driver_version"]} for run in (base, new))
-        found += _changes(*drivers)
+        found += changes(*drivers)
     unknown: dict[str, None] = {}
     for old, current in pairs:
-        found += _changes(_circumstances(base, old), _circumstances(new, current))
+        found += changes(_circumstances(base, old), _circumstances(new, current))
         found += _clocks(old, current)
         if old.device == current.device:
             before, after = _conditions(base, old), _conditions(new, current)
@@ -86,25 +86,19 @@ def _are_unlike(*clocks_mhz: float) -> bool:
 
 
 def _conditions(run: RunView, result: ResultView) -> dict[str, Any]:
-    method = result.record["method"]
+    """The result's own, and those that only its run records."""
+    own = conditions(result.record)
     if result.device != "gpu":
-        conditions = {"CPU": run.context["environment"]["cpu"], "cache": method["cache"]}
+        own = {"CPU": run.context["environment"]["cpu"]} | own
         if run.source != "adaptbench":
-            return conditions
+            return own
         # The host timer has no use for these, but a benchmark may read them, and runs meant to differ in
         # method are no test of the code.
         settings = run.context["settings"] | result.record["settings"]
-        return conditions | {f"--{name}": settings.get(name) for name in _METHOD_SETTINGS}
+        return own | {f"--{name}": settings.get(name) for name in _METHOD_SETTINGS}
     lock = run.context["clock_lock"]
     unlocked = "none" if run.source == "adaptbench" else None
-    return {
-        "GPU": lookup(result.record, "gpu", "name"),
-        "cache": method["cache"],
-        "timer": method["timer"],
-        "regime": method["regime"],
-        "correction": method["corrected"],
-        "clock lock": f"{lock['sm_clock_mhz']:g} MHz" if lock else unlocked,
-    }
+    return own | {"clock lock": f"{lock['sm_clock_mhz']:g} MHz" if lock else unlocked}
 
 
 def _claims(run: RunView, result: ResultView) -> list[dict[str, Any]]:
@@ -145,17 +139,5 @@ def _circumstances(run: RunView, result: ResultView) -> dict[str, Any]:
     settings = run.context["settings"] | result.record["settings"]
     method: Mapping[str, Any] = result.record["method"] if result.device == "gpu" else {}
     return {name: settings.get(name) for name in _INPUTS} | {
-        "gate": method.get("gated"),
-        "timing of all streams": method.get("all_streams"),
+        "timing of all streams": method.get("all_streams")
     }
-
-
-def _changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
-    for key, old in before.items():
-        new = after.get(key)
-        if old is not None and new is not None and old != new:
-            yield f"{key}: {_spoken(old)} → {_spoken(new)}"
-
-
-def _spoken(value: Any) -> str:
-    return ("on" if value else "off") if isinstance(value, bool) else axis_text(value)

@@ -18,10 +18,12 @@ from adaptbench.analysis.change import (
 )
 from adaptbench.analysis.changes import what_changed
 from adaptbench.analysis.estimate import Estimate
-from adaptbench.analysis.uncertainty import Statistic, estimate_of, slowdown
+from adaptbench.analysis.uncertainty import Statistic, estimate_of, own_statistic, slowdown
+from adaptbench.record.likeness import Basis
 from adaptbench.record.model import KINDS, FailureRecord, SkipRecord
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
+from adaptbench.text import some
 
 _DOUBTFUL_PERCENT = 5.0  # Two runs at the default tolerance rule out more, unless something is amiss.
 _SLOWER = 1.1  # The reference loop varies by less on a free core.
@@ -42,6 +44,15 @@ class Pair:
     verdict: Verdict | None  # None where the two are not comparable, unless forced
     differences: tuple[str, ...]  # why they are not comparable, such as "cache: read → hot"
     assumed: bool = False  # the interval rests on a spread between processes that was not measured
+    forced: bool = False  # it gets a verdict whatever its differences
+
+    def __post_init__(self) -> None:
+        """Whoever judged it, a gain is no improvement if the check that vouched for the answer has gone."""
+        if self.verdict == "faster":
+            doubts = Basis.of(self.base.record).doubts(Basis.of(self.new.record))
+            object.__setattr__(self, "differences", tuple(dict.fromkeys(self.differences + doubts)))
+            if doubts and not self.forced:
+                object.__setattr__(self, "verdict", None)
 
     @property
     def changes(self) -> tuple[str, ...]:
@@ -96,7 +107,7 @@ class Comparison:
             if pair.verdict == "inconclusive"
             and pair.new_secs - pair.base_secs > allowed_difference(percent, pair.base_secs, pair.base.device)
         ]
-        return self.unmeasured + [f"Undecided, but over {percent:g}% slower: {_some(slower)}."] * bool(slower)
+        return self.unmeasured + [f"Undecided, but over {percent:g}% slower: {some(slower)}."] * bool(slower)
 
     @property
     def ruled_out_percent(self) -> float | None:
@@ -154,9 +165,9 @@ def _unmeasured(
     if not base.complete and _names(new) - _names(base):
         yield "The base run was cut short, and lacks some of the new run's specializations."
     if skipped := [entry["name"] for entry in newly_skipped]:
-        yield f"Measured in the base run, but now skipped: {_some(skipped)}."
+        yield f"Measured in the base run, but now skipped: {some(skipped)}."
     if failed := [entry["name"] for entry in new.failures if entry["name"] in failed_before]:
-        yield f"Failed in both runs: {_some(failed)}."
+        yield f"Failed in both runs: {some(failed)}."
 
 
 def _run_ids(run: RunView) -> set[str]:
@@ -170,7 +181,7 @@ def _names(run: RunView) -> set[str]:
 
 def _pair(base_run: RunView, base: ResultView, new_run: RunView, new: ResultView) -> Pair:
     both_have_means = all(side.record["time_secs"]["mean"] is not None for side in (base, new))
-    statistic: Statistic = "median" if base.statistic == new.statistic == "median" else "mean"
+    statistic: Statistic = "median" if own_statistic(base) == own_statistic(new) == "median" else "mean"
     differences = comparability.differences(base_run, base, new_run, new)
     if statistic == "mean" and not both_have_means:
         differences += (f"statistic: {base.statistic} → {new.statistic}",)
@@ -190,7 +201,7 @@ def _pair(base_run: RunView, base: ResultView, new_run: RunView, new: ResultView
 
 
 def _held(result: ResultView, statistic: Statistic) -> Statistic:
-    return result.statistic if result.record["time_secs"][statistic] is None else statistic
+    return own_statistic(result) if result.record["time_secs"][statistic] is None else statistic
 
 
 def _judged(pairs: list[Pair], threshold_percent: float, force: bool) -> list[Pair]:
@@ -210,7 +221,8 @@ def _judged(pairs: list[Pair], threshold_percent: float, force: bool) -> list[Pa
             threshold_percent=threshold_percent,
             error_rate=error_rates[pair.name],
         )
-        return replace(pair, verdict=change.verdict, ci95=change.ci95, assumed=base.assumed or new.assumed)
+        assumed = base.assumed or new.assumed
+        return replace(pair, verdict=change.verdict, ci95=change.ci95, assumed=assumed, forced=force)
 
     return [judged(pair) if pair.name in sides else pair for pair in pairs]
 
@@ -232,7 +244,7 @@ def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:
         for side, result in (("base", pair.base), ("new", pair.new)):
             for code in dict.fromkeys(warning.code for warning in result.warnings):
                 counted.setdefault(f"Warning {code} in the {side} run", []).append(pair.name)
-    notes = [f"{text}: {_some(names)}." for text, names in counted.items() if names]
+    notes = [f"{text}: {some(names)}." for text, names in counted.items() if names]
     for side, run in (("base", base), ("new", new)):
         notes += [f"Warning {warning.code} on the {side} file: {warning.message}" for warning in run.warnings]
     if not base.complete:
@@ -245,7 +257,7 @@ def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:
 def _assumptions(pairs: list[Pair]) -> list[str]:
     if not (assumed := [pair for pair in pairs if pair.assumed]):
         return []
-    names = "every row" if len(assumed) == len(pairs) > 1 else _some([pair.name for pair in assumed])
+    names = "every row" if len(assumed) == len(pairs) > 1 else some([pair.name for pair in assumed])
     note = f"The spread between processes is assumed, not measured: {names}."
     results = [result for pair in assumed for result in (pair.base, pair.new)]
     if any(result.record["calibrated"] is False for result in results):
@@ -253,7 +265,3 @@ def _assumptions(pairs: list[Pair]) -> list[str]:
     if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
         note += " adaptbench diff measures it, as does a run with time for three processes."
     return [note]
-
-
-def _some(names: list[str], most: int = 3) -> str:
-    return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")

@@ -6,6 +6,7 @@ from typing import Any
 from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT, ratio
 from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing, count_ties
 from adaptbench.record.entry import entries_of
+from adaptbench.record.likeness import Basis, unranked
 from adaptbench.record.model import Kind
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
@@ -24,7 +25,10 @@ class SearchView:
     ) -> None:
         self.name, self.shape = name, shape
         in_order = sorted(entries, key=lambda pair: pair[1]["index"])
-        measured = [(Standing.of(entry), entry) for kind, entry in in_order if kind == "specializations"]
+        timed = [(Basis.of(entry), entry) for kind, entry in in_order if kind == "specializations"]
+        reasons = unranked([basis for basis, _ in timed])
+        self._reasons = {entry["name"]: reasons[basis] for basis, entry in timed if basis in reasons}
+        measured = [(Standing.of(entry), entry) for basis, entry in timed if basis not in reasons]
         self._ranked: list[tuple[str, Any]] = []  # each entry with its status
         self._lead = None
         if measured:
@@ -36,6 +40,7 @@ class SearchView:
             ties = count_ties(self._lead, [standing for standing, _ in others], threshold)
             self._ranked.append(("best", best))
             self._ranked += [("tied" if at < ties else "lost", entry) for at, (_, entry) in enumerate(others)]
+        self._ranked += [("unranked", entry) for basis, entry in timed if basis in reasons]
         for wanted, status in (("failures", "failed"), ("skipped", "skipped")):
             self._ranked += [(status, entry) for kind, entry in in_order if kind == wanted]
 
@@ -47,7 +52,7 @@ class SearchView:
     def rows(self) -> list[dict[str, Any]]:
         """One flat row for every configuration: the best, the others by time, then those with a `reason`.
 
-        `status` is best, tied, lost, failed or skipped, and `ratio` is the time over the best's.
+        `status` is best, tied, lost, unranked, failed or skipped, and `ratio` is the time over the best's.
         """
         keys = dict.fromkeys(key for _, entry in self._ranked for key in labels_of(entry, {}))
         columns = {key: f"axis_{key}" if key in _COLUMNS else key for key in keys}
@@ -64,12 +69,12 @@ class SearchView:
                 figures = (
                     result.seconds,
                     *(result.ci95 or (None, None)),
-                    ratio(self._lead.secs, result.seconds),
+                    None if status == "unranked" else ratio(self._lead.secs, result.seconds),
                     Standing.of(entry).rounds,
                     entry.get("reference_error"),
                     " ".join(warning.code for warning in result.warnings),
                 )
-            reason = entry.get("error") or entry.get("reason")
+            reason = entry.get("error") or entry.get("reason") or self._reasons.get(entry["name"])
             yield dict(zip(_COLUMNS, (status, *figures, reason, entry["name"]), strict=True))
 
 

@@ -22,6 +22,11 @@ MOST_INDEPENDENT_SAMPLES = 30
 _CLOCK_STEPS = 1.05
 
 
+def own_statistic(result: ResultView) -> Statistic:
+    """The key of `time_secs` that holds its time. That of uneven calls is the median of whole cycles."""
+    return "mean" if result.record["time_secs"]["median"] is None else "median"
+
+
 def estimate_of(result: ResultView, statistic: Statistic, other: ResultView) -> Estimate:
     """A result that did not count its kernels is taken to have as many as the `other` that it faces."""
     entry = result.record

@@ -1,6 +1,5 @@
 """Which of these callables is fastest?"""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -101,19 +100,8 @@ def compare(
     has_own_arguments = device == "gpu" and inputs is None and buffers is None
     close = [name for name, pair in pairs.items() if _may_be_placement(pair)] if has_own_arguments else []
     first = next(iter(tasks.values())).fn
-    doubtful = [name for name in close if gpu_addresses_in(tasks[name].fn) != gpu_addresses_in(first)]
-    return Ranking(
-        results=results,
-        ratios={name: math.inf if pair.ratio is None else pair.ratio for name, pair in pairs.items()},
-        ci95={name: pair.ci95 or (0.0, math.inf) for name, pair in pairs.items()},
-        verdicts={name: "inconclusive" if name in doubtful else pair.verdict for name, pair in pairs.items()},
-        decided=policy.decided,
-        notes=tuple(
-            f"{name} has arrays of its own, and a difference this small can come from where they lie. For a "
-            "verdict, let the callables share their arrays, or pass inputs=."
-            for name in doubtful
-        ),
-    )
+    placed = [name for name in close if gpu_addresses_in(tasks[name].fn) != gpu_addresses_in(first)]
+    return Ranking.of(results, pairs, placed, decided=policy.decided)
 
 
 @contextmanager

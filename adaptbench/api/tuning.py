@@ -77,4 +77,4 @@ class Tuning(SearchView):
 
     def __repr__(self) -> str:
         ranked = [(status, labels_of(entry, self.shape), entry) for status, entry in self._ranked]
-        return "\n".join(tuning_lines(self.name, ranked, decided=self.decided))
+        return "\n".join(tuning_lines(self.name, ranked, self._reasons, decided=self.decided))

@@ -103,10 +103,12 @@ def exit_by(comparison: "Comparison") -> None:
     if comparison.unrelated:
         raise UsageError("The runs have nothing in common: no specialization was measured in both.")
     if comparison.pairs and not comparison.comparable:
-        differences = dict.fromkeys(text for pair in comparison.pairs for text in pair.differences)
+        from adaptbench.record.likeness import cure
+
+        differences = "; ".join({text: None for pair in comparison.pairs for text in pair.differences})
         raise UsageError(
-            f"The runs are not comparable ({'; '.join(differences)}). "
-            "Measure both the same way, or add --force for verdicts all the same."
+            f"The runs are not comparable ({differences}). {cure(differences)} "
+            "Or add --force for verdicts all the same."
         )
     if comparison.regressed:
         raise typer.Exit(1)

@@ -7,7 +7,8 @@ from typing import Any
 
 from adaptbench.analysis.spread import at_full_speed
 from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing
-from adaptbench.experiment.history import Rounds
+from adaptbench.experiment.history import Rounds, with_doubts
+from adaptbench.record.likeness import Basis
 from adaptbench.settings import Settings
 from adaptbench.workers.jobs import Case, Measured
 
@@ -38,6 +39,7 @@ class Candidate:
 
     standing: Standing  # by its finals, or until it has had one, by its quicker screening
     at_best: Standing  # were its slowest round disturbed. Only this may put it out.
+    basis: Basis  # as its entry will have it
 
     def __init__(self, rounds: Rounds) -> None:
         self.rounds = rounds
@@ -51,14 +53,18 @@ class Candidate:
     def update(self) -> None:
         screenings, finals = self.rounds.of_kind("screening"), self.rounds.of_kind("final")
         self.finals = len(finals)
-        self.standing = self.at_best = Standing.of(min(screenings, key=_secs).body)
+        quickest = min(screenings, key=_secs)
+        self.standing = self.at_best = Standing.of(quickest.body)
+        # One round without the gate is enough for the pooled figure to count as without it.
+        telling = min(finals or [quickest], key=lambda measured: measured.body["method"]["gated"])
+        self.basis = Basis.of(with_doubts(telling.body, [measured.body for measured in self.rounds.measured]))
         if finals:
             finals = list(compress(finals, at_full_speed([measured.body for measured in finals])))
             self.standing = self._of(finals)
         if len(finals) >= FEWEST_ROUNDS:
             self.at_best = self.standing
         elif finals:
-            kept = sorted([min(screenings, key=_secs), *finals], key=_secs)[:-1]
+            kept = sorted([quickest, *finals], key=_secs)[:-1]
             if any(measured is final for measured in kept for final in finals):
                 self.at_best = self._of(kept)
 

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from adaptbench.analysis.pooling import pool_repeats, pool_rounds
+from adaptbench.record.likeness import WEAK_CHECK
 from adaptbench.record.sources import joined
 from adaptbench.workers.jobs import Case, LoadedCode, Measured, Outcome, RoundKind
 
@@ -64,7 +65,16 @@ def pool(kinds: list[RoundKind], bodies: list[Any], processes: list[int]) -> Any
         pooled = bodies[0]
     else:
         pooled = pool_repeats(bodies) if kinds[0] == "whole" else pool_rounds(bodies, processes)
-    return pooled | {"first_call_secs": bodies[0]["first_call_secs"]}
+    return with_doubts(pooled, bodies) | {"first_call_secs": bodies[0]["first_call_secs"]}
+
+
+def with_doubts(body: Any, bodies: list[Any]) -> Any:
+    """Only some rounds find out whether a check is weak, and the figure may be that of others."""
+    doubts = [warning for each in bodies for warning in each["warnings"] if warning["code"] == WEAK_CHECK]
+    if not doubts:
+        return body
+    others = [warning for warning in body["warnings"] if warning["code"] != WEAK_CHECK]
+    return body | {"checked": False, "warnings": [*others, doubts[0]]}
 
 
 def marked_unfinished(body: Any) -> Any:

@@ -10,6 +10,7 @@ from adaptbench.analysis.change import (
 )
 from adaptbench.analysis.paired import PairedRound, at_one_gap, paired_estimates
 from adaptbench.experiment.history import Rounds
+from adaptbench.record.likeness import Basis
 from adaptbench.workers.jobs import Case, Failed, Measured, Outcome, cause
 
 BASE, NEW = 0, 1  # the sides, and their workers
@@ -117,5 +118,8 @@ class Row:
         if not self.is_comparable:
             return "not comparable"
         change = self.change()
+        base, new = (Basis.of(self.sides[side].measured[0].body) for side in (BASE, NEW))
+        if change.verdict == "faster" and (doubts := base.doubts(new)):
+            return f"not comparable ({doubts[0]})"
         size = "" if change.ratio is None else f", {change.ratio - 1:+.1%}"
         return f"{change.verdict}{size} after {self.passes} pass{'es' * (self.passes > 1)}"

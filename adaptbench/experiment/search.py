@@ -19,6 +19,7 @@ from adaptbench.experiment.candidate import Candidate, screening_settings
 from adaptbench.experiment.history import History, Rounds
 from adaptbench.experiment.policy import Compile, Finish, Step, Steps, Take, grouped
 from adaptbench.experiment.search_options import SearchOptions
+from adaptbench.record.likeness import Basis, unranked
 from adaptbench.record.shapes import shape_keys, shape_of
 from adaptbench.settings import Settings
 from adaptbench.workers.jobs import Case, Failed, Job, Measured, NeedsCompile, RoundKind, Skipped
@@ -62,6 +63,7 @@ class _Search:
         self._screening = screening_settings(cases[0])
         self._second_screening = screening_settings(cases[0], is_second=True)
         self._open: dict[Rounds, Candidate] = {}  # screened but not finished
+        self._finished: list[Basis] = []  # of those that were measured
         self._owed_secs = 0.0  # for the second screenings that may still be due
         self._screened = 0
 
@@ -72,9 +74,14 @@ class _Search:
             if waiting:
                 yield from self._finish_hopeless()
         room = max(_LEAST_FIRST_FIELD, math.ceil(_FIRST_FIELD_SHARE * len(self._cases)))
-        while self._open and self._secs_left() > 0 and not (yield from self._finals(room)):
+        while self._ranked() and self._secs_left() > 0 and not (yield from self._finals(room)):
             pass
         yield from self._finish(self._open.values())
+
+    def _ranked(self) -> list[Candidate]:
+        """The open ones that can be set against each other. The others neither win nor put any out."""
+        apart = unranked([*self._finished, *(candidate.basis for candidate in self._open.values())])
+        return [candidate for candidate in self._open.values() if candidate.basis not in apart]
 
     def _screen_chunk(self, waiting: deque[Rounds]) -> Steps[None]:
         deferred: list[Rounds] = []
@@ -114,9 +121,9 @@ class _Search:
         """They could not win even if the leader and the next few were to fail, so they can be saved now."""
 
         def hopeless() -> list[Candidate]:
-            best = sorted((c.standing for c in self._open.values()), key=lambda s: s.claim)[:_FINALISTS]
-            threshold = self._options.threshold_percent
-            return [c for c in self._open.values() if c.at_best.against(best[-1], threshold) == "slower"]
+            ranked, threshold = self._ranked(), self._options.threshold_percent
+            best = sorted((c.standing for c in ranked), key=lambda s: s.claim)[:_FINALISTS]
+            return [c for c in ranked if c.at_best.against(best[-1], threshold) == "slower"]
 
         yield from self._screen_again(hopeless())
         yield from self._finish(candidate for candidate in hopeless() if not candidate.had_one_look)
@@ -133,23 +140,25 @@ class _Search:
         return bool(unsure)
 
     def _finals(self, room: int) -> Steps[bool]:
-        """False if they must begin again: after second screenings or a failure, or if a dropped one leads."""
-        left = list(self._open.values())  # The slower ones too, since the leader may only have been lucky.
+        """False if they must begin again: if the field has changed, or a dropped one leads."""
+        left = ranked = self._ranked()  # The slower ones too, since the leader may only have been lucky.
+        # What kept one from being ranked, such as a compilation behind the gate, may not happen again.
+        if (yield from self._screen_again(_without(self._open.values(), ranked))):
+            return False
         while True:
             leader = _leader(left)
             lead, threshold = leader.standing, self._options.threshold_percent
             verdicts = {c: c.at_best.against(lead, threshold) for c in left if c is not leader}
             rivals = [rival for rival, verdict in verdicts.items() if verdict != "slower"]
             field = [leader, *sorted(rivals, key=lambda rival: rival.at_best.at_pace_of(lead))[: room - 1]]
-            chosen = set(field)
-            if (yield from self._screen_again(c for c in verdicts if c not in chosen)):
+            if (yield from self._screen_again(_without(verdicts, field))):
                 return False
             left = field + [rival for rival, verdict in verdicts.items() if verdict == "slower"]
             is_decided = all(verdicts[rival] == "same" for rival in field[1:])
             is_enough = leader.finals >= _MOST_ROUNDS and len(field) <= _FINALISTS
             if (is_decided or is_enough) and all(c.standing.rounds >= FEWEST_ROUNDS for c in field):
-                return _leader(self._open.values()).standing.rounds >= FEWEST_ROUNDS
-            if not (yield from self._pass(field)):
+                return _leader(ranked).standing.rounds >= FEWEST_ROUNDS
+            if not (yield from self._pass(field)) or self._ranked() != ranked:
                 return False
             room = max(_FINALISTS, room // 2)
 
@@ -189,6 +198,7 @@ class _Search:
     def _finish(self, candidates: Iterable[Candidate]) -> Steps[None]:
         for candidate in list(candidates):
             del self._open[candidate.rounds]
+            self._finished.append(candidate.basis)
             yield Finish(candidate.rounds, candidate.rounds.pooled())
 
     def _secs_left(self, share: float = 1.0) -> float:
@@ -198,6 +208,11 @@ class _Search:
 def _warm_secs(screening: Measured) -> float:
     """What it would take again, set-up included, with nothing left to compile."""
     return float(screening.secs - (screening.body["first_call_secs"] or 0.0))
+
+
+def _without(candidates: Iterable[Candidate], others: Iterable[Candidate]) -> list[Candidate]:
+    left_out = set(others)
+    return [candidate for candidate in candidates if candidate not in left_out]
 
 
 def _leader(candidates: Iterable[Candidate]) -> Candidate:

@@ -61,10 +61,16 @@ def rates(entry: MeasurementRecord) -> None:
     entry["ceiling"] = _share_of(entry["ceiling"] or {}, entry)
 
 
+def _memory_rate(entry: MeasurementRecord) -> float | None:
+    """Declared bytes that were left in the L2 have yet to reach the memory, which takes the write-back."""
+    rate, secs, writeback = entry["bytes_per_second"], entry["time_secs"]["median"], entry["writeback_secs"]
+    return rate * secs / (secs + writeback) if rate and writeback and declared_bytes(entry) else rate
+
+
 def _share_of(limits: Mapping[str, Any], entry: MeasurementRecord) -> Any:
     shares = {
         kind: limits[kind] | {"percent": 100 * rate / limits[kind]["per_second"]}
-        for kind, rate in (("memory", entry["bytes_per_second"]), ("compute", entry["flops_per_second"]))
+        for kind, rate in (("memory", _memory_rate(entry)), ("compute", entry["flops_per_second"]))
         if limits.get(kind) and rate
     }
     if not shares:

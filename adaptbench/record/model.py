@@ -116,7 +116,7 @@ class TelemetryRecord(TypedDict):
 class LimitRecord(TypedDict):
     per_second: Annotated[NonNegative, about("Bytes or FLOPs.")]
     source: Literal["measured", "theoretical"]
-    percent: NonNegative
+    percent: Annotated[NonNegative, about("For declared bytes, the time includes any writeback_secs.")]
 
 
 class CeilingRecord(TypedDict):

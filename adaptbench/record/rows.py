@@ -45,7 +45,7 @@ _COSTS = {key: _number(key) for key in ("host_secs", "loop_secs", "writeback_sec
 _COSTS["peak_memory_bytes"] = _at("peak_memory_bytes")
 _SPEEDUP_ENDS = ("speedup_ci95_low", "speedup_ci95_high")
 FIXED_COLUMNS = ("index", "name", "algo", *_FIGURES, "speedup", *_SPEEDUP_ENDS, *_COSTS)
-_RESERVED = {*FIXED_COLUMNS, "gib_per_second"}  # CSV adds that one.
+_RESERVED = {*FIXED_COLUMNS, "speedup_withheld", "gib_per_second"}  # CSV adds the last.
 # These are columns only where some result has them.
 COUNTERS = (
     "dram_read_bytes",

@@ -5,6 +5,7 @@ from typing import overload
 
 from adaptbench.errors import did_you_mean
 from adaptbench.record.context_model import ContextRecord
+from adaptbench.record.likeness import obstacles
 from adaptbench.record.model import FailureRecord, RunRecord, SkipRecord
 from adaptbench.record.result import ResultView
 from adaptbench.record.warning import ResultWarning
@@ -93,12 +94,17 @@ class RunView(Sequence[ResultView]):
         return self._document
 
     def speedup(self, result: ResultView | str) -> float | None:
-        """The time of the result's baseline over its own; None with no measured baseline."""
+        """The time of the result's baseline over its own; None with no baseline that is comparable."""
         result, baseline = self.with_baseline(result)
         return baseline.seconds / result.seconds if baseline else None
 
     def with_baseline(self, result: ResultView | str) -> tuple[ResultView, ResultView | None]:
         result = self[result] if isinstance(result, str) else result
-        baseline = self._by_name.get(name) if (name := result.record["baseline"]) is not None else None
-        usable = baseline and baseline.device == result.device and baseline.seconds and result.seconds
-        return result, baseline if usable else None
+        baseline = self.baseline_of(result)
+        if baseline and baseline.seconds and result.seconds and not obstacles(baseline.record, result.record):
+            return result, baseline
+        return result, None
+
+    def baseline_of(self, result: ResultView) -> ResultView | None:
+        """The one that it names, if that was measured, whether or not the two are comparable."""
+        return self._by_name.get(name) if (name := result.record["baseline"]) is not None else None

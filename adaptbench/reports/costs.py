@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from adaptbench.record.costs import COSTS, Cost, format_cost, notable, remarks
+from adaptbench.record.likeness import obstacles
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 from adaptbench.units import format_ratio
@@ -64,5 +65,7 @@ def loop_speedup(run: RunView, result: ResultView) -> float | None:
 
 
 def _baseline(run: RunView, result: ResultView) -> ResultView | None:
-    name = result.record["baseline"]
-    return run[name] if name is not None and name != result.name and name in run else None
+    baseline = run.baseline_of(result)
+    if baseline is None or baseline.name == result.name or obstacles(baseline.record, result.record):
+        return None
+    return baseline

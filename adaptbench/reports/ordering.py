@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from adaptbench.analysis.speedups import run_rows
 from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.record.likeness import is_doubtful
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 
@@ -41,4 +42,15 @@ def ordered(run: RunView, key: str | None, speedups: Mapping[str, float] | None 
         raise UsageError(f"--sort: no result of this run has a value for {name}.")
     reverse = (column in _MORE_IS_BETTER) != key.startswith("-")
     names = sorted(values, key=values.__getitem__, reverse=reverse)
-    return [*(run[name] for name in names), *(result for result in run if result.name not in values)]
+    results = [*(run[name] for name in names), *(result for result in run if result.name not in values)]
+    if column in ("seconds", *_MORE_IS_BETTER) and not key.startswith("-"):
+        last = ranked_last(run)
+        results.sort(key=lambda result: result.name in last)
+    return results
+
+
+def ranked_last(run: RunView) -> set[str]:
+    """The names of those that must not stand above a checked result, however quick they are."""
+    if not any(result.record["checked"] for result in run):
+        return set()
+    return {result.name for result in run if is_doubtful(result.record)}

@@ -6,6 +6,7 @@ from statistics import geometric_mean
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.record.likeness import obstacles
 from adaptbench.record.result import ResultView
 from adaptbench.record.rows import axis_text
 from adaptbench.record.run import RunView
@@ -37,9 +38,19 @@ class Pivot:
     def pair(self, row: Row, rival: Rival) -> tuple[ResultView, ResultView] | None:
         """A rival's result and the baseline's, if a speed-up can be taken between them."""
         result, base = row.results.get(rival), row.results.get(self.rivals[0])
-        if result and base and result is not base and result.device == base.device:
+        if result and base and result is not base and not obstacles(base.record, result.record):
             return (result, base) if result.seconds and base.seconds else None
         return None
+
+    def withheld(self) -> dict[str, str]:
+        """By name: why a result has no speed-up over the first rival, unless that is its own baseline."""
+        return {
+            result.name: reasons
+            for row in self.rows
+            if (base := row.results.get(self.rivals[0]))
+            for result in row.results.values()
+            if result.record["baseline"] != base.name and (reasons := obstacles(base.record, result.record))
+        }
 
     def speedups(self, rival: Rival) -> dict[str, float]:
         pairs = filter(None, (self.pair(row, rival) for row in self.rows))
@@ -71,7 +82,7 @@ def by_baseline(run: RunView, results: Iterable[ResultView]) -> Iterator[Pivot]:
     """A table for each benchmark with a baseline, along the axes on which results differ from theirs."""
     absent = _absent(run)
     for name, group in _by_benchmark(r for r in results if r.record["baseline"] is not None).items():
-        pairs = [(r.record["meta"], base.record["meta"]) for r in group if (base := _baseline(run, r))]
+        pairs = [(r.record["meta"], base.record["meta"]) for r in group if (base := run.baseline_of(r))]
         axes = sorted({axis for meta, base in pairs for axis in meta if base.get(axis) != meta[axis]})
         if axes and "algo" not in axes and all(r.record["meta"].keys() >= set(axes) for r in group):
             yield _pivot(run, name, group, axes, absent.get(name, []))
@@ -121,14 +132,9 @@ def _pivot(run: RunView, name: str, results: list[ResultView], axes: Sequence[st
         case, rival = place(meta)
         if case in rows and meta.keys() >= set(axes):
             rows[case].absent[rival], rivals[rival] = fate, None
-    bases = {place(base.record["meta"])[1] for result in results if (base := _baseline(run, result))}
+    bases = {place(base.record["meta"])[1] for result in results if (base := run.baseline_of(result))}
     first = bases if len(bases) == 1 and bases <= rivals.keys() else ()
     return Pivot(name, axes, list(dict.fromkeys([*first, *rivals])), list(rows.values()))
-
-
-def _baseline(run: RunView, result: ResultView) -> ResultView | None:
-    name = result.record["baseline"]
-    return run[name] if name is not None and name in run else None
 
 
 def _by_benchmark(results: Iterable[ResultView], *, together: bool = False) -> dict[str, list[ResultView]]:

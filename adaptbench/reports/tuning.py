@@ -7,22 +7,26 @@ from typing import Any
 
 from adaptbench.analysis.change import ratio
 from adaptbench.analysis.standings import Standing
+from adaptbench.record.likeness import cure
 from adaptbench.record.result import ResultView
 from adaptbench.text import counted, plain
 from adaptbench.units import format_time
 
 Placed = tuple[str, Mapping[str, Any], Any]  # a status, a configuration and its entry in the record
 
+_PLACED, _TALLIED = ("best", "tied", "lost"), ("tied", "unranked", "failed", "skipped")
 _FEWEST_ROWS, _MOST_ROWS, _MOST_REASONS = 5, 10, 10
 _LONGEST_REASON = 300
 _NUMBER = re.compile(r"\d+(\.\d+)?(e[-+]?\d+)?")
 
 
-def tuning_lines(name: str, ranked: Sequence[Placed], *, decided: bool) -> Iterator[str]:
-    """`ranked` has the best first."""
+def tuning_lines(
+    name: str, ranked: Sequence[Placed], unranked: Mapping[str, str], *, decided: bool
+) -> Iterator[str]:
+    """`ranked` has the best first, and `unranked` says by name why some that were measured have no place."""
     counts = Counter(status for status, _, _ in ranked)
-    measured = [placed for placed in ranked if "time_secs" in placed[2]]
-    tally = [f"{counts[status]:,} {status}" for status in ("tied", "failed", "skipped") if counts[status]]
+    measured = [placed for placed in ranked if placed[0] in _PLACED]
+    tally = [f"{counts[status]:,} {status}" for status in _TALLIED if counts[status]]
     yield ", ".join([f"{plain(name)}: {counted(len(ranked), 'configuration')}", *tally])
     shown = measured[: min(max(_FEWEST_ROWS, counts["tied"] + 2), _MOST_ROWS)]
     if shown:
@@ -30,11 +34,11 @@ def tuning_lines(name: str, ranked: Sequence[Placed], *, decided: bool) -> Itera
     if len(shown) < len(measured):
         slowest = format_time(ResultView(measured[-1][2]).seconds)
         yield f"  … and {len(measured) - len(shown):,} more, up to {slowest}."
-    yield from _reasons([placed for placed in ranked if "time_secs" not in placed[2]])
+    yield from _reasons([placed for placed in ranked if placed[0] not in _PLACED], unranked)
     warnings = {
         warning.code: f"warning {warning.code}: {_words(config)}: {plain(warning.message)}"
-        for status, config, entry in reversed(measured)
-        for warning in (ResultView(entry).warnings if status != "lost" else ())
+        for status, config, entry in reversed(ranked)
+        for warning in (ResultView(entry).warnings if status in ("best", "tied", "unranked") else ())
     }
     yield from warnings.values()
     yield from _unequal_work(measured)
@@ -48,8 +52,9 @@ def pick_line(rows: Sequence[Mapping[str, Any]], *, decided: bool) -> str:
     """From `Tuning.rows`. Empty if there is no pick."""
     if rows[0]["status"] != "best":
         return ""
-    ties = sum(row["status"] == "tied" for row in rows)
-    remarks = f", with {ties:,} tied" * bool(ties) + ", not confirmed by the finals" * (not decided)
+    counts = Counter(row["status"] for row in rows)
+    tally = " and ".join(f"{counts[status]:,} {status}" for status in ("tied", "unranked") if counts[status])
+    remarks = f", with {tally}" * bool(tally) + ", not confirmed by the finals" * (not decided)
     return f"best: {plain(rows[0]['name'])}: {format_time(rows[0]['seconds'])}{remarks}"
 
 
@@ -90,11 +95,13 @@ def _unequal_work(measured: Sequence[Placed]) -> Iterator[str]:
             return
 
 
-def _reasons(unmeasured: Sequence[Placed]) -> Iterator[str]:
+def _reasons(unplaced: Sequence[Placed], unranked: Mapping[str, str]) -> Iterator[str]:
     """Those that differ only in their numbers are told once."""
     kinds: dict[tuple[str, str], list[tuple[str, str]]] = {}
-    for status, config, entry in unmeasured:
+    for status, config, entry in unplaced:
         reason = _gist(entry.get("error") or entry.get("reason") or "")
+        if why := unranked.get(entry["name"]):
+            reason = plain(f"Not comparable with the best ({why}). {cure(why)}")
         kinds.setdefault((status, _NUMBER.sub("", reason)), []).append((_words(config), reason))
     for (status, _), alike in list(kinds.items())[:_MOST_REASONS]:
         config_words, reason = alike[0]

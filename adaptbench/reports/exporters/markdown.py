@@ -20,7 +20,7 @@ def export(run: RunView) -> bytes:
         "" if run.complete else "**The run is incomplete.**",
         *(tables or ["No result was measured."]),
         *map(markdown.escape, pivot.mean_speedups(run, run)),
-        *describe.conditions(run),
+        *map(markdown.escape, describe.conditions(run)),
         markdown.bullets(
             "Warnings",
             [*map(str, run.warnings), *(f"{r.name}: {warning}" for r in run for warning in r.warnings)],

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from adaptbench.analysis.searches import searches_in
-from adaptbench.analysis.speedups import speedup_ci95
+from adaptbench.analysis.speedups import speedup_ci95, withheld
 from adaptbench.record.costs import COSTS
 from adaptbench.record.entry import counted_bytes, declared_bytes
 from adaptbench.record.kernels import short_names
@@ -21,6 +21,7 @@ from adaptbench.reports.html.searches import best_of_each, is_search, ranking
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.timeline import timeline
 from adaptbench.reports.html.values import as_text, compact
+from adaptbench.reports.ordering import ranked_last
 from adaptbench.reports.terminal import describe
 
 # Older runs past this many results appear in the history alone. The last two are always whole.
@@ -77,9 +78,16 @@ def _contents(run: RunView, points: int) -> dict[str, Any]:
     searches = searches_in(run) if is_search(run) else []
     rankings = [ranking(search, run) for search in searches]
     standings = {row["name"]: row["status"] for one in rankings for row in one["ranked"]}
+    last, reasons = ranked_last(run), withheld(run)
     return {
         "results": [
-            _result(result, run, points) | {"standing": standings.get(result.name)} for result in run
+            _result(result, run, points)
+            | {
+                "standing": standings.get(result.name),
+                "ranked_last": result.name in last or None,
+                "speedup_withheld": reasons.get(result.name),
+            }
+            for result in run
         ],
         "searches": rankings,
         "failures": [{key: entry[key] for key in ("name", "error", "traceback")} for entry in run.failures],

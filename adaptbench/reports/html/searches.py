@@ -8,6 +8,8 @@ from adaptbench.analysis.searches import SearchView
 from adaptbench.record.run import RunView
 from adaptbench.record.shapes import shape_keys
 
+_SHOWN = ("name", "status", "ratio", "rounds", "reason")
+
 
 def is_search(run: RunView) -> bool:
     ours = run.context["adaptbench"]
@@ -22,7 +24,7 @@ def ranking(search: SearchView, run: RunView) -> dict[str, Any]:
         if row["seconds"] is not None:
             axes = run[row["name"]].meta.items()
             label = ", ".join(f"{key}: {value}" for key, value in axes if key not in ("algo", *search.shape))
-            ranked.append({key: row[key] for key in ("name", "status", "ratio", "rounds")} | {"label": label})
+            ranked.append({key: row[key] for key in _SHOWN} | {"label": label})
     counts = Counter(row["status"] for row in rows)
     return {"name": search.name, "decided": search.decided, "counts": dict(counts), "ranked": ranked}
 

@@ -1,12 +1,14 @@
 """A result's figures and method in words, for the table, the prompt and notebooks alike."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from adaptbench.analysis.speedups import speedup_ci95
+from adaptbench.analysis.speedups import speedup_ci95, withheld
+from adaptbench.record.likeness import cure
 from adaptbench.record.result import ResultView
 from adaptbench.record.rows import lookup
 from adaptbench.record.run import RunView
-from adaptbench.text import counted
+from adaptbench.text import counted, some
 from adaptbench.units import format_energy, format_percent, format_rate, format_ratio, format_time
 
 RATES = {"bytes_per_second": "B", "flops_per_second": "FLOP", "items_per_second": "item"}
@@ -86,7 +88,18 @@ def conditions(run: RunView) -> list[str]:
     if held and not run.context["clock_lock"]:
         clocks = " to ".join(dict.fromkeys(f"{mhz:.0f}" for mhz in (min(held), max(held))))
         said.append(f"Something outside this run held the GPU's clock at {clocks} MHz.")
-    return said
+    return said + no_speedups(withheld(run))
+
+
+def no_speedups(reasons: Mapping[str, str]) -> list[str]:
+    """A sentence for each of the reasons, which are by name."""
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        names.setdefault(reason, []).append(name)
+    return [
+        f"No speed-up for {some(alike)}: not comparable with the baseline ({reason}). {cure(reason)}"
+        for reason, alike in names.items()
+    ]
 
 
 def noise(result: ResultView) -> str:
@@ -133,11 +146,20 @@ def limit(result: ResultView) -> str:
 
 def ceilings(results: Iterable[ResultView]) -> Iterator[str]:
     """The key to the ceiling column."""
-    limits = {(lookup(r.record, "ceiling", "bound"), limit(r)) for r in results if limit(r)}
+    bounded = [(lookup(r.record, "ceiling", "bound"), r) for r in results if limit(r)]
     for bound, short in (("memory", "mem"), ("compute", "alu")):
-        texts = sorted(text + "*" * text.endswith("theoretical") for kind, text in limits if kind == bound)
-        if texts:
-            yield f"{short}: bound by {bound}, as a share of {'; '.join(texts)}"
+        own = [result for kind, result in bounded if kind == bound]
+        if texts := sorted({text + "*" * text.endswith("theoretical") for text in map(limit, own)}):
+            counts = ", counting the write-back" * any(map(_counts_writeback, own))
+            yield f"{short}: bound by {bound}, as a share of {'; '.join(texts)}{counts}"
+
+
+def _counts_writeback(result: ResultView) -> bool:
+    """Whether that is why its share is not its bandwidth over the limit. An older file's leaves it out."""
+    memory = lookup(result.record, "ceiling", "memory")
+    if not (memory and result.writeback_seconds and result.bytes_per_second):
+        return False
+    return not math.isclose(memory["percent"] * memory["per_second"], 100 * result.bytes_per_second)
 
 
 def energy(result: ResultView) -> str:

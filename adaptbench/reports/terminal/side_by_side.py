@@ -156,6 +156,7 @@ class Layout:
         """For what `lines` has shown."""
         pivot = self.pivot
         yield "show --flat gives each result a row, with its own interval and noise."
+        yield from describe.no_speedups(pivot.withheld())
         if any(interval and interval[0] <= 1 <= interval[1] for interval in self._intervals.values()):
             yield f"{_UNCLEAR}: the 95% interval of the speed-up includes 1"
         if any(

@@ -10,7 +10,6 @@ import pytest
 import adaptbench as ab
 from adaptbench.backends.cuda import info
 from adaptbench.backends.cuda.ceilings import cublas
-from adaptbench.backends.cuda.ceilings.share import _why_above_peak
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.doctor.examination import examine
 from adaptbench.measuring.execute import execute
@@ -171,16 +170,3 @@ def test_the_doctor_passes_a_healthy_card_and_warns_of_a_busy_one(fake_gpu):
     assert list(checks["ceilings"]["values"]["ceilings"]) == ["memory", "float32"]
     assert [check["name"] for check in busy["checks"] if check["status"] == "warn"] == ["other processes"]
     assert not busy["fit"]
-
-
-@pytest.mark.parametrize(
-    ("rate", "moved", "cache", "cause"),
-    [
-        (3.6e12, 64 << 20, "read", "buffers="),
-        (6e12, 32 << 20, "hot", "--hot"),
-        (3.6e12, 4 << 30, "read", "add_reads"),
-        (9e12, 64 << 20, "rotate", "add_reads"),
-    ],
-)
-def test_above_peak_gives_the_likely_cause(rate, moved, cache, cause):
-    assert cause in _why_above_peak(rate / 3.35e12, moved, 50 << 20, cache)

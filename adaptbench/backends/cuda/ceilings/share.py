@@ -18,20 +18,20 @@ def add_ceiling(
     record["ceiling"] = cast(Any, ceilings.limits(memory=moved > 0, flops=flops))
     rates(record)
     rate, peak = record["bytes_per_second"] or 0, device.peak_bytes_per_second
-    if peak and rate > peak and declared_bytes(record):
-        cause = _why_above_peak(rate / peak, moved, device.l2_bytes, record["method"]["cache"])
-        seen = (
-            f"{format_rate(rate, 'B')} is above the {format_rate(peak, 'B')} that this card's memory can do."
+    if peak and declared_bytes(record) and rate * (1 - _cached_bytes(record, device.l2_bytes) / moved) > peak:
+        message = (
+            f"{format_rate(rate, 'B')} is above the {format_rate(peak, 'B')} that this card's memory can do, "
+            "by more than the L2 can explain. Check add_reads and add_writes, and that the kernel touches "
+            "all the bytes that they count."
         )
-        record["warnings"].append({"code": "above_peak", "message": f"{seen} {cause}"})
+        record["warnings"].append({"code": "above_peak", "message": message})
 
 
-def _why_above_peak(factor: float, moved: float, l2_bytes: int, cache: str) -> str:
-    if cache == "hot" and moved <= 2 * l2_bytes:
-        return "The data stayed in the L2, so this is the cache's rate. Leave out --hot for the memory's."
-    if cache != "rotate" and moved * (1 - 1 / factor) <= l2_bytes and factor < 2:
-        return (
-            "The kernel's writes probably ended in the L2, not in memory. Pass buffers= to rotate over cold "
-            "buffers, which gives the steady rate."
-        )
-    return "Check add_reads and add_writes, and that the kernel touches all the bytes that they count."
+def _cached_bytes(record: MeasurementRecord, l2_bytes: int) -> float:
+    """The most that a call need not move to or from the memory.
+
+    It is a bound and not the measured write-back, so that it also holds for the rounds that measure none.
+    """
+    read, written = (min(count or 0, l2_bytes) for count in (record["bytes_read"], record["bytes_written"]))
+    # A hot line can be both read and written. Under rotation, each call pays for the one before it.
+    return {"hot": read + written, "rotate": 0}.get(record["method"]["cache"], written)

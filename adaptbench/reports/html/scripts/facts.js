@@ -93,6 +93,7 @@ function resultFacts(r) {
       ["Compute ceiling", limitText(ceiling.compute, "FLOP/s")],
       ["Bound by", ceiling.bound],
       ["Speed-up", r.speedup != null && r.baseline !== r.name && `${times(r.speedup)} over ${r.baseline}`],
+      ["No speed-up", r.speedup_withheld && `not comparable with ${r.baseline} (${r.speedup_withheld})`],
       ["Its 95% interval", interval(r.speedup_ci95, times)],
       [
         "Energy per call",

@@ -69,6 +69,7 @@ function resultColumns(run) {
     {
       title: timeTitle(results),
       key: "time",
+      ranks: true,
       value: (r) => r.seconds,
       show: (r) => [el("strong", {}, time(r.seconds)), r.is_mean && el("small", {}, " mean")],
     },
@@ -81,6 +82,7 @@ function resultColumns(run) {
     figure("Noise", (r) => r.table_noise_percent, percent),
     {
       title: "Bandwidth",
+      ranks: true,
       value: (r) => r.bytes_per_second,
       show: (r) =>
         r.bytes_per_second != null && [
@@ -88,11 +90,12 @@ function resultColumns(run) {
           quantity(r.bytes_per_second, "B/s"),
         ],
     },
-    rate("Compute", (r) => r.flops_per_second, "FLOP/s"),
-    rate("Items", (r) => r.items_per_second, "item/s"),
-    { title: "Of ceiling", value: (r) => r.ceiling?.percent, show: ceilingCell },
+    { ...rate("Compute", (r) => r.flops_per_second, "FLOP/s"), ranks: true },
+    { ...rate("Items", (r) => r.items_per_second, "item/s"), ranks: true },
+    { title: "Of ceiling", ranks: true, value: (r) => r.ceiling?.percent, show: ceilingCell },
     {
       title: "Speed-up",
+      ranks: true,
       value: (r) => r.speedup,
       show: (r) => (r.baseline === r.name ? el("small", {}, "baseline") : times(r.speedup)),
     },

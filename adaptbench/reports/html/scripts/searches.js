@@ -1,6 +1,6 @@
 // A search's outcome: for each shape, its configurations from the best down.
 
-const STANDING_TONES = { best: "good", tied: "good", failed: "bad", skipped: "plain" };
+const STANDING_TONES = { best: "good", tied: "good", unranked: "warn", failed: "bad", skipped: "plain" };
 const standingBadge = ({ standing }) =>
   standing in STANDING_TONES && badge(standing, STANDING_TONES[standing]);
 
@@ -19,16 +19,16 @@ function searchSection(view) {
 
 function searchCard({ name, decided, counts, ranked }, shown, view) {
   const total = Object.values(counts).reduce((sum, n) => sum + n);
-  const tally = ["tied", "failed", "skipped"].map(
+  const tally = ["tied", "unranked", "failed", "skipped"].map(
     (status) => counts[status] && badge(`${count(counts[status])} ${status}`, STANDING_TONES[status]),
   );
   const rows = ranked.filter((row) => shown.has(row.name));
-  const bars = rows.map(({ name, label, status, ratio }) => ({
+  const bars = rows.map(({ name, label, status, ratio, reason }) => ({
     name: [label || name, " ", standingBadge(shown.get(name))],
     value: shown.get(name).seconds,
     text: time(shown.get(name).seconds),
-    small: status !== "best" && ratio != null && `${ratio.toFixed(3)}×`,
-    tone: status === "lost" ? "neutral" : "good",
+    small: reason ?? (status !== "best" && ratio != null && `${ratio.toFixed(3)}×`),
+    tone: STANDING_TONES[status] === "good" ? "good" : "neutral",
     open: () => view.reveal(name),
   }));
   return card(

@@ -3,7 +3,8 @@
 const ROWS_AT_A_TIME = 200;
 
 /**
- * A column is {title, key?, value(row), show?(row), text?}; one with no value in any of `all` is left out.
+ * A column is {title, key?, value(row), show?(row), text?, ranks?}; one with no value in any of `all` is left
+ * out. In the order of one that `ranks`, the rows that are `ranked_last` stay at the end.
  * An order is a column's key, with "-" before it for descending. With `onSort` the caller keeps the order, and
  * gets through `register` the function that applies one. With `onSelect(row, byKey)`, a click or the keys pick a row.
  */
@@ -61,6 +62,7 @@ function table({ label, columns, rows, all = rows, order = "", onSort, register,
     const column = columns.find((column) => [keyOf(column), `-${keyOf(column)}`].includes(order));
     const descending = column && order !== keyOf(column);
     sorted = column ? rows.toSorted(comparator(column.value, descending ? -1 : 1)) : rows;
+    if (column?.ranks) sorted.sort((a, b) => Boolean(a.ranked_last) - Boolean(b.ranked_last));
     const direction = descending ? "descending" : "ascending";
     heads.forEach((head, i) => head.setAttribute("aria-sort", columns[i] === column ? direction : "none"));
     fill(body);
