@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any, cast
 
 from adaptbench.analysis.estimate import deviation
-from adaptbench.analysis.spread import Body, Spread, at_full_speed, spread_of
+from adaptbench.analysis.spread import Body, Spread, spread_of, which_count
 from adaptbench.analysis.student import MEDIAN_FACTOR
 from adaptbench.record.entry import rates
 from adaptbench.record.kernels import with_launch_figures
@@ -32,14 +32,14 @@ _SUMMED_TELEMETRY = (
 
 def pool_rounds(bodies: Sequence[Body], processes: Sequence[Hashable]) -> MeasurementRecord:
     """Short rounds, some of which shared a process. `processes` names that of each."""
-    counted = list(compress(bodies, at_full_speed(bodies)))
+    counted = list(compress(bodies, which_count(bodies)))
     spread = spread_of(bodies, processes)
     window = _known(counted, "noise_percent")
     scatter = deviation([body["time_secs"]["median"] for body in counted]) / (spread.secs or math.inf)
     pooled = _pool(bodies, counted, spread, _evenly(counted))
     pooled["noise_percent"] = math.hypot(statistics.median(window), 100 * scatter) if window else None
     pooled["noise_timeout"] = 2 * sum(body["noise_timeout"] for body in counted) >= len(counted)
-    pooled["warnings"] = _warnings(bodies, "rounds", _OUTVOTED)
+    pooled["warnings"] = _warnings(_like(bodies, pooled), "rounds", _OUTVOTED)
     return pooled
 
 
@@ -47,16 +47,17 @@ def pool_repeats(bodies: Sequence[Body]) -> MeasurementRecord:
     """Whole measurements, a process each. The figure is their median, and each one's warnings count."""
     unpaced = [body | {"calls": body["calls"] | {"reference_secs": None}} for body in bodies]
     spread = spread_of(unpaced, range(len(bodies)))
+    counted = list(compress(bodies, which_count(unpaced)))
     error, dof = spread.measured
     spread = replace(
         spread,
-        secs=statistics.median(body["time_secs"]["median"] for body in bodies),
-        measured=(error * (MEDIAN_FACTOR if len(bodies) > 2 else 1), dof),
+        secs=statistics.median(body["time_secs"]["median"] for body in counted),
+        measured=(error * (MEDIAN_FACTOR if len(counted) > 2 else 1), dof),
     )
-    pooled = _pool(bodies, bodies, spread, bodies)
+    pooled = _pool(bodies, counted, spread, counted)
     pooled["noise_percent"] = max(_known(bodies, "noise_percent"), default=None)
     pooled["noise_timeout"] = any(body["noise_timeout"] for body in bodies)
-    pooled["warnings"] = _warnings(bodies, "processes", ())
+    pooled["warnings"] = _warnings(_like(bodies, pooled), "processes", ())
     return pooled
 
 
@@ -71,7 +72,7 @@ def _pool(
     nearest = min(counted, key=lambda body: abs(body["time_secs"]["median"] - spread.secs))
     pooled = {key: value.copy() if isinstance(value, dict) else value for key, value in nearest.items()}
     interval = [max(spread.secs - spread.margin, 0.0), spread.secs + spread.margin]
-    pooled |= _extras(bodies, pooled)
+    pooled |= _extras(_like(bodies, nearest), pooled)
     pooled |= {
         "time_secs": _times(counted, spread.secs) | {"ci95": interval, "process_spread": spread.assumed},
         "repeats": {
@@ -110,6 +111,18 @@ def _pool(
     return record
 
 
+def _like(bodies: Sequence[Body], figure: Body) -> list[Body]:
+    """Under an average, what a round that missed the heavy calls found of the light ones is left out."""
+    if not figure.get("uneven"):
+        return list(bodies)
+
+    def without(body: Body) -> Body:
+        warnings = [warning for warning in body["warnings"] if warning["code"] not in _OUTVOTED]
+        return body | dict.fromkeys(("host_secs", "loop_secs", "writeback_secs")) | {"warnings": warnings}
+
+    return [body if body.get("uneven") else without(body) for body in bodies]
+
+
 def _extras(bodies: Sequence[Body], nearest: Body) -> dict[str, Any]:
     """What only some rounds have, or each has its own of."""
     found = {key: next(iter(_known(bodies, key)), None) for key in _COSTS}
@@ -140,6 +153,8 @@ def _times(bodies: Sequence[Body], median: float) -> dict[str, Any]:
             for b in bodies
         ]
     )
+    if bodies[0].get("uneven"):  # The raw samples are single calls, and the times are of whole cycles.
+        samples = np.array([[each["q1"], each["median"], each["q3"]] for each in times])
     least, most = min(_known(times, "min")), max(_known(times, "max"))
     q1, q3 = np.clip(np.percentile(samples, [25, 75]), least, most).tolist()
     return {

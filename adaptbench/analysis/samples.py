@@ -17,7 +17,6 @@ Samples = Sequence[float] | Floats
 _MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)
 _RESAMPLES = 400
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 24
-_HEAVY_SHARE = 0.2
 # For smoothed_median, in units of its reach: how a sample at each offset pulls on each shift of the median.
 _SHIFTS, _OFFSETS = np.linspace(-1, 1, 41), np.linspace(-2, 2, 401)
 _PULLS = np.clip(_SHIFTS[:, None] - _OFFSETS, -1, 1)
@@ -152,17 +151,3 @@ def find_modes(samples: Floats, least: float) -> tuple[float, float, float] | No
         return None
     switches = np.count_nonzero(np.diff(samples >= ordered[split]))
     return (low, high, 1 - split / count) if switches >= 4 else None  # fewer is a step, which is drift
-
-
-def find_heavy(samples: Floats, least: float, *, periodic: bool) -> tuple[float, float] | None:
-    """The share and the median of samples `least` above the rest, if they recur and weigh on the total."""
-    usual = median(samples)
-    heavy = np.flatnonzero(samples > usual + least)
-    if len(heavy) < 3 or (samples[heavy] - usual).sum() < _HEAVY_SHARE * samples.sum():
-        return None
-    gaps = np.diff(heavy)
-    if np.median(gaps) == 1:  # one stretch, which is drift
-        return None
-    if periodic and (len(gaps) < 3 or np.bincount(gaps).max() < 0.75 * len(gaps)):
-        return None
-    return len(heavy) / len(samples), float(np.median(samples[heavy]))

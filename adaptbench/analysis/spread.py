@@ -8,6 +8,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from statistics import fmean, median
 from typing import Any
 
@@ -74,7 +75,7 @@ def units_needed(deviation_secs: float, margin_secs: float) -> int:
 def spread_of(bodies: Sequence[Body], processes: Sequence[Hashable]) -> Spread:
     """`processes` names the process of each round."""
     grouped: dict[Hashable, list[Body]] = {}
-    for body, process, counts in zip(bodies, processes, at_full_speed(bodies), strict=True):
+    for body, process, counts in zip(bodies, processes, which_count(bodies), strict=True):
         if counts:
             grouped.setdefault(process, []).append(body)
     by_process = [[body["time_secs"]["median"] for body in own] for own in grouped.values()]
@@ -98,8 +99,21 @@ def spread_of(bodies: Sequence[Body], processes: Sequence[Hashable]) -> Spread:
     return Spread(secs, by_process, measured, 0.0, between, within, own)
 
 
-def at_full_speed(bodies: Sequence[Body]) -> list[bool]:
-    """Which rounds count: on a GPU all, and on the host those at the fastest speed that enough of them met.
+def which_count(bodies: Sequence[Body]) -> list[bool]:
+    """Averages of uneven calls and plain medians are never mixed.
+
+    A round may be too short to meet a heavy call, so those before the first average have no say. Later ones
+    are made long enough, and can outvote it.
+    """
+    averaged = [bool(body.get("uneven")) for body in bodies]  # An older run's journal lacks the key.
+    is_uneven = any(averaged) and 2 * sum(averaged) >= len(bodies) - averaged.index(True)
+    alike = [own == is_uneven for own in averaged]
+    quick = iter(_at_full_speed(list(compress(bodies, alike))))
+    return [is_alike and next(quick) for is_alike in alike]
+
+
+def _at_full_speed(bodies: Sequence[Body]) -> list[bool]:
+    """On a GPU all, and on the host those at the fastest speed that enough of them met.
 
     The choice goes by the reference loop alone, so it does not favour the callable's own quick rounds.
     """

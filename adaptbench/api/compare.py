@@ -9,6 +9,7 @@ from typing import Any
 
 from adaptbench import parsers
 from adaptbench.analysis.change import Change
+from adaptbench.analysis.speedups import change_between
 from adaptbench.api.measure import as_result
 from adaptbench.api.ranking import Ranking
 from adaptbench.backends import open_backend
@@ -97,6 +98,10 @@ def compare(
         for index, (name, rival) in enumerate(rounds.items())
     }
     pairs = {name: policy.change(0, index) for index, name in enumerate(tasks)}
+    base, *others = results.values()
+    for result in others if resolved.launches else ():
+        if base.record["uneven"] or result.record["uneven"]:  # Fixed turns cut its cycles.
+            pairs[result.name] = change_between(base, result, threshold)
     has_own_arguments = device == "gpu" and inputs is None and buffers is None
     close = [name for name, pair in pairs.items() if _may_be_placement(pair)] if has_own_arguments else []
     first = next(iter(tasks.values())).fn

@@ -1,6 +1,7 @@
 """The back end for host code, which is timed by the host's clock."""
 
 import os
+import resource
 import sys
 import time
 from collections import deque
@@ -24,6 +25,7 @@ from adaptbench.settings import Settings
 
 # Reading the clock costs about 50 ns, so quicker calls than this are timed several at a time.
 _SHORTEST_SPAN_SECS = 1e-4
+_SHORTEST_SLICE_SECS = 3e-4  # A shorter sample has held no other process's turn worth asking about.
 _MOST_SAMPLES_AT_ONCE = 1 << 18
 _MOST_CACHE_BYTES = 64 << 20
 # Small numbers need no memory, so the reference loop does not depend on the state of the benchmark's heap.
@@ -77,7 +79,12 @@ class HostTimer:
 
     def _take(self, samples: int, span: int) -> Batch:
         if samples <= _MOST_SAMPLES_AT_ONCE:
-            return Batch([self._time(span) for _ in range(samples)], span)
+            batch, core = Batch([], span), _Core()
+            for place in range(samples):
+                batch.samples.append(secs := self._time(span))
+                if secs * span > _SHORTEST_SLICE_SECS and (lost_secs := core.lost_secs()):
+                    batch.preempted[place] = lost_secs / span
+            return batch
         count = -(-samples // _MOST_SAMPLES_AT_ONCE)
         parts = (self._take((samples + part) // count, span) for part in range(count))
         return joined([thinned(part, max(_MOST_SAMPLES_AT_ONCE // count, 1)) for part in parts])
@@ -93,6 +100,24 @@ class HostTimer:
         for call in calls:
             call()
         return (perf_counter() - started) / span
+
+
+class _Core:
+    """Tells a call that was slow from one that had to wait for its core."""
+
+    def __init__(self) -> None:
+        self._switches, self._idle_secs = self._read()
+
+    def lost_secs(self) -> float:
+        """Since it was last asked. With no forced switch, it is the callable itself that has waited."""
+        switches, idle_secs = self._switches, self._idle_secs
+        self._switches, self._idle_secs = self._read()
+        return max(self._idle_secs - idle_secs, 0.0) if self._switches > switches else 0.0
+
+    @staticmethod
+    def _read() -> tuple[int, float]:
+        usage = resource.getrusage(getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF))  # Linux's alone
+        return usage.ru_nivcsw, time.monotonic() - time.thread_time()
 
 
 class _Reference:

@@ -28,33 +28,16 @@ def diagnose(executor: Executor, figure: TimingSummary) -> list[ResultWarning]:
         idle += _no_work(executor, figure)
         found += conditioner.thermal.warnings
         found += _throttled(executor, conditioner)
-        found += _shared_gpu(executor, conditioner)
+        found += _shared_gpu(executor, conditioner, figure)
         found += _no_monitoring(conditioner)
-    shape = [] if idle else list(_shape(executor, figure))
-    # Two modes, or another process's turns, explain slow samples already.
-    explained = any(warning.code in ("multimodal", "shared_gpu") for warning in (*found, *shape))
-    uneven = [] if explained else list(_uneven_calls(executor, figure))
-    return [*found, *(uneven or idle), *shape, *_noise_timeout(executor)]
-
-
-def _uneven_calls(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]:
-    least_secs = figure.median + 10 * PROFILE.jitter_secs * (executor.conditioner is not None)
-    # Unless a gate keeps the host out of the time, only a steady rhythm tells such calls from its hiccups.
-    heavy = stats.find_heavy(figure.samples, least_secs, periodic=not executor.timer.method.gated)
-    if heavy:
-        share, heavy_secs = heavy
-        yield ResultWarning(
-            "uneven_calls",
-            f"Most calls took {format_time(figure.median)}, but one in {1 / share:.3g} took "
-            f"{format_time(heavy_secs)}, so the mean is {format_time(float(figure.samples.mean()))}. Some "
-            "calls do the work of others, as with batching or gradient accumulation. Make the callable one "
-            "whole cycle, or read the mean.",
-        )
+    # Averages of calls that are heavy at random scatter by more than those tests allow for.
+    shape = [] if idle or (figure.cycle and not figure.cycle.periodic) else list(_shape(executor, figure))
+    return [*found, *idle, *shape, *_noise_timeout(executor)]
 
 
 def _no_work(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarning]:
     kept = executor.batches
-    if figure.raw_median > 2 * max(max(batch.empties) for batch in kept):
+    if figure.cycle or figure.raw_median > 2 * max(max(batch.empties) for batch in kept):
         return
     call, empty = (
         steady_median(np.concatenate(times) * kept[-1].span, executor.timer.resolution_secs) / kept[-1].span
@@ -97,9 +80,11 @@ def _throttled(executor: Executor, conditioner: GpuConditioner) -> Iterator[Resu
     )
 
 
-def _shared_gpu(executor: Executor, conditioner: GpuConditioner) -> Iterator[ResultWarning]:
+def _shared_gpu(
+    executor: Executor, conditioner: GpuConditioner, figure: TimingSummary
+) -> Iterator[ResultWarning]:
     others = conditioner.others
-    if not conditioner.contended and not (others and was_interrupted(executor.batches)):
+    if not conditioner.contended and not (others and not figure.cycle and was_interrupted(executor.batches)):
         return
     ids = sorted(pid for pid in others or () if pid)
     who = f"Process {', '.join(map(str, ids))}" if ids else "Another process"

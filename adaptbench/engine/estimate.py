@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptbench.analysis import samples as stats
+from adaptbench.analysis.cycles import Cycle
 from adaptbench.analysis.samples import Floats
-from adaptbench.analysis.student import Z95
+from adaptbench.analysis.student import Z95, quantile
 from adaptbench.analysis.uncertainty import UNKNOWN_NOISE
 from adaptbench.calibration import PROFILE
 from adaptbench.engine.protocols import Batch
@@ -17,7 +18,10 @@ from adaptbench.record.model import TimeRecord
 
 @dataclass(frozen=True)
 class TimingSummary:
-    """Seconds a call. All but the first two have had the timer's own cost taken off."""
+    """Seconds a call. All but the first two have had the timer's own cost taken off.
+
+    With a `cycle`, each sample is the average of a whole one.
+    """
 
     raw_median: float
     tick: float
@@ -32,6 +36,7 @@ class TimingSummary:
     mean: float
     least: float
     most: float
+    cycle: Cycle | None
 
     def as_record(self, process_spread: float) -> TimeRecord:
         """The interval also allows for `process_spread`, which one process cannot see."""
@@ -48,25 +53,34 @@ class TimingSummary:
         }
 
 
-def summarize(batches: list[Batch], *, corrected: bool, tick_secs: float) -> TimingSummary:
+def summarize(
+    batches: list[Batch], *, corrected: bool, tick_secs: float, cycle: Cycle | None = None
+) -> TimingSummary:
     overhead, uncertainty = _overhead(batches, tick_secs) if corrected else (0.0, 0.0)
     span = batches[-1].span
     tick = tick_secs / span
     raw = [np.array(batch.samples) for batch in batches]
     each = [np.maximum(r - overhead / batch.span, 0.0) for r, batch in zip(raw, batches, strict=True)]
+    means = [max(batch.mean_secs - overhead / batch.span, 0.0) for batch in batches]
+    is_thin = any(isinstance(batch, ThinBatch) for batch in batches)
+    if cycle:
+        each = list(np.array(means)[:, None]) if is_thin else _by_cycle(each, batches, cycle)
     samples = np.concatenate(each)
     q1, median, q3 = stats.quantiles(samples, [0.25, 0.5, 0.75], tick)
     # A block that cut the launch cycle would take it for noise.
     # A lone batch has nothing to be compared with, so it is taken to be noisy.
     sampling = (
         stats.half_width(stats.blocks(each, tick, PROFILE.launch_cycle))
-        if len(batches) > 1
+        if len(each) > 1
         else max(float(np.ptp(samples)), Z95 * UNKNOWN_NOISE * median)
     )
     mean, least, most = float(samples.mean()), float(samples.min()), float(samples.max())
-    if any(isinstance(batch, ThinBatch) for batch in batches):  # A rare slow call may be missing from those.
+    if cycle and not cycle.periodic:  # Its averages are skewed, and nothing else can have disturbed them.
+        error = mean if len(samples) < 2 else float(samples.std(ddof=1)) / math.sqrt(len(samples))
+        median, sampling = mean, quantile(0.05, max(len(samples) - 1, 1)) * error
+        q1, q3 = min(q1, mean), max(q3, mean)
+    elif is_thin and not cycle:  # A rare slow call may be missing from those.
         ends = np.maximum([np.subtract(extremes(batch), overhead / batch.span) for batch in batches], 0.0)
-        means = [max(batch.mean_secs - overhead / batch.span, 0.0) for batch in batches]
         mean = float(np.average(means, weights=[batch.launches for batch in batches]))
         least, most = float(ends.min()), float(ends.max())
     return TimingSummary(
@@ -83,7 +97,19 @@ def summarize(batches: list[Batch], *, corrected: bool, tick_secs: float) -> Tim
         mean=mean,
         least=least,
         most=most,
+        cycle=cycle,
     )
+
+
+def _by_cycle(each: list[Floats], batches: list[Batch], cycle: Cycle) -> list[Floats]:
+    if all(batch.launches % cycle.calls == 0 for batch in batches):
+        return [cycle.averages(samples, batch.span) for samples, batch in zip(each, batches, strict=True)]
+    # Fixed launches come in batches that cut the cycles, but follow one another with no call between.
+    calls = np.concatenate(
+        [np.repeat(samples, batch.span) for samples, batch in zip(each, batches, strict=True)]
+    )
+    averages = cycle.averages(calls, 1)
+    return np.array_split(averages, min(len(batches), len(averages)))
 
 
 def _overhead(batches: list[Batch], resolution_secs: float) -> tuple[float, float]:

@@ -15,6 +15,7 @@ from adaptbench.engine.passes import ExtraPass, Timed
 from adaptbench.engine.progress import Listener, Progress, ignore
 from adaptbench.engine.protocols import Batch, Card, Clock, Memory, Reading, Timer
 from adaptbench.engine.stopping import AdaptiveRule, Rule, window_noise
+from adaptbench.engine.uneven import UnevenCalls
 from adaptbench.engine.warmup import warm_up
 from adaptbench.errors import MeasurementError
 from adaptbench.record.warning import ResultWarning
@@ -43,6 +44,7 @@ class Executor:
         self.timer, self.rule, self.settings, self.check = timer, rule, settings, check
         self.name: str | None = None  # for messages, where there are several
         self.conditioner = GpuConditioner(card, settings, clock, listener) if card else None
+        self.uneven = UnevenCalls(timer, rule, self.conditioner, settings, clock)
         self.conditions: list[Conditions] = []  # of `batches`
         self.warnings: list[ResultWarning] = []
         self.figures: dict[str, Any] = {}  # beside the time, by the record's keys
@@ -73,8 +75,8 @@ class Executor:
         return window_noise(self.batches, self.settings.batch_window_size)
 
     def summary(self) -> TimingSummary:
-        timer = self.timer
-        return summarize(self.batches, corrected=timer.method.corrected, tick_secs=timer.resolution_secs)
+        corrected, tick_secs = self.timer.method.corrected, self.timer.resolution_secs
+        return summarize(self.batches, corrected=corrected, tick_secs=tick_secs, cycle=self.uneven.cycle)
 
     def run(self) -> None:
         self.start()
@@ -132,6 +134,8 @@ class Executor:
         else:
             self.rule.add(batch, wall_secs, self.measuring_secs)
             self.conditions.append(Conditions(before - self._started_at, reading, clock_mhz))
+            if self.uneven.hear(batch, self.measuring_secs, self._growth.has_room_for):
+                self.restart_clock()
         del self.conditions[len(self.batches) :]
         if batch and self.batches:
             self._bound_memory()
@@ -185,7 +189,14 @@ class Executor:
         figure = self.summary()
         call_secs = max(self.figures["host_secs"], median(batch.mean_secs for batch in self.batches))
         timed = Timed(
-            self.timer, card, self._clock, self._listener, figure.median, figure.raw_median, call_secs
+            self.timer,
+            card,
+            self._clock,
+            self._listener,
+            figure.median,
+            figure.raw_median,
+            call_secs,
+            figure.cycle,
         )
         for extra_pass in passes:
             found = extra_pass(timed)

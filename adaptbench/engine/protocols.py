@@ -39,6 +39,8 @@ class Batch:
     gap_secs: float | None = None  # from one empty kernel to the next, for a sample of several kernels
     # A fixed piece of host code, timed before and after: its slowest reading.
     reference_secs: float | None = None
+    # By their place in `samples`: for how much of one another process had the host's core.
+    preempted: dict[int, float] = field(default_factory=dict)
 
     @property
     def launches(self) -> int:

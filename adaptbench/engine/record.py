@@ -8,12 +8,19 @@ import numpy as np
 from adaptbench.analysis.samples import median
 from adaptbench.analysis.uncertainty import assumed_spread
 from adaptbench.engine.diagnoses import diagnose
+from adaptbench.engine.estimate import TimingSummary
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.protocols import Batch
 from adaptbench.engine.task import Checks
 from adaptbench.record.fields import LARGEST_NUMBER
 from adaptbench.record.kernels import with_launch_figures
-from adaptbench.record.model import CorrectionRecord, KernelTime, MeasurementRecord, TimelineRecord
+from adaptbench.record.model import (
+    CorrectionRecord,
+    KernelTime,
+    MeasurementRecord,
+    TimelineRecord,
+    UnevenRecord,
+)
 
 MOST_BATCHES = 2000
 MOST_SAMPLES = 20_000
@@ -70,12 +77,13 @@ def describe(executor: Executor) -> MeasurementRecord:
             "gap_secs": batches[-1].gap_secs,
             "reference_secs": statistics.median(references) if references else None,
         },
+        "uneven": _uneven(figure),
         "method": how,
         "correction": correction if method.corrected else None,
         "telemetry": conditioner.telemetry(executor.conditions) if conditioner else None,
         "energy": figures.get("energy"),
         "kernels": with_launch_figures(
-            _kernels(batches) if method.timer == "cupti" else None, figures.get("kernels")
+            _kernels(batches, figure) if method.timer == "cupti" else None, figures.get("kernels")
         ),
         "repeats": None,
         "timeline": timeline,
@@ -110,6 +118,18 @@ def describe(executor: Executor) -> MeasurementRecord:
     return body
 
 
+def _uneven(figure: TimingSummary) -> UnevenRecord | None:
+    if not (cycle := figure.cycle):
+        return None
+    return {
+        "averaged_calls": cycle.calls,
+        "periodic": cycle.periodic,
+        "heavy_percent": 100 * cycle.heavy_share,
+        "light_secs": max(cycle.light_secs - figure.subtracted, 0.0),
+        "heavy_secs": max(cycle.heavy_secs - figure.subtracted, 0.0),
+    }
+
+
 def _series(executor: Executor, subtracted: float) -> tuple[TimelineRecord, list[float]]:
     batches, conditions = executor.batches[-MOST_BATCHES:], executor.conditions[-MOST_BATCHES:]
     stride = -(-max(len(batch.samples) for batch in batches) // (MOST_SAMPLES // len(batches)))
@@ -135,10 +155,11 @@ def _to_picoseconds(secs: list[float]) -> list[float]:
     return [round(value, 12) for value in secs]
 
 
-def _kernels(batches: list[Batch]) -> list[KernelTime]:
+def _kernels(batches: list[Batch], figure: TimingSummary) -> list[KernelTime]:
     calls = [call for batch in batches for call in batch.kernels]
     rows: list[KernelTime] = []
     for name in dict.fromkeys(name for call in calls for name in call):
         launches, secs = np.array([call.get(name, (0, 0)) for call in calls]).T
-        rows.append({"name": name, "launches_per_call": float(launches.mean()), "time_secs": median(secs)})
+        time_secs = float(secs.mean()) if figure.cycle else median(secs)
+        rows.append({"name": name, "launches_per_call": float(launches.mean()), "time_secs": time_secs})
     return rows

@@ -37,6 +37,10 @@ class Rule(Protocol):
         """Hear of launches that gave no batch. With `restart`, the earlier batches are void too."""
 
     @property
+    def is_settled(self) -> bool:
+        """Whether the batches so far may be all that a figure or a verdict rests on."""
+
+    @property
     def finished(self) -> bool: ...
 
 
@@ -54,7 +58,7 @@ def window_noise(batches: list[Batch], size: int) -> float | None:
 class FixedRule:
     """Exactly so many launches, whatever they read, in a window's worth of batches."""
 
-    timed_out = False
+    timed_out = is_settled = False
 
     def __init__(self, launches: int, batches: int) -> None:
         self.kept: list[Batch] = []
@@ -98,6 +102,11 @@ class SizingRule:
 
     def start(self, smallest_batch: int) -> None:
         self._launches = smallest_batch
+        self.timed_out = self.finished = False
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.kept)
 
     def next_launches(self) -> int:
         return self._launches
@@ -142,6 +151,10 @@ class AdaptiveRule(SizingRule):
     """Once the batch has its size, slides a window until its noise is under the tolerance."""
 
     _noisy_windows = 0
+
+    @property
+    def is_settled(self) -> bool:
+        return self.finished or len(self.kept) >= self._settings.batch_window_size
 
     def add(self, batch: Batch, wall_secs: float, elapsed_secs: float) -> None:
         super().add(batch, wall_secs, elapsed_secs)

@@ -74,5 +74,6 @@ def joined(batches: Sequence[Batch]) -> ThinBatch:
         all_secs=sum(batch.total_secs for batch in batches),
         all_extremes=(min(least for least, _ in ends), max(most for _, most in ends)),
     )
+    whole.preempted = {}  # The places no longer hold.
     whole.samples = [sample for batch in batches for sample in batch.samples]
     return whole

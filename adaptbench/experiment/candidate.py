@@ -1,13 +1,14 @@
 """One configuration in a search: what its next round is to be, and what its rounds say of it."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from statistics import median
 from typing import Any
 
-from adaptbench.analysis.spread import at_full_speed
+from adaptbench.analysis.spread import which_count
 from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing
-from adaptbench.experiment.history import Rounds, with_doubts
+from adaptbench.experiment.history import Rounds, quickest, with_doubts
 from adaptbench.record.likeness import Basis
 from adaptbench.settings import Settings
 from adaptbench.workers.jobs import Case, Measured
@@ -25,6 +26,8 @@ _SECOND_ON_GPU = {"warmup_launches": 1, "min_launches": 1, "min_gpu_ms_per_batch
 # A batch doubles until it holds so many launches' time. That makes eight, which cover the launch cycle.
 _FINAL_LAUNCHES, _FINAL_BATCH_MS = 6, (0.1, 1.5)
 _FINAL_ON_HOST = {"batch_window_size": 3, "min_gpu_ms_per_batch": 0.3}
+# Accumulation and batching rarely have longer cycles. The time keeps it cheap beside the rest of a search.
+_LONG_ROUND_LAUNCHES, _LONG_ROUND_SECS = 32, 0.02
 
 
 def screening_settings(case: Case, *, is_second: bool = False) -> Settings:
@@ -53,20 +56,31 @@ class Candidate:
     def update(self) -> None:
         screenings, finals = self.rounds.of_kind("screening"), self.rounds.of_kind("final")
         self.finals = len(finals)
-        quickest = min(screenings, key=_secs)
-        self.standing = self.at_best = Standing.of(quickest.body)
+        body = quickest([measured.body for measured in screenings])
+        screening = next(measured for measured in screenings if measured.body is body)
+        self.standing = self.at_best = Standing.of(body)
         # One round without the gate is enough for the pooled figure to count as without it.
-        telling = min(finals or [quickest], key=lambda measured: measured.body["method"]["gated"])
+        telling = min(finals or [screening], key=lambda measured: measured.body["method"]["gated"])
         self.basis = Basis.of(with_doubts(telling.body, [measured.body for measured in self.rounds.measured]))
         if finals:
-            finals = list(compress(finals, at_full_speed([measured.body for measured in finals])))
+            finals = list(compress(finals, which_count([measured.body for measured in finals])))
             self.standing = self._of(finals)
         if len(finals) >= FEWEST_ROUNDS:
             self.at_best = self.standing
         elif finals:
-            kept = sorted([quickest, *finals], key=_secs)[:-1]
+            kept = sorted([screening, *finals], key=_secs)[:-1]
             if any(measured is final for measured in kept for final in finals):
                 self.at_best = self._of(kept)
+
+    def next_settings(self, *, leads: bool) -> Settings:
+        """A leader gets one round that is long enough to meet a heavy call, in case its calls are uneven."""
+        settings = self.final_settings
+        if not leads or not self.finals or "min_launches" in self.rounds.case.settings.given:
+            return settings
+        wanted = int(_LONG_ROUND_SECS / max(self.standing.secs, _LONG_ROUND_SECS / _LONG_ROUND_LAUNCHES))
+        if any(measured.body["calls"]["kernel_calls"] >= wanted for measured in self.rounds.measured):
+            return settings
+        return replace(settings, min_launches=max(wanted, settings.min_launches))
 
     @cached_property
     def final_settings(self) -> Settings:

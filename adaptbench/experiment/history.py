@@ -11,6 +11,7 @@ from adaptbench.record.likeness import WEAK_CHECK
 from adaptbench.record.sources import joined
 from adaptbench.workers.jobs import Case, LoadedCode, Measured, Outcome, RoundKind
 
+_REMEMBERED_ROUNDS = 4  # A cycle that so many have not found again was none.
 UNFINISHED = "unfinished"
 _UNFINISHED_MESSAGE = (
     "The run ended before this had all its rounds, so it may be less precise than was asked. "
@@ -30,6 +31,12 @@ class Rounds:
 
     def of_kind(self, kind: RoundKind) -> list[Measured]:
         return [measured for measured, own in zip(self.measured, self.kinds, strict=True) if own == kind]
+
+    @property
+    def cycle_calls(self) -> int:
+        """How many calls its latest rounds have averaged together; 0 if they were even."""
+        found = (m.body.get("uneven") for m in self.measured[-_REMEMBERED_ROUNDS:] if m.body)
+        return max((uneven["averaged_calls"] for uneven in found if uneven), default=0)
 
     def forget_latest(self) -> None:
         del self.measured[-1], self.kinds[-1]
@@ -59,13 +66,18 @@ def pool(kinds: list[RoundKind], bodies: list[Any], processes: list[int]) -> Any
     if "final" in kinds:  # A screening has got it into the finals, and may have been luck.
         finals = [place for place, kind in enumerate(kinds) if kind == "final"]
         pooled = pool_rounds([bodies[place] for place in finals], [processes[place] for place in finals])
-    elif kinds[0] == "screening":  # Whatever disturbs one only adds time.
-        pooled = min(bodies, key=lambda body: body["time_secs"]["median"])
+    elif kinds[0] == "screening":
+        pooled = quickest(bodies)
     elif len(bodies) == 1:
         pooled = bodies[0]
     else:
         pooled = pool_repeats(bodies) if kinds[0] == "whole" else pool_rounds(bodies, processes)
     return with_doubts(pooled, bodies) | {"first_call_secs": bodies[0]["first_call_secs"]}
+
+
+def quickest(screenings: list[Any]) -> Any:
+    """Whatever disturbs one only adds time, unless it has missed the heavy ones among uneven calls."""
+    return min(screenings, key=lambda body: (not body.get("uneven"), body["time_secs"]["median"]))
 
 
 def with_doubts(body: Any, bodies: list[Any]) -> Any:

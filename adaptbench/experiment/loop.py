@@ -87,6 +87,8 @@ class _Loop:
         if rounds.measured and "timeout_secs" not in s.given:
             secs = max(_LEAST_LATER_ROUND_SECS, round(_LATER_ROUND_FACTOR * rounds.measured[0].secs))
             job = replace(job, settings=replace_field(s, timeout_secs=min(secs, s.timeout_secs)))
+        if (launches := 2 * rounds.cycle_calls) > s.min_launches:  # or it could miss the heavy calls
+            job = replace(job, settings=replace_field(job.settings, min_launches=launches))
         rounds.latest = outcome = self._run(self._workers[rounds.worker], job)
         if outcome.left_behind and not outcome.is_replaceable:
             self._note_left_behind(case, " and ".join(outcome.left_behind))

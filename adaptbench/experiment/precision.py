@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from adaptbench.analysis.change import allowed_difference
 from adaptbench.analysis.estimate import deviation, middle_mean
-from adaptbench.analysis.spread import FEWEST_PROCESSES, Spread, at_full_speed, spread_of, units_needed
+from adaptbench.analysis.spread import FEWEST_PROCESSES, Spread, spread_of, units_needed, which_count
 from adaptbench.analysis.tolerance import missed_tolerance
 from adaptbench.experiment.history import Rounds
 from adaptbench.record.sources import listed
@@ -97,7 +97,7 @@ class Precision:
         has_room = len(here) * self._round_secs() <= _PROCESS_SHARE * self._settings.noise_timeout_secs
         if len(here) >= _MOST_ROUNDS or not has_room:
             return False
-        counts = at_full_speed([measured.body for measured in self.rounds.measured])[self._entered_at :]
+        counts = which_count([measured.body for measured in self.rounds.measured])[self._entered_at :]
         times = [measured.time_secs for measured in compress(here, counts)]
         if len(times) < _FEWEST_ROUNDS:
             return len(here) < _MOST_SLOWED_ROUNDS

@@ -40,6 +40,7 @@ class Row:
         self.ended: dict[int, Outcome] = {}  # by a failure or a skip
         self._threshold_percent, self._correction = threshold_percent, correction
         self._pairs: list[list[PairedRound]] = []  # by pass
+        self._averaged: set[int] = set()  # the sides whose times in those are averages
 
     @property
     def is_finished(self) -> bool:
@@ -71,6 +72,9 @@ class Row:
         outcomes = {side: rounds.latest for side, rounds in self.sides.items() if rounds.latest}
         bodies = [outcome.body for outcome in outcomes.values() if isinstance(outcome, Measured)]
         if len(bodies) == 2:
+            averaged = {side for side, rounds in self.sides.items() if rounds.cycle_calls}
+            if averaged != self._averaged:  # The earlier rounds had missed the heavy ones among uneven calls.
+                self._averaged, self._pairs = averaged, [[]]
             self._pairs[-1].append(at_one_gap(*bodies))
         elif self._pairs[-1] and not any(isinstance(o, Failed) and o.is_wrong for o in outcomes.values()):
             self.once = True  # If that is not the cause, it will fail in a fresh process too.

@@ -168,7 +168,9 @@ class _Search:
             if self._secs_left() <= 0:
                 return False
             stage = f"round {candidate.finals + 1} of the finals"
-            yield from self._take(candidate.rounds, "final", candidate.final_settings, stage)
+            yield from self._take(
+                candidate.rounds, "final", candidate.next_settings(leads=candidate is field[0]), stage
+            )
         return all(candidate.rounds in self._open for candidate in field)
 
     def _take(

@@ -45,6 +45,18 @@ def remarks(base: ResultView, other: ResultView) -> dict[Cost, str]:
     return dict(_remarks(base, other)) if base.device == other.device else {}
 
 
+def average_words(result: ResultView) -> str:
+    """What its time is the average of, if its calls are uneven."""
+    if not (uneven := result.record["uneven"]):
+        return ""
+    percent = uneven["heavy_percent"]
+    share = f"one in {100 / percent:.3g}" if 0 < percent <= 50 else f"{percent:.0f}%"
+    return (
+        f"the average of uneven calls: {'' if uneven['periodic'] else 'about '}{share} took "
+        f"{format_time(uneven['heavy_secs'])}, and the others {format_time(uneven['light_secs'])}"
+    )
+
+
 def format_cost(cost: Cost, value: float) -> str:
     return format_bytes(value) if cost == "peak_memory_bytes" else format_time(value)
 

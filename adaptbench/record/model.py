@@ -16,7 +16,7 @@ from adaptbench.record.fields import Added, Axes, Count, NonNegative, Number, ab
 
 
 class TimeRecord(TypedDict):
-    """Per call, after the correction."""
+    """Per call, after the correction. For uneven calls, each sample is the average of a whole cycle."""
 
     median: NonNegative
     mean: NonNegative
@@ -61,6 +61,16 @@ class CallsRecord(TypedDict):
         about("For host code: a fixed loop's time, which shows the core's speed."),
         Added(),
     ]
+
+
+class UnevenRecord(TypedDict):
+    """Some calls do the work of others, so the time is what a call costs on average."""
+
+    averaged_calls: Annotated[Count, about("One cycle; with no rhythm, enough to hold several heavy calls.")]
+    periodic: Annotated[bool, about("Whether the heavy calls keep a rhythm.")]
+    heavy_percent: Annotated[NonNegative, about("Their share of the calls.")]
+    light_secs: Annotated[NonNegative, about("The median of the other calls.")]
+    heavy_secs: NonNegative
 
 
 class MethodRecord(TypedDict):
@@ -154,7 +164,9 @@ class LaunchRecord(TypedDict):
 class KernelTime(TypedDict):
     name: Annotated[str, about("The whole signature.")]
     launches_per_call: NonNegative
-    time_secs: Annotated[NonNegative, about("Its total in one call, the median over calls.")]
+    time_secs: Annotated[
+        NonNegative, about("Its total in one call, the median over calls; if uneven, the mean.")
+    ]
 
 
 class KernelRecord(LaunchRecord, KernelTime):
@@ -256,6 +268,7 @@ class MeasurementRecord(CostsRecord):
     elapsed_secs: ElapsedRecord
     gpu_temp_celsius: TemperatureRecord
     calls: CallsRecord
+    uneven: Annotated[UnevenRecord | None, about("Null unless the time is an average."), Added()]
     checked: Annotated[bool, about("Whether a check ran and passed.")]
     calibrated: Annotated[bool | None, about("As in its GPU's calibration; null for host code."), Added()]
     method: MethodRecord

@@ -32,13 +32,14 @@ class ResultView:
 
     @property
     def seconds(self) -> float:
-        """The time of one call: the median, or the mean where another tool's file has no median."""
-        return float(self._entry["time_secs"][self.statistic])
+        """The time of one call. `statistic` says which."""
+        times = self._entry["time_secs"]
+        return float(times["mean"] if times["median"] is None else times["median"])
 
     @property
     def statistic(self) -> Literal["median", "mean"]:
-        """Which of the two `seconds` is."""
-        return "mean" if self._entry["time_secs"]["median"] is None else "median"
+        """`mean` for the average cost of uneven calls, and where another tool's file has no median."""
+        return "mean" if self._entry["time_secs"]["median"] is None or self._entry["uneven"] else "median"
 
     @property
     def ci95(self) -> tuple[float, float] | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from adaptbench.analysis.change import ratio
 from adaptbench.analysis.standings import Standing
+from adaptbench.record.costs import average_words
 from adaptbench.record.likeness import cure
 from adaptbench.record.result import ResultView
 from adaptbench.text import counted, plain
@@ -41,6 +42,8 @@ def tuning_lines(
         for warning in (ResultView(entry).warnings if status in ("best", "tied", "unranked") else ())
     }
     yield from warnings.values()
+    if measured and (averaged := average_words(ResultView(measured[0][2]))):
+        yield f"The best time is {averaged}."
     yield from _unequal_work(measured)
     if not measured:
         yield "No configuration could be measured."

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from adaptbench.analysis.samples import median
+import numpy as np
+
+from adaptbench.analysis.samples import Samples, median
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.progress import Listener
 from adaptbench.measuring.correction import SharedCorrection
@@ -38,16 +40,19 @@ class Rivals(LiveSource):
         executor = self._executors[job.case.index]
         if executor.finished:
             return Skipped("It has had all its launches, or memory has no room for more.")
-        waited_secs, method = executor.waited_secs, replace(executor.timer.method)
+        waited_secs, before = executor.waited_secs, _way_of(executor)
         executor.take_turn(rewarm=self._renewed)
         if not executor.batches:
             return Skipped("Its launches went on finding out how to time it.")
         batch = executor.batches[-1]
-        secs = median(batch.samples, executor.timer.resolution_secs / batch.span) - self._correction(executor)
+        samples: Samples = batch.samples
+        if job.settings.launches is None and (cycle := executor.uneven.cycle):
+            samples = cycle.averages(np.array(samples), batch.span) if cycle.periodic else [batch.mean_secs]
+        secs = median(samples, executor.timer.resolution_secs / batch.span) - self._correction(executor)
         return Measured(
             max(secs, 0.0),
             waited_secs=executor.waited_secs - waited_secs,
-            needs_restart=executor.timer.method != method,  # Its earlier batches were timed in another way.
+            needs_restart=_way_of(executor) != before,  # Its earlier batches were timed in another way.
         )
 
     def _begin_turn(self, *, renews: bool) -> None:
@@ -63,3 +68,8 @@ class Rivals(LiveSource):
         if way not in self._corrections:
             self._corrections[way] = executor.summary().subtracted, len(executor.batches)
         return self._corrections[way][0]
+
+
+def _way_of(executor: Executor) -> object:
+    """Fixed launches show their cycle only once they are all there."""
+    return replace(executor.timer.method), executor.settings.launches is None and executor.uneven.cycle

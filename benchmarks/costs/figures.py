@@ -188,7 +188,7 @@ def warnings() -> Iterator[Row]:
     cases = {
         "a copy to pageable memory": (lambda: partial(pageable.copy_, x), "escaped_work", False),
         "a kernel, then .item()": (lambda: lambda: x.sum().item(), "escaped_work", False),
-        "one call in four does the work": (lambda: lambda: next(calls) % 4 or x.sort(), "uneven_calls", True),
+        "one call in four does the work": (lambda: lambda: next(calls) % 4 or x.sort(), "no_work", False),
         "each call keeps its result": (lambda: lambda: kept.append(x + 1), "growing_memory", True),
         "the ninth static shape": (ninth_shape, "compile_fallback", True),
     }

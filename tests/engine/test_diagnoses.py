@@ -50,7 +50,7 @@ def test_a_step_is_drift_and_not_two_modes():
     assert list(warnings_of(Bench().measure(times, min_secs=0.6))) == ["drift"]
 
 
-@pytest.mark.parametrize(("pattern", "share"), [((1, 2), "50%"), ((1, 1, 1, 1.2), "25%")])
+@pytest.mark.parametrize(("pattern", "share"), [((1, 1.4), "50%"), ((1, 1, 1, 1.2), "25%")])
 def test_two_paths_are_multimodal(pattern, share):
     times = (secs * factor for secs, factor in zip(launches_of("copy_512M"), itertools.cycle(pattern)))
 

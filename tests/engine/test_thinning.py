@@ -53,9 +53,10 @@ def test_a_long_measurement_keeps_its_counts_its_mean_and_its_slowest_call(measu
 
 
 def test_a_huge_batch_is_never_held_whole_and_still_shows_uneven_calls(measure):
-    record, _, samples = measure(itertools.cycle([US] * 15 + [40 * US]), launches=50_001, batch_window_size=2)
-    assert samples <= 2048 and record["calls"]["kernel_calls"] == 50_001
-    assert [warning["code"] for warning in record["warnings"]] == ["uneven_calls"]
+    record, _, samples = measure(itertools.cycle([US] * 15 + [40 * US]), launches=8_001, batch_window_size=2)
+    assert samples <= 2048 and record["calls"]["kernel_calls"] == 8_001
+    assert (record["uneven"]["averaged_calls"], record["warnings"]) == (16, [])
+    assert record["time_secs"]["median"] == pytest.approx(55 / 16 * US, rel=0.01)
 
 
 def test_a_batch_s_first_sample_stays_as_often_as_any():

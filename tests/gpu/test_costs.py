@@ -8,6 +8,8 @@ import pytest
 
 import adaptbench as ab
 from adaptbench import cuda
+from adaptbench.measuring.execute import execute
+from adaptbench.settings import resolve
 from tests.support.results import codes
 
 pytestmark = pytest.mark.gpu
@@ -84,10 +86,45 @@ def test_a_copy_to_pageable_memory_has_not_escaped(torch):
     assert "escaped_work" not in codes(ab.measure(x.cpu, noise_timeout_secs=0.2))
 
 
-def test_uneven_calls_and_growing_memory_are_named(spin):
-    launch, calls, kept = spin(100 * US), itertools.count(), []
+@pytest.mark.parametrize("period", [2, 4, 15])
+@pytest.mark.parametrize("how", [{}, {"hot": True}, {"timer": "cupti"}, {"launches": 120}])
+def test_uneven_calls_cost_their_average(spin, period, how):
+    launch, calls = spin(100 * US), itertools.count()
 
-    assert codes(ab.measure(lambda: next(calls) % 4 or launch())) == ["uneven_calls"]
+    result = ab.measure(lambda: next(calls) % period or launch(), **how)
+
+    assert (codes(result), result.record["uneven"]["averaged_calls"]) == ([], period)
+    assert result.seconds == pytest.approx(ab.measure(launch, **how).seconds / period, rel=0.06)
+
+
+@pytest.mark.parametrize("elements", [1 << 10, 1 << 20])
+@pytest.mark.parametrize("how", [{}, {"hot": True}, {"sync": True}])
+def test_short_ordinary_calls_are_never_averaged(torch, elements, how):
+    x = torch.ones(elements, device="cuda")
+
+    results = [ab.measure(lambda: x.cumsum(0).neg(), noise_timeout_secs=0.1, **how) for _ in range(20)]
+
+    assert {result.statistic for result in results} == {"median"}
+
+
+@pytest.mark.parametrize("mib", [4, 16, 32, 128])
+@pytest.mark.parametrize("how", [{}, {"hot": True}, {"launches": 50}])
+def test_a_healthy_copy_is_not_above_peak_and_its_share_counts_the_write_back(torch, mib, how):
+    def copy(state):
+        x, out = torch.ones(2, mib * MIB, dtype=torch.uint8, device="cuda")
+        state.add_reads(mib * MIB)
+        state.add_writes(mib * MIB)
+        state.run(lambda: out.copy_(x))
+
+    record = execute(copy, name="copy", device="gpu", settings=resolve(how))
+
+    assert "above_peak" not in [warning["code"] for warning in record["warnings"]]
+    assert how or record["ceiling"]["percent"] <= 100
+
+
+def test_growing_memory_is_named(spin):
+    launch, kept = spin(100 * US), []
+
     assert "growing_memory" in codes(ab.measure(lambda: (kept.append(cuda.empty(MIB, np.uint8)), launch())))
 
 

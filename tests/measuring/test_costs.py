@@ -90,30 +90,6 @@ def test_peak_memory_is_the_most_held_at_once_by_the_call_alone(fake_gpu):
     assert (result.peak_memory_bytes, codes(result)) == (3 * MIB, [])
 
 
-@pytest.mark.parametrize(("usual_us", "period"), [(0, 4), (0, 16), (20, 16)])
-def test_calls_that_do_the_work_of_others_are_uneven(fake_gpu, usual_us, period):
-    calls = itertools.count()
-
-    def launch():
-        if us := (usual_us if next(calls) % period else 400):
-            fake_gpu.work(us * US)
-
-    (warning,) = ab.measure(launch).warnings
-
-    assert warning.code == "uneven_calls"
-    assert f"one in {period} took 400.0 µs" in warning.message
-
-
-def test_with_no_gate_slow_calls_that_keep_no_rhythm_are_the_hosts_hiccups(fake_gpu):
-    rng = np.random.default_rng(0)
-
-    result = ab.measure(
-        lambda: call_of(fake_gpu, 20, 1000 * (rng.random() < 0.05))(), sync=True, launches=400
-    )
-
-    assert "uneven_calls" not in codes(result)
-
-
 def keeping(fake, kept, nbytes):
     return lambda: (kept.append(cuda.empty(nbytes, np.uint8)), fake.work(20 * US))
 

@@ -41,9 +41,11 @@ class Turn:
         return self.job.case.name
 
 
-def measured(time_secs, device="gpu", *, secs=0.012, set_up_secs=0.0, own=0.001, calls=None, **outcome):
+def measured(
+    time_secs, device="gpu", *, secs=0.012, set_up_secs=0.0, own=0.001, calls=None, changes=None, **outcome
+):
     """A round that read `time_secs`, within the share `own` by its own samples."""
-    body = _BODIES[device]
+    body = records.patched(_BODIES[device], changes) if changes else _BODIES[device]
     counts = body["calls"] | (calls or {})
     assumed = assumed_spread(time_secs, device, body["method"], counts["kernels_per_call"])
     margin = 1.96 * ((own * time_secs) ** 2 + assumed**2) ** 0.5

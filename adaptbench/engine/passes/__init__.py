@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from adaptbench.analysis.cycles import Cycle
 from adaptbench.engine.progress import Listener
 from adaptbench.engine.protocols import Card, Clock, Timer
 from adaptbench.record.warning import ResultWarning
@@ -20,6 +21,7 @@ class Timed:
     secs: float  # the result
     raw_secs: float  # the median of the samples, with nothing subtracted
     call_secs: float  # about how long one call keeps the host or the GPU busy
+    cycle: Cycle | None = None  # if its calls are uneven
 
 
 @dataclass(frozen=True)

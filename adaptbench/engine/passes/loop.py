@@ -15,6 +15,10 @@ def measure_loop(timed: Timed) -> Findings:
     if timed.call_secs > _SLOWEST_CALL_SECS:
         return Findings()
     calls = min(max(int(_LOOP_SECS / timed.call_secs), _FEWEST_CALLS), _MOST_CALLS)
+    if timed.cycle:  # Whole cycles, and no lone call to take off, since that may be the heavy one.
+        calls = timed.cycle.calls * -(-calls // timed.cycle.calls)
+        loop = timed.timer.run_untimed(calls)
+        return Findings({"loop_secs": loop.whole_secs / calls, "host_secs": loop.host_secs / calls})
     timed.timer.run_untimed(1)  # to warm the caches, as the loop's earlier turns would have
     paces, host_secs = [], []
     for _ in range(_LOOPS if calls * timed.call_secs < _LONG_LOOP_SECS else 1):

@@ -6,7 +6,7 @@ from typing import Any
 
 from adaptbench.analysis.searches import searches_in
 from adaptbench.analysis.speedups import speedup_ci95, withheld
-from adaptbench.record.costs import COSTS
+from adaptbench.record.costs import COSTS, average_words
 from adaptbench.record.entry import counted_bytes, declared_bytes
 from adaptbench.record.kernels import short_names
 from adaptbench.record.naming import unique
@@ -108,6 +108,7 @@ def _result(result: ResultView, run: RunView, points: int) -> dict[str, Any]:
         "seconds": result.seconds,
         "time_secs": entry["time_secs"] | {"ci95": result.ci95},
         "is_mean": result.statistic == "mean" or None,
+        "averaged": average_words(result) or None,
         "gpu_label": gpu_label(result, run),
         "method_words": method(result),
         "plus_minus": describe.interval(result) or None,

@@ -21,9 +21,8 @@ def sections(run: RunView, results: Sequence[ResultView]) -> dict[str, list[Resu
         heading = describe.method(result, gpu_name)
         if run.source == "gbench" and not result.record["method"]["timer"]:
             heading = "The file does not say whether these are host or GPU times"
-        grouped.setdefault(heading + ("; times are means" if result.statistic == "mean" else ""), []).append(
-            result
-        )
+        means = "; times are means" * (result.record["time_secs"]["median"] is None)
+        grouped.setdefault(heading + means, []).append(result)
     return grouped
 
 

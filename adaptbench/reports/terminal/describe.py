@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from adaptbench.analysis.speedups import speedup_ci95, withheld
+from adaptbench.record.costs import average_words
 from adaptbench.record.likeness import cure
 from adaptbench.record.result import ResultView
 from adaptbench.record.rows import lookup
@@ -13,6 +14,7 @@ from adaptbench.units import format_energy, format_percent, format_rate, format_
 
 RATES = {"bytes_per_second": "B", "flops_per_second": "FLOP", "items_per_second": "item"}
 
+_MOST_AVERAGES = 5  # A sweep of uneven calls should not bury the table.
 _TIMERS = {"events": "CUDA events", "graph": "graph replays", "cupti": "CUPTI"}
 _CACHES = {
     "read": "cold cache (read sweep)",
@@ -88,6 +90,9 @@ def conditions(run: RunView) -> list[str]:
     if held and not run.context["clock_lock"]:
         clocks = " to ".join(dict.fromkeys(f"{mhz:.0f}" for mhz in (min(held), max(held))))
         said.append(f"Something outside this run held the GPU's clock at {clocks} MHz.")
+    said += [f"The time of {r.name} is {words}." for r in run if (words := average_words(r))][:_MOST_AVERAGES]
+    if (more := sum(bool(result.record["uneven"]) for result in run) - _MOST_AVERAGES) > 0:
+        said.append(f"So are the times of {more:,} more, whose statistic is the mean.")
     return said + no_speedups(withheld(run))
 
 

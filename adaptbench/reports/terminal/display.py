@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from html import escape
 
-from adaptbench.record.costs import COSTS
+from adaptbench.record.costs import COSTS, average_words
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 from adaptbench.reports import costs, extras, pivot
@@ -89,6 +89,8 @@ def _headline(result: ResultView) -> str:
 
 
 def _details(result: ResultView) -> Iterator[str]:
+    if averaged := average_words(result):
+        yield averaged
     if rates := ", ".join(filter(None, (describe.rate(result, key) for key in describe.RATES))):
         yield rates
     if ceiling := result.record["ceiling"]:

@@ -157,3 +157,22 @@ def test_the_words_on_the_page_find_their_rows(open_report):
     for text, section in (("failed", "#failures"), ("out of memory", "#failures"), ("skipped", "#skipped")):
         filter_by(page, text, "1 of 6")
         assert page.is_visible(f"{section} .message")
+
+
+def test_a_weak_check_stays_last_and_an_average_says_what_it_is(open_report):
+    weak = {"checked": False, "warnings": [{"code": "weak_check", "message": "It proves nothing."}]}
+    uneven = {"averaged_calls": 4, "periodic": True, "heavy_percent": 25, "light_secs": 0, "heavy_secs": 4e-5}
+    page = open_report(
+        run(
+            specialization("weak", 1e-6, baseline="slow", **weak),
+            specialization("slow", 2e-5, baseline="slow"),
+            specialization("batched", 1e-5, uneven=uneven),
+        )
+    )
+
+    page.get_by_role("button", name="Time", exact=True).click()
+
+    assert names(page) == ["batched", "slow", "weak"]
+    assert "No speed-up for weak" in page.inner_text("body")
+    page.locator("#results td.name button", has_text="batched").click()
+    assert "the average of uneven calls: one in 4" in page.inner_text("#detail")

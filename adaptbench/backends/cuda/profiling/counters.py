@@ -37,6 +37,11 @@ _PROFILERS_L2_SECS = 2.5e-6  # at most, in the L2's busiest part; it asks for fe
 
 
 def read_counters(device: Device, timer: EventTimer, timed: Timed) -> Findings:
+    if timed.cycle:
+        message = (
+            "Counters are read for one call, and these calls are uneven. Make the callable a whole cycle."
+        )
+        return Findings(warnings=[ResultWarning("no_counters", message)])
     # Once CUPTI has left the process, only tracing brings it back. If that fails, so will the counting.
     if not may_be_in_use():
         with suppress(AdaptbenchError), tracer().tracing():

@@ -1,6 +1,6 @@
 """A call's kernels, from a few traced launches after the timing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from statistics import fmean, median
 
@@ -27,13 +27,15 @@ def trace_kernels(resources: TimingResources, timer: EventTimer, timed: Timed) -
         except AdaptbenchError:
             return Findings()
         timer.show_functions()
-        for _ in range(min(max(int(_CALLS_SECS / timed.call_secs), 1), _MOST_CALLS)):
+        count = min(max(int(_CALLS_SECS / timed.call_secs), 1), _MOST_CALLS)
+        for _ in range(timed.cycle.calls if timed.cycle else count):
             timer.launch_alone(_marked(resources))
         try:
             calls = list(between_marks(link.take()))  # once, since each taking costs more than a short call
         except AdaptbenchError:
             return Findings()
-        return Findings({"kernels": _kernels(calls, link.local_bytes, resources.device) or None})
+        kernels = _kernels(calls, link.local_bytes, resources.device, fmean if timed.cycle else median)
+        return Findings({"kernels": kernels or None})
 
 
 @contextmanager
@@ -45,7 +47,12 @@ def _marked(resources: TimingResources) -> Iterator[None]:
     synchronize()
 
 
-def _kernels(calls: list[list[Activity]], local_bytes: dict[str, int], device: Device) -> list[KernelRecord]:
+def _kernels(
+    calls: list[list[Activity]],
+    local_bytes: dict[str, int],
+    device: Device,
+    typical: Callable[[list[float]], float],
+) -> list[KernelRecord]:
     by_name: dict[str, list[list[Activity]]] = {}
     for number, call in enumerate(calls):
         for activity in call:
@@ -56,7 +63,7 @@ def _kernels(calls: list[list[Activity]], local_bytes: dict[str, int], device: D
         kernel: KernelRecord = {
             "name": name,
             "launches_per_call": fmean(map(len, launches)),
-            "time_secs": median(sum(map(_secs, call)) for call in launches),
+            "time_secs": typical([sum(map(_secs, call)) for call in launches]),
             **_launch(longest, local_bytes.get(name), device),
         }
         kernels.append(kernel)

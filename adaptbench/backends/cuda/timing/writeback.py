@@ -17,7 +17,7 @@ _NOTABLE_SHARE = 0.1
 
 def measure_writeback(resources: TimingResources, timer: EventTimer, timed: Timed) -> Findings:
     """The sweep that follows a call takes longer than the one after it, by the time to write those lines."""
-    if timed.call_secs > _SLOWEST_CALL_SECS:
+    if timed.call_secs > _SLOWEST_CALL_SECS or timed.cycle:  # A few uneven calls do not stand for all.
         return Findings()
     calls = min(max(int(_CALLS_SECS / timed.call_secs), 1), _MOST_CALLS)
     sweep, dirty, clean = partial(resources.sweep.on, 0), [], []

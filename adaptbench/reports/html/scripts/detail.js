@@ -9,6 +9,7 @@ function detailCard(result, view) {
     result.seconds != null && !result.pooled && (result.is_mean ? " mean" : " median"),
     result.device === "cpu" && " by the host's clock",
     result.pooled && `, ${result.pooled}`,
+    result.averaged && `; ${result.averaged}`,
   );
   return card(
     [result.name, hostBadge(result), standingBadge(result), (result.tags ?? []).map((tag) => badge(tag))],

@@ -19,7 +19,7 @@ function distributionPanel(result) {
   );
 }
 
-function histogramFigure({ histogram: { start, width, counts }, time_secs: t = {} }) {
+function histogramFigure({ histogram: { start, width, counts }, time_secs: t = {}, averaged }) {
   const edges = [...counts.keys(), counts.length].map((i) => start + i * width);
   const x = unitAxis("Time per call", edges, "s", { showgrid: false, nticks: 7 });
   // Room beside a handful of bins, which would otherwise fill the chart as slabs.
@@ -40,7 +40,7 @@ function histogramFigure({ histogram: { start, width, counts }, time_secs: t = {
   if (t.q1 != null && t.q3 != null) layout.shapes.push(stripe("x", x.at(t.q1), x.at(t.q3), "accent"));
   if (t.median != null) {
     layout.shapes.push(rule("x", x.at(t.median), "text"));
-    layout.annotations.push(topLabel(x.at(t.median), "median"));
+    layout.annotations.push(topLabel(x.at(t.median), averaged ? "average" : "median"));
   }
   return { data: [bars], layout };
 }

@@ -2,7 +2,7 @@
 
 const hostBadge = (result) =>
   result.device === "cpu" && badge("host", "plain", "Timed by the host's clock, not on a GPU");
-const timeTitle = (results) => (results.every((r) => r.time_secs?.median != null) ? "Median time" : "Time");
+const timeTitle = (results) => (results.every((r) => r.time_secs?.median != null && !r.is_mean) ? "Median time" : "Time");
 const warningsOf = (result) => result.warnings ?? [];
 
 /** The farther end of an interval, in the terminal's words. */

@@ -19,7 +19,7 @@ function timelinePanel(result) {
         ? `${count(shown)} of ${count(timeline.batches)} batches, the quickest and slowest of each stretch among them.`
         : `${plural(shown, "batch", "batches")}, each as its mean.`,
       result.pooled && " The rounds are laid end to end.",
-      result.time_secs?.median != null && ` The dotted line is ${result.pooled ? "the time that they give" : "the median"}.`,
+      result.time_secs?.median != null && ` The dotted line is ${result.pooled || result.is_mean ? "the time that they give" : "the median"}.`,
       timeline.window > 0 && ` The stopping window is the last ${count(timeline.window)}`,
       timeline.window > 0 &&
         (result.noise_percent == null ? "." : `, with ${percent(result.noise_percent)} noise.`),
