@@ -12,6 +12,7 @@ Mask = NDArray[np.bool_]
 
 _STRAY_SHARE = 1 / 8  # So one hiccup is forgiven in eight cycles, and none in fewer.
 _LEVEL_STEP = 4  # between the limits that are tried, of which one parts heavy calls from hiccups
+_GAP = 1.2  # Two kinds of call that are 1.5 times apart leave so much between them, with their noise.
 _FIRST_BURSTS = 12  # A cycle is among the distances between so many, even if a few are hiccups.
 _LEAST_EFFECT = 0.05  # A rhythm that moves the time by less, as the garbage collector's does, is left alone.
 # With no rhythm to go by, heavy calls must recur, and hold a share of the time that a GPU's spikes never do.
@@ -36,6 +37,14 @@ class Cycle:
 def bursts(heavy: Mask) -> list[int]:
     """Where each run of heavy samples begins."""
     return [int(place) + 1 for place in np.flatnonzero(heavy[1:] & ~heavy[:-1])]
+
+
+def stand_apart(samples: Floats, heavy: Mask) -> bool:
+    """Whether a gap parts some heavy samples from the rest, as it does not in one wide scatter."""
+    if heavy.all():
+        return False
+    ordered = np.sort(np.append(samples[heavy], samples[~heavy].max()))
+    return bool((ordered[1:] > _GAP * ordered[:-1]).any())
 
 
 def find_cycle(samples: Floats, limit_secs: float, fewest_cycles: int, span: int = 1) -> Cycle | None:

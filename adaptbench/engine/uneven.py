@@ -14,7 +14,7 @@ from statistics import fmean
 
 import numpy as np
 
-from adaptbench.analysis.cycles import Cycle, bursts, find_cycle, find_irregular
+from adaptbench.analysis.cycles import Cycle, bursts, find_cycle, find_irregular, stand_apart
 from adaptbench.analysis.samples import Floats, median
 from adaptbench.calibration import PROFILE
 from adaptbench.engine.conditioner import GpuConditioner, was_interrupted
@@ -167,7 +167,8 @@ class UnevenCalls:
             # The timer's own cost must not water down the share of heavy calls among those that do nothing.
             all_secs = (samples - min(batch.overheads, default=0)).sum()
             places = bursts(heavy)
-            starts = len(places) if samples[heavy].sum() > _TRIAL_SHARE / 2 * all_secs else 0
+            matter = samples[heavy].sum() > _TRIAL_SHARE / 2 * all_secs and stand_apart(samples, heavy)
+            starts = len(places) if matter else 0
             is_slow = secs > _SLOW_TRIAL_SECS
             is_enough = is_slow or pauses >= _PAUSES or self._is_undisturbed
             cycles = _FEWER_CYCLES if is_slow else _CYCLES

@@ -122,8 +122,9 @@ class Row:
         if not self.is_comparable:
             return "not comparable"
         change = self.change()
-        base, new = (Basis.of(self.sides[side].measured[0].body) for side in (BASE, NEW))
-        if change.verdict == "faster" and (doubts := base.doubts(new)):
-            return f"not comparable ({doubts[0]})"
+        if change.verdict == "faster":
+            base, new = (Basis.of(self.sides[side].measured[0].body) for side in (BASE, NEW))
+            if doubts := base.doubts(new):
+                return f"not comparable ({doubts[0]})"
         size = "" if change.ratio is None else f", {change.ratio - 1:+.1%}"
         return f"{change.verdict}{size} after {self.passes} pass{'es' * (self.passes > 1)}"

@@ -16,7 +16,8 @@ from adaptbench.workers.jobs import Case, Measured
 from tests.support.scripted import Clock, ScriptedWorker, measured
 
 PASSES = 50
-_BODY = {key: measured(1).body[key] for key in ("calls", "method")}  # Making whole ones would take longest.
+# Making whole ones would take longest.
+_BODY = {key: measured(1).body[key] for key in ("calls", "method", "device", "checked", "warnings")}
 
 
 def normal(rng, scatter):
