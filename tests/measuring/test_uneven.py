@@ -64,7 +64,8 @@ class Core:
             self.switches += self.is_seen
 
     def sleep(self, secs):
-        self.now, self.idle_secs, self.used_secs = self.now + secs, self.idle_secs + secs, 0.0
+        self.now, self.idle_secs = self.now + secs, self.idle_secs + secs
+        self.used_secs *= not secs
 
 
 @pytest.fixture
@@ -266,6 +267,7 @@ def test_a_diff_forgets_the_rounds_that_missed_them():
 
     change = policy.rows[0].change()
     assert (change.verdict, change.ratio) == ("slower", pytest.approx(2, rel=0.01))
+    assert policy.rows[0].passes == 2  # A gross change, which a round at a tenth of its time would hide.
 
 
 def test_a_run_says_which_times_are_averages_and_compares_them_like_any():
