@@ -18,6 +18,7 @@ from adaptbench.engine.checking import Checks, Depth, failing
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import is_out_of_memory
+from adaptbench.record.likeness import WEAK_CHECK
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
@@ -150,7 +151,7 @@ class RoundChecks(Checks):
         self._check_guards(_LATER)
         self._changed_inputs = self._leftovers.changed_inputs()
         self._keep_figures()
-        warnings = [ResultWarning("weak_check", doubt)] if doubt else []
+        warnings = [ResultWarning(WEAK_CHECK, doubt)] if doubt else []
         return self._figures | {"checked": bool(self._checkers) and not doubt}, warnings
 
     @contextmanager

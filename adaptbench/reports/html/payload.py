@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from adaptbench.analysis.searches import searches_in
-from adaptbench.analysis.speedups import speedup_ci95
-from adaptbench.record.costs import COSTS
+from adaptbench.analysis.speedups import speedup_ci95, withheld
+from adaptbench.record.costs import COSTS, average_words
 from adaptbench.record.entry import counted_bytes, declared_bytes
 from adaptbench.record.kernels import short_names
 from adaptbench.record.naming import unique
@@ -21,6 +21,7 @@ from adaptbench.reports.html.searches import best_of_each, is_search, ranking
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.timeline import timeline
 from adaptbench.reports.html.values import as_text, compact
+from adaptbench.reports.ordering import ranked_last
 from adaptbench.reports.terminal import describe
 
 # Older runs past this many results appear in the history alone. The last two are always whole.
@@ -32,7 +33,7 @@ _SHOWN_KEYS = (
     *("name", "tags", "device", "baseline", "time_secs", "noise_percent", "warnings", "checked"),
     *("bytes_per_second", "items_per_second", "flops_per_second", "flops_dtype", "ceiling", "energy"),
     *("elapsed_secs", "gpu_temp_celsius", "calls", "method", "correction", "telemetry", "repeats"),
-    *("counters", "reference_error", "host_name"),
+    *("counters", "reference_error", "relative_error", "output_dtype", "host_name"),
     *COSTS,
 )
 
@@ -77,9 +78,16 @@ def _contents(run: RunView, points: int) -> dict[str, Any]:
     searches = searches_in(run) if is_search(run) else []
     rankings = [ranking(search, run) for search in searches]
     standings = {row["name"]: row["status"] for one in rankings for row in one["ranked"]}
+    last, reasons = ranked_last(run), withheld(run)
     return {
         "results": [
-            _result(result, run, points) | {"standing": standings.get(result.name)} for result in run
+            _result(result, run, points)
+            | {
+                "standing": standings.get(result.name),
+                "ranked_last": result.name in last or None,
+                "speedup_withheld": reasons.get(result.name),
+            }
+            for result in run
         ],
         "searches": rankings,
         "failures": [{key: entry[key] for key in ("name", "error", "traceback")} for entry in run.failures],
@@ -100,6 +108,7 @@ def _result(result: ResultView, run: RunView, points: int) -> dict[str, Any]:
         "seconds": result.seconds,
         "time_secs": entry["time_secs"] | {"ci95": result.ci95},
         "is_mean": result.statistic == "mean" or None,
+        "averaged": average_words(result) or None,
         "gpu_label": gpu_label(result, run),
         "method_words": method(result),
         "plus_minus": describe.interval(result) or None,

@@ -25,7 +25,7 @@ _OWN_FIGURES: dict[str, Callable[[ResultView], str]] = {
     "time": lambda result: format_time(result.seconds),
     "throughput": describe.main_rate,
     "ceiling": describe.share,
-    extras.ERROR: lambda result: extras.error(result) if result.record.get("reference_error") else "",
+    extras.ERROR: lambda result: extras.error(result) if extras.has_error(result) else "",
 }
 _NEEDED = ("time", "speed-up")
 _BY_PRIORITY = ("throughput", "95% CI", "ceiling", extras.ERROR)
@@ -156,6 +156,7 @@ class Layout:
         """For what `lines` has shown."""
         pivot = self.pivot
         yield "show --flat gives each result a row, with its own interval and noise."
+        yield from describe.no_speedups(pivot.withheld())
         if any(interval and interval[0] <= 1 <= interval[1] for interval in self._intervals.values()):
             yield f"{_UNCLEAR}: the 95% interval of the speed-up includes 1"
         if any(

@@ -93,6 +93,7 @@ function resultFacts(r) {
       ["Compute ceiling", limitText(ceiling.compute, "FLOP/s")],
       ["Bound by", ceiling.bound],
       ["Speed-up", r.speedup != null && r.baseline !== r.name && `${times(r.speedup)} over ${r.baseline}`],
+      ["No speed-up", r.speedup_withheld && `not comparable with ${r.baseline} (${r.speedup_withheld})`],
       ["Its 95% interval", interval(r.speedup_ci95, times)],
       [
         "Energy per call",
@@ -127,6 +128,7 @@ function resultFacts(r) {
           ],
       ],
       ["Regime", method.regime],
+      ["Inputs", method.restored ? "restored before each launch" : null],
       ["Pass", method.backward ? "backward alone" : null],
       [
         "Launches",
@@ -137,7 +139,9 @@ function resultFacts(r) {
       ],
       ["Warm-up launches", count(calls.warmup_calls)],
       ["Output checked", yesNo(r.checked)],
-      ["Reference error", errorText(r.reference_error)],
+      ["Relative error", errorText(r.relative_error)],
+      ["Largest error", errorText(r.reference_error)],
+      ["Narrower output", r.output_dtype],
       ["Host", r.host_name],
       ["Wall time", time(r.elapsed_secs?.host)],
       ...(r.own_settings ?? []),
