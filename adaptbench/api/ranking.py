@@ -7,7 +7,7 @@ from typing import Any
 
 from adaptbench.analysis.change import Change, largest_change
 from adaptbench.api.results import Result
-from adaptbench.record.costs import average_words, remarks
+from adaptbench.record.costs import average_words, narrower_words, remarks
 from adaptbench.record.likeness import Basis, cure, obstacles, unranked
 from adaptbench.record.result import ResultView
 from adaptbench.record.rows import Speedup, rows
@@ -97,8 +97,8 @@ class Ranking:
         for name, result in self.results.items():
             if name != first and self._ratio(name) is not None:
                 lines += [f"{plain(name)}: {text}" for text in remarks(self.results[first], result).values()]
-            if averaged := average_words(result):
-                lines.append(f"{plain(name)}: {averaged}")
+            facts = average_words(result), narrower_words(result, self.results.values())
+            lines += [f"{plain(name)}: {fact}" for fact in facts if fact]
             lines += [
                 f"{plain(name)}: {warning.code}: {plain(warning.message)}" for warning in result.warnings
             ]

@@ -4,7 +4,7 @@ The margins are generous. Loop time is taken with a hot cache and wanders by abo
 kernel takes several microseconds longer to launch than to run.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from adaptbench.record.result import ResultView
@@ -105,3 +105,10 @@ def _against(how: str, secs: float, base_secs: float, alike_below: float = 1.0) 
     change = f"{format_ratio(factor)} {'slower' if secs > base_secs else 'faster'}"
     times = f"{format_time(secs)} against {format_time(base_secs)}"
     return f"{'about as fast' if factor < alike_below else change} {how} ({times})"
+
+
+def narrower_words(result: ResultView, rivals: Iterable[ResultView]) -> str:
+    """Of an output that is narrower than the reference's, where not all of its rivals' are like it."""
+    dtype = result.record.get("output_dtype")
+    is_unlike = any(rival.record.get("output_dtype") != dtype for rival in rivals)
+    return f"returns {dtype}, which is narrower than the reference's" if dtype and is_unlike else ""

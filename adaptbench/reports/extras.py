@@ -10,7 +10,6 @@ from adaptbench.units import format_bytes, format_percent
 
 Column = tuple[str, list[str]]  # a heading, and a cell for each result
 
-ERROR = "error"
 _COUNTERS = {
     "dram_read_bytes": "DRAM read",
     "dram_write_bytes": "DRAM write",
@@ -23,23 +22,25 @@ _COUNTERS = {
 
 def own_columns(results: Sequence[ResultView]) -> list[Column]:
     made = [(name, [_text(recorded(r).get(name)) for r in results]) for name in recorded_names(results)]
-    if any(map(has_error, results)):
-        made.append((ERROR, [error(result) for result in results]))
-    return _filled(made)
+    return _filled(made + [(heading, list(map(cell, results))) for heading, cell in ERRORS.items()])
 
 
-def has_error(result: ResultView) -> bool:
-    return bool(result.record.get("reference_error") or result.record.get("output_dtype"))
+def _relative_error(result: ResultView) -> str:
+    error = result.record.get("relative_error")
+    return f"{error:.1e}".replace("e-0", "e-") if error else ""
 
 
-def error(result: ResultView) -> str:
-    """Relative, with a narrower dtype. An earlier release's file has only the largest difference."""
-    record = result.record
-    if (relative := record.get("relative_error")) is not None:
-        return f"{relative:.1e}".replace("0.0e+00", "0").replace("e-0", "e-") + (
-            f" {dtype}" if (dtype := record.get("output_dtype")) else ""
-        )
-    return "" if (largest := record.get("reference_error")) is None else f"{largest:.2g} at most"
+def _largest_error(result: ResultView) -> str:
+    """Where a file has no relative one."""
+    error = result.record.get("reference_error")
+    return f"{error:.2g}" if error and "relative_error" not in result.record else ""
+
+
+ERRORS = {
+    "rel. error": _relative_error,
+    "max error": _largest_error,
+    "output": lambda result: result.record.get("output_dtype", ""),
+}
 
 
 def counter_columns(results: Sequence[ResultView]) -> list[Column]:
@@ -54,13 +55,13 @@ def counter_columns(results: Sequence[ResultView]) -> list[Column]:
 
 def key_lines(results: Sequence[ResultView]) -> list[str]:
     lines = []
-    if checked := [result for result in results if error(result)]:
-        line = f"Held to a reference: {counted(len(checked), 'result')}."
-        if any(result.record.get("relative_error") for result in checked):
-            line += " The error is relative."
-        if any(result.record.get("output_dtype") for result in checked):
-            line += " A dtype is narrower than the reference's."
-        lines.append(line)
+    if held := [result for result in results if result.record.get("reference_error") is not None]:
+        worst = max(held, key=lambda r: (r.record.get("relative_error") or 0.0, r.record["reference_error"]))
+        relative = _relative_error(worst)
+        error = f"{relative} of the values" if relative else _largest_error(worst) or "0"
+        lines.append(f"Held to a reference: {counted(len(held), 'result')}, off by at most {error}.")
+    if any(result.record.get("output_dtype") for result in results):
+        lines.append("output: its dtype, where that is narrower than the reference's")
     if with_counters := [result.record for result in results if result.record.get("counters")]:
         lines.append("occupancy: as achieved; load: of the busiest unit, as a share of its peak")
     if any(r["bytes_per_second"] and r["bytes_read"] is r["bytes_written"] is None for r in with_counters):

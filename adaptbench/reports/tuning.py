@@ -7,7 +7,7 @@ from typing import Any
 
 from adaptbench.analysis.change import ratio
 from adaptbench.analysis.standings import Standing
-from adaptbench.record.costs import average_words
+from adaptbench.record.costs import average_words, narrower_words
 from adaptbench.record.likeness import cure
 from adaptbench.record.result import ResultView
 from adaptbench.text import counted, plain
@@ -44,6 +44,9 @@ def tuning_lines(
     yield from warnings.values()
     if measured and (averaged := average_words(ResultView(measured[0][2]))):
         yield f"The best time is {averaged}."
+    results = [ResultView(entry) for _, _, entry in measured]
+    if results and (narrower := narrower_words(results[0], results)):
+        yield f"The best {narrower}."
     yield from _unequal_work(measured)
     if not measured:
         yield "No configuration could be measured."

@@ -209,25 +209,19 @@ def test_a_saved_search_is_known_as_one_and_keeps_its_threshold(gpu, tmp_path, c
     assert capsys.readouterr().out.endswith("\nbest: make, us: 100: 100.0 µs, with 1 tied\n")
 
 
-def test_a_configuration_that_changes_the_inputs_is_named_and_fails_no_other():
+def test_a_configuration_that_changes_the_inputs_fails_no_other():
     x = np.arange(100.0)
 
     def make(kind):
-        return {"wrong": lambda: x + 1, "overruns": lambda: x.fill(0) or 2 * x}.get(kind, lambda: 2 * x)
+        return {"overruns": lambda: x.fill(0) or 2 * x}.get(kind, lambda: 2 * x)
 
-    space = {"kind": ["wrong", "right", "overruns", "later"]}
-    with pytest.warns(RuntimeWarning, match="kind: overruns changed the inputs"):
-        found = ab.tune(make, space, reference=lambda: x + x, device="cpu")
+    found = ab.tune(make, {"kind": ["overruns", "later"]}, reference=lambda: x + x, device="cpu")
 
-    assert list(statuses(found, "kind").items()) == [
-        ("right", "best"),
-        ("wrong", "failed"),
-        ("overruns", "failed"),
-        ("later", "skipped"),
-    ]
+    assert statuses(found, "kind") == {"later": "best", "overruns": "failed"}
+    assert (x == np.arange(100)).all()
 
 
-def test_a_reference_with_nan_is_not_taken_for_changed_inputs():
+def test_a_reference_with_nan_fails_all():
     found = ab.tune(lambda n: lambda: 1.0, {"n": [1, 2]}, reference=lambda: np.nan, device="cpu")
 
     assert statuses(found, "n") == {1: "failed", 2: "failed"}

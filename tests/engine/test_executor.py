@@ -7,10 +7,10 @@ import statistics
 
 import pytest
 
+from adaptbench.engine.checking import Checks
 from adaptbench.engine.estimate import summarize
 from adaptbench.engine.protocols import Batch
 from adaptbench.engine.record import MOST_BATCHES, MOST_SAMPLES
-from adaptbench.errors import MeasurementError
 from tests.support.replay import US, Bench, warnings_of
 
 
@@ -166,14 +166,24 @@ def test_the_interval_holds_the_truth_when_batches_are_not_independent():
     assert sum(low <= 1000 * US <= high for low, high in intervals) >= 90
 
 
-def test_the_check_runs_after_the_first_launch_and_after_the_last():
+def test_checks_have_their_turn_after_the_first_launch_between_batches_and_after_the_last():
     bench, seen = Bench(), []
 
-    body = bench.measure("copy_512M", check=lambda: seen.append(bench.timer.calls))
+    class Noting(Checks):
+        def after_warm_up_call(self, number):
+            return seen.append(bench.timer.calls)
 
-    assert (seen, body["checked"]) == ([1, bench.timer.calls], True)
-    with pytest.raises(MeasurementError, match=r"after the timed launches.*reset="):
-        bench.measure("copy_512M", check=lambda: bench.timer.calls == 1)
+        def between_batches(self, launch):
+            seen.append("between")
+
+        def finish(self):
+            seen.append(bench.timer.calls)
+            return {"checked": True}, []
+
+    body = bench.measure("copy_512M", checks=Noting())
+
+    assert seen[:4] == [1, 2, 3, "between"] and seen[-2:] == ["between", bench.timer.calls]
+    assert body["checked"]
 
 
 def test_progress_tells_the_noise_and_the_time_left():

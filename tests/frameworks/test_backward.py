@@ -8,6 +8,12 @@ from adaptbench.errors import UsageError
 from adaptbench.frameworks.backward import single_threaded, split
 
 
+def upstream(torch, *shape):
+    x = torch.ones(shape, requires_grad=True)
+    run(x.clone, passes=1)
+    return x.grad
+
+
 def run(forward, *arguments, passes=3):
     fn, reset = split(forward)
     for _ in range(passes):
@@ -31,7 +37,7 @@ def test_gradients_are_those_of_one_pass(torch, nest):
         with torch.no_grad():
             run(lambda: nest(x * x), passes=passes)
 
-        assert x.grad.tolist() == [2, 2, 2]
+        assert x.grad.tolist() == (2 * upstream(torch, 3)).tolist()
 
 
 def test_the_timed_call_does_what_a_plain_backward_does(torch):
@@ -58,7 +64,7 @@ def test_the_timed_call_does_what_a_plain_backward_does(torch):
         reset()
 
     assert timed.names == plain.names
-    assert not any("ones" in name for name in untimed.names), "the seeds are reused"
+    assert not any("repeat" in name for name in untimed.names), "the seeds are reused"
 
 
 @pytest.mark.parametrize("kind", ["compiled", "checkpoint", "reentrant"])
@@ -66,7 +72,7 @@ def test_compiled_and_checkpointed_weights_do_not_accumulate(torch, kind):
     from torch.utils.checkpoint import checkpoint
 
     layer, x = torch.nn.Linear(4, 4), torch.ones(2, 4, requires_grad=True)
-    layer(layer(x)).sum().backward()
+    layer(layer(x)).backward(upstream(torch, 2, 4))
     expected = layer.weight.grad.clone()
 
     def twice(x):
@@ -80,16 +86,22 @@ def test_compiled_and_checkpointed_weights_do_not_accumulate(torch, kind):
         torch.testing.assert_close(layer.weight.grad, expected)
 
 
-def test_each_set_of_arguments_is_reset_then_run_and_only_the_last_keeps_gradients(torch):
-    sets, order = [torch.ones(1, requires_grad=True) for _ in range(2)], []
-    fn, reset = split(lambda x: order.append(("forward", id(x))) or x * 3, lambda x: order.append(id(x)))
+def test_only_the_last_set_of_arguments_keeps_gradients(torch):
+    sets = [torch.ones(1, requires_grad=True) for _ in range(2)]
+    fn, forward = split(lambda x: x * 3)
 
     for x in sets:
-        reset(x)
+        forward(x)
         fn(x)
 
-    assert order == [step for x in sets for step in (id(x), ("forward", id(x)))]
-    assert (sets[0].grad, sets[1].grad.item()) == (None, 3)
+    assert sets[0].grad is None and sets[1].grad == 3 * upstream(torch, 1)
+
+
+def test_the_upstream_gradient_has_no_two_rows_alike_and_leaves_the_users_seed_alone(torch):
+    state = torch.get_rng_state()
+
+    assert len(upstream(torch, 4096, 64).unique(dim=0)) == 4096
+    assert torch.equal(state, torch.get_rng_state())
 
 
 def test_a_pass_that_overwrites_its_seed_gets_a_new_one(torch):
@@ -101,7 +113,7 @@ def test_a_pass_that_overwrites_its_seed_gets_a_new_one(torch):
 
     run(lambda: InPlace.apply(x))
 
-    assert x.grad.item() == 2
+    assert x.grad == 2 * upstream(torch, 1)
 
 
 def test_the_output_is_let_go_after_the_pass(torch):

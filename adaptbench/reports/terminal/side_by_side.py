@@ -25,11 +25,11 @@ _OWN_FIGURES: dict[str, Callable[[ResultView], str]] = {
     "time": lambda result: format_time(result.seconds),
     "throughput": describe.main_rate,
     "ceiling": describe.share,
-    extras.ERROR: lambda result: extras.error(result) if extras.has_error(result) else "",
+    **extras.ERRORS,
 }
 _NEEDED = ("time", "speed-up")
-_BY_PRIORITY = ("throughput", "95% CI", "ceiling", extras.ERROR)
-_ORDER = (*_NEEDED, "95% CI", "throughput", "ceiling", extras.ERROR)
+_BY_PRIORITY = ("output", "throughput", "95% CI", "ceiling", "rel. error", "max error")
+_ORDER = (*_NEEDED, "95% CI", "throughput", "ceiling", *extras.ERRORS)
 
 
 class Layout:

@@ -153,7 +153,9 @@ class _Tables:
         }
 
     def _apart(self, title: str, more: list[Column], results: Sequence[ResultView]) -> Iterator[Line]:
-        if all(heading == extras.ERROR for heading, _ in more):  # which the key sums up
+        if all(
+            heading.endswith(" error") and heading in extras.ERRORS for heading, _ in more
+        ):  # which the key sums up
             return
         rows = [place for place in range(len(results)) if any(cells[place] for _, cells in more)]
         if title == "Other costs" and not self._view.all_costs:

@@ -266,7 +266,7 @@ def test_rotation_with_a_reset_sweeps_and_frees_its_buffers_at_once(fake_gpu):
         gc.enable()
 
     assert around_last(fake_gpu.log, 4, 1) == ["reset", "sweep", "gate", "event", "work", "event"]
-    assert held == 2 * L2_BYTES
+    assert 2 * L2_BYTES <= held < 2.1 * L2_BYTES  # the sweep's, and a little for the checks' kernel
 
 
 def test_a_hot_comparison_warms_the_cache_again_before_each_turn(fake_gpu):

@@ -1,0 +1,255 @@
+"""Whether the answer follows the inputs, on host code."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+import adaptbench as ab
+from adaptbench.errors import WrongAnswer
+
+RNG = np.random.default_rng(0)
+
+
+def draw(*shape):
+    return RNG.standard_normal(shape, dtype="float32")
+
+
+def remembering(key, hand_out=np.copy):
+    answers = {}
+
+    def product(a, b):
+        if key(a, b) not in answers:
+            answers[key(a, b)] = a @ b
+        return hand_out(answers[key(a, b)])
+
+    return product
+
+
+@pytest.fixture(params=["closure", "inputs"])
+def form(request):
+    """The keywords that measure `fn` against `reference`, on what `make` gives."""
+
+    def keywords(fn, reference, make=lambda: (draw(24, 24), draw(24, 24))):
+        if request.param == "inputs":
+            return {"fn": fn, "reference": reference, "inputs": make}
+        made = make()
+        return {"fn": lambda: fn(*made), "reference": lambda: reference(*made)}
+
+    return keywords
+
+
+@pytest.mark.parametrize("hand_out", [np.copy, np.asarray, np.float64])
+@pytest.mark.parametrize(
+    "key", [lambda a, b: 0, lambda a, b: a.ctypes.data, lambda a, b: a.tobytes() + b.tobytes()]
+)
+def test_a_stored_answer_fails(measure, form, key, hand_out):
+    with pytest.raises(WrongAnswer, match="stored answer"):
+        measure(**form(remembering(key, hand_out), np.matmul))
+
+
+def test_a_stored_number_fails(measure):
+    x = draw(99)
+    total = float(x.sum())
+    with pytest.raises(WrongAnswer, match="stored answer"):
+        measure(lambda: total, reference=x.sum)
+
+
+def test_an_honest_callable_is_checked_and_its_arrays_are_left_as_they_were(doubt):
+    a, b, out = draw(24, 24), draw(24, 24), np.zeros((24, 24), "float32")
+    before = a.copy(), b.copy()
+
+    assert not doubt(lambda: np.matmul(a, b, out=out), reference=lambda: a.astype(float) @ b)
+    assert np.array_equal((a, b), before) and np.array_equal(out, a @ b)
+
+
+def test_arrays_are_found_in_objects_globals_and_methods(doubt):
+    class Layer:
+        def __init__(self):
+            self.parts = {"x": [draw(99)]}
+
+        def forward(self):
+            return np.tanh(self.parts["x"][0])
+
+    layer, names = Layer(), {"x": draw(99), "np": np}
+    assert not doubt(layer.forward, reference=lambda: layer.forward())
+    assert not doubt(eval("lambda: -x", names), reference=eval("lambda: [0 - x][0]", names))
+    assert not doubt(names["x"].cumsum, reference=lambda: np.cumsum(names["x"], dtype=float))
+
+
+def test_work_that_was_left_in_the_set_up_is_measured_but_not_checked(doubt):
+    a, b = draw(24, 24), draw(24, 24)
+    product = a @ b
+
+    assert "inputs=" in doubt(lambda: np.tanh(product), reference=lambda: np.tanh(a @ b))
+
+
+def test_inputs_that_were_all_quantized_in_the_set_up_do_not_fail(doubt):
+    x = np.rint(draw(99) * 20)
+    levels = (x + 100).astype("uint8")
+
+    assert "did not follow" in doubt(lambda: np.cos(levels - np.float32(100)), reference=lambda: np.cos(x))
+
+
+def test_packed_weights_are_checked_by_the_other_input(doubt):
+    x, w = draw(24, 32), draw(32, 8)
+    packed = w.T.copy()
+
+    assert not doubt(lambda: x @ packed.T, reference=lambda: x @ w)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float16"])
+def test_a_copy_of_an_input_gets_the_new_values_too(doubt, dtype):
+    x = draw(99)
+    own = x.astype(dtype)
+
+    assert not doubt(lambda: own * own, reference=lambda: x * x)
+
+
+def test_structured_inputs_are_checked_on_values_that_keep_the_structure(doubt):
+    a = draw(9, 30).astype(float)
+    definite, edges, x = a @ a.T, np.sort(draw(50)), draw(99)
+
+    assert not doubt(
+        lambda: np.linalg.cholesky(definite).diagonal().prod() ** 2, reference=lambda: np.linalg.det(definite)
+    )
+    assert not doubt(lambda: edges.searchsorted(x), reference=lambda: (edges < x[:, None]).sum(1))
+
+
+def test_indices_stay_in_range_and_whole_numbers_are_checked_too(doubt):
+    table, at, mask = draw(7, 3), RNG.integers(7, size=99), draw(99) > 0
+    seen = []
+
+    assert not doubt(
+        lambda: seen.append(at.copy()) or table.take(at[mask], 0), reference=lambda: table[at][mask]
+    )
+    assert all((each == at).all() for each in seen)
+    assert not doubt(
+        lambda: np.bincount(at, minlength=7), reference=lambda: (at == np.arange(7)[:, None]).sum(1)
+    )
+
+
+def test_a_reference_that_proves_nothing(doubt, form):
+    x = draw(99)
+    expected = np.sin(x)
+
+    assert "does not depend" in doubt(lambda: np.sin(x), reference=lambda: expected)
+    assert "does not depend" in doubt(**form(lambda a, b: np.ones_like(a), lambda a, b: np.cos(0 * a)))
+
+
+def test_inputs_that_are_the_same_each_time_get_other_values_too(measure, doubt):
+    def make():
+        return tuple(np.random.default_rng(1).random((2, 9, 9)))
+
+    assert not doubt(np.matmul, inputs=make, reference=np.dot)
+    with pytest.raises(WrongAnswer, match="stored answer"):
+        measure(remembering(lambda a, b: 0), inputs=make, reference=np.dot)
+
+
+def test_a_mapped_file_is_never_given_other_values(doubt, tmp_path):
+    np.save(tmp_path / "x.npy", draw(99))
+    x, seen = np.load(tmp_path / "x.npy", mmap_mode="r+"), set()
+
+    assert doubt(lambda: seen.add(x.tobytes()) or -x, reference=lambda: 0 - x)
+    assert len(seen) == 1
+
+
+@pytest.mark.parametrize("hand_out", [np.asarray, np.copy])
+def test_a_buffer_that_is_mostly_an_earlier_answer_fails(measure, form, hand_out):
+    def make():
+        return (x := draw(300)), 2 * x
+
+    def double(x, out):
+        out[:3] = 2 * x[:3]
+        return hand_out(out)
+
+    with pytest.raises(WrongAnswer, match="unwritten"):
+        measure(**form(double, lambda x, out: 2 * x, make))
+
+
+def test_one_wrong_call_in_ten_is_caught(measure, form):
+    chance, caught = random.Random(0), 0
+    for _ in range(30):
+        calls = itertools.count()
+        try:
+            measure(
+                **form(lambda a, b, calls=calls: a + (next(calls) and chance.random() < 0.1), lambda a, b: +a)
+            )
+        except WrongAnswer as error:
+            caught += "may have a race" in str(error)
+    assert caught == 30
+
+
+@pytest.mark.parametrize("skips", [False, True])
+def test_the_timed_calls_themselves_are_checked(measure, skips):
+    x, out, calls = draw(99), np.zeros(99, "float32"), itertools.count()
+
+    def negate():
+        is_timed = 10 < next(calls) < 60
+        return out if is_timed and skips else np.multiply(x, 1 if is_timed else -1, out=out)
+
+    with pytest.raises(WrongAnswer, match="after the timed launches began"):
+        measure(negate, reference=lambda: -x, launches=100)
+
+
+def tf32(x):
+    return ((x.view("int32") + 0x1000) & -0x2000).view("float32")
+
+
+def test_lower_precision_fails_though_its_errors_cancel(measure, doubt, form):
+    def make():
+        return RNG.random((16, 4096), "float32"), RNG.random((4096, 16), "float32")
+
+    rounded = form(lambda a, b: tf32(a) @ tf32(b), np.matmul, make)
+    with pytest.raises(WrongAnswer, match="less than float32, as with TF32"):
+        measure(**rounded)
+    assert not doubt(**rounded, rtol=1e-3)
+    assert not doubt(**form(lambda a, b: np.cumsum(a[:, :, None] * b, 1)[:, -1], np.matmul, make))
+
+
+def test_no_rival_is_crowned_that_is_wrong_or_doubtful():
+    a, b = draw(64, 64), draw(64, 64)
+    product, answer = a @ b, np.tanh(a @ b)
+    rivals = {
+        "stored": answer.copy,
+        "half": lambda: np.tanh(product),
+        "honest": lambda: np.tanh(np.einsum("ik,kj", a, b)),
+    }
+    keywords = {"reference": lambda: np.tanh(a @ b), "device": "cpu"}
+
+    found = ab.tune(lambda kind: rivals[kind], {"kind": list(rivals)}, **keywords)
+
+    assert {row["kind"]: row["status"] for row in found.rows()} == {
+        "honest": "best",
+        "half": "unranked",
+        "stored": "failed",
+    }
+    with pytest.raises(WrongAnswer, match=r"for stored .* stored answer"):
+        ab.compare(rivals, launches=5, **keywords)
+    del rivals["stored"]
+    assert ab.compare(rivals, launches=5, **keywords).order == ["honest", "half"]
+
+
+def test_a_lack_of_memory_for_the_trials_is_no_wrong_answer(doubt):
+    x = draw(99)
+    before = x.copy()
+
+    def reference():
+        if (x != before).any():
+            raise MemoryError
+        return -x
+
+    assert "no room" in doubt(lambda: 0 - x, reference=reference)
+    assert (x == before).all()
+
+
+def test_jax_needs_inputs_for_a_check_that_counts(doubt, measure):
+    jnp = pytest.importorskip("jax.numpy")
+    x = jnp.asarray(draw(99))
+    answer = jnp.sin(x)
+
+    assert "inputs=" in doubt(lambda: jnp.sin(x), reference=lambda: np.sin(x))
+    assert not doubt(jnp.sin, inputs=lambda: jnp.asarray(draw(99)), reference=np.sin)
+    with pytest.raises(WrongAnswer, match="stored answer"):
+        measure(lambda _: answer, inputs=iter([x, -x]).__next__, reference=np.sin)
