@@ -47,6 +47,21 @@ class Hook(ctypes.Structure):
     _fields_ = (("repeat", CFUNCTYPE(c_double, c_void_p, c_longlong)), ("target", c_void_p))
 
 
+class Array(ctypes.Structure):
+    _fields_ = (
+        ("address", c_size_t),
+        ("count", c_size_t),
+        ("item_bytes", c_size_t),
+        ("kind", ctypes.c_char),
+        ("is_on_gpu", c_bool),
+    )
+
+    @property
+    def dtype(self) -> str:
+        kind = {b"i": "int", b"u": "uint", b"f": "float", b"B": "bfloat"}.get(self.kind)
+        return f"{kind}{8 * self.item_bytes}" if kind else "bool"
+
+
 EngineFunction = CFUNCTYPE(None, c_char_p, c_char_p, POINTER(Value), POINTER(c_bool))
 
 

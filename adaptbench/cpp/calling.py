@@ -1,13 +1,17 @@
 """Runs one C++ benchmark, and does what it asks of its State with the State of Python."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from adaptbench.cpp import abi
+from adaptbench.backends import open_backend
+from adaptbench.cpp import abi, leftovers
 from adaptbench.cpp.library import Loaded
+from adaptbench.cpp.views import view
 from adaptbench.engine.task import CompiledCall
 from adaptbench.errors import MeasurementError, UsageError, did_you_mean
+from adaptbench.record.model import MeasurementRecord
 
 
 class CppFunction:
@@ -15,16 +19,40 @@ class CppFunction:
 
     def __init__(self, library: Loaded, number: int) -> None:
         self._library, self._number, self._declared = library, number, library.benchmarks[number]
+        self._on_gpu = self._declared.device != "cpu"
+        self._latest: _Requests | None = None
 
     def __call__(self, state: Any, /, **values: Any) -> None:
+        requests = _Requests(state, {**state.options, **values})
+        self._enter(requests)
+        self._latest = requests
+
+    def check_leftovers(self, record: MeasurementRecord) -> None:
+        """Raise if the latest round, whose record this is, timed the call on what earlier calls had left."""
+        latest = self._latest
+        assert latest is not None
+        # The ranks of a collective have agreed on a number of calls.
+        if (
+            latest.is_restored
+            or not getattr(latest.state.settings, "restore", True)
+            or latest.state.settings.launches
+        ):
+            return
+
+        def set_up(take: Callable[[CompiledCall, int], None]) -> None:
+            with suppress(MeasurementError):  # It may be unable to run twice, or count its calls.
+                self._enter(_Rehearsal(latest, take))
+
+        leftovers.check(record, set_up, open_backend("gpu" if self._on_gpu else "cpu"))
+
+    def _enter(self, requests: "_Requests") -> None:
         choice = 0
         for axis, names in self._declared.types.items():
-            choice = choice * len(names) + names.index(values[axis])
-        requests = _Requests(state, {**state.options, **values})
+            choice = choice * len(names) + names.index(requests.values[axis])
         requests.engine = abi.Engine(requests.answer)
-        run, on_gpu = self._library.handle.adaptbench_run, self._declared.device != "cpu"
+        run = self._library.handle.adaptbench_run
         try:
-            requests.engine.enter("The benchmark", run, self._number, choice, on_gpu)
+            requests.engine.enter("The benchmark", run, self._number, choice, self._on_gpu)
         finally:
             del requests.engine  # the cycle
 
@@ -33,12 +61,16 @@ class _Requests:
     engine: abi.Engine
 
     def __init__(self, state: Any, values: Mapping[str, Any]) -> None:
-        self._state, self._values = state, values
+        self.state, self.values = state, values
+        self.is_restored = False  # whether what the call changes is put back
         self._stream: int | None = None
         self._texts: dict[str, bytes] = {}  # C++ reads them after the answer has returned
+        self._arrays: dict[str, list[Any]] = {"input": [], "output": [], "answer": []}
+        self._reference = abi.Hook()
+        self._tolerances: dict[str, abi.Scalar] = {}
 
     def answer(self, request: str, name: str, value: abi.Value) -> None:
-        state = self._state
+        state = self.state
         match request:
             case "get":
                 self._get(name, value)
@@ -52,6 +84,12 @@ class _Requests:
                 state.add_flops(value.read(), name)
             case "record":
                 state.record(**{name: value.read()})
+            case "array":
+                self._arrays[name].append(view(abi.Array.from_address(value.integer), name))
+            case "reference":
+                self._reference = abi.Hook.from_buffer_copy(abi.Hook.from_address(value.integer))
+            case "tolerance":
+                self._tolerances[name] = value.read()
             case "run":
                 self._run(*(abi.Hook * 3).from_address(value.integer))
             case _:
@@ -59,10 +97,10 @@ class _Requests:
 
     def _get(self, name: str, wanted: abi.Value) -> None:
         """`wanted` holds the kind and the size of the type that was asked for."""
-        if name not in self._values:
-            hint = did_you_mean(name, self._values)
+        if name not in self.values:
+            hint = did_you_mean(name, self.values)
             raise UsageError(f"state.get: the benchmark has no axis or option {name!r}.{hint}")
-        value, bits = self._values[name], 8 * wanted.integer
+        value, bits = self.values[name], 8 * wanted.integer
         if wanted.kind == b"s":
             wanted.text = self._texts.setdefault(name, str(value).encode())
             return
@@ -79,21 +117,65 @@ class _Requests:
         wanted.integer = ctypes.c_longlong(int(value)).value
 
     def _run(self, timed: abi.Hook, reset: abi.Hook, check: abi.Hook) -> None:
-        calls = [
-            _Call(hook, self.engine, what) if hook.repeat else None
-            for hook, what in ((timed, "The call"), (reset, "The reset"), (check, None))
-        ]
+        inputs, outputs, answers = self._arrays.values()
+        self._arrays = {"input": [], "output": [], "answer": answers}
+        self.is_restored = bool(reset.repeat or inputs)
+        call = _Call(timed, self.engine, "The call", inputs, outputs)
+        resetting = _Call(reset, self.engine, "The reset") if reset.repeat else None
+        checking = _Call(check, self.engine, None) if check.repeat else None
+        reference = None
+        if self._reference.repeat:
+            reference = _Reference(self._reference, self.engine, "The reference", inputs, answers)
         try:
-            verdict = calls[2].verdict if calls[2] else None
-            self._state.run(calls[0], reset=calls[1], check=verdict, stream=self._stream)
+            self.state.run(
+                call,
+                reset=resetting,
+                check=checking.verdict if checking else None,
+                stream=self._stream,
+                reference=reference,
+                **self._tolerances,
+            )
         finally:
-            for call in filter(None, calls):
-                call.expire()
+            for used in filter(None, (call, resetting, checking, reference)):
+                used.expire()
+
+
+class _Rehearsal(_Requests):
+    """The same set-up once more. It counts nothing, and hands its call to `take`."""
+
+    def __init__(self, earlier: _Requests, take: Callable[[CompiledCall, int], None]) -> None:
+        super().__init__(earlier.state, earlier.values)
+        self._take = take
+
+    def answer(self, request: str, name: str, value: abi.Value) -> None:
+        if request in ("get", "size", "seed", "stream", "set_stream", "run"):
+            super().answer(request, name, value)
+
+    def _run(self, timed: abi.Hook, reset: abi.Hook, check: abi.Hook) -> None:
+        stream = self.state.stream if self._stream is None else self._stream
+        self._take(_Call(timed, self.engine, "The call"), int(stream or 0))
 
 
 class _Call(CompiledCall):
-    def __init__(self, hook: abi.Hook, engine: abi.Engine, what: str | None) -> None:
+    """The engine finds its arrays among its attributes."""
+
+    def __init__(
+        self,
+        hook: abi.Hook,
+        engine: abi.Engine,
+        what: str | None,
+        inputs: Sequence[Any] = (),
+        outputs: Sequence[Any] = (),
+    ) -> None:
         self._repeat, self._target, self._engine, self._what = hook.repeat, hook.target, engine, what
+        self.inputs, self._outputs = inputs, outputs
+
+    def __call__(self) -> object:
+        self.repeat(1)
+        return self.outputs()
+
+    def outputs(self) -> object:
+        return self._outputs[0] if len(self._outputs) == 1 else tuple(self._outputs) or None
 
     def repeat(self, count: int) -> float:
         secs: float = self._repeat(self._target, count)
@@ -106,9 +188,21 @@ class _Call(CompiledCall):
         return self.repeat(1) != abi.SAID_FALSE
 
     def expire(self) -> None:
-        """Its lambda lived on a stack that has unwound."""
+        """Its lambda and its arrays lived on a stack that has unwound."""
 
         def refuse(*_: object) -> float:
             raise MeasurementError("A C++ callable cannot be called once state.run has returned.")
 
-        self._repeat = refuse
+        self._repeat, self.inputs, self._outputs = refuse, (), ()
+
+
+class _Reference(_Call):
+    """Each call shows its answer anew, in memory that lasts until the next."""
+
+    _outputs: list[Any]
+
+    def __call__(self) -> object:
+        try:
+            return super().__call__()
+        finally:
+            self._outputs.clear()

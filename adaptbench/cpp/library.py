@@ -25,10 +25,25 @@ class Declared:
     device: abi.Scalar = "gpu"
     types: dict[str, list[str]] = field(default_factory=dict)
     axes: dict[str, list[abi.Scalar]] = field(default_factory=dict)
+    # The keys and the rows of each .cases(...)
+    tables: list[tuple[list[str], list[list[abi.Scalar]]]] = field(default_factory=list)
     tags: list[abi.Scalar] = field(default_factory=list)
     baseline: dict[str, Any] = field(default_factory=dict)
     option: dict[str, Any] = field(default_factory=dict)
     setting: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def cases(self) -> list[dict[str, abi.Scalar]] | None:
+        cases = []
+        for keys, rows in self.tables:
+            for row in rows:
+                if not len(row) == len(keys) == len(set(keys)):
+                    raise UsageError(
+                        f"Benchmark {self.name}: cases takes distinct keys and one value for each, but the "
+                        f"keys are {keys} and a case is {row}."
+                    )
+                cases.append(dict(zip(keys, row, strict=True)))
+        return cases if self.tables else None
 
 
 class Loaded:
@@ -68,6 +83,14 @@ class Loaded:
                 declared.axes[name] = []
             case "value":
                 declared.axes[name].append(value)
+            case "cases":
+                declared.tables.append(([], []))
+            case "key":
+                declared.tables[-1][0].append(name)
+            case "case":
+                declared.tables[-1][1].append([])
+            case "in case":
+                declared.tables[-1][1][-1].append(value)
             case "tag":
                 declared.tags.append(value)
             case "name" | "device":

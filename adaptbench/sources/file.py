@@ -65,6 +65,10 @@ class _OpenFile:
             return Skipped(redacted_entry({"reason": str(skip)})["reason"])
         if body is None:
             return Launched()
+        # Only C++ needs this, and only in a case's first rounds. To ask for its class would import it all.
+        function = found.benchmark.function
+        if hasattr(function, "check_leftovers") and (job.extras or job.kind == "screening"):
+            function.check_leftovers(body)
         card = body["telemetry"]
         return Measured(
             body["time_secs"]["median"], body, card["warming_secs"] + card["cooling_secs"] if card else 0.0

@@ -32,6 +32,7 @@ def _declare(library: Loaded) -> list[Benchmark]:
                 CppFunction(library, number),
                 name=declared.name,
                 axes=declared.types | declared.axes,
+                cases=declared.cases,
                 tags=declared.tags,
                 device=declared.device,
                 baseline=declared.baseline or None,

@@ -13,12 +13,15 @@
 #include <exception>
 #include <initializer_list>
 #include <type_traits>
+#include <utility>
 
 #if __has_include(<cuda_runtime_api.h>) && !defined(ADAPTBENCH_NO_CUDA)
 #include <cuda_runtime_api.h>
 #define ADAPTBENCH_HAS_CUDA_
 #endif
 struct CUstream_st;  // a cudaStream_t points to one
+struct __half;
+struct __nv_bfloat16;
 
 #define ADAPTBENCH_EXPORT_ extern "C" __attribute__((visibility("default"), used))
 // Or the loader would merge the variables of all the libraries in a process.
@@ -45,6 +48,18 @@ inline auto powers_of_two(int first, int last, int step = 1) {
   return powers;
 }
 
+// `count` items in the host's memory or the GPU's, wherever a container could stand.
+template <class Pointer>
+auto array(Pointer first, size_t count) {
+  struct Span {
+    Pointer first;
+    size_t count;
+    Pointer data() const { return first; }
+    size_t size() const { return count; }
+  };
+  return Span{first, count};
+}
+
 namespace detail {
 
 // A C string, or a std::string.
@@ -55,7 +70,7 @@ struct Text {
   Text(const String& text) : characters(text.c_str()) {}
 };
 
-// For plain data that lasts as long as the process.
+// For plain data. What `add` allocates lasts as long as the process.
 template <class Item>
 struct List {
   Item* items = nullptr;
@@ -95,6 +110,12 @@ struct Value {
 struct Callable {
   double (*repeat)(void* target, long long count) = nullptr;  // seconds, or one of these two:
   void* target = nullptr;
+};
+struct Array {
+  const void* address;
+  size_t count, item_bytes;
+  char kind;  // bool, int, unsigned or float, by its first letter; B for bfloat
+  bool is_on_gpu = false;
 };
 constexpr double has_failed = -1, said_false = -2;
 // Sets `done` unless Python has raised an exception, which it keeps for when we have returned.
@@ -143,9 +164,18 @@ inline void consume(cudaError_t status) {
 // The library has a CUDA runtime of its own, so the engine cannot see a launch that this one refused.
 inline namespace with_cuda {
 inline void check_gpu(bool wait) { consume(wait ? cudaDeviceSynchronize() : cudaGetLastError()); }
+// Pinned memory counts, since the GPU may still be at work on it when a call has returned.
+inline bool is_on_gpu(const void* address) {
+  cudaPointerAttributes found{};
+  if (address) consume(cudaPointerGetAttributes(&found, address));
+  return found.type != cudaMemoryTypeUnregistered;
+}
 }
 #else
-inline namespace without_cuda { inline void check_gpu(bool) {} }
+inline namespace without_cuda {
+inline void check_gpu(bool) {}
+inline bool is_on_gpu(const void*) { return false; }
+}
 #endif
 using CheckGpu = void (*)(bool wait);
 
@@ -191,9 +221,78 @@ inline double now_secs() {
   return static_cast<double>(now.tv_sec - first) + 1e-9 * static_cast<double>(now.tv_nsec);
 }
 
-enum Role { timed, resetting, checking };
-template <Role Which, class Function>
-struct Hook { Function function; State* state = nullptr; };
+template <class Type>
+constexpr char kind_of = std::is_same_v<Type, __nv_bfloat16> ? 'B'
+    : std::is_same_v<Type, __half> || std::is_same_v<Type, float> || std::is_same_v<Type, double> ? 'f'
+    : std::is_same_v<Type, bool> ? 'b'
+    : !std::is_integral_v<Type> || sizeof(Type) > sizeof(long long) ? '\0'
+    : std::is_signed_v<Type> ? 'i' : 'u';
+template <class Type, class = void>
+constexpr bool is_container = false;
+template <class Type>
+constexpr bool is_container<Type, std::void_t<decltype(std::declval<const Type&>().data())>> = true;
+template <class Type, class = void>
+constexpr bool is_tuple = false;
+template <class Type>
+constexpr bool is_tuple<Type, std::void_t<decltype(std::tuple_size<Type>::value)>> = !is_container<Type>;
+
+template <class Item>
+Array array_at(const Item* first, size_t count) {
+  static_assert(kind_of<Item> != 0, "an array holds integers, bool, float, double, __half or __nv_bfloat16");
+  return {first, count, sizeof(Item), kind_of<Item>};
+}
+template <class Pointer, class = decltype(std::declval<Pointer>().get())>  // Thrust's
+Array array_at(Pointer first, size_t count) { return array_at(first.get(), count); }
+
+template <class Held>
+Array array_of(const void* owner) {
+  static_assert(!std::is_pointer_v<Held>, "a pointer needs its count: adaptbench::array(pointer, count)");
+  const Held& held = *static_cast<const Held*>(owner);
+  if constexpr (is_container<Held>) return array_at(held.data(), held.size());
+  else if constexpr (std::is_array_v<Held>) return array_at(held + 0, std::extent_v<Held>);
+  else return array_at(&held, 1);
+}
+
+// An input or an output. Python keeps its address, so we watch that its owner does too.
+struct Named {
+  Array array;
+  const void* owner;  // none for a view that was made on the spot
+  Array (*look)(const void* owner);
+
+  template <class Given, class Held = std::remove_cv_t<std::remove_reference_t<Given>>>
+  static Named of(Given&& held) {
+    constexpr bool lasts = std::is_lvalue_reference_v<Given>;
+    static_assert(lasts || (is_container<Held> && std::is_trivially_destructible_v<Held>),
+                  "an input or an output is a variable, or adaptbench::array(pointer, count)");
+    return {array_of<Held>(&held), lasts ? &held : nullptr, array_of<Held>};
+  }
+  bool has_moved() const {
+    const Array now = owner ? look(owner) : array;
+    return now.address != array.address || now.count != array.count;
+  }
+};
+
+// The reference, and its latest answer, which Python reads after the call has returned.
+template <class Function>
+struct Answering {
+  using Returned = std::invoke_result_t<Function&>;
+  static_assert(!std::is_void_v<Returned>, "the reference must return the right answer");
+  struct Answer { Returned value; };
+  Function function;
+  Answer* latest = nullptr;
+  ~Answering() { delete latest; }
+
+  const Returned& operator()() {
+    delete std::exchange(latest, nullptr);
+    latest = new Answer{function()};
+    return latest->value;
+  }
+};
+
+// The first three are places in what the request "run" passes.
+enum Role { timed, resetting, checking, answering, reading, writing, relative, absolute };
+template <Role Which, class Given>
+struct Hook { Given given; State* state = nullptr; };
 
 template <class Type>
 struct Tag { using type = Type; };
@@ -209,6 +308,27 @@ detail::Hook<detail::resetting, Function> reset(Function function) { return {fun
 // For State::run. It runs untimed after the first call and the last, and fails by returning false.
 template <class Function>
 detail::Hook<detail::checking, Function> check(Function function) { return {function}; }
+
+// For State::run: what the call reads. Each is a container, a number's variable or an adaptbench::array.
+// Those that the call changes are restored before every call.
+template <class... Arrays>
+detail::Hook<detail::reading, detail::Named[sizeof...(Arrays)]> inputs(Arrays&&... arrays) {
+  return {{detail::Named::of(std::forward<Arrays>(arrays))...}};
+}
+
+// For State::run: what the call writes. Without it, the output is the number that the call returns.
+template <class... Arrays>
+detail::Hook<detail::writing, detail::Named[sizeof...(Arrays)]> outputs(Arrays&&... arrays) {
+  return {{detail::Named::of(std::forward<Arrays>(arrays))...}};
+}
+
+// For State::run. It works out from the inputs what the output must be, and returns that; a tuple for several.
+template <class Function>
+detail::Hook<detail::answering, detail::Answering<Function>> reference(Function function) { return {{function}}; }
+
+// For State::run. An item may be off by atol + rtol * abs(expected).
+inline detail::Hook<detail::relative, double> rtol(double tolerance) { return {tolerance}; }
+inline detail::Hook<detail::absolute, double> atol(double tolerance) { return {tolerance}; }
 
 // One specialization's link to the engine.
 class State {
@@ -268,21 +388,69 @@ class State {
     throw detail::Leave{};
   }
 
-  // Measures `function`. The hooks are adaptbench::reset(...) and adaptbench::check(...), in any order.
-  // If any of them returns a cudaError_t, it must be cudaSuccess.
+  // Measures `function`. The hooks are adaptbench::reset(...), check, inputs, outputs, reference, rtol and
+  // atol, in any order. If the function, the reset or the check returns a cudaError_t, it must be cudaSuccess.
   template <class Function, detail::Role... Roles, class... Hooks>
   void run(Function function, detail::Hook<Roles, Hooks>... hooks) {
     static_assert(std::is_invocable_v<Function&>, "state.run takes a callable with no parameters");
-    static_assert((0 + ... + (1 << Roles)) == (0 | ... | (1 << Roles)), "one reset and one check at most");
-    if (check_gpu_) check_gpu_(false);  // for the set-up's errors
-    stream();
-    detail::Hook<detail::timed, Function&> timed{function, this};
-    detail::Callable callables[3] = {{repeat<detail::timed, Function&>, &timed}};
-    ((hooks.state = this, callables[Roles] = {repeat<Roles, Hooks>, &hooks}), ...);
-    ask("run", "", reinterpret_cast<size_t>(callables));
+    static_assert((0 + ... + (1 << Roles)) == (0 | ... | (1 << Roles)), "state.run takes each hook once at most");
+    if constexpr (((Roles == detail::answering) || ...) && ((Roles != detail::writing) && ...)) {
+      using Returned = std::decay_t<decltype(function())>;
+      static_assert(detail::kind_of<std::conditional_t<std::is_void_v<Returned>, void*, Returned>> != 0,
+                    "a reference needs adaptbench::outputs(...), unless the call returns a number");
+      Returned returned{};
+      run([&] { returned = function(); }, outputs(returned), hooks...);
+    } else {
+      if (check_gpu_) check_gpu_(false);  // for the set-up's errors
+      stream();
+      is_on_gpu_ = detail::is_on_gpu;  // this file's, as the library may have others without CUDA
+      detail::Hook<detail::timed, Function&> timed{function, this};
+      detail::Callable callables[3] = {{repeat<detail::timed, Function&>, &timed}};
+      (attach(hooks, callables), ...);
+      ask("run", "", reinterpret_cast<size_t>(callables));
+    }
   }
 
  private:
+  template <detail::Role Which, class Given>
+  void attach(detail::Hook<Which, Given>& hook, [[maybe_unused]] detail::Callable* callables) {
+    hook.state = this;
+    if constexpr (Which == detail::relative || Which == detail::absolute) {
+      ask("tolerance", Which == detail::relative ? "rtol" : "atol", hook.given);
+    } else if constexpr (Which == detail::reading || Which == detail::writing) {
+      named_[Which == detail::writing] = {hook.given, std::extent_v<Given>};
+      for (const detail::Named& named : hook.given) show(Which == detail::reading ? "input" : "output", named.array);
+    } else if constexpr (Which == detail::answering) {
+      const detail::Callable callable{repeat<Which, Given>, &hook};
+      ask("reference", "", reinterpret_cast<size_t>(&callable));
+    } else {
+      callables[Which] = {repeat<Which, Given>, &hook};
+    }
+  }
+
+  void show(const char* role, detail::Array array) const {
+    array.is_on_gpu = check_gpu_ && is_on_gpu_(array.address);
+    ask("array", role, reinterpret_cast<size_t>(&array));
+  }
+  template <class Answer>
+  void show_answer(const Answer& answer) const {
+    if constexpr (detail::is_tuple<Answer>) show_each(answer, std::make_index_sequence<std::tuple_size_v<Answer>>{});
+    else show("answer", detail::array_of<Answer>(&answer));
+  }
+  template <class Tuple, size_t... Places>
+  void show_each(const Tuple& answers, std::index_sequence<Places...>) const {
+    using std::get;
+    (show_answer(get<Places>(answers)), ...);
+  }
+
+  void check_unmoved() const {
+    for (const auto& arrays : named_)
+      for (const detail::Named& named : arrays)
+        if (named.has_moved())
+          throw detail::Failure("an input or an output has moved or changed its size",
+                                "give it its size in the set-up, and write into it");
+  }
+
   detail::Value ask(const char* request, const char* name = "", detail::Value value = {}) const {
     if (is_timing_) throw detail::Failure("a call of the State would be timed", request);
     return detail::ask(engine_, request, name, value);
@@ -306,19 +474,31 @@ class State {
   }
 
   template <detail::Role Which, class Function>
-  static double repeat(void* target, long long count) noexcept {
+  static double repeat(void* target, [[maybe_unused]] long long count) noexcept {
     auto& hook = *static_cast<detail::Hook<Which, Function>*>(target);
     State* const state = hook.state;
     double secs = detail::has_failed;
     state->is_timing_ = Which == detail::timed;
-    detail::guarded(state->engine_, state->check_gpu_,
-                    [&] { secs = loop<Which>(hook.function, count, state->check_gpu_); });
+    detail::guarded(state->engine_, state->check_gpu_, [&] {
+      double took = 0;
+      if constexpr (Which == detail::answering) {
+        const auto& answer = hook.given();
+        if (state->check_gpu_) state->check_gpu_(false), state->check_gpu_(true);
+        state->show_answer(answer);
+      } else {
+        took = loop<Which>(hook.given, count, state->check_gpu_);
+      }
+      state->check_unmoved();
+      secs = took;
+    });
     state->is_timing_ = false;
     return secs;
   }
 
   detail::Engine engine_;
   detail::CheckGpu check_gpu_;  // none for host code, which must not start CUDA
+  bool (*is_on_gpu_)(const void*) = nullptr;
+  detail::List<detail::Named> named_[2];  // the inputs and the outputs, within `run`
   size_t size_ = 0;
   unsigned long long seed_ = 0;
   CUstream_st* stream_ = nullptr;
@@ -338,6 +518,16 @@ class Benchmark {
   Benchmark& axis(Text name, const Range& values) {
     declare("axis", name, {});
     for (const auto& value : values) declare("value", name, value);
+    return *this;
+  }
+  // Values that go together, as .cases({"m", "n"}, {{1, 4096}, {512, 1024}}).
+  Benchmark& cases(std::initializer_list<Text> keys, std::initializer_list<std::initializer_list<Value>> rows) {
+    declare("cases", "", {});
+    for (const Text& key : keys) declare("key", key, {});
+    for (const auto& row : rows) {
+      declare("case", "", {});
+      for (const Value& value : row) declare("in case", "", value);
+    }
     return *this;
   }
   Benchmark& name(Text text) { return declare("name", "", text.characters); }

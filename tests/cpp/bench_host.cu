@@ -1,11 +1,18 @@
 // Host benchmarks that use all of the header. Each writes what happened to it into the file `log`.
 #include <adaptbench.hpp>
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
+#include <numeric>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -98,6 +105,96 @@ void fails(State& state) {
 ADAPTBENCH(fails).option("big", 128).setting("launches", 8).device("cpu")
     .axis("how", {"set-up", "number", "name", "range", "text", "count", "no run", "skip", "swallowed", "late",
                   "get", "status", "reset", "check", "twice", "after", "not"});
+
+void shapes(State& state) {
+  state.skip(std::to_string(state.get<int>("m")) + state.get<std::string>("layout") + state.get<std::string>("k"));
+}
+ADAPTBENCH(shapes).cases({"m", "layout"}, {{1, "rows"}, {512, "columns"}}).cases({"m", "layout"}, {{1, "tiles"}})
+    .axis("k", {7, 8}).device("cpu");
+
+template <class T>
+std::vector<T> shuffled(int n) {
+  std::vector<T> items(n);
+  for (int i = 0; i < n; ++i) items[i] = T(float(i * 37 % 101));
+  return items;
+}
+
+void scan(State& state) {
+  using namespace adaptbench;
+  const std::string how = state.get<std::string>("how");
+  std::vector<float> in = shuffled<float>(100), out(100);
+  auto right = [&] {
+    std::vector<float> sums(in.size());
+    std::partial_sum(in.begin(), in.end(), sums.begin());
+    return sums;
+  };
+  const std::vector<float> stored = right();
+  auto call = [&] {
+    if (how == "idle") return;
+    std::partial_sum(in.begin(), in.end(), out.begin());
+    if (how == "stored") std::copy(stored.begin(), stored.end(), out.begin());
+    if (how == "wrong" || how == "tolerated") out[42] += 1;
+    if (how == "moves") in = std::vector<float>(1 << 20);
+  };
+  static const float constants[100] = {1};
+  if (how == "tolerated") state.run(call, inputs(in), outputs(out), reference(right), rtol(0), atol(1.5));
+  else if (how == "no inputs") state.run(call, outputs(out), reference(right));
+  else if (how == "no reference") state.run(call, rtol(0.1));
+  else if (how == "constant") state.run(call, inputs(constants));
+  else if (how == "null") state.run(call, outputs(array(static_cast<int*>(nullptr), 5)));
+  else if (how == "throws") state.run(call, outputs(out), reference([]() -> int { throw "no answer"; }));
+  else state.run(call, reference(right), outputs(array(out.data(), out.size())), inputs(in));
+}
+ADAPTBENCH(scan).setting("launches", 8).device("cpu")
+    .axis("how", {"right", "tolerated", "no inputs", "wrong", "idle", "stored", "moves", "no reference", "constant",
+                  "null", "throws"});
+
+template <class T>
+void extremes(State& state) {
+  std::vector<T> in = shuffled<T>(50);
+  T least{}, ends[2] = {};
+  auto less = [](T first, T second) { return float(first) < float(second); };
+  auto call = [&] { least = *std::min_element(in.begin(), in.end(), less), ends[0] = in[0], ends[1] = in[49]; };
+  state.run(call, adaptbench::inputs(in), adaptbench::outputs(least, ends), adaptbench::reference([&] {
+    return std::make_tuple(*std::min_element(in.rbegin(), in.rend(), less), std::vector<T>{in.front(), in.back()});
+  }));
+}
+ADAPTBENCH_TYPES(extremes, "T", uint8_t, int64_t, __half, __nv_bfloat16).setting("launches", 8).device("cpu");
+
+void returned(State& state) {
+  const std::vector<int> in = shuffled<int>(100);
+  auto weigh = [&] { return std::inner_product(in.begin(), in.end() - 1, in.begin() + 1, 0L); };
+  state.run([&, off = state.get<int>("off")] { return weigh() + off; }, adaptbench::inputs(in),
+            adaptbench::reference(weigh));
+}
+ADAPTBENCH(returned).axis("off", {0, 1}).setting("launches", 8).device("cpu");
+
+// It sleeps where a real sort would work, so that no machine's speed decides the test.
+void in_place(State& state) {
+  const std::string how = state.get<std::string>("how");
+  std::vector<int> keys = shuffled<int>(100);
+  int on_leftovers = 0;
+  auto sort = [&] {
+    if (std::is_sorted(keys.begin(), keys.end())) return void(++on_leftovers);
+    std::sort(keys.begin(), keys.end());
+    usleep(30'000);
+  };
+  auto sorted = [&] {
+    std::vector<int> copy = keys;
+    std::sort(copy.begin(), copy.end());
+    return copy;
+  };
+  state.add_reads<int>(100);
+  if (how == "bare") state.run(sort);
+  if (how == "output") state.run(sort, adaptbench::outputs(keys));
+  if (how == "named") state.run(sort, adaptbench::inputs(keys));
+  if (how == "checked") state.run(sort, adaptbench::inputs(keys), adaptbench::outputs(keys), adaptbench::reference(sorted));
+  if (how == "reset") state.run(sort, adaptbench::reset([&] { keys = shuffled<int>(100); }));
+  if (how == "static") state.run([] { static const int loaded = usleep(30'000); return loaded; });
+  state.record("on_leftovers", on_leftovers);
+  note("entered " + how);
+}
+ADAPTBENCH(in_place).axis("how", {"bare", "output", "named", "checked", "reset", "static"}).device("cpu");
 
 __global__ void nothing() {}
 void on_gpu(State& state) {

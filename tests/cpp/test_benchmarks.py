@@ -65,6 +65,13 @@ def test_each_specialization_gets_its_own_types_and_values(project):
     }
 
 
+def test_cases_are_crossed_with_the_axes(project):
+    project.run(SOURCE, "--filter", "shapes", "--axis", "m=1")
+
+    reasons = [skip["reason"] for skip in project.record()["skipped"]]
+    assert reasons == ["1rows7", "1rows8", "1tiles7", "1tiles8"]
+
+
 def test_a_failure_has_its_cause_and_unwinds_the_benchmark(project):
     project.run(SOURCE, "--filter", "fails", expect=1)
 

@@ -257,8 +257,12 @@ def test_a_compile_error_is_shown_at_the_users_line(project):
             '#include <adaptbench.hpp>\nvoid f(adaptbench::State&) {}\nADAPTBENCH(f).setting("hott", true);',
             "<stdin>:3: Benchmark f: Unknown setting 'hott'. Did you mean hot?",
         ),
+        (
+            '#include <adaptbench.hpp>\nvoid f(adaptbench::State&) {}\nADAPTBENCH(f).cases({"m"}, {{1, 2}});',
+            "Benchmark f: cases takes distinct keys and one value for each, but the keys are ['m'] and a",
+        ),
     ],
-    ids=["no header", "version", "symbol", "declaration"],
+    ids=["no header", "version", "symbol", "declaration", "cases"],
 )
 def test_a_library_that_cannot_serve_is_refused(project, code, message):
     flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-DADAPTBENCH_NO_CUDA", f"-I{toolkit.INCLUDE_DIR}"]

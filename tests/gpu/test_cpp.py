@@ -1,6 +1,7 @@
 """C++ on a real GPU: the library's own CUDA runtime beside the engine's driver calls."""
 
 import shutil
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import adaptbench as ab
 from adaptbench import cuda
 from adaptbench.backends.cuda.driver.device import current_device
 from adaptbench.cpp.building import build_all
-from tests.support.running import Project
+from tests.support.running import Project, names
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")]
 
@@ -42,7 +43,7 @@ def run(library, tmp_path):
 
 
 def test_errors_fail_their_specializations_and_the_rest_are_timed(run):
-    record = run(expect=1).record()
+    record = run("--tag", "fails", "--tag", "works", expect=1).record()
 
     errors = {failure["meta"].get("how"): failure["error"] for failure in record["failures"]}
     assert errors.keys() == {"refused", "late", "set-up", "thrust", "illegal"}, errors
@@ -56,6 +57,24 @@ def test_errors_fail_their_specializations_and_the_rest_are_timed(run):
     assert counted["checked"]
     (build,) = record["context"]["environment"]["builds"]
     assert f"code=sm_{current_device().capability}" in " ".join(build["flags"])
+
+
+def test_a_reference_judges_arrays_on_the_gpu(run):
+    record = run("--tag", "reference", "--repeat", 1, expect=1).record()
+
+    results, failures = record["specializations"], record["failures"]
+    checked = Counter(result["meta"].get("how") for result in results if result["checked"])
+    assert checked == {"right": 4, "pinned": 4, None: 1}, failures
+    wrong = [failure["error"] for failure in failures if failure["meta"]["how"] == "wrong"]
+    assert len(wrong) == 4 and all("[42]" in error for error in wrong), wrong
+
+
+def test_leftovers_fail_unless_they_are_named_and_a_slow_start_does_not(run):
+    record = run("--tag", "leftovers", expect=1).record()
+
+    assert names(record, "failures") == ["in_place, how: bare", "in_place, how: waits"]
+    assert all("its own leftovers" in failure["error"] for failure in record["failures"])
+    assert record["specializations"][0]["time_secs"]["median"] == pytest.approx(1e-3, rel=0.02)
 
 
 @pytest.mark.parametrize("timer", ["graph", "cupti"])

@@ -28,9 +28,9 @@ void cub_radix_sort(adaptbench::State& state) {
         return cub::DeviceRadixSort::SortKeys(storage, bytes, raw(in), raw(out), n, 0, 8 * sizeof(T),
                                               state.stream());
       },
-      [&] {
+      adaptbench::check([&] {
         const std::vector<T> sorted = to_host(out, n);
         return std::is_sorted(sorted.begin(), sorted.end()) && fingerprint(sorted) == fingerprint(keys);
-      });
+      }));
 }
 ADAPTBENCH_TYPES(cub_radix_sort, "T", uint32_t, float).axis("n", sizes()).tag("cub");

@@ -17,6 +17,8 @@ void cub_reduce(adaptbench::State& state) {
       [&](void* storage, size_t& bytes) {
         return cub::DeviceReduce::Sum(storage, bytes, raw(in), raw(out), n, state.stream());
       },
-      [&] { return to_host(out, 1)[0] == static_cast<T>(std::accumulate(items.begin(), items.end(), 0.0)); });
+      adaptbench::check([&] {
+        return to_host(out, 1)[0] == static_cast<T>(std::accumulate(items.begin(), items.end(), 0.0));
+      }));
 }
 ADAPTBENCH_TYPES(cub_reduce, "T", int32_t, float, double).axis("n", sizes()).tag("cub");

@@ -29,6 +29,6 @@ void cub_select(adaptbench::State& state) {
       [&](void* storage, size_t& bytes) {
         return cub::DeviceSelect::If(storage, bytes, raw(in), raw(out), raw(count), n, wanted, state.stream());
       },
-      [&] { return to_host(count, 1)[0] == kept && to_host(out, kept) == items; });
+      adaptbench::check([&] { return to_host(count, 1)[0] == kept && to_host(out, kept) == items; }));
 }
 ADAPTBENCH_TYPES(cub_select, "T", int32_t, double).axis("n", sizes()).option("percent", 50).tag("cub");

@@ -32,10 +32,10 @@ std::vector<T> to_host(const thrust::device_vector<T>& items, size_t count) {
 }
 
 // A CUB algorithm is called once to size its temporary storage, and from then on with it.
-template <class Algorithm, class Check>
-void run_cub(adaptbench::State& state, Algorithm algorithm, Check check) {
+template <class Algorithm, class... Hooks>
+void run_cub(adaptbench::State& state, Algorithm algorithm, Hooks... hooks) {
   size_t bytes = 0;
   algorithm(nullptr, bytes);
   thrust::device_vector<char> storage(bytes);
-  state.run([&] { return algorithm(raw(storage), bytes); }, adaptbench::check(check));
+  state.run([&] { return algorithm(raw(storage), bytes); }, hooks...);
 }
