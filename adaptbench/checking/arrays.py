@@ -88,6 +88,8 @@ class Array:
     @property
     def is_gone(self) -> bool:
         """PyTorch can take memory from a live tensor: by a resize, or by the next replay of a CUDA graph."""
+        if getattr(self.owner, "is_gone", False):  # a view of a C++ array that has moved
+            return True
         with suppress(RuntimeError):
             return self.owner_address is not None and self.owner.data_ptr() != self.owner_address
         return True

@@ -1,14 +1,16 @@
 """Runs one C++ benchmark, and does what it asks of its State with the State of Python."""
 
 import ctypes
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from adaptbench import parsers
 from adaptbench.backends import open_backend
 from adaptbench.cpp import abi, leftovers
 from adaptbench.cpp.library import Loaded
-from adaptbench.cpp.views import view
+from adaptbench.cpp.views import view, without_uploads
 from adaptbench.engine.task import CompiledCall
 from adaptbench.errors import MeasurementError, UsageError, did_you_mean
 from adaptbench.record.model import MeasurementRecord
@@ -31,12 +33,9 @@ class CppFunction:
         """Raise if the latest round, whose record this is, timed the call on what earlier calls had left."""
         latest = self._latest
         assert latest is not None
-        # The ranks of a collective have agreed on a number of calls.
-        if (
-            latest.is_restored
-            or not getattr(latest.state.settings, "restore", True)
-            or latest.state.settings.launches
-        ):
+        settings, is_restored = latest.state.settings, latest.has_reset or record["method"].get("restored")
+        # With `launches`, the ranks of a collective have agreed on a number of calls.
+        if is_restored or not settings.restore or settings.launches is not None:
             return
 
         def set_up(take: Callable[[CompiledCall, int], None]) -> None:
@@ -62,10 +61,11 @@ class _Requests:
 
     def __init__(self, state: Any, values: Mapping[str, Any]) -> None:
         self.state, self.values = state, values
-        self.is_restored = False  # whether what the call changes is put back
+        self.has_reset = False
         self._stream: int | None = None
         self._texts: dict[str, bytes] = {}  # C++ reads them after the answer has returned
-        self._arrays: dict[str, list[Any]] = {"input": [], "output": [], "answer": []}
+        self._arrays: dict[str, list[Any]] = {}  # by role
+        self._named: list[weakref.ref[Any]] = []
         self._reference = abi.Hook()
         self._tolerances: dict[str, abi.Scalar] = {}
 
@@ -85,11 +85,18 @@ class _Requests:
             case "record":
                 state.record(**{name: value.read()})
             case "array":
-                self._arrays[name].append(view(abi.Array.from_address(value.integer), name))
+                self._arrays.setdefault(name, []).append(view(abi.Array.from_address(value.integer), name))
+            case "moved":
+                for array in self._named:
+                    array().is_gone = True  # type: ignore[union-attr]
+                raise UsageError(
+                    "An input or an output has moved or changed its size during state.run. Give it its size "
+                    "in the set-up, and write into it."
+                )
             case "reference":
                 self._reference = abi.Hook.from_buffer_copy(abi.Hook.from_address(value.integer))
             case "tolerance":
-                self._tolerances[name] = value.read()
+                self._tolerances[name] = parsers.parse(name, parsers.number(0), value.read())
             case "run":
                 self._run(*(abi.Hook * 3).from_address(value.integer))
             case _:
@@ -117,15 +124,18 @@ class _Requests:
         wanted.integer = ctypes.c_longlong(int(value)).value
 
     def _run(self, timed: abi.Hook, reset: abi.Hook, check: abi.Hook) -> None:
-        inputs, outputs, answers = self._arrays.values()
-        self._arrays = {"input": [], "output": [], "answer": answers}
-        self.is_restored = bool(reset.repeat or inputs)
+        inputs, outputs = self._arrays.pop("input", []), self._arrays.pop("output", [])
+        answers = self._arrays["answer"] = []
+        # The engine can reach this object from the reference, and must not take the outputs for its inputs.
+        self._named = [*map(weakref.ref, inputs + outputs)]
+        self.has_reset = bool(reset.repeat)
         call = _Call(timed, self.engine, "The call", inputs, outputs)
         resetting = _Call(reset, self.engine, "The reset") if reset.repeat else None
         checking = _Call(check, self.engine, None) if check.repeat else None
         reference = None
         if self._reference.repeat:
-            reference = _Reference(self._reference, self.engine, "The reference", inputs, answers)
+            read = without_uploads(inputs)
+            reference = _Reference(self._reference, self.engine, "The reference", read, answers)
         try:
             self.state.run(
                 call,

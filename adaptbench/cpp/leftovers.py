@@ -1,8 +1,8 @@
 """Notices a C++ call that is timed on its own leftovers, as an in-place sort is.
 
-Its arrays are out of reach, so the evidence is time: after each of several fresh set-ups, the first call is
-unlike all the later ones. What a process pays once is gone by then, caches are cleared for both, and what
-went on new memory or on launching is left out.
+Arrays that it has not named are out of reach, so the evidence is time: after each of several fresh set-ups,
+the first call is unlike all the later ones. What a process pays once is gone by then, caches are cleared for
+both, and what went on new memory or on launching is left out.
 """
 
 import mmap

@@ -2,42 +2,50 @@
 
 import ctypes
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from adaptbench.backends.cuda.driver.memory import DeviceArray
 from adaptbench.cpp import abi
 from adaptbench.errors import UsageError
 
 
-def view(array: abi.Array, role: str) -> Any:
-    """`role` is "input", "output" or "answer". Only the reference's answer is never written to."""
-    if not array.count:
-        return np.empty(0, array.dtype.replace("bfloat", "float"))
-    if array.is_on_gpu:
-        from adaptbench.backends.cuda.driver.memory import DeviceArray
+class _HostView(np.ndarray):
+    """Unlike a plain array, it can be marked `is_gone`."""
 
+
+def view(array: abi.Array, role: str) -> Any:
+    """`role` is "input", "output" or "answer"."""
+    if not array.count:
+        return np.empty(0, array.dtype.replace("bfloat", "float")).view(_HostView)
+    if array.is_on_gpu:
         return DeviceArray.at(array.address, (array.count,), array.dtype)
     what, nbytes = f"An {role} of {array.count:,} × {array.dtype}", array.count * array.item_bytes
-    writes = role != "answer"
-    if not all(_can_reach(array.address + offset, writes=writes) for offset in (0, nbytes - 1)):
-        raise UsageError(
-            f"{what} is not in memory that can be {'written to' if writes else 'read'}. Check its pointer "
-            "and its count, and that it is no constant."
-        )
-    items = (ctypes.c_char * nbytes).from_address(array.address)
-    if array.dtype != "bfloat16":
-        return np.frombuffer(items, array.dtype)
-    raise UsageError(f"{what} must be in the GPU's memory, since NumPy has no bfloat16.")
+    if not (_can_read(array.address) and _can_read(array.address + nbytes - 1)):
+        raise UsageError(f"{what} is not in memory that can be read. Check its pointer and its count.")
+    if array.dtype == "bfloat16":
+        raise UsageError(f"{what} must be in the GPU's memory, since NumPy has no bfloat16.")
+    return np.frombuffer((ctypes.c_char * nbytes).from_address(array.address), array.dtype).view(_HostView)
 
 
-def _can_reach(address: int, *, writes: bool) -> bool:
-    """The byte goes through a pipe and back, since a system call reports a bad address and does not crash."""
-    byte = (ctypes.c_char * 1).from_address(address)
+def without_uploads(inputs: Sequence[Any]) -> list[Any]:
+    """For the reference. The engine changes a GPU's copy of a host array with it, if only the call has it."""
+    on_host = [array for array in inputs if isinstance(array, np.ndarray)]
+
+    def is_upload(array: DeviceArray) -> bool:
+        alike = (other for other in on_host if other.shape == array.shape)
+        return any(np.array_equal(other, array.to_numpy()) for other in alike)
+
+    return [array for array in inputs if isinstance(array, np.ndarray) or not is_upload(array)]
+
+
+def _can_read(address: int) -> bool:
+    """A system call reports a bad address, where we would crash."""
     reading, writing = os.pipe()
     try:
-        os.write(writing, byte)
-        return not writes or os.readv(reading, [byte]) == 1
+        return os.write(writing, (ctypes.c_char * 1).from_address(address)) == 1
     except OSError:
         return False
     finally:

@@ -66,9 +66,9 @@ class _OpenFile:
             return Skipped(redacted_entry({"reason": str(skip)})["reason"])
         if body is None:
             return Launched()
-        # Only C++ needs this, and only in a case's first rounds. To ask for its class would import it all.
+        # Only C++ needs this, and one round of a case tells. To ask for its class would import it all.
         function = found.benchmark.function
-        if hasattr(function, "check_leftovers") and (job.extras or job.kind == "screening"):
+        if hasattr(function, "check_leftovers") and job.depth != "none":
             function.check_leftovers(body)
         card = body["telemetry"]
         return Measured(

@@ -1,12 +1,14 @@
 """Tracebacks that show the user's frames and none of ours."""
 
+import contextlib
 import importlib
 import os
 from traceback import StackSummary, TracebackException
 from types import TracebackType
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_IMPORTLIB = (os.path.dirname(importlib.__file__) + os.sep, "<frozen importlib")
+# Our imports and our `with` blocks pass through these.
+_MACHINERY = (os.path.dirname(importlib.__file__) + os.sep, "<frozen importlib", contextlib.__file__)
 # The built-in benchmarks stand where a user's would.
 _BUILT_IN = os.path.join(_PACKAGE, "builtin") + os.sep
 
@@ -41,4 +43,4 @@ def is_ours(file: str) -> bool:
 
 
 def _is_users(file: str) -> bool:
-    return not is_ours(file) and not file.startswith(_IMPORTLIB)
+    return not is_ours(file) and not file.startswith(_MACHINERY)

@@ -394,7 +394,9 @@ class State {
   void run(Function function, detail::Hook<Roles, Hooks>... hooks) {
     static_assert(std::is_invocable_v<Function&>, "state.run takes a callable with no parameters");
     static_assert((0 + ... + (1 << Roles)) == (0 | ... | (1 << Roles)), "state.run takes each hook once at most");
-    if constexpr (((Roles == detail::answering) || ...) && ((Roles != detail::writing) && ...)) {
+    constexpr bool has_reference = ((Roles == detail::answering) || ...);
+    static_assert(has_reference || ((Roles < detail::relative) && ...), "rtol and atol need a reference");
+    if constexpr (has_reference && ((Roles != detail::writing) && ...)) {
       using Returned = std::decay_t<decltype(function())>;
       static_assert(detail::kind_of<std::conditional_t<std::is_void_v<Returned>, void*, Returned>> != 0,
                     "a reference needs adaptbench::outputs(...), unless the call returns a number");
@@ -443,12 +445,10 @@ class State {
     (show_answer(get<Places>(answers)), ...);
   }
 
-  void check_unmoved() const {
+  bool has_moved() {
     for (const auto& arrays : named_)
-      for (const detail::Named& named : arrays)
-        if (named.has_moved())
-          throw detail::Failure("an input or an output has moved or changed its size",
-                                "give it its size in the set-up, and write into it");
+      for (const detail::Named& named : arrays) has_moved_ = has_moved_ || named.has_moved();
+    return has_moved_;
   }
 
   detail::Value ask(const char* request, const char* name = "", detail::Value value = {}) const {
@@ -480,19 +480,20 @@ class State {
     double secs = detail::has_failed;
     state->is_timing_ = Which == detail::timed;
     detail::guarded(state->engine_, state->check_gpu_, [&] {
-      double took = 0;
       if constexpr (Which == detail::answering) {
         const auto& answer = hook.given();
         if (state->check_gpu_) state->check_gpu_(false), state->check_gpu_(true);
         state->show_answer(answer);
+        secs = 0;
       } else {
-        took = loop<Which>(hook.given, count, state->check_gpu_);
+        secs = loop<Which>(hook.given, count, state->check_gpu_);
       }
-      state->check_unmoved();
-      secs = took;
     });
     state->is_timing_ = false;
-    return secs;
+    if (!state->has_moved()) return secs;
+    // Also after a failure, or Python would put the old values back into freed memory.
+    detail::guarded(state->engine_, nullptr, [&] { state->ask("moved"); });
+    return detail::has_failed;
   }
 
   detail::Engine engine_;
@@ -502,7 +503,7 @@ class State {
   size_t size_ = 0;
   unsigned long long seed_ = 0;
   CUstream_st* stream_ = nullptr;
-  bool knows_stream_ = false, is_timing_ = false;
+  bool knows_stream_ = false, is_timing_ = false, has_moved_ = false;
 };
 
 // What the ADAPTBENCH macros return. Python checks what is declared, by the rules of its own decorator.

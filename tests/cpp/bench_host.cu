@@ -65,9 +65,9 @@ ADAPTBENCH(values).name("every value").axis("word", std::vector<std::string>{"µ
     .axis("n", adaptbench::powers_of_two(33, 33)).axis("mask", {~0ull}).option("alpha", 2.0).device("cpu");
 
 void calls(State& state) {
-  long long made = 0, resets = 0, checks = 0;
-  state.run([&] { ++made; }, adaptbench::check([&] { ++checks; }), adaptbench::reset([&] { ++resets; }));
-  note("calls " + std::to_string(made) + " " + std::to_string(resets) + " " + std::to_string(checks));
+  long long made = 0, resets = 0;
+  state.run([&] { ++made; }, adaptbench::reset([&] { ++resets; }));
+  note("calls " + std::to_string(made) + " " + std::to_string(resets));
 }
 ADAPTBENCH(calls).setting("launches", 7).setting("warmup_launches", 2).device("cpu");
 
@@ -122,7 +122,7 @@ std::vector<T> shuffled(int n) {
 void scan(State& state) {
   using namespace adaptbench;
   const std::string how = state.get<std::string>("how");
-  std::vector<float> in = shuffled<float>(100), out(100);
+  std::vector<float> in = shuffled<float>(100), out(100), former = in;
   auto right = [&] {
     std::vector<float> sums(in.size());
     std::partial_sum(in.begin(), in.end(), sums.begin());
@@ -134,19 +134,23 @@ void scan(State& state) {
     std::partial_sum(in.begin(), in.end(), out.begin());
     if (how == "stored") std::copy(stored.begin(), stored.end(), out.begin());
     if (how == "wrong" || how == "tolerated") out[42] += 1;
-    if (how == "moves") in = std::vector<float>(1 << 20);
+    if (how == "moves") former.swap(in), former[0] = -1;
   };
+  struct Report {
+    const std::vector<float>& former;
+    ~Report() { if (former[0] == -1) note("untouched"); }
+  } report{former};
   static const float constants[100] = {1};
   if (how == "tolerated") state.run(call, inputs(in), outputs(out), reference(right), rtol(0), atol(1.5));
   else if (how == "no inputs") state.run(call, outputs(out), reference(right));
-  else if (how == "no reference") state.run(call, rtol(0.1));
-  else if (how == "constant") state.run(call, inputs(constants));
+  else if (how == "negative") state.run(call, outputs(out), reference(right), rtol(-1));
+  else if (how == "constant") state.run(call, inputs(constants, in), outputs(out), reference(right));
   else if (how == "null") state.run(call, outputs(array(static_cast<int*>(nullptr), 5)));
   else if (how == "throws") state.run(call, outputs(out), reference([]() -> int { throw "no answer"; }));
   else state.run(call, reference(right), outputs(array(out.data(), out.size())), inputs(in));
 }
 ADAPTBENCH(scan).setting("launches", 8).device("cpu")
-    .axis("how", {"right", "tolerated", "no inputs", "wrong", "idle", "stored", "moves", "no reference", "constant",
+    .axis("how", {"right", "tolerated", "no inputs", "wrong", "idle", "stored", "moves", "negative", "constant",
                   "null", "throws"});
 
 template <class T>
@@ -154,12 +158,12 @@ void extremes(State& state) {
   std::vector<T> in = shuffled<T>(50);
   T least{}, ends[2] = {};
   auto less = [](T first, T second) { return float(first) < float(second); };
-  auto call = [&] { least = *std::min_element(in.begin(), in.end(), less), ends[0] = in[0], ends[1] = in[49]; };
+  auto call = [&] { least = *std::min_element(in.begin(), in.end(), less), ends[0] = in[0], ends[1] = in[1]; };
   state.run(call, adaptbench::inputs(in), adaptbench::outputs(least, ends), adaptbench::reference([&] {
-    return std::make_tuple(*std::min_element(in.rbegin(), in.rend(), less), std::vector<T>{in.front(), in.back()});
+    return std::make_tuple(*std::min_element(in.rbegin(), in.rend(), less), std::vector<T>{in[0], in[1]});
   }));
 }
-ADAPTBENCH_TYPES(extremes, "T", uint8_t, int64_t, __half, __nv_bfloat16).setting("launches", 8).device("cpu");
+ADAPTBENCH_TYPES(extremes, "T", uint8_t, __half, __nv_bfloat16).setting("launches", 8).device("cpu");
 
 void returned(State& state) {
   const std::vector<int> in = shuffled<int>(100);
@@ -172,12 +176,12 @@ ADAPTBENCH(returned).axis("off", {0, 1}).setting("launches", 8).device("cpu");
 // It sleeps where a real sort would work, so that no machine's speed decides the test.
 void in_place(State& state) {
   const std::string how = state.get<std::string>("how");
-  std::vector<int> keys = shuffled<int>(100);
+  std::vector<int> keys = shuffled<int>(100), other = keys;
   int on_leftovers = 0;
   auto sort = [&] {
     if (std::is_sorted(keys.begin(), keys.end())) return void(++on_leftovers);
     std::sort(keys.begin(), keys.end());
-    usleep(30'000);
+    usleep(5000);
   };
   auto sorted = [&] {
     std::vector<int> copy = keys;
@@ -186,15 +190,15 @@ void in_place(State& state) {
   };
   state.add_reads<int>(100);
   if (how == "bare") state.run(sort);
-  if (how == "output") state.run(sort, adaptbench::outputs(keys));
+  if (how == "misnamed") state.run(sort, adaptbench::inputs(other));
   if (how == "named") state.run(sort, adaptbench::inputs(keys));
   if (how == "checked") state.run(sort, adaptbench::inputs(keys), adaptbench::outputs(keys), adaptbench::reference(sorted));
   if (how == "reset") state.run(sort, adaptbench::reset([&] { keys = shuffled<int>(100); }));
-  if (how == "static") state.run([] { static const int loaded = usleep(30'000); return loaded; });
+  if (how == "static") state.run([] { static const int loaded = usleep(5000); return loaded; });
   state.record("on_leftovers", on_leftovers);
   note("entered " + how);
 }
-ADAPTBENCH(in_place).axis("how", {"bare", "output", "named", "checked", "reset", "static"}).device("cpu");
+ADAPTBENCH(in_place).axis("how", {"bare", "misnamed", "named", "checked", "reset", "static"}).device("cpu");
 
 __global__ void nothing() {}
 void on_gpu(State& state) {

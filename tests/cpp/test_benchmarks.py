@@ -3,6 +3,7 @@
 import ctypes
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,65 @@ def test_cases_are_crossed_with_the_axes(project):
     assert reasons == ["1rows7", "1rows8", "1tiles7", "1tiles8"]
 
 
+def _outcomes(record):
+    """By name: the error, or whether it was checked."""
+    errors = {failure["name"]: failure["error"] for failure in record["failures"]}
+    assert [failure["traceback"] for failure in record["failures"]] == [None] * len(errors)
+    return errors | {result["name"]: result["checked"] for result in record["specializations"]}
+
+
+def test_a_reference_judges_the_named_arrays(project):
+    project.run(SOURCE, "--filter", "scan|extremes|returned", expect=1)
+
+    found = _outcomes(project.record())
+    causes = {
+        "scan, how: wrong": "in 1 of 100 elements, first at [42]: 2102 where the reference has 2101",
+        "scan, how: idle": "output differs from the reference",
+        "scan, how: moves": "An input or an output has moved or changed its size during state.run.",
+        "scan, how: negative": "rtol must be",
+        "scan, how: null": "An output of 5 × int32 is not in memory that can be read.",
+        "scan, how: throws": "The reference failed: no answer.",
+        "extremes, T: __nv_bfloat16": "An input of 50 × bfloat16 must be in the GPU's memory",
+        "returned, off: 1": "217039 where the reference has 217038",
+    }
+    for name, cause in causes.items():
+        assert cause in str(found.pop(name)), name
+    assert [name for name, checked in found.items() if checked is not True] == [
+        "scan, how: no inputs",
+        "scan, how: stored",
+    ]
+    weak = [r["name"] for r in project.record()["specializations"] if "weak_check" in str(r["warnings"])]
+    assert (weak, len(found)) == (["scan, how: no inputs", "scan, how: stored"], 8)
+    assert project.log() == [["untouched"]]  # the memory that an input had left
+
+
+def test_a_call_in_place_has_its_input_restored_or_fails_with_the_cure(project):
+    project.run(SOURCE, "--filter", "in_place", "--repeat", 1, *QUICK, expect=1)
+
+    record = project.record()
+    assert names(record, "failures") == ["in_place, how: bare", "in_place, how: misnamed"]
+    assert all("adaptbench::inputs(...)" in failure["error"] for failure in record["failures"])
+    named, checked, reset, static = record["specializations"]
+    assert [result["checked"] for result in (named, checked)] == [False, True]
+    assert [result["method"]["restored"] for result in (named, checked, reset)] == [True, True, False]
+    assert (static["bytes_read"], static["recorded"]) == (400, {"on_leftovers": 0})
+    entries = Counter(how for _, how in project.log())
+    assert (entries["named"], entries["reset"], entries["bare"]) == (1, 1, 7)
+
+
+@pytest.mark.parametrize("flags", [("--no-restore", "--repeat", 1, *QUICK), ("--launches", 4)])
+def test_leftovers_may_be_timed_on_request_or_with_agreed_calls(project, flags):
+    project.run(SOURCE, "--filter", "in_place, how: bare", *flags)
+
+    assert project.log() == [["entered", "bare"]]
+
+
+def test_a_search_does_not_pick_a_call_that_is_timed_on_leftovers(project):
+    project.run(SOURCE, "--filter", "in_place", "--axis", "how=bare,static", command="tune")
+
+    assert names(project.record(), "failures") == ["in_place, how: bare"]
+
+
 def test_a_failure_has_its_cause_and_unwinds_the_benchmark(project):
     project.run(SOURCE, "--filter", "fails", expect=1)
 
@@ -86,7 +146,7 @@ def test_a_failure_has_its_cause_and_unwinds_the_benchmark(project):
 def test_settings_decide_the_calls_and_each_has_its_reset(project):
     project.run(SOURCE, "--filter", "calls")
 
-    assert project.log() == [["calls", "9", "9", "2"]]
+    assert project.log() == [["calls", "9", "9"]]
 
 
 def test_quick_host_code_is_looped_over_in_cpp(project, monkeypatch):
