@@ -15,14 +15,16 @@ softmax = jax.jit(jax.nn.softmax)
 
 @ab.benchmark(axes={"rows": [128, 16384]}, timer="cupti")
 def jax_softmax(state: ab.State, rows: int) -> None:
-    values = state.rng.standard_normal((rows, 4096), dtype=np.float32)
-    expected = np.exp(values) / np.exp(values).sum(axis=1, keepdims=True)
-    x = jax.device_put(values, jax.devices("gpu")[0])
+    def inputs() -> jax.Array:
+        values = state.rng.standard_normal((rows, 4096), dtype=np.float32)
+        return jax.device_put(values, jax.devices("gpu")[0])
+
+    def eager(x: jax.Array) -> jax.Array:
+        return jax.numpy.exp(x) / jax.numpy.exp(x).sum(axis=1, keepdims=True)
 
     state.set_items(rows)
-    state.add_reads(values.nbytes)
-    state.add_writes(values.nbytes)
-    state.run(
-        lambda: softmax(x),  # no block_until_ready: the timer waits for what is returned
-        check=lambda: np.allclose(np.asarray(softmax(x)), expected, rtol=1e-4),
-    )
+    state.add_reads(rows * 4096 * 4)
+    state.add_writes(rows * 4096 * 4)
+    # No block_until_ready: the timer waits for what is returned. JAX's arrays cannot be given new values, so
+    # the check needs `inputs`.
+    state.run(softmax, inputs=inputs, reference=eager)

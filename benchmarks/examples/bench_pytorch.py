@@ -12,17 +12,16 @@ BATCH, HEADS, WIDTH = 4, 16, 64
 def torch_attention(state: ab.State, length: int, dtype: str) -> None:
     torch.manual_seed(state.seed)
     q, k, v = torch.randn(3, BATCH, HEADS, length, WIDTH, dtype=getattr(torch, dtype), device="cuda")
-    expected = scaled_dot_product_attention(q.float(), k.float(), v.float(), is_causal=True)
 
-    def attend() -> torch.Tensor:
-        return scaled_dot_product_attention(q, k, v, is_causal=True)
+    def attend(*operands: torch.Tensor) -> torch.Tensor:
+        return scaled_dot_product_attention(*operands, is_causal=True)
 
     state.set_items(BATCH * length)
     state.add_reads(3 * q.nbytes)
     state.add_writes(q.nbytes)
     # Two matrix products, of which the causal mask leaves half.
     state.add_flops(2 * BATCH * HEADS * length * length * WIDTH, dtype=dtype)
-    state.run(attend, check=lambda: torch.allclose(attend().float(), expected, atol=0.03, rtol=0.02))
+    state.run(lambda: attend(q, k, v), reference=lambda: attend(q.float(), k.float(), v.float()))
 
 
 @ab.benchmark(axes={"tokens": [2048, 8192]})
@@ -34,5 +33,10 @@ def torch_layer_norm_backward(state: ab.State, tokens: int) -> None:
     state.set_items(tokens)
     state.add_reads(2 * x.nbytes)  # the input, and the output's gradient
     state.add_writes(x.nbytes)
-    # The function is the forward pass, which is not timed. Its output gets a gradient of ones.
-    state.run(lambda: norm(x), backward=True, check=lambda: norm.bias.grad == tokens)
+
+    def eager() -> torch.Tensor:
+        variance, mean = torch.var_mean(x, -1, correction=0, keepdim=True)
+        return (x - mean) * torch.rsqrt(variance + norm.eps) * norm.weight + norm.bias
+
+    # Both are forward passes, which are not timed. Their gradients are compared.
+    state.run(lambda: norm(x), backward=True, reference=eager)

@@ -5,6 +5,9 @@ import pytest
 
 import adaptbench as ab
 from adaptbench import cuda
+from adaptbench.checking import dtypes
+from adaptbench.checking.arrays import view_of
+from adaptbench.checking.closeness import Expected, Given
 from adaptbench.errors import WrongAnswer
 
 pytestmark = pytest.mark.gpu
@@ -75,3 +78,101 @@ def test_our_own_arrays():
     assert error_of(lambda: (whole(), y)[1], lambda: values) == 0
     with pytest.raises(WrongAnswer, match="in 1 of 256"):
         error_of(lambda: (part(), y)[1], lambda: values)
+
+
+LAYOUTS = (lambda x: x, lambda x: x.permute(2, 0, 1), lambda x: x[1:, ::2, 3:-1], lambda x: x[0, 0, 0])
+
+
+@pytest.mark.parametrize("name", dtypes.DTYPES)
+def test_the_kernel_does_what_numpy_does(torch, name):
+    dtype, generator = getattr(torch, name), torch.Generator().manual_seed(0)
+    wanted = 9 * torch.randn(30, 41, 50, generator=generator, dtype=torch.float64)
+    wanted = wanted.abs() if name.startswith("uint") else wanted
+    if name in ("float64", "float32", "bfloat16"):
+        wanted[::2, :, :9], wanted[3, 4, 5:8] = -1e9, -torch.inf
+    got = wanted * 1.001
+    got[20, 8, 9], got[25, 2, 7] = 100, torch.nan if "float" in name else 0
+    for layout in LAYOUTS:
+        host, gpu = (
+            [view_of(layout(x.to(dtype).to(at, copy=True))) for x in (got, wanted)] for at in ("cpu", "cuda")
+        )
+        found = [Expected(second.copy()).distance(first, Given()).found for first, second in (host, gpu)]
+        assert found[1] == pytest.approx(found[0], rel=1e-9, abs=1e-9)
+        for start in (0, host[0].size // 2, host[0].size - 1):
+            assert gpu[0].first_difference(gpu[1], start) == host[0].first_difference(host[1], start)
+        for how in (dtypes.shrunk, dtypes.halved, dtypes.jittered, dtypes.hard_to_round, dtypes.spoiled):
+            for array in (host[0], gpu[0]):
+                array.change(how(array.dtype))
+            assert gpu[0].on_host().has_bits_of(host[0])
+
+
+@pytest.mark.parametrize("framework", ["torch", "cupy", "ours"])
+def test_a_write_past_the_end_of_an_input(torch, framework):
+    source = "__global__ void fill(const float* x, float* y) { y[threadIdx.x] = x[threadIdx.x % 256]; }"
+    kernel, rng = cuda.compile(source, "fill"), np.random.default_rng(0)
+    upload = {"torch": lambda values: torch.from_numpy(values).cuda(), "ours": cuda.to_device}.get(framework)
+    upload = upload or pytest.importorskip("cupy").asarray
+
+    def measure(block):
+        return ab.measure(
+            lambda x, y: (kernel.bind(x, y, grid=1, block=block)(), y)[1],
+            inputs=lambda: [upload(values) for values in rng.random((2, 256), "float32")],
+            reference=lambda x, y: x,
+        )
+
+    assert measure(256).record["checked"]
+    with pytest.raises(WrongAnswer, match=r"past the end of inputs\(\)\[1\]"):
+        measure(257)
+
+
+@pytest.mark.parametrize(
+    "way", [{}, {"hot": True}, {"timer": "graph"}, {"timer": "cupti"}, {"stream": "own"}]
+)
+def test_every_launch_in_place_starts_from_the_users_values(torch, way):
+    x, most = torch.ones(N, device="cuda"), torch.zeros(1, device="cuda")
+    address, side = (
+        most.data_ptr(),
+        torch.cuda.Stream(),
+    )  # An address alone is not found, and so not restored.
+    source = (
+        "__global__ void twice(float* x, int* most) { atomicMax(most, __float_as_int(x[threadIdx.x] *= 2)); }"
+    )
+    launch = cuda.compile(source, "twice").bind(x, address, grid=1, block=256)
+
+    result = ab.measure(launch, **(way | {"stream": side} if "stream" in way else way), launches=50)
+
+    assert result.record["method"]["restored"]
+    assert (most.item(), x.sum().item()) == (4, N)  # 4 in the warm-up's second call
+
+
+def test_rotated_buffers_are_restored_too(torch):
+    result = ab.measure(
+        lambda x: x.mul_(2), buffers=lambda: torch.rand(N, device="cuda"), reference=lambda x: 2 * x
+    )
+
+    assert result.record["checked"] and result.record["method"]["restored"]
+
+
+def test_a_copy_on_the_host_gets_the_new_values_too():
+    values = np.random.default_rng(0).random(256, "float32")
+    x, y = cuda.to_device(values), cuda.empty(256)
+    source = "__global__ void square(const float* x, float* y) { y[threadIdx.x] = x[threadIdx.x] * x[threadIdx.x]; }"
+    launch = cuda.compile(source, "square").bind(x, y, grid=1, block=256)
+
+    assert ab.measure(lambda: (launch(), y)[1], reference=lambda: values**2).record["checked"]
+    assert np.array_equal(x.to_numpy(), values)
+
+
+def test_an_output_past_2_to_the_32_elements_is_compared_where_it_lies(torch):
+    x = torch.ones((1 << 32) + 8, dtype=torch.float16, device="cuda")
+
+    def negate():
+        y = -x
+        y[-2] = 0
+        return y
+
+    torch.cuda.reset_peak_memory_stats()
+    with pytest.raises(WrongAnswer, match=r"in 1 of 4,294,967,304 elements, first at \[4294967302\]"):
+        ab.measure(negate, reference=lambda: -x, rtol=1e-3)
+    assert torch.cuda.max_memory_allocated() < 5.1 * x.nbytes
+    torch.cuda.empty_cache()
