@@ -84,6 +84,7 @@ class Leftovers:
             self._piles_up = not self._gradient[0].has_bits_of(self._gradient[1])
         outputs = held_by(returned).arrays if self._returned else []
         has_read = not all(map(Array.has_bits_of, outputs, self._returned))
+        has_read |= any(getattr(a.owner, "is_input", False) for a in self.written)  # as C++ names them
         marks = self._marks.items()
         still_marked = [array for array, mark in marks if _bits_of(mark.element) == mark.bits]
         for array in still_marked:

@@ -128,6 +128,8 @@ class _Requests:
         answers = self._arrays["answer"] = []
         # The engine can reach this object from the reference, and must not take the outputs for its inputs.
         self._named = [*map(weakref.ref, inputs + outputs)]
+        for array in inputs:
+            array.is_input = True  # A flag that the call reads and sets again would pass for an output.
         self.has_reset = bool(reset.repeat)
         call = _Call(timed, self.engine, "The call", inputs, outputs)
         resetting = _Call(reset, self.engine, "The reset") if reset.repeat else None

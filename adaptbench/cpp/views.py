@@ -13,7 +13,7 @@ from adaptbench.errors import UsageError
 
 
 class _HostView(np.ndarray):
-    """Unlike a plain array, it can be marked `is_gone`."""
+    """Unlike a plain array, it can be marked `is_input` or `is_gone`."""
 
 
 def view(array: abi.Array, role: str) -> Any:

@@ -194,11 +194,12 @@ void in_place(State& state) {
   if (how == "named") state.run(sort, adaptbench::inputs(keys));
   if (how == "checked") state.run(sort, adaptbench::inputs(keys), adaptbench::outputs(keys), adaptbench::reference(sorted));
   if (how == "reset") state.run(sort, adaptbench::reset([&] { keys = shuffled<int>(100); }));
+  if (how == "flag") state.run([&] { if (!std::exchange(other[0], 1)) usleep(5000); }, adaptbench::inputs(other));
   if (how == "static") state.run([] { static const int loaded = usleep(5000); return loaded; });
   state.record("on_leftovers", on_leftovers);
   note("entered " + how);
 }
-ADAPTBENCH(in_place).axis("how", {"bare", "misnamed", "named", "checked", "reset", "static"}).device("cpu");
+ADAPTBENCH(in_place).axis("how", {"bare", "misnamed", "named", "checked", "flag", "reset", "static"}).device("cpu");
 
 __global__ void nothing() {}
 void on_gpu(State& state) {

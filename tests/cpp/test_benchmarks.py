@@ -111,9 +111,9 @@ def test_a_call_in_place_has_its_input_restored_or_fails_with_the_cure(project):
     record = project.record()
     assert names(record, "failures") == ["in_place, how: bare", "in_place, how: misnamed"]
     assert all("adaptbench::inputs(...)" in failure["error"] for failure in record["failures"])
-    named, checked, reset, static = record["specializations"]
+    named, checked, flag, reset, static = record["specializations"]
     assert [result["checked"] for result in (named, checked)] == [False, True]
-    assert [result["method"]["restored"] for result in (named, checked, reset)] == [True, True, False]
+    assert [result["method"]["restored"] for result in (named, checked, flag, reset)] == [True] * 3 + [False]
     assert (static["bytes_read"], static["recorded"]) == (400, {"on_leftovers": 0})
     entries = Counter(how for _, how in project.log())
     assert (entries["named"], entries["reset"], entries["bare"]) == (1, 1, 7)
