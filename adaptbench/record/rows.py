@@ -45,7 +45,7 @@ _COSTS = {key: _number(key) for key in ("host_secs", "loop_secs", "writeback_sec
 _COSTS["peak_memory_bytes"] = _at("peak_memory_bytes")
 _SPEEDUP_ENDS = ("speedup_ci95_low", "speedup_ci95_high")
 FIXED_COLUMNS = ("index", "name", "algo", *_FIGURES, "speedup", *_SPEEDUP_ENDS, *_COSTS)
-_RESERVED = {*FIXED_COLUMNS, "gib_per_second"}  # CSV adds that one.
+_RESERVED = {*FIXED_COLUMNS, "speedup_withheld", "gib_per_second"}  # CSV adds the last.
 # These are columns only where some result has them.
 COUNTERS = (
     "dram_read_bytes",
@@ -56,7 +56,7 @@ COUNTERS = (
     "memory_throughput_percent",
 )
 OPTIONAL_FIGURES = {key: _number("counters", key) for key in COUNTERS}
-OPTIONAL_FIGURES["reference_error"] = _number("reference_error")
+OPTIONAL_FIGURES |= {key: _number(key) for key in ("reference_error", "relative_error")}
 
 Speedup = tuple[float | None, tuple[float, float] | None]  # with its 95% interval
 
@@ -65,7 +65,7 @@ def rows(results: Sequence[ResultView], speedup: Callable[[ResultView], Speedup]
     """Every row has every column: the names, one column an axis, the figures, and the user's own."""
     metas = [result.record["meta"] for result in results]
     axes = _columns(metas, sorted({axis for meta in metas for axis in meta} - {"algo"}), _RESERVED, "axis_")
-    readers = OPTIONAL_FIGURES | {"host_name": _at("host_name")}
+    readers = OPTIONAL_FIGURES | {key: _at(key) for key in ("output_dtype", "host_name")}
     found = [{key: v for key, read in readers.items() if (v := read(r)) is not None} for r in results]
     last = _columns(found, [key for key in readers if any(key in f for f in found)], axes, "result_")
     own = [recorded(result) for result in results]

@@ -10,7 +10,7 @@ from adaptbench.units import format_bytes, format_percent
 
 Column = tuple[str, list[str]]  # a heading, and a cell for each result
 
-ERROR = "max error"
+ERROR = "error"
 _COUNTERS = {
     "dram_read_bytes": "DRAM read",
     "dram_write_bytes": "DRAM write",
@@ -23,14 +23,23 @@ _COUNTERS = {
 
 def own_columns(results: Sequence[ResultView]) -> list[Column]:
     made = [(name, [_text(recorded(r).get(name)) for r in results]) for name in recorded_names(results)]
-    if any(result.record.get("reference_error") for result in results):
+    if any(map(has_error, results)):
         made.append((ERROR, [error(result) for result in results]))
     return _filled(made)
 
 
+def has_error(result: ResultView) -> bool:
+    return bool(result.record.get("reference_error") or result.record.get("output_dtype"))
+
+
 def error(result: ResultView) -> str:
-    value = result.record.get("reference_error")
-    return "" if value is None else f"{value:.2g}"
+    """Relative, with a narrower dtype. An earlier release's file has only the largest difference."""
+    record = result.record
+    if (relative := record.get("relative_error")) is not None:
+        return f"{relative:.1e}".replace("0.0e+00", "0").replace("e-0", "e-") + (
+            f" {dtype}" if (dtype := record.get("output_dtype")) else ""
+        )
+    return "" if (largest := record.get("reference_error")) is None else f"{largest:.2g} at most"
 
 
 def counter_columns(results: Sequence[ResultView]) -> list[Column]:
@@ -46,10 +55,12 @@ def counter_columns(results: Sequence[ResultView]) -> list[Column]:
 def key_lines(results: Sequence[ResultView]) -> list[str]:
     lines = []
     if checked := [result for result in results if error(result)]:
-        worst = max(checked, key=lambda result: result.record.get("reference_error") or 0.0)
-        lines.append(
-            f"Held to a reference: {counted(len(checked), 'result')}, off by at most {error(worst)}."
-        )
+        line = f"Held to a reference: {counted(len(checked), 'result')}."
+        if any(result.record.get("relative_error") for result in checked):
+            line += " The error is relative."
+        if any(result.record.get("output_dtype") for result in checked):
+            line += " A dtype is narrower than the reference's."
+        lines.append(line)
     if with_counters := [result.record for result in results if result.record.get("counters")]:
         lines.append("occupancy: as achieved; load: of the busiest unit, as a share of its peak")
     if any(r["bytes_per_second"] and r["bytes_read"] is r["bytes_written"] is None for r in with_counters):

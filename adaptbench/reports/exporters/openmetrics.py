@@ -37,6 +37,7 @@ _GAUGES: dict[str, tuple[str, Callable[[ResultView], float | None]]] = {
     "sm_throughput_ratio": ("The busiest SM unit's load.", _ratio("sm_throughput_percent")),
     "memory_throughput_ratio": ("The busiest memory unit's load.", _ratio("memory_throughput_percent")),
     "reference_error": ("The largest difference from the reference.", OPTIONAL_FIGURES["reference_error"]),
+    "relative_error_ratio": ("The errors' size over the values'.", OPTIONAL_FIGURES["relative_error"]),
     "warnings": ("Warnings on the result.", lambda r: len(r.warnings)),
 }
 # Ours, then those that mean something to Prometheus.

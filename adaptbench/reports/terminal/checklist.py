@@ -119,7 +119,7 @@ def _checked(run: RunView) -> Finding:
         run,
         lambda result: result.record["checked"],
         good,
-        "no check. Pass reference= or check= to state.run.",
+        "no check that a wrong kernel would have failed. Pass reference= or check= to state.run.",
     )
 
 
