@@ -60,6 +60,7 @@ class Array:
     on_gpu: bool
     writable: bool = field(default=True, compare=False)
     is_python_float: bool = field(default=False, compare=False)
+    is_complex: bool = field(default=False, compare=False)  # Then its last axis has the two parts.
     owner_address: int | None = field(default=None, compare=False)  # a tensor's, when this was made
 
     @classmethod
@@ -126,7 +127,7 @@ class Array:
         owner, address = self.place.allocate(self.nbytes)
         made = Array.dense(owner, address, self.shape, self.dtype, self.on_gpu)
         made.write(self)
-        return replace(made, is_python_float=True) if self.is_python_float else made
+        return replace(made, is_python_float=self.is_python_float, is_complex=self.is_complex)
 
     def write(self, source: "Array", change: Change = UNCHANGED) -> None:
         """`source` has the same shape, dtype and place."""
@@ -152,6 +153,13 @@ class Array:
 
     def on_host(self) -> "Array":
         array: Array = self.place.download(self) if self.on_gpu else self
+        return array
+
+    def as_complex(self) -> "Array":
+        if self.is_complex:
+            return self
+        array = as_array(self.values() + np.complex64(0))
+        assert array is not None
         return array
 
     def values(self) -> Any:
@@ -235,7 +243,7 @@ def _view(
     writable: bool,
     owner_address: int | None = None,
 ) -> Array | None:
-    """A complex number is two elements along one more axis."""
+    """None for a dtype that we do not know, and for memory that we cannot reach."""
     if (dtype := DTYPES.get(_COMPLEX.get(name, name))) is None:
         return None
     shape, pair = tuple(shape), name in _COMPLEX
@@ -245,7 +253,7 @@ def _view(
     if pair:
         shape, strides = (*shape, 2), (*strides, dtype.size)
     writable = writable and all(stride or extent < 2 for extent, stride in zip(shape, strides, strict=True))
-    return Array(owner, address, shape, strides, dtype, on_gpu, writable, owner_address=owner_address)
+    return Array(owner, address, shape, strides, dtype, on_gpu, writable, False, pair, owner_address)
 
 
 def _dense_strides(shape: tuple[int, ...], size: int) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from typing import Any
 from adaptbench.checking.arrays import Array
 from adaptbench.checking.closeness import same_values
 from adaptbench.checking.dependence import STORED
-from adaptbench.checking.dtypes import halved, shrunk, spoiled
+from adaptbench.checking.dtypes import lowered, spoiled
 from adaptbench.checking.held import Held, held_by
 from adaptbench.checking.trials import MOST_INPUTS, Trials, Variation, may_refuse
 from adaptbench.engine.checking import Mismatch, needs_arguments
@@ -70,7 +70,7 @@ class ByOwnCheck:
         shared = (array for array in self._own.arrays if array.overlaps(self._theirs.arrays))
         arrays = self._trials.changeable(islice(shared, MOST_INPUTS))
         for changed in sorted(arrays, key=lambda array: array.dtype.is_whole):  # Those may be indices.
-            variation = self._plain.changing([changed], shrunk if changed.dtype.is_whole else halved)
+            variation = self._plain.changing([changed], lowered)
             with self._trials.undone(), may_refuse():
                 self._trials.prepare(variation)
                 before = [array.copy() for array in arrays]

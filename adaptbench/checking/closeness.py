@@ -107,7 +107,8 @@ class Expected:
         text = f"{name} differs from the reference"
         if actual.shape:
             where = [int(index) for index in np.unravel_index(found.first_wrong, actual.shape)]
-            text += f" in {found.wrong:,} of {actual.size:,} elements, first at {where}"
+            what = "real and imaginary parts" if actual.is_complex else "elements"
+            text += f" in {found.wrong:,} of {actual.size:,} {what}, first at {where}"
         text += f": {_shown(got)} where the reference has {_shown(want)}"
         if want != want:
             return Mismatch(f"{text}, and NaN never passes")

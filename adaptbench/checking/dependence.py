@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from adaptbench.checking.arrays import Array
 from adaptbench.checking.closeness import Expected, Given, same_values
-from adaptbench.checking.dtypes import FLOAT32, Change, Dtype, cut_to_tf32, halved, hard_to_round, shrunk
+from adaptbench.checking.dtypes import FLOAT32, Change, Dtype, cut_to_tf32, hard_to_round, lowered, shrunk
 from adaptbench.checking.held import held_by
 from adaptbench.checking.judging import Judge
 from adaptbench.checking.outputs import Outputs, copied, outputs_of
@@ -72,9 +72,8 @@ class Dependence:
         groups = [self._with_copies(array) for array in self._judge.inputs]
         floats = [group for group in groups if not group[0].dtype.is_whole]
         together = [list(dict.fromkeys(array for group in floats for array in group))] * (len(floats) > 1)
-        for how in (shrunk, halved):
-            yield from ((arrays, how) for arrays in (*together, *floats))
-        yield from ((group, shrunk) for group in groups if group not in floats)
+        for kind in ([*together, *floats], [group for group in groups if group not in floats]):
+            yield from ((arrays, how) for how in (shrunk, lowered) for arrays in kind)
 
     def _has_moved(self, answer: Answer, variation: Variation) -> bool:
         """So far that the callable's earlier outputs would fail."""

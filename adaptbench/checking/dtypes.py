@@ -83,10 +83,12 @@ def shrunk(dtype: Dtype) -> Change:
     return Change(keep=_ALL ^ 1 << dtype.mantissa_bits - 1)
 
 
-def halved(dtype: Dtype) -> Change:
-    """It is exact, and keeps what `shrunk` does not: order, and a matrix's definiteness."""
+def lowered(dtype: Dtype) -> Change:
+    """Floats are halved, which keeps their order and a matrix's definiteness. Positive integers lose one."""
+    if dtype.is_whole:
+        return Change(minus=1, needs=_ALL, unless=dtype.sign_bit)
     step = 1 << dtype.mantissa_bits
-    return UNCHANGED if dtype.is_whole else Change(minus=step, needs=dtype.sign_bit - step)
+    return Change(minus=step, needs=dtype.sign_bit - step)
 
 
 JITTER = 2.0**-7  # the finest step that bfloat16 has

@@ -90,6 +90,8 @@ class Judge:
         pairs = paired(outputs, answer.outputs, self._leaves)
         for key, wanted in pairs.items():
             actual, expected = outputs[key], answer.outputs[wanted]
+            if actual.is_complex != expected.array.is_complex:
+                actual, expected = actual.as_complex(), Expected(expected.array.as_complex())
             if actual.shape != expected.array.shape:
                 raise Mismatch(
                     f"{key} has the shape {actual.shape}, and the reference's has {expected.array.shape}"

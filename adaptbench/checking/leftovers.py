@@ -128,6 +128,7 @@ class Leftovers:
                 self._accept(array)
             self._settle_lists([])
             self.restores = self.is_undecided = False
+        self.restores = self.restores and bool(self.written)  # A mark in a table changes what is returned.
         if not self.restores:
             self._first = {}
         for arguments in other_sets if self.restores or self._piles_up else ():
@@ -196,7 +197,8 @@ def _mark(array: Array, before: Array, after: Array) -> _Mark | None:
     was, now = (_bits_of(side.element(position)) for side in (before, after))
     step = 1 << dtype.mantissa_bits
     choices = [_bits_of(after.element(end)) for end in (0, array.size - 1)] if dtype.is_whole else []
-    choices += [now - down for down in (step, 2 * step) if now & ~dtype.sign_bit >= down]
+    if array.size > 1 or not dtype.is_whole:  # A counter that was set back would only count up again.
+        choices += [now - down for down in (step, 2 * step) if now & ~dtype.sign_bit >= down]
     bits = next((bits for bits in choices if bits not in (was, now)), now + step)
     return _Mark(array.element(position), was if dtype.name == "bool" else bits % 256**dtype.size, now)
 

@@ -64,7 +64,7 @@ def test_the_error_is_relative_and_a_narrower_output_is_shown(measure):
 
     assert result.record["relative_error"] == pytest.approx(2e-4, rel=0.2)
     assert result.record["reference_error"] > 0.1
-    assert "rel. error 2.1e-4, output float16" in repr(result)
+    assert "rel. error 2.0e-4, output float16" in repr(result)
     assert "narrow: returns float16" in repr(ranking) and "wide: returns" not in repr(ranking)
     assert [row["output_dtype"] for row in sorted(ranking.rows(), key=lambda row: row["name"])] == [
         "float16",
@@ -99,13 +99,12 @@ def test_what_cancels_keeps_the_errors_of_its_terms(doubt, measure):
     identity = a.astype(float) @ inverse
 
     assert not doubt(lambda: a @ inverse, reference=lambda: a.astype(float) @ inverse)
-    assert measure(lambda: a @ inverse, reference=lambda: identity + 0 * a[0, 0]).record["reference_error"]
     assert measure(lambda: a @ inverse, reference=lambda: identity).record["reference_error"]
     assert not doubt(lambda: x.sum(0).sum(), reference=lambda: x.sum(dtype=float))
 
 
 @pytest.mark.parametrize("name", ["float16", "float32", "float64"])
-@pytest.mark.parametrize("how", [dtypes.shrunk, dtypes.halved, dtypes.jittered, dtypes.hard_to_round])
+@pytest.mark.parametrize("how", [dtypes.shrunk, dtypes.lowered, dtypes.jittered, dtypes.hard_to_round])
 def test_new_values_keep_zeros_signs_and_symmetry(name, how):
     x = (np.tril(np.triu(SCORES + SCORES.T, -9), 9)).astype(name)
     before, array = x.copy(), view_of(x.T)

@@ -75,7 +75,8 @@ def test_arrays_are_found_in_objects_globals_and_methods(doubt):
     layer, names = Layer(), {"x": draw(99), "np": np}
     assert not doubt(layer.forward, reference=lambda: layer.forward())
     assert not doubt(eval("lambda: -x", names), reference=eval("lambda: [0 - x][0]", names))
-    assert not doubt(names["x"].cumsum, reference=lambda: np.cumsum(names["x"], dtype=float))
+    x = draw(99)
+    assert not doubt(x.cumsum, reference=lambda: np.cumsum(x, dtype=float))
 
 
 def test_work_that_was_left_in_the_set_up_is_measured_but_not_checked(doubt):
@@ -128,6 +129,8 @@ def test_indices_stay_in_range_and_whole_numbers_are_checked_too(doubt):
     assert not doubt(
         lambda: np.bincount(at, minlength=7), reference=lambda: (at == np.arange(7)[:, None]).sum(1)
     )
+    even = 2 * at
+    assert not doubt(lambda: even + even, reference=lambda: 2 * even)
 
 
 def test_a_reference_that_proves_nothing(doubt, form):
@@ -233,15 +236,15 @@ def test_no_rival_is_crowned_that_is_wrong_or_doubtful():
 
 def test_a_lack_of_memory_for_the_trials_is_no_wrong_answer(doubt):
     x = draw(99)
-    before = x.copy()
+    before = x.tobytes()
 
     def reference():
-        if (x != before).any():
+        if x.tobytes() != before:
             raise MemoryError
         return -x
 
     assert "no room" in doubt(lambda: 0 - x, reference=reference)
-    assert (x == before).all()
+    assert x.tobytes() == before
 
 
 def test_jax_needs_inputs_for_a_check_that_counts(doubt, measure):

@@ -167,10 +167,8 @@ def test_rivals_and_configurations_do_not_get_each_others_leftovers(with_inputs)
 
 def test_every_round_of_a_run_starts_from_the_modules_values(project):
     project.write(
-        "bench_sort.py",
         """
         import numpy as np
-        import adaptbench as ab
 
         x = np.arange(100.0)[::-1].copy()
 
@@ -181,7 +179,7 @@ def test_every_round_of_a_run_starts_from_the_modules_values(project):
         """,
     )
 
-    project.run("run", "bench_sort.py", "--in-process")
+    project.run(".", "--in-process")
 
     (result,) = project.record()["specializations"]
     assert result["checked"] and result["method"]["restored"] and result["repeats"]["rounds"] > 1

@@ -27,6 +27,8 @@ def error_of(fn, reference, **keywords):
         (True, np.True_, 0),
         (1.0 + 1e-6, 1.0, 1e-6),
         (1j, 1j, 0),
+        (X, X + 0j, 0),
+        (X + 1e-6j, X, 1e-6),
         (X + np.float32(1e-5), X, 1e-5),
         (X.astype("float16"), X.astype("float64"), 1e-3),
         (np.array([-np.inf, 1]), np.array([-np.inf, 1]), 0),
@@ -211,6 +213,6 @@ def test_a_stale_pytorch_buffer(dtype):
     with torch.inference_mode():
         x = torch.arange(8).to(getattr(torch, dtype))
         out = x.clone()
-    with pytest.raises(WrongAnswer, match="in 8 of 8 elements"):
+    with pytest.raises(WrongAnswer, match=r"in 8 of 8 elements|in 16 of 16 real and imaginary"):
         error_of(lambda: out, lambda: x)
     assert error_of(x.clone, lambda: x) == 0

@@ -100,7 +100,7 @@ def test_the_kernel_does_what_numpy_does(torch, name):
         assert found[1] == pytest.approx(found[0], rel=1e-9, abs=1e-9)
         for start in (0, host[0].size // 2, host[0].size - 1):
             assert gpu[0].first_difference(gpu[1], start) == host[0].first_difference(host[1], start)
-        for how in (dtypes.shrunk, dtypes.halved, dtypes.jittered, dtypes.hard_to_round, dtypes.spoiled):
+        for how in (dtypes.shrunk, dtypes.lowered, dtypes.jittered, dtypes.hard_to_round, dtypes.spoiled):
             for array in (host[0], gpu[0]):
                 array.change(how(array.dtype))
             assert gpu[0].on_host().has_bits_of(host[0])
