@@ -73,13 +73,19 @@ def compare(
                 rival = stack.enter_context(Round(task, backend, resolved, rule=rule))
             rival.executor.name = rival.checks.name = name
             rounds[name] = rival
-        source = Rivals(list(rounds.values()), common.inputs if isinstance(common.inputs, Inputs) else None)
+        source = Rivals(
+            [rival.executor for rival in rounds.values()],
+            common.inputs if isinstance(common.inputs, Inputs) else None,
+        )
         cases = [Case(source, index, name, {}, device, resolved) for index, name in enumerate(rounds)]
         policy = RankingPolicy(threshold)
         with _naming():
             source.start()
             run_experiment(policy, [cases], [DirectWorker()])
             source.finish()
+            for rival in rounds.values():
+                rival.conclude()
+                rival.checks.end_turn(verifies=False)
     results = {
         name: as_result(rival.record(Counts()), name, resolved, index)
         for index, (name, rival) in enumerate(rounds.items())

@@ -106,7 +106,6 @@ class ByOwnCheck:
                 return all(map(Array.has_bits_of, outputs, before))
             return False
 
-        self._trials.originals.put_back()
         variations = self._plain, self._plain.changing(outputs, spoiled)
         return bool(outputs) and all(self._trials.ask(passes_untouched, each) for each in variations)
 

@@ -32,7 +32,7 @@ class ByReference:
         worst = self._worst
         return {
             "reference_error": min(worst.largest_error, LARGEST_NUMBER),
-            "relative_error": min(worst.relative_error, LARGEST_NUMBER),
+            "relative_error": min(worst.relative_error, 1.0),
         } | ({"output_dtype": worst.narrower_dtype} if worst.narrower_dtype else {})
 
     def verify(self, returned: object, arguments: tuple[object, ...]) -> None:

@@ -42,6 +42,8 @@ class Distance:
     @property
     def relative(self) -> float:
         """The root mean square of the errors, as a share of the values'."""
+        if self.found.largest and not self.found.values_squared:
+            return math.inf
         return math.sqrt(self._share(self.found.errors_squared))
 
     @property

@@ -127,7 +127,6 @@ class Judge:
     def is_input(self, array: Array, right: Outputs) -> bool:
         """Whether the reference reads it, as with a view of an input, or work that is done in place."""
         plain = self._trials.plain
-        self._trials.originals.put_back()
         with may_refuse():
             return bool(self.mismatch(right, self.answer(plain.spoiling([array])), plain, lenient=False))
         return True

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from adaptbench.checking.arrays import Array, place
+from adaptbench.checking.arrays import Array
 from adaptbench.checking.by_own_check import ByOwnCheck
 from adaptbench.checking.by_reference import ByReference
 from adaptbench.checking.held import Held, held_by
@@ -233,7 +233,6 @@ class RoundChecks(Checks):
     @contextmanager
     def _failing(self, when: str) -> Iterator[None]:
         with failing(f"for {self.name} {when}" if self.name else when, _RACE if when == _LATER else ""):
-            place(self._on_gpu).wait()
             yield
 
 

@@ -93,7 +93,8 @@ class Trials:
         return returned
 
     def ask(self, function: Callable[..., Found], variation: Variation) -> Found:
-        """Call another function in the callable's place, and undo whatever that does to the arrays."""
+        """Call another function in the callable's place, on the originals, and leave those."""
+        self.originals.put_back()
         with self.undone():
             self.prepare(variation)
             found = function(*variation.arguments)

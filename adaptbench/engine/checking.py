@@ -42,7 +42,7 @@ class Checks:
     def begin_turn(self) -> None:
         """Before a batch that follows other callables' work."""
 
-    def end_turn(self) -> None:
+    def end_turn(self, *, verifies: bool = True) -> None:
         """Leave the arrays fit for the others."""
 
     def finish(self) -> tuple[dict[str, Any], list[ResultWarning]]:

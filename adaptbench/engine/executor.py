@@ -42,7 +42,7 @@ class Executor:
         listener: Listener = ignore,
         checks: Checks | None = None,
     ) -> None:
-        self.timer, self.rule, self.settings, self._checks = timer, rule, settings, checks or Checks()
+        self.timer, self.rule, self.settings, self.checks = timer, rule, settings, checks or Checks()
         self.name: str | None = None  # for messages, where there are several
         self.conditioner = GpuConditioner(card, settings, clock, listener) if card else None
         self.uneven = UnevenCalls(timer, rule, self.conditioner, settings, clock)
@@ -83,7 +83,7 @@ class Executor:
         self.start()
         while not self.finished:
             if self.batches:
-                self._checks.between_batches(self._rewarm)
+                self.checks.between_batches(self._rewarm)
                 self._skip_checks_memory()
             self.step()
         self.finish()
@@ -91,17 +91,17 @@ class Executor:
     def start(self) -> None:
         def after_call(number: int) -> bool:
             self._growth.look(self.timer.calls)
-            wants_another = self._checks.after_warm_up_call(number)
+            wants_another = self.checks.after_warm_up_call(number)
             self._skip_checks_memory()
             return wants_another
 
         self._listener(Progress("warm-up"))
-        self._checks.start()
+        self.checks.start()
         with self._explaining():
             self.figures["first_call_secs"] = warm_up(
-                self.timer, self.settings, self._clock, after_call, self._checks.excuses_failed_call
+                self.timer, self.settings, self._clock, after_call, self.checks.excuses_failed_call
             )
-            self.timer.method.restored = self._checks.end_warm_up()
+            self.timer.method.restored = self.checks.end_warm_up()
             self._skip_checks_memory()
             self.timer.prepare()
             if self.conditioner:
@@ -118,14 +118,14 @@ class Executor:
 
     def take_turn(self, *, rewarm: bool = False) -> None:
         """Keep one more batch, after other executors have had the device. `rewarm` launches once first."""
-        self._checks.begin_turn()
+        self.checks.begin_turn()
         self._growth.skip()
         hot = self.conditioner is not None and self.timer.method.cache == "hot"
         if (rewarm or hot) and self.settings.launches is None:
             self.timer.run_untimed(1)
         while not self.finished and not self.step():
             pass
-        self._checks.end_turn()
+        self.checks.end_turn()
 
     def step(self) -> bool:
         """Take one batch, and return whether it was kept."""
@@ -170,7 +170,7 @@ class Executor:
         if growing := self._growth.warning(stopped=self._out_of_room):
             self.warnings.append(growing)
         self.timer.stop()
-        figures, warnings = self._checks.finish()
+        figures, warnings = self.checks.finish()
         self.figures |= figures
         self.warnings += warnings
 
@@ -222,8 +222,8 @@ class Executor:
             raise
 
     def _skip_checks_memory(self) -> None:
-        if self._checks.may_have_allocated:
-            self._checks.may_have_allocated = False
+        if self.checks.may_have_allocated:
+            self.checks.may_have_allocated = False
             self._growth.skip()
 
     def _rewarm(self) -> None:

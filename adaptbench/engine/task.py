@@ -143,7 +143,7 @@ class BoundCallable:
         return self.returned
 
     def latest_outputs(self) -> object:
-        return compiled.outputs() if (compiled := self.compiled) else self.returned
+        return compiled.outputs() if self.returned is None and (compiled := self.compiled) else self.returned
 
     def run_reset(self, arguments: Arguments) -> None:
         """The user's own, which is given the arguments if it asks for them."""

@@ -9,35 +9,31 @@ from adaptbench.checking.inputs import Inputs
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.progress import Listener
 from adaptbench.measuring.correction import SharedCorrection
-from adaptbench.measuring.round import Round
 from adaptbench.sources.live import LiveSource
 from adaptbench.workers.jobs import Job, Measured, Outcome, Skipped
 
 
 class Rivals(LiveSource):
-    """A case's index is its round's place. Call `start` first, and `finish` last."""
+    """A case's index is its executor's place. Call `start` first, and `finish` last."""
 
-    def __init__(self, rounds: list[Round], inputs: Inputs | None) -> None:
-        self._rounds, self._executors, self._inputs = rounds, [rival.executor for rival in rounds], inputs
-        self._taken: set[int] = set(range(len(rounds)))  # in this turn
+    def __init__(self, executors: list[Executor], inputs: Inputs | None) -> None:
+        self._executors, self._inputs = executors, inputs
+        self._taken: set[int] = set(range(len(executors)))  # in this turn
         self._renewed = False
         # By the way of timing: the timer's own cost, and the batches that it rests on.
         self._corrections: dict[str, tuple[float, int]] = {}
 
     def start(self) -> None:
-        for rival in self._rounds:
-            rival.executor.start()
-            rival.checks.end_turn()
+        for executor in self._executors:
+            executor.start()
+            executor.checks.end_turn()
         for executor in self._executors:
             executor.restart_clock()  # or one callable's compilation would use up another's time
 
     def finish(self) -> None:
-        for rival in self._rounds:
-            rival.executor.finish()
-            rival.checks.end_turn()
-        for rival in self._rounds:
-            rival.conclude()
-            rival.checks.end_turn(verifies=False)
+        for executor in self._executors:
+            executor.finish()
+            executor.checks.end_turn()
 
     def measure(self, job: Job, listener: Listener, correction: SharedCorrection | None) -> Outcome:
         if job.case.index in self._taken:

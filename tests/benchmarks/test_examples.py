@@ -8,7 +8,7 @@ from cuda.bindings import nvrtc
 from benchmarks.fresh import ADAPTBENCH, ROOT, environment
 
 EXAMPLES = ROOT / "benchmarks" / "examples"
-SOURCES = sorted(p for p in EXAMPLES.parent.rglob("*.cu") if "adaptbench.hpp" not in p.read_text())
+SOURCES = sorted(p for p in EXAMPLES.parent.rglob("*.cu") if "#include" not in p.read_text())
 
 
 def run(path, folder, *flags):

@@ -121,3 +121,9 @@ def test_every_value_of_a_float_that_numpy_lacks_is_read_rightly(torch, name):
     bits = torch.arange(256**dtype.itemsize).to(torch.int16 if dtype.itemsize == 2 else torch.uint8)
 
     np.testing.assert_array_equal(as_array(bits.view(dtype)).values(), bits.view(dtype).float().numpy())
+
+
+def test_a_second_opinion_is_asked_on_the_inputs_as_they_were_made(measure):
+    x = SCORES.copy()
+    with pytest.raises(WrongAnswer, match="after the first launch"):
+        measure(lambda: np.multiply(x, 1.01, out=x) * 2, reference=lambda: 2 * x)

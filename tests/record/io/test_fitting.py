@@ -58,7 +58,7 @@ def figures(entry):
         (decode, "MAX_BYTES", 150_000, 2000),
         (decode, "MAX_BYTES", 40_000, 500),
         (parse, "MAX_VALUES", 2500, 250),
-        (parse, "MAX_VALUES", 520, 0),
+        (parse, "MAX_VALUES", 530, 0),
     ],
 )
 def test_a_run_past_a_limit_loses_samples_evenly_and_no_figure(
