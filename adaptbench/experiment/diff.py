@@ -11,7 +11,16 @@ from pathlib import Path
 from adaptbench.analysis.comparison import Comparison
 from adaptbench.errors import UsageError
 from adaptbench.experiment.diff_runs import RunBuilder, compare_rows
-from adaptbench.experiment.events import Began, Event, Finished, Note, PassEnded, Printed, SlotListener
+from adaptbench.experiment.events import (
+    Began,
+    Event,
+    Finished,
+    Note,
+    PassEnded,
+    Printed,
+    SlotListener,
+    Started,
+)
 from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.paired import PairedPolicy
 from adaptbench.experiment.row import BASE, MOST_PASSES, NEW
@@ -21,12 +30,14 @@ from adaptbench.sources.request import Request
 from adaptbench.sources.revision import git
 from adaptbench.sources.revision.loading import Loader, benchmark_files, for_rounds
 from adaptbench.sources.revision.provenance import Provenance
+from adaptbench.sources.revision.rehearsal import rehearse
 from adaptbench.sources.revision.scratch import scratch_folder
 from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees, check_shared
 from adaptbench.text import counted
 from adaptbench.workers.gpus import chosen_gpus, variables_for
 from adaptbench.workers.interrupts import Interrupts
+from adaptbench.workers.jobs import Case, Worker
 from adaptbench.workers.threads import side_by_side
 
 
@@ -53,6 +64,7 @@ class DiffSession:
         self._request, self._options, self._show = request, options, show
         self._stop, self._interrupts = threading.Event(), Interrupts()
         self._policy = PairedPolicy(options.threshold_percent, options.time_limit_secs)
+        self._is_rehearsing = False
 
     def run(self) -> Diff:
         """After an interrupt, it returns what the finished rounds have shown."""
@@ -100,8 +112,8 @@ class DiffSession:
         )
         workers, inventories, notes = loader.load(self._request)
         cases = [inventory.cases for inventory in inventories]
+        names = {case.name for case in cases[NEW]}
         if settings.shard:  # The base is given none.
-            names = {case.name for case in cases[NEW]}
             cases[BASE] = [case for case in cases[BASE] if case.name in names]
         surveys = [partial(needed_gpus, *side, settings) for side in zip(workers, cases, strict=True)]
         visible = side_by_side(surveys, self._stop)
@@ -116,6 +128,8 @@ class DiffSession:
             0, Note(f"Comparing the working tree with {self._title}: {counted(total, 'specialization')}.")
         )
         self._show(0, Began(total))
+        if self._trees.changed:
+            self._rehearse(workers[BASE], [case for case in cases[BASE] if case.name in names])
         policy, interrupted = self._policy, False
         try:
             run_experiment(policy, cases, workers, self._hear, stop=self._stop)
@@ -137,6 +151,14 @@ class DiffSession:
         comparison = compare_rows(runs, policy.rows, options.threshold_percent, options.force, notes)
         return Diff(runs, comparison, interrupted)
 
+    def _rehearse(self, worker: Worker, cases: list[Case]) -> None:
+        def begin(case: Case) -> None:
+            self._show(0, Started(case, "checking what the revision reads"))
+
+        self._is_rehearsing = True
+        self._provenance.verify_rehearsal(rehearse(worker, cases, self._trees.scratch / "used", begin))
+        self._is_rehearsing = False
+
     def _hear(self, event: Event) -> None:
         if isinstance(event, PassEnded):
             self._verify()
@@ -147,7 +169,7 @@ class DiffSession:
 
     def _relay(self, text: str) -> None:
         """What the user's code or build printed. Later passes would repeat it, hundreds of times."""
-        if self._policy.passes <= 1:
+        if self._policy.passes <= 1 and not self._is_rehearsing:
             self._show(0, Printed(text))
 
     def _verify(self) -> None:

@@ -73,9 +73,8 @@ def test_each_side_of_a_diff_is_built_with_its_own_headers(project, tmp_path):
     repo.write("my headers/count.h", "#define COUNT 2")
 
     # A single pass decides nothing, and is enough to see whose code ran.
-    found = repo.compare("main", ".", "--nvcc-flags", "-DFACTOR=10 -O1", *ONE_PASS)
+    repo.compare("main", ".", "--nvcc-flags", "-DFACTOR=10 -O1", *ONE_PASS)
 
     assert {count for (count,) in repo.log()} == {"10", "20"}
-    assert "same code" not in str(found)
     (repo.folder / "lib.so").touch()
     assert "The revision has no lib.so of its own" in repo.run("main", "lib.so", expect=2).stderr

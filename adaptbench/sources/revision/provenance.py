@@ -1,4 +1,4 @@
-"""Whether each side ran its own code, judged by the modules and libraries that its workers had loaded."""
+"""Whether each side ran its own code, judged by what its workers had loaded, read and started."""
 
 import os
 import time
@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping
 from itertools import accumulate
 from pathlib import Path
 
+from adaptbench.backends.cuda.compile.parameters import KERNELS
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision import installed
+from adaptbench.sources.revision import fixed_paths, installed
+from adaptbench.sources.revision.rehearsal import Rehearsal
 from adaptbench.sources.revision.side import ENGINE
 from adaptbench.sources.revision.startup import sitecustomize
 from adaptbench.sources.revision.trees import Trees
@@ -19,6 +21,7 @@ _BUILD_OR_SHARE = (
     "Give --build a command that builds it inside each tree, such as "
     '--build "python setup.py build_ext --inplace". If the change does not affect it, add --share {}.'
 )
+_PROSE = (".md", ".rst")  # No build makes code of these.
 
 
 class Provenance:
@@ -27,22 +30,25 @@ class Provenance:
         self._benchmarks = {file.resolve() for file in benchmarks}
         self._real: dict[str, Path] = {}
         self._packages = installed.top_level_packages(trees, self._benchmarks)
+        # The changes that a build or a program could bring in unseen.
+        self._changed_code = {
+            name for name in trees.changed - self._names(self._benchmarks) if not name.endswith(_PROSE)
+        }
         self._installed_files = installed.installed_files(trees)
+        self._rehearsal = Rehearsal(set(), set(), [])
         self._verified = (0, 0)
         self._began = time.time()
+
+    def verify_rehearsal(self, rehearsal: Rehearsal) -> None:
+        """Raise before anything is timed, if the revision's side has used what is not its own."""
+        self._rehearsal = rehearsal
+        self._refuse_fixed_paths({})
 
     def verify(self, base: Loaded, new: Loaded) -> None:
         """Raise if a side ran code of the project that was not its own."""
         if self._verified == (len(base), len(new)):  # They only grow.
             return
-        for file in self._unshared(base):
-            if name := self._trees.name_of(file):
-                cure = (
-                    "Find it from __file__ or the current folder, not by a fixed path."
-                    if os.path.exists(self._trees.base / name)
-                    else _BUILD_OR_SHARE.format(self._shown(name))
-                )
-                raise UsageError(f"The revision's side loaded {name} from the working tree. {cure}")
+        self._refuse_fixed_paths(base)
         for loaded in (base, new):
             for file, module in self._unshared(loaded).items():
                 if not _within(file, self._trees.base) and self._trees.name_of(file) is None:
@@ -64,23 +70,16 @@ class Provenance:
         trees = self._trees
         in_base = {str(f.relative_to(trees.base)) for f in self._files(base) if _within(f, trees.base)}
         in_new = self._names(self._files(new))
-        built = (in_base & in_new) - trees.listed - trees.borrowed
         benchmarks = self._names(self._benchmarks)
         edited = {name for name in in_new & trees.listed if not _is_older(trees.working / name, self._began)}
-        changed = trees.changed | edited
         notes = []
         if not all(discovery.__name__ in loaded.values() for loaded in (base, new)):
             notes.append(
                 "A side's workers did not say what they loaded, so it may not have run its own code."
             )
-        elif not changed:
+        elif not trees.changed | edited:
             notes.append(
                 "The working tree does not differ from the revision, so both sides ran the same code."
-            )
-        elif not (changed - trees.borrowed) & (in_base | in_new) and not any(map(trees.differs, built)):
-            notes.append(
-                "Both sides ran the same code, unless the benchmarks read a changed file without importing "
-                f"it. Changed: {_some(changed)}."
             )
         engine = [name for name in trees.changed if ENGINE.name in Path(name).parts[:-1]]
         listed = {
@@ -101,6 +100,19 @@ class Provenance:
             for name in sorted(self._names(self._unshared(new)) - trees.listed)
             if not os.path.exists(trees.base / name) and _is_older(trees.working / name, self._began)
         ]
+
+    def _refuse_fixed_paths(self, base: Loaded) -> None:
+        trees, code_changed = self._trees, bool(self._changed_code)
+        for name in fixed_paths.reached(trees, self._rehearsal, self._files(base), code_changed=code_changed):
+            if not any(_within(trees.working / name, ours) for ours in (ENGINE, KERNELS)):
+                cure = "Find it from __file__ or the current folder, not by a fixed path."
+                if not os.path.exists(trees.base / name):
+                    cure += f" The revision has none. {_BUILD_OR_SHARE.format(self._shown(name))}"
+                what = "the root" if name == "." else name
+                raise UsageError(
+                    f"The revision's side used {what} of the working tree, so both sides would run the same "
+                    f"code. {cure}"
+                )
 
     def _refuse_installed_copy(self, file: Path, module: str) -> None:
         packages = accumulate(module.split("."), "{}.{}".format)
@@ -129,9 +141,7 @@ class Provenance:
 
     def _unshared(self, loaded: Loaded) -> dict[Path, str]:
         return {
-            file: module
-            for file, module in self._files(loaded).items()
-            if not any(_within(file, path) for path in self._trees.shared)
+            file: module for file, module in self._files(loaded).items() if not self._trees.is_shared(file)
         }
 
     def _names(self, files: Iterable[Path]) -> set[str]:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +14,6 @@ from adaptbench.sources.revision.trees import Trees
 from adaptbench.workers.forked import ForkedWorker
 
 ENGINE = Path(adaptbench.__file__).resolve().parent
-_SEPARATORS = r"\s:;,&|'\""
 # Runs a command, and ends its whole group if our pipe closes first, as it does however we end. SIGTERM comes
 # first, since make must remove the file that it has half written.
 _WHILE_WE_LIVE = """exec 3<&0 </dev/null
@@ -36,13 +34,10 @@ class Side:
         self._reports = trees.scratch / ("loaded-new" if tree == trees.working else "loaded-base")
         self._reports.mkdir()
         self._loaded: dict[str, str] = {}
-        # An absolute path, by itself, in a list or after a flag such as -I. The root may have spaces in it.
-        root = re.escape(str(trees.working))
-        self._paths = re.compile(rf"((?:^|[=({_SEPARATORS}])(?:-\w+)?)((?:{root}|/)[^){_SEPARATORS}]*)")
 
     def build(self, command: str, shared: Sequence[Path], write: Callable[[str], None]) -> None:
         """Run a shell command in this side's counterpart of the current folder."""
-        for _, path in self._paths.findall(command) if self.tree == self._trees.base else ():
+        for _, path in self._trees.paths.findall(command) if self.tree == self._trees.base else ():
             meant = any(Path(path).resolve().is_relative_to(place.resolve()) for place in shared)
             if self._trees.name_of(path) is not None and not meant:
                 raise UsageError(
@@ -83,7 +78,9 @@ class Side:
     def moved(self, text: str) -> str:
         """A variable's value or a compiler's flags, with their paths as the base should see them."""
         entries = map(self._moved_path, text.split(os.pathsep))  # whole, since they may have spaces in them
-        return self._paths.sub(lambda found: found[1] + self._moved_path(found[2]), os.pathsep.join(entries))
+        return self._trees.paths.sub(
+            lambda found: found[1] + self._moved_path(found[2]), os.pathsep.join(entries)
+        )
 
     def _variables(self, reports: Path | None) -> dict[str, str]:
         trees, inherited, variables = self._trees, os.environ, {}

@@ -2,17 +2,20 @@
 
 import filecmp
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from adaptbench import disk_cache
 from adaptbench.errors import UsageError
 from adaptbench.sources.revision import git
-from adaptbench.sources.revision.startup.sitecustomize import project_path
+from adaptbench.sources.revision.startup.sitecustomize import project_path, within
 
 # Packaging tools write these when a project is installed, and its __init__.py imports them.
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")
+_SEPARATORS = r"\s:;,&|'\""
 
 
 class Trees:
@@ -23,11 +26,16 @@ class Trees:
         # Hidden, so that a search for benchmarks passes it by when TMPDIR lies in the working tree.
         self.base = scratch / ".base" / (working.name or "root")
         # Folders that may lie in the working tree and are no part of the project.
-        places = (Path(place).resolve() for place in (sys.prefix, sys.base_prefix, scratch))
+        places = (
+            Path(place).resolve() for place in (sys.prefix, sys.base_prefix, scratch, disk_cache.folder())
+        )
         self.foreign = [str(place) for place in places if working in place.parents]
         self.borrowed: set[str] = set()  # the working tree's files that were copied to the base
         self.new_benchmarks: set[str] = set()  # the benchmark files that the revision lacks
         self.shared: list[Path] = []  # what both sides may use, by its real path
+        # An absolute path, by itself, in a list or after a flag such as -I. The root may have spaces in it.
+        root = re.escape(str(working))
+        self.paths = re.compile(rf"((?:^|[=({_SEPARATORS}])(?:-\w+)?)((?:{root}|/)[^){_SEPARATORS}]*)")
 
         git.export(working, commit, self.base)
         in_base = set(git.listed_files(self.base))
@@ -48,6 +56,9 @@ class Trees:
         """The base's counterpart of a path in the working tree. Any other path serves both sides."""
         name = self.name_of(path)
         return Path(path).absolute() if name is None else self.base / name
+
+    def is_shared(self, file: Path) -> bool:
+        return any(within(str(file), str(path)) for path in self.shared)
 
     def differs(self, name: str) -> bool:
         ours, theirs = self.working / name, self.base / name

@@ -46,7 +46,7 @@ def test_verdicts_outputs_and_exit_code_with_nothing_of_the_users_touched(empty)
     assert [run.context["environment"]["git_dirty"] for run in (base, new)] == [False, True]
     assert [run[0].seconds for run in (base, new)] == pytest.approx([1e-3, 8e-3])
 
-    log = empty.log()
+    log = empty.log()[3:]  # after the revision's untimed round of each
     rounds = list(zip(log[::2], log[1::2], strict=True))
     assert all(one[0] == other[0] and one[1] != other[1] for one, other in rounds)
     assert {one[1] for one, _ in rounds} == {"base", "new"}
@@ -77,7 +77,7 @@ def test_selection_options_and_configuration_reach_both_sides_from_a_subfolder_i
     }
     words = ("--axis", "n=7", "--scale", "5", "--seed", "9", "--base-out", empty.outside / "base.json")
     ratios = empty.ratios("HEAD^", *words, cwd="benchmarks")
-    assert ratios == {"work, n: 7": 2} and empty.log() == [["7", "5", "9"]] * 2
+    assert ratios == {"work, n: 7": 2} and empty.log() == [["7", "5", "9"]] * 3
     assert ab.load(empty.outside / "base.json").context["general"]["commit_hash"] == first
 
 
@@ -230,7 +230,7 @@ HANGS_IN_THE_SECOND_PASS = """
     @host
     def hangs(state):
         log(os.getpid())
-        if len(open(os.environ["LOG"]).readlines()) > 2:
+        if len(open(os.environ["LOG"]).readlines()) > 3:
             time.sleep(200)
         timed(state, 1e-3)
 """
@@ -241,7 +241,7 @@ def test_an_interrupt_shows_what_is_known_and_a_kill_is_cleaned_up_later(repo, n
     repo.write("bench_hangs.py", HANGS_IN_THE_SECOND_PASS)
     before = repo.snapshot()
     with repo.start("main", "bench_hangs.py") as process:
-        until(lambda: len(repo.log()) > 2)
+        until(lambda: len(repo.log()) > 3)
         os.killpg(process.pid, number)
         out, said = process.communicate(timeout=60)
     until(lambda: not any(is_alive(pid) for (pid,) in repo.log()))

@@ -70,7 +70,7 @@ def test_what_pythonpath_leads_to_and_the_users_sitecustomize(src):
         "of_hooked": 2,
         "of_fallback": 0.5,
     }
-    assert src.log() == [[str(src.outside / "sitecustomize.py")]] * 2
+    assert src.log() == [[str(src.outside / "sitecustomize.py")]] * 3
     assert set(src.folder.rglob("*.pyc")) <= {Path(stale)}
 
 
@@ -124,22 +124,6 @@ def test_an_installed_copy_is_refused_and_the_cure_works(src):
     assert src.ratios("main", "benchmarks") == {"work": 2}
 
 
-def test_a_fixed_path_into_the_working_tree_is_refused(repo):
-    source = f"""
-        from importlib.util import module_from_spec, spec_from_file_location
-
-        @host
-        def late(state):
-            spec = spec_from_file_location("mylib", {str(repo.folder / "mylib.py")!r})
-            sys.modules["mylib"] = module = module_from_spec(spec)
-            spec.loader.exec_module(module)
-            timed(state, module.SECS)
-    """
-    repo.write("bench_late.py", source)
-    error = repo.run("main", "bench_late.py", expect=2).stderr
-    assert "The revision's side loaded mylib.py from the working tree" in error
-
-
 @needs_cc
 def test_a_built_library_needs_build_or_share(repo):
     build = "cc -shared -fPIC k.c -o libk.so"
@@ -156,9 +140,12 @@ def test_a_built_library_needs_build_or_share(repo):
     error = repo.run("main", "benchmarks", expect=2).stderr
     assert "libk.so, which git ignores" in error and "--build" in error and "--share libk.so" in error
     built = repo.compare("main", "benchmarks", "--build", build, *ONE_PASS)  # by its name, and by its path
-    assert built["ratios"] == {"work": 3} and "same code" not in str(built["notes"])
+    assert built["ratios"] == {"work": 3}
     shared = repo.compare("main", "benchmarks", "--share", "libk.so", *ONE_PASS)
-    assert shared["ratios"] == {"work": 1} and "Both sides ran the same code" in shared["notes"][0]
+    assert shared["ratios"] == {"work": 1} and shared["notes"] == [
+        "Shared by both sides: libk.so.",
+        *built["notes"],
+    ]
 
 
 def test_a_generated_version_and_shared_data(src):

@@ -77,16 +77,11 @@ def test_a_silent_fallback_for_a_missing_build_is_refused(repo):
         provenance.verify(loaded(trees.base / "mylib.py"), loaded(repo.folder / "build/k.py", "build.k"))
 
 
-def test_it_says_when_both_sides_ran_the_same_code(repo):
-    def notes(name, base_text=None):
-        provenance, trees = provenance_of(repo, built=base_text is not None)
-        if base_text is not None:
-            (trees.base / name).write_text(base_text)
-        return " ".join(provenance.notes(loaded(trees.base / name), loaded(repo.folder / name)))
+def test_it_says_when_nothing_has_changed(repo):
+    def notes():
+        provenance, trees = provenance_of(repo)
+        return provenance.notes(loaded(trees.base / "mylib.py"), loaded(repo.folder / "mylib.py"))
 
-    assert "does not differ from the revision" in notes("mylib.py")
-    repo.write(".gitignore", "made.py")
-    assert "Both sides ran the same code" in (said := notes("mylib.py")) and "Changed: .gitignore" in said
-    repo.write("made.py", "alike")
-    assert "Both sides ran the same code" in notes("made.py", "alike")
-    assert notes("made.py", "unlike") == ""
+    assert "does not differ from the revision" in notes()[0]
+    repo.write("unused.py")
+    assert notes() == []

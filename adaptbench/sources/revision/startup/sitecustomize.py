@@ -10,12 +10,17 @@ import atexit
 import json
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 VARIABLE = "ADAPTBENCH_DIFF_SIDE"
+OPENED, COMMAND = "o", "c"  # An entry in the log of `watch` starts with one of these.
+_LOG_VARIABLE = "ADAPTBENCH_DIFF_LOG"
+_STARTS = ("subprocess.Popen", "os.exec", "os.posix_spawn")
+_HEARD = frozenset({"open", "exec", "os.system", "os.chdir", *_STARTS})
 
 _padding: list[bytes] = []
 
@@ -43,30 +48,25 @@ def _shift_heap() -> None:
     _padding.extend([bytes(2 * size) for size in small] + [bytes(16 * large)])
 
 
-class _FreshLoader(SourceFileLoader):
-    """Keeps its bytecode in `folder`. The working tree's __pycache__ is not ours, and may miss an edit."""
+def _move_bytecode(folder: str, working: str, foreign: list[str]) -> None:
+    """Keep the working tree's in `folder`. Its __pycache__ is not ours to write, and may miss an edit."""
+    get_data, set_data = SourceFileLoader.get_data, SourceFileLoader.set_data
 
-    def __init__(self, name: str, path: str, folder: str) -> None:
-        super().__init__(name, path)
-        self._folder = folder
-
-    def get_data(self, path: str) -> bytes:
-        return super().get_data(self._moved(path))
-
-    def set_data(self, path: str, data: Any, **options: Any) -> None:
-        super().set_data(self._moved(path), data, **options)
-
-    def _moved(self, path: str) -> str:
+    def moved(path: str) -> str:
         """By its suffix, since import hooks such as typeguard's give bytecode names of their own."""
-        return self._folder + os.path.abspath(path) if os.fspath(path).endswith(".pyc") else path
+        name = project_path(path, working, foreign) if os.fspath(path).endswith(".pyc") else None
+        return os.path.join(folder, name) if name else path
+
+    loader: Any = SourceFileLoader  # the class itself, since spec_from_file_location asks no finder
+    loader.get_data = lambda self, path: get_data(self, moved(path))
+    loader.set_data = lambda self, path, data, **options: set_data(self, moved(path), data, **options)
 
 
 class Redirector:
     """The first finder. It asks the others, and moves what they find in the working tree to `tree`."""
 
-    def __init__(self, tree: str, working: str, foreign: list[str], engine: str, bytecode: str) -> None:
+    def __init__(self, tree: str, working: str, foreign: list[str], engine: str) -> None:
         self._tree, self._working, self._foreign, self._engine = tree, working, foreign, engine
-        self._bytecode = bytecode
         self._moved_entries: dict[str, str] = {}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -76,21 +76,15 @@ class Redirector:
             return PathFinder.find_spec(name, [self._engine])
         if name.startswith("adaptbench."):
             return None
-        redirecting = self._tree != self._working
-        if redirecting:  # each time, since any code may add to sys.path
-            sys.path[:] = map(self._moved_entry, sys.path)
+        if self._tree == self._working:
+            return None
+        sys.path[:] = map(self._moved_entry, sys.path)  # each time, since any code may add to it
         finders = (f for f in list(sys.meta_path) if f is not self and hasattr(f, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
-        if spec is None:
-            return None
-        if redirecting:
-            return self._redirected(spec)
-        if type(spec.loader) is SourceFileLoader and self._counterpart(spec.loader.path):
-            spec.loader = _FreshLoader(name, spec.loader.path, self._bytecode)
-        return spec
+        return spec and self._redirected(spec)
 
     def _counterpart(self, path: str) -> str | None:
-        if self._tree != self._working and within(path, self._tree):
+        if within(path, self._tree):
             return None  # It may be a link of --share, which leads back to the working tree.
         relative = project_path(path, self._working, self._foreign)
         return relative and os.path.normpath(os.path.join(self._tree, relative))
@@ -125,6 +119,45 @@ class Redirector:
         if found := PathFinder.find_spec(spec.name, places):
             return found
         raise ModuleNotFoundError(f"No module named {spec.name!r} in the revision", name=spec.name)
+
+
+def watch(log: str) -> None:
+    """From now on, this process and the Pythons that it starts add to `log` what they read and start."""
+    os.environ[_LOG_VARIABLE] = log
+    known = {OPENED + log}
+
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _HEARD:
+            with suppress(Exception):  # The call itself will refuse such arguments.
+                if event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+                    known.add(OPENED + _in_full(arguments[0]))  # What it reads there later is its own.
+                elif entries := set(_entries(event, arguments)) - known:
+                    known.update(entries)
+                    with open(log, "ab") as file:
+                        file.write(os.fsencode("".join(f"{entry}\0" for entry in entries)))
+
+    sys.addaudithook(hear)
+
+
+def _entries(event: str, arguments: tuple[Any, ...]) -> Iterator[str]:
+    if event in ("open", "exec"):  # Code that comes from cached bytecode does not open its source.
+        yield OPENED + _in_full(arguments[0] if event == "open" else arguments[0].co_filename)
+    elif event in _STARTS:
+        from shutil import which
+
+        program, words, *folder, variables = arguments
+        words = [words] if isinstance(words, (str, bytes, os.PathLike)) else words
+        added = (value for name, value in (variables or {}).items() if os.environ.get(name) != value)
+        found = which(program)
+        for text in (found and _in_full(found), *words, *folder, *added):
+            if text:
+                yield COMMAND + os.fsdecode(text)
+    else:
+        yield COMMAND + os.fsdecode(arguments[0])
+
+
+def _in_full(path: Any) -> str:
+    return os.path.abspath(os.fsdecode(path))
 
 
 def _report(folder: str) -> None:
@@ -177,5 +210,8 @@ if __name__ == "sitecustomize":
         _side = json.loads(os.environ[VARIABLE])
         if _reports := _side.pop("reports"):
             _report_at_exit(_reports)
+        _move_bytecode(_side.pop("bytecode"), _side["working"], _side["foreign"])
         sys.meta_path.insert(0, Redirector(**_side))
+        if _LOG_VARIABLE in os.environ:
+            watch(os.environ[_LOG_VARIABLE])
     _run_hidden_namesake()
