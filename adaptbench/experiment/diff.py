@@ -108,7 +108,14 @@ class DiffSession:
         variables = variables_for(chosen[0]) if chosen else {}
         self._provenance = Provenance(self._trees, self._files, built=bool(options.build))
         loader = Loader(
-            self._trees, *self._sides, self._provenance, variables, self._relay, self._stop, resources
+            self._trees,
+            *self._sides,
+            self._provenance,
+            variables,
+            self._relay,
+            self._stop,
+            resources,
+            options.same_benchmarks,
         )
         workers, inventories, notes = loader.load(self._request)
         cases = [inventory.cases for inventory in inventories]

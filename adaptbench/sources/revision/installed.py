@@ -2,15 +2,25 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+from adaptbench.sources.revision.origins import is_compiled
 from adaptbench.sources.revision.trees import Trees
 
 _SOURCE_FOLDERS = (Path("."), Path("src"), Path("python"), Path("lib"))
+_NOT_INSTALLED = ("docs/", "doc/", "tests/", "test/", "examples/", ".git")
+_BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+# One pattern for the three, since a setup.py cannot be asked without running it.
+_DECLARED_NAME = re.compile(
+    r"""(?:^\[(?:project|metadata|tool\.poetry)\]\s*$(?s:.*?)^|\bsetup\(\s*)name\s*=\s*["']?([\w.-]+)""",
+    re.MULTILINE,
+)
 
 
 def top_level_packages(trees: Trees, benchmarks: Collection[Path]) -> dict[str, Path]:
@@ -39,19 +49,42 @@ def other_checkout(file: Path, trees: Trees) -> Path | None:
     return None
 
 
-def installed_files(trees: Trees) -> set[Path]:
-    """What pip has installed from a changed folder of the repository, but for an editable install's hook."""
+def installed_files(trees: Trees, changed: Collection[str]) -> set[Path]:
+    """What was installed from a folder of the repository that has changed: directly, or by way of a wheel."""
+    folders = {
+        folder for name in changed if not name.startswith(_NOT_INSTALLED) for folder in Path(name).parents
+    }
+    ours = {name for folder in folders for name in _distributions_of(trees.working / folder)}
     files: set[Path] = set()
-    for distribution in metadata.distributions():
-        try:
+    for distribution in metadata.distributions() if folders else ():
+        with suppress(ValueError):
             url = urlparse(json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""))
-        except ValueError:
-            continue
-        folder = trees.name_of(unquote(url.path)) if url.scheme == "file" else None
-        if folder and any(Path(folder) in Path(name).parents for name in trees.changed):
-            own = (file for file in distribution.files or () if "editable" not in file.name)
-            files |= {Path(os.path.realpath(str(file.locate()))) for file in own}
+            origin = trees.name_of(unquote(url.path)) if url.scheme == "file" else None
+            if (origin and Path(origin) in folders) or (ours and _plain(distribution.name or "") in ours):
+                located = (Path(os.path.realpath(str(file.locate()))) for file in distribution.files or ())
+                files |= set(filter(_holds_code, located))
     return files
+
+
+def _distributions_of(folder: Path) -> set[str]:
+    """The names that a project here is installed under: as it declares, or as its builds have left them."""
+    names = []
+    for file in filter(os.path.isfile, (folder / name for name in _BUILD_FILES)):
+        names += _DECLARED_NAME.findall(file.read_text("latin-1"))[:1]
+        names += [wheel.name.partition("-")[0] for wheel in folder.glob("dist/*.whl")]
+        names += [info.stem for source in _SOURCE_FOLDERS for info in (folder / source).glob("*.egg-info")]
+    return set(map(_plain, names))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _holds_code(file: Path) -> bool:
+    """Not the metadata, an editable install's hook, or a script that only imports the project."""
+    if "editable" in file.name or file.suffix == ".pth" or file.parent.suffix in (".dist-info", ".egg-info"):
+        return False
+    return file.parent.name != "bin" or is_compiled(file)
 
 
 def whole_copy(file: Path) -> Path:

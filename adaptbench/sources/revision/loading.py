@@ -4,13 +4,14 @@ import os
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from adaptbench.errors import UsageError
 from adaptbench.sources.inventory import Inventory, take_inventory
 from adaptbench.sources.request import Request
+from adaptbench.sources.revision.moved import find_formers
 from adaptbench.sources.revision.provenance import Provenance
 from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees
@@ -50,6 +51,8 @@ class Loader:
     write: Callable[[str], None]
     stop: threading.Event
     resources: ExitStack
+    same_benchmarks: bool
+    _formers: set[Path] = field(default_factory=set)  # the base's files that stand for renamed ones
 
     def load(self, request: Request) -> tuple[list[ForkedWorker], list[Inventory], list[str]]:
         """Each side's worker and inventory, the base's first, and notes on what the base had to leave out."""
@@ -61,6 +64,7 @@ class Loader:
                     f"The revision has no {file} of its own. Give --build a command that builds it inside "
                     'each tree, such as --build "cmake -B build && cmake --build build".'
                 )
+        notes = [] if self.same_benchmarks else self._give_back_moved(request)
         workers = [self._worker(self.base), self._worker(self.new)]
         base, new = side_by_side(
             [partial(_tried, workers[0], self._for_base(request)), partial(_tried, workers[1], request)],
@@ -71,19 +75,18 @@ class Loader:
         if isinstance(base, UsageError):
             for worker in workers:
                 worker.close()
-            self.provenance.require_built(self.new.loaded())  # the likeliest cause
+            self.provenance.require_built(self.new.loaded(), str(base))  # the likeliest cause
             workers[1] = self._worker(self.new)
-        notes: list[str] = []
         while isinstance(base, UsageError):
             workers[0].close()
-            more = self._give_back_moved(str(base)) or self._give_back_unimportable(request)
+            more = self._give_back_unimportable(request)
             if not (more and self._for_base(request).paths):
                 raise UsageError(f"In {self.base.title}: {base}{self._hint(request)}")
             notes += more
             self.base.loaded().clear()  # Those loads measured nothing.
             workers[0] = self._worker(self.base)
             base = _tried(workers[0], self._for_base(request))
-        return workers, [base, new], notes
+        return workers, [self._asked_for(request, base, new), new], notes
 
     def _worker(self, side: Side) -> ForkedWorker:
         return self.resources.enter_context(closing(side.worker(self.write, self.variables, self.stop)))
@@ -91,19 +94,45 @@ class Loader:
     def _for_base(self, request: Request) -> Request:
         """A shard is the working tree's to deal, since one more benchmark would shift every share."""
         paths = [path for path in map(self.trees.in_base, request.paths) if _has_files(path)]
+        paths += sorted(self._formers)
         headers = tuple(str(self.trees.in_base(folder)) for folder in request.settings.include_dir)
         own = {"include_dir": tuple(filter(os.path.isdir, headers))} if headers else {}
         if nvcc_flags := request.settings.nvcc_flags:
             own["nvcc_flags"] = tuple(map(self.base.moved, nvcc_flags))
         return replace(request, paths=paths, flags={**request.flags, "shard": None, **own})
 
-    def _give_back_moved(self, error: str) -> list[str]:
-        """A file that was renamed, or split off another, declares what the revision has elsewhere."""
-        for name in sorted(self.trees.new_benchmarks & self.trees.borrowed):
-            if error.startswith("Duplicate name") and f"{self.trees.base / name}:" in error:
-                self.trees.give_back(name)
-                return [f"The revision has benchmarks of {name} in another file, and ran its own version."]
-        return []
+    def _give_back_moved(self, request: Request) -> list[str]:
+        """A file that was renamed or split off may hold the code under test, so the base must run its own."""
+        with closing(self._worker(self.base)) as base, closing(self._worker(self.new)) as new:
+            formers = find_formers(
+                self.trees, (base, self._for_base(request).settings), (new, request.settings)
+            )
+        for side in (self.base, self.new):
+            side.loaded().clear()  # Those loads measured nothing.
+        notes = []
+        for name, files in formers.items():
+            self.trees.give_back(name)
+            self._formers |= {self.trees.base / file for file in files}
+            notes.append(
+                f"For {name}, the revision ran its own {' and '.join(files)}."
+                if files
+                else f"{name} holds code of the revision's {self.trees.origins[name]}, so it counts as added."
+            )
+        if notes and not self._for_base(request).paths:
+            raise UsageError(f"{notes[0]} To run it on both sides all the same, add --same-benchmarks.")
+        return notes
+
+    def _asked_for(self, request: Request, base: Inventory, new: Inventory) -> Inventory:
+        """Without the other benchmarks of a former file that lies outside the named paths."""
+        named = set(map(self.trees.in_base, request.paths))
+        outside = {file for file in self._formers if named.isdisjoint(file.parents) and file not in named}
+        wanted = {case.meta["algo"] for case in new.cases}
+        cases = [
+            c
+            for c in base.cases
+            if c.meta["algo"] in wanted or getattr(c.source, "path", None) not in outside
+        ]
+        return replace(base, cases=cases)
 
     def _give_back_unimportable(self, request: Request) -> list[str]:
         """A new benchmark of a new function has nothing to be compared with, and must not stop the rest."""

@@ -1,8 +1,9 @@
 """Whether each side ran its own code, judged by what its workers had loaded, read and started."""
 
 import os
+import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 
@@ -12,15 +13,11 @@ from adaptbench.sources.revision import fixed_paths, installed
 from adaptbench.sources.revision.rehearsal import Rehearsal
 from adaptbench.sources.revision.side import ENGINE
 from adaptbench.sources.revision.startup import sitecustomize
-from adaptbench.sources.revision.trees import Trees
+from adaptbench.sources.revision.trees import BUILD_OR_SHARE, Trees
 from adaptbench.suite import discovery
 
 Loaded = Mapping[str, str]  # as Side.loaded gives it
 
-_BUILD_OR_SHARE = (
-    "Give --build a command that builds it inside each tree, such as "
-    '--build "python setup.py build_ext --inplace". If the change does not affect it, add --share {}.'
-)
 _PROSE = (".md", ".rst")  # No build makes code of these.
 
 
@@ -34,7 +31,7 @@ class Provenance:
         self._changed_code = {
             name for name in trees.changed - self._names(self._benchmarks) if not name.endswith(_PROSE)
         }
-        self._installed_files = installed.installed_files(trees)
+        self._installed_files = installed.installed_files(trees, self._changed_code)
         self._rehearsal = Rehearsal(set(), set(), [])
         self._verified = (0, 0)
         self._began = time.time()
@@ -43,6 +40,11 @@ class Provenance:
         """Raise before anything is timed, if the revision's side has used what is not its own."""
         self._rehearsal = rehearsal
         self._refuse_fixed_paths({})
+        opened = {Path(os.path.realpath(file)) for file in rehearsal.opened}
+        self._refuse_unusable(opened, rehearsal.errors)
+        for file in sorted(opened | {Path(os.path.realpath(text)) for text in rehearsal.commands}):
+            if not self._trees.is_shared(file) and not _within(file, ENGINE):
+                self._refuse_installed_copy(file, "")
 
     def verify(self, base: Loaded, new: Loaded) -> None:
         """Raise if a side ran code of the project that was not its own."""
@@ -51,18 +53,18 @@ class Provenance:
         self._refuse_fixed_paths(base)
         for loaded in (base, new):
             for file, module in self._unshared(loaded).items():
-                if not _within(file, self._trees.base) and self._trees.name_of(file) is None:
-                    self._refuse_installed_copy(file, module)
+                self._refuse_installed_copy(file, module)
         self.require_built(new)
         self._verified = (len(base), len(new))
 
-    def require_built(self, new: Loaded) -> None:
+    def require_built(self, new: Loaded, base_error: str = "") -> None:
         """Without its own build, the base would fail, or fall back to slower code and say nothing."""
+        self._refuse_unusable(self._files(new), [base_error])
         # After a build, what the base lacks may be what the change adds.
         if not self._built and (names := self._built_for_new_only(new)):
             raise UsageError(
                 f"The benchmarks load {names[0]}, which git ignores, so the revision has none. "
-                + _BUILD_OR_SHARE.format(self._shown(names[0]))
+                + BUILD_OR_SHARE.format(self._shown(names[0]))
             )
 
     def notes(self, base: Loaded, new: Loaded) -> list[str]:
@@ -86,6 +88,9 @@ class Provenance:
             "adaptbench itself is one version on both sides, so these changes were not compared": engine,
             "Both sides ran the working tree's": trees.borrowed & in_base,
             "Each side ran its own version of": (benchmarks & trees.changed & in_base) - trees.borrowed,
+            "The revision's side used its own": [
+                f"{old} for {name}" for name, old in trees.origins.items() if name in in_base
+            ],
             "Built in the working tree only": self._built_for_new_only(new),
             "Edited while it was being measured": edited,
             "Shared by both sides": [trees.name_of(path) or str(path) for path in trees.shared],
@@ -101,13 +106,23 @@ class Provenance:
             if not os.path.exists(trees.base / name) and _is_older(trees.working / name, self._began)
         ]
 
+    def _refuse_unusable(self, used: Collection[Path], errors: Sequence[str]) -> None:
+        trees = self._trees
+        for name, reason in sorted(trees.unusable.items()):
+            named = re.compile(rf"(?<![\w.-]){re.escape(Path(name).name)}(?![\w-]|\.\w)")
+            is_used = (
+                trees.base / name in used or trees.working / name in used or any(map(named.search, errors))
+            )
+            if is_used and not os.path.exists(trees.base / name):  # A build or --share may have given it one.
+                raise UsageError(reason)
+
     def _refuse_fixed_paths(self, base: Loaded) -> None:
         trees, code_changed = self._trees, bool(self._changed_code)
         for name in fixed_paths.reached(trees, self._rehearsal, self._files(base), code_changed=code_changed):
             if not any(_within(trees.working / name, ours) for ours in (ENGINE, KERNELS)):
                 cure = "Find it from __file__ or the current folder, not by a fixed path."
                 if not os.path.exists(trees.base / name):
-                    cure += f" The revision has none. {_BUILD_OR_SHARE.format(self._shown(name))}"
+                    cure += f" The revision has none. {BUILD_OR_SHARE.format(self._shown(name))}"
                 what = "the root" if name == "." else name
                 raise UsageError(
                     f"The revision's side used {what} of the working tree, so both sides would run the same "
@@ -115,6 +130,8 @@ class Provenance:
                 )
 
     def _refuse_installed_copy(self, file: Path, module: str) -> None:
+        if _within(file, self._trees.base) or self._trees.name_of(file) is not None:
+            return
         packages = accumulate(module.split("."), "{}.{}".format)
         if package := next(filter(self._packages.__contains__, packages), None):
             folder, copy = self._shown(str(self._packages[package])), installed.whole_copy(file)
@@ -131,8 +148,8 @@ class Provenance:
             )
         if file in self._installed_files:
             raise UsageError(
-                f"The benchmarks load {file}, which was installed from this repository, so both sides would "
-                f"run the same code. {_BUILD_OR_SHARE.format(file)}"
+                f"The benchmarks use {file}, which was installed from this repository, so both sides would "
+                f"run the same code. {BUILD_OR_SHARE.format(file)}"
             )
 
     def _files(self, loaded: Loaded) -> dict[Path, str]:

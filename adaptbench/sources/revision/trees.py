@@ -10,12 +10,19 @@ from pathlib import Path
 
 from adaptbench import disk_cache
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision import git
+from adaptbench.sources.revision import git, origins
 from adaptbench.sources.revision.startup.sitecustomize import project_path, within
 
 # Packaging tools write these when a project is installed, and its __init__.py imports them.
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")
+# A lent file may have been generated, and a build must not take it for up to date. Zip files start in 1980.
+_LONG_AGO_SECS = 1_000_000_000
 _SEPARATORS = r"\s:;,&|'\""
+
+BUILD_OR_SHARE = (
+    "Give --build a command that builds it inside each tree, such as "
+    '--build "python setup.py build_ext --inplace". If the change does not affect it, add --share {}.'
+)
 
 
 class Trees:
@@ -32,6 +39,8 @@ class Trees:
         self.foreign = [str(place) for place in places if working in place.parents]
         self.borrowed: set[str] = set()  # the working tree's files that were copied to the base
         self.new_benchmarks: set[str] = set()  # the benchmark files that the revision lacks
+        self.origins: dict[str, str] = {}  # for a new file, the revision's that it came from
+        self.unusable: dict[str, str] = {}  # files that no benchmark may use, each with the reason
         self.shared: list[Path] = []  # what both sides may use, by its real path
         # An absolute path, by itself, in a list or after a flag such as -I. The root may have spaces in it.
         root = re.escape(str(working))
@@ -41,6 +50,7 @@ class Trees:
         in_base = set(git.listed_files(self.base))
         self.listed = {name for name in git.listed_files(working) if self._is_ours(name)}
         self.changed = {n for n in self.listed | in_base if self.differs(n)}
+        self.replaced = self.changed & in_base  # the revision's files that were edited or deleted since
         for name in in_base:
             self._repoint_link(name)
         for package in {Path(name).parent for name in in_base if name.endswith("/__init__.py")}:
@@ -84,13 +94,19 @@ class Trees:
                 self.new_benchmarks |= {name} if lacking else set()
                 self.borrowed.add(name)
                 folders.add(Path(name).parent)
-        for name in self.changed & self.listed:
-            path = Path(name)
-            # All that is new lies below the root, so there only the nearest files count as helpers.
-            beside = path.parent in folders or not folders.isdisjoint(path.parents[:-1])
-            # A new package would hide the module that it has replaced.
-            hides = any(os.path.exists(self.base / f"{folder}.py") for folder in path.parents[:-1])
-            if beside and not hides and self._copy(name):
+        helpers = {name for name in self.changed - self.replaced if self._is_helper(Path(name), folders)}
+        new = (helpers - self.borrowed) | (set() if replace else self.new_benchmarks)
+        self.origins = origins.find_origins(new, self.replaced, self.base, self.working)
+        for name in helpers - self.borrowed:
+            if origins.is_compiled(self.working / name):
+                self.unusable[name] = (
+                    f"The benchmarks use {name}, which is new and compiled, so the revision has none. "
+                    + BUILD_OR_SHARE.format(os.path.relpath(self.working / name))
+                )
+            elif name in self.origins:
+                if self._make_room(self.base / name):
+                    shutil.copy(self.base / self.origins[name], self.base / name)
+            elif self._copy(name):
                 self.borrowed.add(name)
 
     def give_back(self, name: str) -> None:
@@ -110,6 +126,12 @@ class Trees:
                 if inner.name not in (".git", "__pycache__"):
                     self.share(inner)
 
+    def _is_helper(self, path: Path, folders: set[Path]) -> bool:
+        # All that is new lies below the root, so there only the nearest files count.
+        beside = path.parent in folders or not folders.isdisjoint(path.parents[:-1])
+        # A new package would hide the module that it has replaced.
+        return beside and not any(os.path.exists(self.base / f"{folder}.py") for folder in path.parents[:-1])
+
     def _place(self, path: Path) -> str | None:
         """As `name_of`, but for a link it is the link's own name."""
         folder, name = os.path.split(os.path.abspath(path))
@@ -122,6 +144,7 @@ class Trees:
         if copied := self._make_room(self.base / name, replace=replace):
             shutil.copy(self.working / name, self.base / name, follow_symlinks=False)
             self._repoint_link(name)
+            os.utime(self.base / name, (_LONG_AGO_SECS, _LONG_AGO_SECS), follow_symlinks=False)
         return copied
 
     def _make_room(self, path: Path, *, replace: bool = False) -> bool:

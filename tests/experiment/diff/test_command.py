@@ -165,7 +165,7 @@ def test_each_side_runs_its_own_benchmark_files_even_if_renamed_unless_told_othe
     repo.write("mylib.py", "SECS = 2e-3")
     found = repo.compare("main", "benchmarks", *ONE_PASS)
     assert found["ratios"] == {"work": 6, "moved": 6}
-    assert "bench_new.py in another file" in " ".join(found["notes"])
+    assert "For benchmarks/bench_new.py, the revision ran its own benchmarks/bench_old.py." in found["notes"]
     assert "Each side ran its own version of: benchmarks/bench_it.py." in found["notes"]
     assert repo.ratios("main", "benchmarks", "--same-benchmarks") == {"work": 2, "moved": 2}
 

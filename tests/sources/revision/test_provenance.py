@@ -69,6 +69,35 @@ def test_a_file_that_was_installed_from_the_repository_is_refused_unless_it_is_s
     assert f"Shared by both sides: {built}." in provenance.notes(*both)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pyproject.toml", "[tool.other]\nname = 'x'\n[project]\nversion = '1'\nname = 'My.Lib'"),
+        ("setup.py", "setup(\n    name='my-lib', ext_modules=[Extension(name='built')])"),
+        ("dist/my_lib-1-cp311-linux.whl", ""),
+    ],
+)
+def test_what_came_from_the_projects_own_wheel_is_refused_if_code_has_changed(repo, monkeypatch, name, text):
+    for package in ("my_lib", "vendored"):
+        (repo.outside / f"{package}.so").touch()
+        (info := repo.outside / f"{package}-1.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Name: {package}")
+        (info / "RECORD").write_text(f"{package}.so,,\n")
+        wheel = repo.folder / "wheels" / f"{package}-1.whl"
+        (info / "direct_url.json").write_text(json.dumps({"url": wheel.as_uri()}))
+    monkeypatch.syspath_prepend(repo.outside)
+    repo.write("setup.cfg")
+    repo.write(name, text)
+    repo.commit()
+    ours, theirs = ([loaded(repo.outside / f"{package}.so", "")] * 2 for package in ("my_lib", "vendored"))
+    repo.write("README.md")
+    repo.write("tests/test_it.py")
+    provenance_of(repo)[0].verify(*ours)
+    repo.write("csrc/kernel.c")
+    provenance_of(repo)[0].verify(*theirs)
+    assert "installed from this repository" in refusal(repo, repo.outside / "my_lib.so", "")
+
+
 def test_a_silent_fallback_for_a_missing_build_is_refused(repo):
     repo.write(".gitignore", "build")
     repo.write("build/k.py")
