@@ -125,6 +125,7 @@ class DiffSession:
         surveys = [partial(needed_gpus, *side, settings) for side in zip(workers, cases, strict=True)]
         visible = side_by_side(surveys, self._stop)
         gpus = chosen[:1] or (visible[NEW] or visible[BASE])[:1]
+        self._arch = gpus[0]["arch"] if gpus and any(case.device == "gpu" for case in cases[NEW]) else None
         self._builder = RunBuilder(settings, inventories, gpus, [side.tree for side in self._sides])
         if settings.lock_clocks is not None and gpus:
             from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
@@ -148,6 +149,7 @@ class DiffSession:
         side_by_side([worker.close for worker in workers], self._stop)
         self._verify()
         notes = self._provenance.notes(*(side.loaded() for side in self._sides)) + notes
+        notes += [f"Built for different architectures: {text}." for text in self._unlike_builds()]
         left = [row.passes for row in policy.rows if not row.is_finished]
         if left and not interrupted:
             more = "--time-limit-secs or " if min(left) < MOST_PASSES else ""
@@ -170,6 +172,12 @@ class DiffSession:
         if isinstance(event, PassEnded):
             self._verify()
             if event.number == 1 and not self._options.force:
+                if unlike := self._unlike_builds():
+                    raise UsageError(
+                        f"The sides were built for different architectures ({unlike[0]}), so they are not "
+                        "comparable. Name the architecture in --build, as with "
+                        "-DCMAKE_CUDA_ARCHITECTURES=native, or add --force for verdicts all the same."
+                    )
                 self._builder.finish_incomparable(self._policy.rows)
         if not isinstance(event, Finished):  # One side's, when the diff is cut short. Only rows are shown.
             self._show(0, event)
@@ -178,6 +186,10 @@ class DiffSession:
         """What the user's code or build printed. Later passes would repeat it, hundreds of times."""
         if self._policy.passes <= 1 and not self._is_rehearsing:
             self._show(0, Printed(text))
+
+    def _unlike_builds(self) -> list[str]:
+        base, new = (side.loaded() for side in self._sides)
+        return self._provenance.unlike_builds(base, new, self._arch) if self._arch else []
 
     def _verify(self) -> None:
         self._provenance.verify(*(side.loaded() for side in self._sides))

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from adaptbench.cpp.building import build_all
+from adaptbench.sources.revision.architectures import difference
 from tests.support.repositories import ONE_PASS, Repository
 from tests.support.running import ROOT, names
 
@@ -43,6 +44,35 @@ def test_the_cmake_example_builds_a_library_that_runs(project, nvcc, tmp_path):
         "host_sort, n: 16384",
     ]
     assert (EXAMPLE / "CMakeLists.txt").read_text() in (ROOT / "docs" / "cpp.md").read_text()
+
+
+def test_sides_that_are_built_for_different_architectures_are_not_comparable(project, nvcc, tmp_path):
+    repo = Repository(tmp_path)
+    (source := repo.outside / "k.cu").write_text("__global__ void k() {}")
+    targets = {"ptx": ["compute_80"], "own": ["sm_90"], "both": ["sm_80", "sm_90"]}
+    for name, codes in targets.items():
+        flags = [f"-gencode=arch=compute_{code[-2:]},code={code}" for code in codes]
+        subprocess.run([nvcc.path, "-fatbin", source, *flags, "-o", repo.outside / name], check=True)
+    assert difference(repo.outside / "own", repo.outside / "both", "sm_90") is None
+    assert difference(repo.outside / "ptx", repo.outside / "both", "sm_86") == "compute_80 → sm_80"
+
+    # As CMake does, the working tree's build remembers a choice that the revision's never heard of.
+    repo.write(".gitignore", "*.so\ntarget")
+    repo.write("k.s", '.section .nv_fatbin, "a"\n.incbin "target"\n')
+    loads = "import ctypes\nfrom tests.support.fake_gpus import install\ninstall()\nctypes.CDLL('./k.so')\n"
+    repo.write("bench_it.py", loads + "@ab.benchmark\ndef kernel(state):\n    pass")
+    repo.commit()
+    shutil.copy(repo.outside / "own", repo.folder / "target")
+    repo.program = "tests.support.fake_gpus"
+    repo.env.pop("CUDA_VISIBLE_DEVICES", None)
+    words = (
+        "main",
+        ".",
+        "--build",
+        f"test -f target || cp {repo.outside}/ptx target; cc -shared k.s -o k.so",
+    )
+    assert "different architectures (k.so: compute_80 → sm_90)" in repo.run(*words, expect=2).stderr
+    assert "k.so: compute_80 → sm_90" in str(repo.compare(*words, "--force", *ONE_PASS)["notes"])
 
 
 def test_a_cub_example_builds(project):

@@ -4,9 +4,11 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.sources.revision import lfs
 
 # A hook gets these, and they would point every git command at the user's repository and index.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -16,6 +18,10 @@ _CONFIG = (
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
     "submodule.recurse=false",
+    # LFS would download into the user's repository, or be set to leave pointers. lfs.py does its work.
+    "filter.lfs.process=",
+    "filter.lfs.smudge=",
+    "filter.lfs.required=false",
 )
 _SUBMODULE_MODE = "160000"
 
@@ -53,10 +59,10 @@ def find_commit(root: Path, ref: str) -> str:
     raise UsageError(f"{ref!r} is not a commit of the repository {root}.{hint}")
 
 
-def export(root: Path, commit: str, tree: Path) -> None:
-    """Write the commit's files, its submodules' included, to the new folder `tree`."""
+def export(root: Path, commit: str, tree: Path) -> list[Path]:
+    """Write the commit's files, its submodules' included, to the new folder `tree`. Returns those of LFS."""
     try:
-        _export(Path(_git(root, "rev-parse", "--absolute-git-dir")), root, commit, tree)
+        return list(_export(Path(_git(root, "rev-parse", "--absolute-git-dir")), root, commit, tree))
     except (GitError, OSError) as error:
         raise UsageError(f"Cannot copy the revision to {tree}: {error}") from None
 
@@ -72,11 +78,11 @@ def listed_files(root: Path) -> Iterator[str]:
             yield from (f"{name}/{inner}" for inner in listed_files(path))
 
 
-def _export(git_dir: Path, working: Path, commit: str, tree: Path) -> None:
+def _export(git_dir: Path, working: Path, commit: str, tree: Path) -> Iterator[Path]:
     """A checkout through an index of our own.
 
     `git archive` would drop what is marked export-ignore, and `git worktree` would leave its entry behind
-    after a kill. The repository's own configuration applies, so filters such as LFS run.
+    after a kill. The repository's own configuration applies, so its filters run.
     """
     tree.mkdir(parents=True, exist_ok=True)
     _make_repository(git_dir, commit, tree)
@@ -84,22 +90,42 @@ def _export(git_dir: Path, working: Path, commit: str, tree: Path) -> None:
     whole = ("-c", "core.sparseCheckout=false")
     _git(tree, *whole, "read-tree", commit, **places)
     _git(tree, *whole, "checkout-index", "--all", "--force", **places)
+    common = tree / _git(tree, "rev-parse", "--git-common-dir", **places)
+    store = common / _git(tree, "config", "--default=lfs", "lfs.storage", **places)
+    for name in filter(None, _git(tree, "ls-files", "-z", ":(attr:filter=lfs)").split("\0")):
+        if not os.path.islink(tree / name):
+            lfs.fill_in(tree / name, store)
+            yield tree / name
     for line in _git(tree, *whole, "ls-files", "-z", "--stage", **places).split("\0"):
         if line.startswith(_SUBMODULE_MODE):
-            details, _, name = line.partition("\t")
-            _export_submodule(git_dir / "modules" / name, working / name, details.split()[1], tree / name)
+            details, _, path = line.partition("\t")
+            kept = [folder / "modules" / _submodule_name(tree, path) for folder in (git_dir, common)]
+            yield from _export_submodule(kept, working / path, details.split()[1], tree / path)
 
 
-def _export_submodule(git_dir: Path, working: Path, commit: str, tree: Path) -> None:
+def _submodule_name(tree: Path, path: str) -> str:
+    """Git keeps a submodule's repository under its name, wherever it has been moved since."""
+    with suppress(GitError):
+        for entry in _git(tree, "config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$").split("\0"):
+            key, _, value = entry.partition("\n")
+            if value == path:
+                return key.removeprefix("submodule.").removesuffix(".path")
+    return path
+
+
+def _export_submodule(kept: list[Path], working: Path, commit: str, tree: Path) -> Iterator[Path]:
+    git_dirs = list(filter(os.path.isdir, kept))
     if os.path.exists(working / ".git"):
-        git_dir = Path(_git(working, "rev-parse", "--absolute-git-dir"))
-    elif not git_dir.is_dir() or working.is_dir():
-        return  # It is not checked out in the working tree either.
-    try:
-        _git(tree, "cat-file", "-e", commit, GIT_DIR=git_dir, GIT_WORK_TREE=tree)
-    except GitError:
-        raise GitError(f"the submodule {working} lacks the commit {commit}. Run git fetch in it.") from None
-    _export(git_dir, working, commit, tree)
+        git_dirs.insert(0, Path(_git(working, "rev-parse", "--absolute-git-dir")))
+    elif not git_dirs or (working.is_dir() and not os.listdir(working)):
+        return iter(())  # It is not checked out in the working tree either.
+    for git_dir in git_dirs:
+        try:
+            _git(tree, "cat-file", "-e", commit, GIT_DIR=git_dir, GIT_WORK_TREE=tree)
+        except GitError:
+            continue
+        return _export(git_dir, working, commit, tree)
+    raise GitError(f"the submodule {working} lacks the commit {commit}. Run git fetch in it.")
 
 
 def _make_repository(git_dir: Path, commit: str, tree: Path) -> None:
@@ -109,7 +135,9 @@ def _make_repository(git_dir: Path, commit: str, tree: Path) -> None:
         return _git(tree, *words, GIT_DIR=git_dir, GIT_WORK_TREE=tree)
 
     ours = tree / ".git"
-    _git(tree, "init", "--template=", GIT_DEFAULT_HASH=ask("rev-parse", "--show-object-format"))
+    hashes = ask("rev-parse", "--show-object-format")
+    # The tags go into packed-refs, which reftable would not read.
+    _git(tree, "init", "--template=", GIT_DEFAULT_HASH=hashes, GIT_DEFAULT_REF_FORMAT="files")
     (ours / "objects/info/alternates").write_bytes(os.fsencode(ask("rev-parse", "--git-path", "objects")))
     if os.path.isfile(shallow := ask("rev-parse", "--git-path", "shallow")):
         shutil.copyfile(shallow, ours / "shallow")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from adaptbench.backends.cuda.compile.parameters import KERNELS
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision import fixed_paths, installed
+from adaptbench.sources.revision import architectures, fixed_paths, installed, lfs
+from adaptbench.sources.revision.origins import is_compiled
 from adaptbench.sources.revision.rehearsal import Rehearsal
 from adaptbench.sources.revision.side import ENGINE
 from adaptbench.sources.revision.startup import sitecustomize
@@ -67,6 +68,17 @@ class Provenance:
                 + BUILD_OR_SHARE.format(self._shown(names[0]))
             )
 
+    def unlike_builds(self, base: Loaded, new: Loaded, arch: str) -> list[str]:
+        """The libraries of which a GPU of `arch` runs code for another architecture on each side."""
+        trees = self._trees
+        libraries = {name for name in self._names(self._files(new)) if is_compiled(trees.working / name)}
+        return [
+            f"{name}: {difference}"
+            for name in sorted(libraries)
+            if trees.base / name in self._files(base)
+            and (difference := architectures.difference(trees.base / name, trees.working / name, arch))
+        ]
+
     def notes(self, base: Loaded, new: Loaded) -> list[str]:
         """What the reader must know to trust that two different things were compared."""
         trees = self._trees
@@ -113,7 +125,10 @@ class Provenance:
             is_used = (
                 trees.base / name in used or trees.working / name in used or any(map(named.search, errors))
             )
-            if is_used and not os.path.exists(trees.base / name):  # A build or --share may have given it one.
+            is_mended = os.path.exists(trees.base / name) and not lfs.pointed_at(
+                trees.base / name
+            )  # by a build
+            if is_used and not is_mended:
                 raise UsageError(reason)
 
     def _refuse_fixed_paths(self, base: Loaded) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from adaptbench import disk_cache
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision import git, origins
+from adaptbench.sources.revision import git, lfs, origins
 from adaptbench.sources.revision.startup.sitecustomize import project_path, within
 
 # Packaging tools write these when a project is installed, and its __init__.py imports them.
@@ -46,11 +46,13 @@ class Trees:
         root = re.escape(str(working))
         self.paths = re.compile(rf"((?:^|[=({_SEPARATORS}])(?:-\w+)?)((?:{root}|/)[^){_SEPARATORS}]*)")
 
-        git.export(working, commit, self.base)
+        large = git.export(working, commit, self.base)
         in_base = set(git.listed_files(self.base))
         self.listed = {name for name in git.listed_files(working) if self._is_ours(name)}
         self.changed = {n for n in self.listed | in_base if self.differs(n)}
         self.replaced = self.changed & in_base  # the revision's files that were edited or deleted since
+        for file in large:
+            self._withhold_pointer(str(file.relative_to(self.base)), commit)
         for name in in_base:
             self._repoint_link(name)
         for package in {Path(name).parent for name in in_base if name.endswith("/__init__.py")}:
@@ -125,6 +127,17 @@ class Trees:
             for inner in path.iterdir():
                 if inner.name not in (".git", "__pycache__"):
                     self.share(inner)
+
+    def _withhold_pointer(self, name: str, commit: str) -> None:
+        """A benchmark would take a pointer's few bytes for the data. Without a file, the base cannot."""
+        in_working = lfs.pointed_at(self.working / name)
+        if in_working or lfs.pointed_at(self.base / name):
+            side, cure = ("working tree", "pull") if in_working else ("revision", f"fetch origin {commit}")
+            self.unusable[name] = (
+                f"The benchmarks use {name}, which is a Git LFS pointer in the {side}. Run git lfs {cure}."
+            )
+            if name in self.changed:
+                (self.base / name).unlink()
 
     def _is_helper(self, path: Path, folders: set[Path]) -> bool:
         # All that is new lies below the root, so there only the nearest files count.

@@ -31,6 +31,7 @@ def test_the_copy_is_a_whole_checkout(repo, monkeypatch):
     repo.git("tag", "-a", "v1.2", "-m", "A release")
     repo.git("sparse-checkout", "set", "benchmarks")
     monkeypatch.setenv("GIT_INDEX_FILE", str(repo.folder / ".git" / "index"))  # as in a hook
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")  # which git heeds from 2.45 on
     trees = trees_of(repo, "v1.2")
     monkeypatch.delenv("GIT_INDEX_FILE")
     assert (trees.base / "benchmarks" / "bench_it.py").exists() and os.access(trees.base / "run.sh", os.X_OK)
@@ -77,6 +78,20 @@ def test_a_submodule_is_at_the_revisions_commit(repo, tmp_path):
     repo.git("commit", "--message=A commit that was never fetched")
     with pytest.raises(UsageError, match="Run git fetch in it"):
         Trees(repo.folder, git.find_commit(repo.folder, "HEAD"), repo.outside)
+
+
+@pytest.mark.parametrize("change", [("mv", "third/library", "moved"), ("rm", "third/library")])
+def test_a_submodule_is_found_by_its_name_once_it_has_left_its_path(repo, tmp_path, change):
+    library = Repository(tmp_path, "library")
+    library.write("k.cu", "old")
+    library.commit()
+    repo.git("submodule", "add", "--name", "an.other name", str(library.folder), "third/library")
+    repo.commit()
+    repo.git(*change)
+    assert (trees_of(repo).base / "third/library/k.cu").read_text() == "old"
+    repo.write("third/library/k.cu", "vendored")
+    again = Trees(repo.folder, git.find_commit(repo.folder, "HEAD"), repo.outside)
+    assert (again.base / "third/library/k.cu").read_text() == "old"
 
 
 def test_links_lead_to_the_bases_own_files_or_where_they_always_did(repo):
