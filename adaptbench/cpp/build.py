@@ -147,7 +147,7 @@ class Build:
 
 
 def remove_orphans() -> None:
-    """Delete the libraries whose sources have gone, as those of a diff's revision do."""
+    """Delete the libraries whose sources have gone."""
     with suppress(OSError):
         for folder in (disk_cache.folder() / "libraries").iterdir():
             if os.path.islink(folder / "source") and not os.path.exists(folder / "source"):

@@ -27,17 +27,22 @@ for ordinal in range(count.value):
 
 
 def capabilities() -> list[int]:
-    """Those of the visible GPUs, as 90 for sm_90. The driver is slow to start, so its answer is kept."""
-    key = _machine()
+    """Those to build for."""
+    return visible() or _WITH_NO_GPU
+
+
+def visible() -> list[int]:
+    """The visible GPUs' capabilities, as 90 for sm_90. The driver is slow to start, so its answer is kept."""
+    key = machine()
     answer = disk_cache.read("capabilities", key) if key else None
     if answer is None:
         answer = _ask_the_driver()
         if answer and key:
             disk_cache.write("capabilities", key, answer)
-    return sorted({int(word) for word in answer.split() if word.isdigit()}) or _WITH_NO_GPU
+    return sorted({int(word) for word in answer.split() if word.isdigit()})
 
 
-def _machine() -> object:
+def machine() -> object:
     """All that decides which GPUs are visible, or None where a restart cannot be told."""
     try:
         boot = psutil.boot_time()

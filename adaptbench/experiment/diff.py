@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,11 +24,15 @@ from adaptbench.experiment.events import (
 from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.paired import PairedPolicy
 from adaptbench.experiment.row import BASE, MOST_PASSES, NEW
+from adaptbench.record.context_model import GpuRecord
 from adaptbench.record.run import RunView
 from adaptbench.sources.inventory import needed_gpus
 from adaptbench.sources.request import Request
 from adaptbench.sources.revision import git
+from adaptbench.sources.revision.kept import KeptBuild
 from adaptbench.sources.revision.loading import Loader, benchmark_files, for_rounds
+from adaptbench.sources.revision.needs_gpu import require_gpu
+from adaptbench.sources.revision.places import place_for
 from adaptbench.sources.revision.provenance import Provenance
 from adaptbench.sources.revision.rehearsal import rehearse
 from adaptbench.sources.revision.scratch import scratch_folder
@@ -76,35 +80,48 @@ class DiffSession:
         self._files = benchmark_files(self._request)
         check_shared(self._options.share, root)
         with self._interrupts, ExitStack() as resources:
+            chosen = self._choose_gpu(root)
             self._title = f"{self._options.ref} ({commit[:10]})"
             try:
-                self._prepare_trees(Trees(root, commit, resources.enter_context(scratch_folder())))
+                self._prepare_trees(root, commit, resources)
             except OSError as error:
                 raise UsageError(f"Cannot prepare a copy of the revision: {error}.") from None
-            return self._measure(resources)
+            return self._measure(chosen, resources)
 
-    def _prepare_trees(self, trees: Trees) -> None:
-        self._trees = trees
+    def _choose_gpu(self, root: Path) -> list[GpuRecord]:
+        """Before anything is built."""
+        chosen = chosen_gpus(self._request.settings)
+        if len(chosen) > 1 and "devices" in self._request.flags:
+            raise UsageError("Both sides take turns on one GPU, so --devices must be one number.")
+        if self._options.build or any(file.suffix == ".cu" for file in self._files):
+            require_gpu(self._files, root, self._request.settings)
+        return chosen
+
+    def _prepare_trees(self, root: Path, commit: str, resources: ExitStack) -> None:
+        scratch = resources.enter_context(scratch_folder())
+        place = resources.enter_context(place_for(root, scratch))
+        kept = resources.enter_context(closing(KeptBuild(place)))
+        self._trees = trees = Trees(root, commit, scratch, place)
         self._sides = (
             Side(f"the revision {self._title}", trees.base, trees),
             Side("the working tree", trees.working, trees),
         )
         # A library holds the code under test, so each side must build its own.
         sources = [file for file in self._files if file.suffix != ".so"]
-        self._trees.borrow_benchmarks(sources, replace=self._options.same_benchmarks)
-        if self._options.build:
-            # The base first, so that whatever a build installs ends up as the working tree's.
-            for side in self._sides:
-                self._show(0, Note(f"Building {side.title}."))
-                side.build(self._options.build, self._options.share, self._relay)
+        trees.borrow_benchmarks(sources, replace=self._options.same_benchmarks)
+        # The base first, so that whatever a build installs ends up as the working tree's.
+        kept.build(trees, self._options.build, partial(self._build, self._sides[BASE]))
+        self._build(self._sides[NEW])
         for path in self._options.share:  # after the build, which would write through the links
-            self._trees.share(path)
+            trees.share(path)
 
-    def _measure(self, resources: ExitStack) -> Diff:
+    def _build(self, side: Side) -> None:
+        if self._options.build:
+            self._show(0, Note(f"Building {side.title}."))
+            side.build(self._options.build, self._options.share, self._relay)
+
+    def _measure(self, chosen: list[GpuRecord], resources: ExitStack) -> Diff:
         settings, options = self._request.settings, self._options
-        chosen = chosen_gpus(settings)
-        if len(chosen) > 1 and "devices" in self._request.flags:
-            raise UsageError("Both sides take turns on one GPU, so --devices must be one number.")
         variables = variables_for(chosen[0]) if chosen else {}
         self._provenance = Provenance(self._trees, self._files, built=bool(options.build))
         loader = Loader(

@@ -48,7 +48,7 @@ class Sources:
         sites = [folder for folder in map(Path, sys.path) if any(folder.glob("*.dist-info"))]
         sites = [folder for folder in sites if not self._root.is_relative_to(folder.resolve())]
         self._local_installs = _local_installs(sites)
-        ours = map(str, (_PACKAGE, _PACKAGE.with_name("kernels"), disk_cache.folder()))
+        ours = map(str, (_PACKAGE, _PACKAGE.with_name("kernels"), disk_cache.folder() / "libraries"))
         prefixes = (
             f"{prefix}/{part}" for prefix in {sys.prefix, sys.base_prefix} for part in ("lib", "include")
         )

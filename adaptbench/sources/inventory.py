@@ -18,7 +18,7 @@ from adaptbench.suite.selection import Declared
 from adaptbench.workers.jobs import Case, LoadedCode, Source
 from adaptbench.workers.messages import Opened
 
-_FOR_HOST_CODE = ' To time host code, give it device="cpu", or .device("cpu") in C++. --filter leaves it out.'
+FOR_HOST_CODE = ' To time host code, give it device="cpu", or .device("cpu") in C++. --filter leaves it out.'
 _SHARED_PROCESS = (
     "These files share one process, so what one sets on import holds for all. Name one to avoid that."
 )
@@ -87,7 +87,7 @@ def needed_gpus(worker: Importer, cases: list[Case], settings: Settings) -> list
             return []
         who = f"The benchmark {on_gpu[0].meta['algo']}" if on_gpu else "--lock-clocks"
         raise NoGpuError(
-            f"{who} needs a GPU. {str(error).rstrip('.')}.{_FOR_HOST_CODE * bool(on_gpu)}"
+            f"{who} needs a GPU. {str(error).rstrip('.')}.{FOR_HOST_CODE * bool(on_gpu)}"
         ) from None
     if on_gpu and not settings.dry:
         worker.survey(source, list(dict.fromkeys(case.settings for case in on_gpu)))

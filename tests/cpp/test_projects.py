@@ -103,7 +103,9 @@ def test_each_side_of_a_diff_is_built_with_its_own_headers(project, tmp_path):
     repo.write("my headers/count.h", "#define COUNT 2")
 
     # A single pass decides nothing, and is enough to see whose code ran.
-    repo.compare("main", ".", "--nvcc-flags", "-DFACTOR=10 -O1", *ONE_PASS)
+    words = ("main", ".", "--nvcc-flags", "-DFACTOR=10 -O1", *ONE_PASS)
+    assert "Building bench_it.cu" in repo.run(*words).stderr
+    assert "Building" not in repo.run(*words).stderr
 
     assert {count for (count,) in repo.log()} == {"10", "20"}
     (repo.folder / "lib.so").touch()

@@ -31,7 +31,7 @@ def scratch_folder() -> Iterator[Path]:
         try:
             yield folder
         finally:
-            _remove(folder)
+            remove(folder)
 
 
 def _remove_abandoned() -> None:
@@ -40,10 +40,10 @@ def _remove_abandoned() -> None:
             if not folder.is_symlink() and folder.stat().st_uid == os.getuid():
                 with open(folder / _LOCK, "r+") as lock:
                     if lock_descriptor(lock.fileno(), blocking=False):
-                        _remove(folder)
+                        remove(folder)
 
 
-def _remove(folder: Path) -> None:
+def remove(folder: Path) -> None:
     """The lock file goes last, so that a removal that is cut short is taken up again."""
     for parent, names, _ in os.walk(folder):
         for name in names:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +15,7 @@ from adaptbench.sources.revision.trees import Trees
 from adaptbench.workers.forked import ForkedWorker
 
 ENGINE = Path(adaptbench.__file__).resolve().parent
+_BUILD_FILES = ("Makefile", "CMakeLists.txt", "setup.py")
 # Runs a command, and ends its whole group if our pipe closes first, as it does however we end. SIGTERM comes
 # first, since make must remove the file that it has half written.
 _WHILE_WE_LIVE = """exec 3<&0 </dev/null
@@ -37,14 +39,8 @@ class Side:
 
     def build(self, command: str, shared: Sequence[Path], write: Callable[[str], None]) -> None:
         """Run a shell command in this side's counterpart of the current folder."""
-        for _, path in self._trees.paths.findall(command) if self.tree == self._trees.base else ():
-            meant = any(Path(path).resolve().is_relative_to(place.resolve()) for place in shared)
-            if self._trees.name_of(path) is not None and not meant:
-                raise UsageError(
-                    f"--build names {path}, so the revision's build would use the working tree. Give a "
-                    "relative path, or put the command in single quotes so that $PWD is each side's own. "
-                    f"If both sides may use it, add --share {path}."
-                )
+        if self.tree == self._trees.base:
+            self._refuse_working_tree(command, shared)
         with subprocess.Popen(
             ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", command],
             cwd=self.folder,
@@ -82,13 +78,29 @@ class Side:
             lambda found: found[1] + self._moved_path(found[2]), os.pathsep.join(entries)
         )
 
+    def _refuse_working_tree(self, command: str, shared: Sequence[Path]) -> None:
+        """In the command, or in the files that it is likely to follow."""
+        texts = {"--build": command}
+        for name in (*_BUILD_FILES, *re.findall(r"[\w./-]+", command)):
+            if name.endswith((".sh", ".py", *_BUILD_FILES)) and os.path.isfile(file := self.folder / name):
+                texts[name] = re.sub("#.*", "", os.fsdecode(file.read_bytes()))
+        for source, text in texts.items():
+            for _, path in self._trees.paths.findall(text):
+                meant = any(Path(path).resolve().is_relative_to(place.resolve()) for place in shared)
+                if self._trees.name_of(path) is not None and not meant:
+                    quote = ", or put the command in single quotes so that $PWD is each side's own"
+                    raise UsageError(
+                        f"{source} names {path}, so the revision's build would use the working tree. Give a "
+                        f"relative path{quote * (text is command)}. If both sides may use it, add "
+                        f"--share {path}."
+                    )
+
     def _variables(self, reports: Path | None) -> dict[str, str]:
         trees, inherited, variables = self._trees, os.environ, {}
         if self.tree == trees.base:
             moved = {name: self.moved(value) for name, value in inherited.items()}
             variables = {name: value for name, value in moved.items() if value != inherited[name]}
-            # PyTorch builds an extension in a folder named after it alone, where the sides would collide.
-            variables["TORCH_EXTENSIONS_DIR"] = str(trees.scratch / "torch-extensions")
+            variables["TORCH_EXTENSIONS_DIR"] = str(trees.torch_extensions)
         python_path = variables.get("PYTHONPATH", inherited.get("PYTHONPATH"))
         side = {
             "tree": str(self.tree),

@@ -10,15 +10,17 @@ from pathlib import Path
 
 from adaptbench import disk_cache
 from adaptbench.errors import UsageError
+from adaptbench.record.sources import digest_of
 from adaptbench.sources.revision import git, lfs, origins
 from adaptbench.sources.revision.startup.sitecustomize import project_path, within
 
 # Packaging tools write these when a project is installed, and its __init__.py imports them.
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")
-# A lent file may have been generated, and a build must not take it for up to date. Zip files start in 1980.
-_LONG_AGO_SECS = 1_000_000_000
+_LONG_AGO_SECS = 1_000_000_000  # 2001, since a wheel cannot hold a time before 1980
 _SEPARATORS = r"\s:;,&|'\""
 
+# Hidden, so that a search for benchmarks passes it by when it lies in the working tree.
+BASE_FOLDER = ".base"
 BUILD_OR_SHARE = (
     "Give --build a command that builds it inside each tree, such as "
     '--build "python setup.py build_ext --inplace". If the change does not affect it, add --share {}.'
@@ -28,15 +30,14 @@ BUILD_OR_SHARE = (
 class Trees:
     """Files are named by their path from the root, which is the same in both."""
 
-    def __init__(self, working: Path, commit: str, scratch: Path) -> None:
+    def __init__(self, working: Path, commit: str, scratch: Path, place: Path | None = None) -> None:
         self.working, self.scratch = working, scratch
-        # Hidden, so that a search for benchmarks passes it by when TMPDIR lies in the working tree.
-        self.base = scratch / ".base" / (working.name or "root")
+        self.base = (place or scratch) / BASE_FOLDER / (working.name or "root")
+        # PyTorch builds an extension in a folder named after it alone, where the sides would collide.
+        self.torch_extensions = self.base.with_name(f"{self.base.name}-torch-extensions")
         # Folders that may lie in the working tree and are no part of the project.
-        places = (
-            Path(place).resolve() for place in (sys.prefix, sys.base_prefix, scratch, disk_cache.folder())
-        )
-        self.foreign = [str(place) for place in places if working in place.parents]
+        folders = (Path(f).resolve() for f in (sys.prefix, sys.base_prefix, scratch, disk_cache.folder()))
+        self.foreign = [str(folder) for folder in folders if working in folder.parents]
         self.borrowed: set[str] = set()  # the working tree's files that were copied to the base
         self.new_benchmarks: set[str] = set()  # the benchmark files that the revision lacks
         self.origins: dict[str, str] = {}  # for a new file, the revision's that it came from
@@ -157,7 +158,7 @@ class Trees:
         if copied := self._make_room(self.base / name, replace=replace):
             shutil.copy(self.working / name, self.base / name, follow_symlinks=False)
             self._repoint_link(name)
-            os.utime(self.base / name, (_LONG_AGO_SECS, _LONG_AGO_SECS), follow_symlinks=False)
+            _backdate(self.base / name)
         return copied
 
     def _make_room(self, path: Path, *, replace: bool = False) -> bool:
@@ -182,6 +183,16 @@ class Trees:
             if Path(os.path.normpath(link.parent / os.readlink(link))) != target:
                 link.unlink()
                 link.symlink_to(target)
+
+
+def _backdate(file: Path) -> None:
+    """A lent file may have been generated, and a build must not take it for up to date.
+
+    Its time follows its contents, since caches such as Numba's tell versions apart by that.
+    """
+    if not file.is_symlink():
+        secs = _LONG_AGO_SECS + int(digest_of(file) or "0", 16) % (_LONG_AGO_SECS // 10)
+        os.utime(file, (secs, secs))
 
 
 def check_shared(paths: Iterable[Path], working: Path) -> None:

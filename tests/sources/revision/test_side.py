@@ -26,6 +26,9 @@ def test_a_build_does_not_read_the_working_tree_for_the_revision(repo, monkeypat
     base, source = base_of(repo), repo.folder / "mylib.py"
     with pytest.raises(UsageError, match=re.escape(f"--build names {source}, so")):
         base.build(f"cp '{source}' made", [], print)
+    (base.tree / "make.sh").write_text(f"# as in {repo.folder}\ncp '{source}' made")
+    with pytest.raises(UsageError, match=re.escape(f"make.sh names {source}, so")):
+        base.build("sh make.sh", [], print)
     monkeypatch.setenv("FLAGS", f"-O2 -I{source}")
     base.build('cp "${FLAGS#-O2 -I}" made', [], print)
     assert (base.tree / "made").read_text() == "SECS = 1e-3"
