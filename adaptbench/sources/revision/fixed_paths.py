@@ -23,12 +23,15 @@ def reached(
     opened = {Path(os.path.realpath(file)) for file in rehearsal.opened}
     run = {*loaded, *(path for text in rehearsal.commands for path in _paths_in(trees, text))}
     started = {Path(os.path.realpath(text)) for text in rehearsal.commands if os.path.isabs(text)}
+    caches = {Path(os.path.realpath(value)) for name, value in os.environ.items() if "CACHE" in name}
+    caches -= {trees.working, *trees.working.parents}
     for file in sorted(run | opened | _named(trees, {*run, *opened, *started})):
         name = trees.name_of(file)
-        if name is None or trees.is_shared(file) or _BOOKKEEPING.search(name) or not os.path.exists(file):
+        if name is None or trees.is_shared(file) or not os.path.exists(file):
             continue
+        is_cached = _BOOKKEEPING.search(name) or not caches.isdisjoint([file, *file.parents])
         may_differ = file in run or (name not in trees.listed and file.is_file())
-        if name in trees.changed or (code_changed and may_differ):
+        if name in trees.changed or (code_changed and may_differ and (file in loaded or not is_cached)):
             yield name
 
 

@@ -164,7 +164,8 @@ class Provenance:
         if file in self._installed_files:
             raise UsageError(
                 f"The benchmarks use {file}, which was installed from this repository, so both sides would "
-                f"run the same code. {BUILD_OR_SHARE.format(file)}"
+                f"run the same code. Uninstall it, or install it with pip install -e. "
+                + BUILD_OR_SHARE.format(file)
             )
 
     def _files(self, loaded: Loaded) -> dict[Path, str]:

@@ -44,6 +44,7 @@ def test_verdicts_outputs_and_exit_code_with_nothing_of_the_users_touched(empty)
     base, new = ab.load(out / "base"), ab.load(out / "new")
     assert base.complete and not base.warnings and base.context["general"]["commit_hash"] == commit
     assert [run.context["environment"]["git_dirty"] for run in (base, new)] == [False, True]
+    assert set(base.context["environment"]["sources"]) == {"bench_it.py", "mylib.py"}
     assert [run[0].seconds for run in (base, new)] == pytest.approx([1e-3, 8e-3])
 
     log = empty.log()[3:]  # after the revision's untimed round of each

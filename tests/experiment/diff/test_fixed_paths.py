@@ -12,6 +12,7 @@ WAYS = {
     "exec": "exec(open(f'{ROOT}/kernel.py').read())",
     "data": "SECS = float(numpy.loadtxt(f'{ROOT}/secs.txt'))",
     "program": "SECS = float(subprocess.check_output(['cat', 'secs.txt'], cwd=ROOT))",
+    "variable": "SECS = float(subprocess.check_output('cat \"$D\"/secs.txt', shell=True, env={'D': ROOT}))",
     "shell": "SECS = float(os.popen(f'cat \"{ROOT}\"/secs.txt').read())",
     "native": "libc, text = ctypes.CDLL(None), ctypes.create_string_buffer(9)\n"
     "libc.read(libc.open(f'{ROOT}/secs.txt'.encode(), 0), text, 8)\nSECS = float(text.value)",
@@ -37,7 +38,8 @@ def slower(empty):
 def test_a_fixed_path_to_a_changed_file_is_refused(slower, way):
     root = f"ROOT = {str(slower.folder)!r}\n" if way == "native" else "ROOT = os.environ['OUT'][::-1]\n"
     slower.env["OUT"] = str(slower.folder)[::-1]  # so that only running it can tell
-    slower.write("../outside/bench_it.py", IMPORTS + root + benchmark("work", WAYS[way]))
+    on_import = f"{WAYS[way]}\n" * (way == "spec")  # Its bytecode is then cached before anything is watched.
+    slower.write("../outside/bench_it.py", IMPORTS + root + on_import + benchmark("work", WAYS[way]))
     before = slower.snapshot()
     error = slower.run("main", "../outside/bench_it.py", *ONE_PASS, expect=2).stderr
     assert "of the working tree" in error and "Find it from __file__" in error
@@ -53,10 +55,16 @@ def test_the_cure_works_and_leaves_no_bytecode(slower):
 
 
 def test_what_is_alike_in_both_trees_or_a_cache_or_only_written_may_have_a_fixed_path(slower):
-    slower.write(".gitignore", ".cache\nout")
+    slower.write(".gitignore", ".cache\nout\njit\nlinks")
+    slower.write("jit/kernel")
+    slower.env["TRITON_CACHE_DIR"] = str(slower.folder / "jit")
+    slower.write("links/.keep")
     slower.write(".cache/weights")
     slower.write("secs.txt", "1e-3")
     code = "open(f'{ROOT}/.cache/weights')\nopen(f'{ROOT}/out', 'w')\nopen(f'{ROOT}/out')\n" + WAYS["data"]
+    code += "\nopen(os.environ['TRITON_CACHE_DIR'] + '/kernel')\nimport subprocess"
+    code += "\nsys.path.append(f'{ROOT}/links')"
+    code += "\nsubprocess.run('true', env=os.environ | {'PYTHONPATH': ':'.join(sys.path)})"
     slower.write("bench_it.py", f"ROOT = {str(slower.folder)!r}\n{benchmark('work', code)}")
     assert slower.ratios("main", "bench_it.py") == {"work": 1}
 
@@ -81,11 +89,7 @@ def test_no_timed_call_is_watched(slower):
     source = """
         @host
         def work(state):
-            heard = []
-            sys.setprofile(lambda frame, *_: heard.append(frame.f_code.co_name))
-            sys.audit("probe")
-            sys.setprofile(None)
-            timed(state, 5e-3 if "hear" in heard else 1e-3)
+            timed(state, 5e-3 if "ADAPTBENCH_DIFF_LOG" in os.environ else 1e-3)
     """
     slower.write("bench_it.py", source)
     (pair,) = slower.compare("main", "bench_it.py", *ONE_PASS)["comparisons"]

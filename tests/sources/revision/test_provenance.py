@@ -98,6 +98,12 @@ def test_what_came_from_the_projects_own_wheel_is_refused_if_code_has_changed(re
     assert "installed from this repository" in refusal(repo, repo.outside / "my_lib.so", "")
 
 
+def test_a_library_that_the_revision_loads_from_the_working_tree_is_refused_even_in_a_cache(repo):
+    repo.write(".gitignore", ".cache")
+    repo.write(".cache/k.so")
+    assert "used .cache/k.so of the working tree" in refusal(repo, repo.folder / ".cache/k.so", "")
+
+
 def test_a_silent_fallback_for_a_missing_build_is_refused(repo):
     repo.write(".gitignore", "build")
     repo.write("build/k.py")

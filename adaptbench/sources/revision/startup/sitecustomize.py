@@ -147,13 +147,21 @@ def _entries(event: str, arguments: tuple[Any, ...]) -> Iterator[str]:
 
         program, words, *folder, variables = arguments
         words = [words] if isinstance(words, (str, bytes, os.PathLike)) else words
-        added = (value for name, value in (variables or {}).items() if os.environ.get(name) != value)
         found = which(program)
-        for text in (found and _in_full(found), *words, *folder, *added):
+        for text in (found and _in_full(found), *words, *folder, *_added(variables or {})):
             if text:
                 yield COMMAND + os.fsdecode(text)
     else:
         yield COMMAND + os.fsdecode(arguments[0])
+
+
+def _added(variables: dict[Any, Any]) -> Iterator[str]:
+    """The entries that a child gets beyond ours. PyTorch gives its compilers all of sys.path."""
+    for name, value in variables.items():
+        ours = os.environ.get(os.fsdecode(name), "").split(os.pathsep) + sys.path
+        theirs = os.fsdecode(value).split(os.pathsep)
+        if os.path.dirname(__file__) not in theirs:  # or its imports are redirected
+            yield from (entry for entry in theirs if entry not in ours)
 
 
 def _in_full(path: Any) -> str:
