@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,22 +11,37 @@ from pathlib import Path
 from adaptbench.analysis.comparison import Comparison
 from adaptbench.errors import UsageError
 from adaptbench.experiment.diff_runs import RunBuilder, compare_rows
-from adaptbench.experiment.events import Began, Event, Finished, Note, PassEnded, Printed, SlotListener
+from adaptbench.experiment.events import (
+    Began,
+    Event,
+    Finished,
+    Note,
+    PassEnded,
+    Printed,
+    SlotListener,
+    Started,
+)
 from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.paired import PairedPolicy
 from adaptbench.experiment.row import BASE, MOST_PASSES, NEW
+from adaptbench.record.context_model import GpuRecord
 from adaptbench.record.run import RunView
 from adaptbench.sources.inventory import needed_gpus
 from adaptbench.sources.request import Request
 from adaptbench.sources.revision import git
+from adaptbench.sources.revision.kept import KeptBuild
 from adaptbench.sources.revision.loading import Loader, benchmark_files, for_rounds
+from adaptbench.sources.revision.needs_gpu import require_gpu
+from adaptbench.sources.revision.places import place_for
 from adaptbench.sources.revision.provenance import Provenance
+from adaptbench.sources.revision.rehearsal import rehearse
 from adaptbench.sources.revision.scratch import scratch_folder
 from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees, check_shared
 from adaptbench.text import counted
 from adaptbench.workers.gpus import chosen_gpus, variables_for
 from adaptbench.workers.interrupts import Interrupts
+from adaptbench.workers.jobs import Case, Worker
 from adaptbench.workers.threads import side_by_side
 
 
@@ -53,6 +68,7 @@ class DiffSession:
         self._request, self._options, self._show = request, options, show
         self._stop, self._interrupts = threading.Event(), Interrupts()
         self._policy = PairedPolicy(options.threshold_percent, options.time_limit_secs)
+        self._is_rehearsing = False
 
     def run(self) -> Diff:
         """After an interrupt, it returns what the finished rounds have shown."""
@@ -64,48 +80,69 @@ class DiffSession:
         self._files = benchmark_files(self._request)
         check_shared(self._options.share, root)
         with self._interrupts, ExitStack() as resources:
+            chosen = self._choose_gpu(root)
             self._title = f"{self._options.ref} ({commit[:10]})"
             try:
-                self._prepare_trees(Trees(root, commit, resources.enter_context(scratch_folder())))
+                self._prepare_trees(root, commit, resources)
             except OSError as error:
                 raise UsageError(f"Cannot prepare a copy of the revision: {error}.") from None
-            return self._measure(resources)
+            return self._measure(chosen, resources)
 
-    def _prepare_trees(self, trees: Trees) -> None:
-        self._trees = trees
+    def _choose_gpu(self, root: Path) -> list[GpuRecord]:
+        """Before anything is built."""
+        chosen = chosen_gpus(self._request.settings)
+        if len(chosen) > 1 and "devices" in self._request.flags:
+            raise UsageError("Both sides take turns on one GPU, so --devices must be one number.")
+        if self._options.build or any(file.suffix == ".cu" for file in self._files):
+            require_gpu(self._files, root, self._request.settings)
+        return chosen
+
+    def _prepare_trees(self, root: Path, commit: str, resources: ExitStack) -> None:
+        scratch = resources.enter_context(scratch_folder())
+        place = resources.enter_context(place_for(root, scratch))
+        kept = resources.enter_context(closing(KeptBuild(place)))
+        self._trees = trees = Trees(root, commit, scratch, place)
         self._sides = (
             Side(f"the revision {self._title}", trees.base, trees),
             Side("the working tree", trees.working, trees),
         )
         # A library holds the code under test, so each side must build its own.
         sources = [file for file in self._files if file.suffix != ".so"]
-        self._trees.borrow_benchmarks(sources, replace=self._options.same_benchmarks)
-        if self._options.build:
-            # The base first, so that whatever a build installs ends up as the working tree's.
-            for side in self._sides:
-                self._show(0, Note(f"Building {side.title}."))
-                side.build(self._options.build, self._options.share, self._relay)
+        trees.borrow_benchmarks(sources, replace=self._options.same_benchmarks)
+        # The base first, so that whatever a build installs ends up as the working tree's.
+        kept.build(trees, self._options.build, partial(self._build, self._sides[BASE]))
+        self._build(self._sides[NEW])
         for path in self._options.share:  # after the build, which would write through the links
-            self._trees.share(path)
+            trees.share(path)
 
-    def _measure(self, resources: ExitStack) -> Diff:
+    def _build(self, side: Side) -> None:
+        if self._options.build:
+            self._show(0, Note(f"Building {side.title}."))
+            side.build(self._options.build, self._options.share, self._relay)
+
+    def _measure(self, chosen: list[GpuRecord], resources: ExitStack) -> Diff:
         settings, options = self._request.settings, self._options
-        chosen = chosen_gpus(settings)
-        if len(chosen) > 1 and "devices" in self._request.flags:
-            raise UsageError("Both sides take turns on one GPU, so --devices must be one number.")
         variables = variables_for(chosen[0]) if chosen else {}
         self._provenance = Provenance(self._trees, self._files, built=bool(options.build))
         loader = Loader(
-            self._trees, *self._sides, self._provenance, variables, self._relay, self._stop, resources
+            self._trees,
+            *self._sides,
+            self._provenance,
+            variables,
+            self._relay,
+            self._stop,
+            resources,
+            options.same_benchmarks,
         )
         workers, inventories, notes = loader.load(self._request)
         cases = [inventory.cases for inventory in inventories]
+        names = {case.name for case in cases[NEW]}
         if settings.shard:  # The base is given none.
-            names = {case.name for case in cases[NEW]}
             cases[BASE] = [case for case in cases[BASE] if case.name in names]
         surveys = [partial(needed_gpus, *side, settings) for side in zip(workers, cases, strict=True)]
         visible = side_by_side(surveys, self._stop)
         gpus = chosen[:1] or (visible[NEW] or visible[BASE])[:1]
+        self._arch = gpus[0]["arch"] if gpus and any(case.device == "gpu" for case in cases[NEW]) else None
         self._builder = RunBuilder(settings, inventories, gpus, [side.tree for side in self._sides])
         if settings.lock_clocks is not None and gpus:
             from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
@@ -116,6 +153,8 @@ class DiffSession:
             0, Note(f"Comparing the working tree with {self._title}: {counted(total, 'specialization')}.")
         )
         self._show(0, Began(total))
+        if self._trees.changed:
+            self._rehearse(workers[BASE], [case for case in cases[BASE] if case.name in names])
         policy, interrupted = self._policy, False
         try:
             run_experiment(policy, cases, workers, self._hear, stop=self._stop)
@@ -127,6 +166,7 @@ class DiffSession:
         side_by_side([worker.close for worker in workers], self._stop)
         self._verify()
         notes = self._provenance.notes(*(side.loaded() for side in self._sides)) + notes
+        notes += [f"Built for different architectures: {text}." for text in self._unlike_builds()]
         left = [row.passes for row in policy.rows if not row.is_finished]
         if left and not interrupted:
             more = "--time-limit-secs or " if min(left) < MOST_PASSES else ""
@@ -137,18 +177,36 @@ class DiffSession:
         comparison = compare_rows(runs, policy.rows, options.threshold_percent, options.force, notes)
         return Diff(runs, comparison, interrupted)
 
+    def _rehearse(self, worker: Worker, cases: list[Case]) -> None:
+        def begin(case: Case) -> None:
+            self._show(0, Started(case, "checking what the revision reads"))
+
+        self._is_rehearsing = True
+        self._provenance.verify_rehearsal(rehearse(worker, cases, self._trees.scratch / "used", begin))
+        self._is_rehearsing = False
+
     def _hear(self, event: Event) -> None:
         if isinstance(event, PassEnded):
             self._verify()
             if event.number == 1 and not self._options.force:
+                if unlike := self._unlike_builds():
+                    raise UsageError(
+                        f"The sides were built for different architectures ({unlike[0]}), so they are not "
+                        "comparable. Name the architecture in --build, as with "
+                        "-DCMAKE_CUDA_ARCHITECTURES=native, or add --force for verdicts all the same."
+                    )
                 self._builder.finish_incomparable(self._policy.rows)
         if not isinstance(event, Finished):  # One side's, when the diff is cut short. Only rows are shown.
             self._show(0, event)
 
     def _relay(self, text: str) -> None:
         """What the user's code or build printed. Later passes would repeat it, hundreds of times."""
-        if self._policy.passes <= 1:
+        if self._policy.passes <= 1 and not self._is_rehearsing:
             self._show(0, Printed(text))
+
+    def _unlike_builds(self) -> list[str]:
+        base, new = (side.loaded() for side in self._sides)
+        return self._provenance.unlike_builds(base, new, self._arch) if self._arch else []
 
     def _verify(self) -> None:
         self._provenance.verify(*(side.loaded() for side in self._sides))

@@ -1,24 +1,25 @@
-"""Whether each side ran its own code, judged by the modules and libraries that its workers had loaded."""
+"""Whether each side ran its own code, judged by what its workers had loaded, read and started."""
 
 import os
+import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 
+from adaptbench.backends.cuda.compile.parameters import KERNELS
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision import installed
+from adaptbench.sources.revision import architectures, fixed_paths, installed, lfs
+from adaptbench.sources.revision.origins import is_compiled
+from adaptbench.sources.revision.rehearsal import Rehearsal
 from adaptbench.sources.revision.side import ENGINE
 from adaptbench.sources.revision.startup import sitecustomize
-from adaptbench.sources.revision.trees import Trees
+from adaptbench.sources.revision.trees import BUILD_OR_SHARE, Trees
 from adaptbench.suite import discovery
 
 Loaded = Mapping[str, str]  # as Side.loaded gives it
 
-_BUILD_OR_SHARE = (
-    "Give --build a command that builds it inside each tree, such as "
-    '--build "python setup.py build_ext --inplace". If the change does not affect it, add --share {}.'
-)
+_PROSE = (".md", ".rst")  # No build makes code of these.
 
 
 class Provenance:
@@ -27,66 +28,81 @@ class Provenance:
         self._benchmarks = {file.resolve() for file in benchmarks}
         self._real: dict[str, Path] = {}
         self._packages = installed.top_level_packages(trees, self._benchmarks)
-        self._installed_files = installed.installed_files(trees)
+        # The changes that a build or a program could bring in unseen.
+        self._changed_code = {
+            name for name in trees.changed - self._names(self._benchmarks) if not name.endswith(_PROSE)
+        }
+        self._installed_files = installed.installed_files(trees, self._changed_code)
+        self._rehearsal = Rehearsal(set(), set(), [])
         self._verified = (0, 0)
         self._began = time.time()
+
+    def verify_rehearsal(self, rehearsal: Rehearsal) -> None:
+        """Raise before anything is timed, if the revision's side has used what is not its own."""
+        self._rehearsal = rehearsal
+        self._refuse_fixed_paths({})
+        opened = {Path(os.path.realpath(file)) for file in rehearsal.opened}
+        self._refuse_unusable(opened, rehearsal.errors)
+        for file in sorted(opened | {Path(os.path.realpath(text)) for text in rehearsal.commands}):
+            if not self._trees.is_shared(file) and not _within(file, ENGINE):
+                self._refuse_installed_copy(file, "")
 
     def verify(self, base: Loaded, new: Loaded) -> None:
         """Raise if a side ran code of the project that was not its own."""
         if self._verified == (len(base), len(new)):  # They only grow.
             return
-        for file in self._unshared(base):
-            if name := self._trees.name_of(file):
-                cure = (
-                    "Find it from __file__ or the current folder, not by a fixed path."
-                    if os.path.exists(self._trees.base / name)
-                    else _BUILD_OR_SHARE.format(self._shown(name))
-                )
-                raise UsageError(f"The revision's side loaded {name} from the working tree. {cure}")
+        self._refuse_fixed_paths(base)
         for loaded in (base, new):
             for file, module in self._unshared(loaded).items():
-                if not _within(file, self._trees.base) and self._trees.name_of(file) is None:
-                    self._refuse_installed_copy(file, module)
+                self._refuse_installed_copy(file, module)
         self.require_built(new)
         self._verified = (len(base), len(new))
 
-    def require_built(self, new: Loaded) -> None:
+    def require_built(self, new: Loaded, base_error: str = "") -> None:
         """Without its own build, the base would fail, or fall back to slower code and say nothing."""
+        self._refuse_unusable(self._files(new), [base_error])
         # After a build, what the base lacks may be what the change adds.
         if not self._built and (names := self._built_for_new_only(new)):
             raise UsageError(
                 f"The benchmarks load {names[0]}, which git ignores, so the revision has none. "
-                + _BUILD_OR_SHARE.format(self._shown(names[0]))
+                + BUILD_OR_SHARE.format(self._shown(names[0]))
             )
+
+    def unlike_builds(self, base: Loaded, new: Loaded, arch: str) -> list[str]:
+        """The libraries of which a GPU of `arch` runs code for another architecture on each side."""
+        trees = self._trees
+        libraries = {name for name in self._names(self._files(new)) if is_compiled(trees.working / name)}
+        return [
+            f"{name}: {difference}"
+            for name in sorted(libraries)
+            if trees.base / name in self._files(base)
+            and (difference := architectures.difference(trees.base / name, trees.working / name, arch))
+        ]
 
     def notes(self, base: Loaded, new: Loaded) -> list[str]:
         """What the reader must know to trust that two different things were compared."""
         trees = self._trees
         in_base = {str(f.relative_to(trees.base)) for f in self._files(base) if _within(f, trees.base)}
         in_new = self._names(self._files(new))
-        built = (in_base & in_new) - trees.listed - trees.borrowed
         benchmarks = self._names(self._benchmarks)
         edited = {name for name in in_new & trees.listed if not _is_older(trees.working / name, self._began)}
-        changed = trees.changed | edited
         notes = []
         if not all(discovery.__name__ in loaded.values() for loaded in (base, new)):
             notes.append(
                 "A side's workers did not say what they loaded, so it may not have run its own code."
             )
-        elif not changed:
+        elif not trees.changed | edited:
             notes.append(
                 "The working tree does not differ from the revision, so both sides ran the same code."
-            )
-        elif not (changed - trees.borrowed) & (in_base | in_new) and not any(map(trees.differs, built)):
-            notes.append(
-                "Both sides ran the same code, unless the benchmarks read a changed file without importing "
-                f"it. Changed: {_some(changed)}."
             )
         engine = [name for name in trees.changed if ENGINE.name in Path(name).parts[:-1]]
         listed = {
             "adaptbench itself is one version on both sides, so these changes were not compared": engine,
             "Both sides ran the working tree's": trees.borrowed & in_base,
             "Each side ran its own version of": (benchmarks & trees.changed & in_base) - trees.borrowed,
+            "The revision's side used its own": [
+                f"{old} for {name}" for name, old in trees.origins.items() if name in in_base
+            ],
             "Built in the working tree only": self._built_for_new_only(new),
             "Edited while it was being measured": edited,
             "Shared by both sides": [trees.name_of(path) or str(path) for path in trees.shared],
@@ -102,7 +118,35 @@ class Provenance:
             if not os.path.exists(trees.base / name) and _is_older(trees.working / name, self._began)
         ]
 
+    def _refuse_unusable(self, used: Collection[Path], errors: Sequence[str]) -> None:
+        trees = self._trees
+        for name, reason in sorted(trees.unusable.items()):
+            named = re.compile(rf"(?<![\w.-]){re.escape(Path(name).name)}(?![\w-]|\.\w)")
+            is_used = (
+                trees.base / name in used or trees.working / name in used or any(map(named.search, errors))
+            )
+            is_mended = os.path.exists(trees.base / name) and not lfs.pointed_at(
+                trees.base / name
+            )  # by a build
+            if is_used and not is_mended:
+                raise UsageError(reason)
+
+    def _refuse_fixed_paths(self, base: Loaded) -> None:
+        trees, code_changed = self._trees, bool(self._changed_code)
+        for name in fixed_paths.reached(trees, self._rehearsal, self._files(base), code_changed=code_changed):
+            if not any(_within(trees.working / name, ours) for ours in (ENGINE, KERNELS)):
+                cure = "Find it from __file__ or the current folder, not by a fixed path."
+                if not os.path.exists(trees.base / name):
+                    cure += f" The revision has none. {BUILD_OR_SHARE.format(self._shown(name))}"
+                what = "the root" if name == "." else name
+                raise UsageError(
+                    f"The revision's side used {what} of the working tree, so both sides would run the same "
+                    f"code. {cure}"
+                )
+
     def _refuse_installed_copy(self, file: Path, module: str) -> None:
+        if _within(file, self._trees.base) or self._trees.name_of(file) is not None:
+            return
         packages = accumulate(module.split("."), "{}.{}".format)
         if package := next(filter(self._packages.__contains__, packages), None):
             folder, copy = self._shown(str(self._packages[package])), installed.whole_copy(file)
@@ -119,8 +163,9 @@ class Provenance:
             )
         if file in self._installed_files:
             raise UsageError(
-                f"The benchmarks load {file}, which was installed from this repository, so both sides would "
-                f"run the same code. {_BUILD_OR_SHARE.format(file)}"
+                f"The benchmarks use {file}, which was installed from this repository, so both sides would "
+                f"run the same code. Uninstall it, or install it with pip install -e. "
+                + BUILD_OR_SHARE.format(file)
             )
 
     def _files(self, loaded: Loaded) -> dict[Path, str]:
@@ -129,9 +174,7 @@ class Provenance:
 
     def _unshared(self, loaded: Loaded) -> dict[Path, str]:
         return {
-            file: module
-            for file, module in self._files(loaded).items()
-            if not any(_within(file, path) for path in self._trees.shared)
+            file: module for file, module in self._files(loaded).items() if not self._trees.is_shared(file)
         }
 
     def _names(self, files: Iterable[Path]) -> set[str]:

@@ -2,37 +2,58 @@
 
 import filecmp
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from adaptbench import disk_cache
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision import git
-from adaptbench.sources.revision.startup.sitecustomize import project_path
+from adaptbench.record.sources import digest_of
+from adaptbench.sources.revision import git, lfs, origins
+from adaptbench.sources.revision.startup.sitecustomize import project_path, within
 
 # Packaging tools write these when a project is installed, and its __init__.py imports them.
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")
+_LONG_AGO_SECS = 1_000_000_000  # 2001, since a wheel cannot hold a time before 1980
+_SEPARATORS = r"\s:;,&|'\""
+
+# Hidden, so that a search for benchmarks passes it by when it lies in the working tree.
+BASE_FOLDER = ".base"
+BUILD_OR_SHARE = (
+    "Give --build a command that builds it inside each tree, such as "
+    '--build "python setup.py build_ext --inplace". If the change does not affect it, add --share {}.'
+)
 
 
 class Trees:
     """Files are named by their path from the root, which is the same in both."""
 
-    def __init__(self, working: Path, commit: str, scratch: Path) -> None:
+    def __init__(self, working: Path, commit: str, scratch: Path, place: Path | None = None) -> None:
         self.working, self.scratch = working, scratch
-        # Hidden, so that a search for benchmarks passes it by when TMPDIR lies in the working tree.
-        self.base = scratch / ".base" / (working.name or "root")
+        self.base = (place or scratch) / BASE_FOLDER / (working.name or "root")
+        # PyTorch builds an extension in a folder named after it alone, where the sides would collide.
+        self.torch_extensions = self.base.with_name(f"{self.base.name}-torch-extensions")
         # Folders that may lie in the working tree and are no part of the project.
-        places = (Path(place).resolve() for place in (sys.prefix, sys.base_prefix, scratch))
-        self.foreign = [str(place) for place in places if working in place.parents]
+        folders = (Path(f).resolve() for f in (sys.prefix, sys.base_prefix, scratch, disk_cache.folder()))
+        self.foreign = [str(folder) for folder in folders if working in folder.parents]
         self.borrowed: set[str] = set()  # the working tree's files that were copied to the base
         self.new_benchmarks: set[str] = set()  # the benchmark files that the revision lacks
+        self.origins: dict[str, str] = {}  # for a new file, the revision's that it came from
+        self.unusable: dict[str, str] = {}  # files that no benchmark may use, each with the reason
         self.shared: list[Path] = []  # what both sides may use, by its real path
+        # An absolute path, by itself, in a list or after a flag such as -I. The root may have spaces in it.
+        root = re.escape(str(working))
+        self.paths = re.compile(rf"((?:^|[=({_SEPARATORS}])(?:-\w+)?)((?:{root}|/)[^){_SEPARATORS}]*)")
 
-        git.export(working, commit, self.base)
+        large = git.export(working, commit, self.base)
         in_base = set(git.listed_files(self.base))
         self.listed = {name for name in git.listed_files(working) if self._is_ours(name)}
         self.changed = {n for n in self.listed | in_base if self.differs(n)}
+        self.replaced = self.changed & in_base  # the revision's files that were edited or deleted since
+        for file in large:
+            self._withhold_pointer(str(file.relative_to(self.base)), commit)
         for name in in_base:
             self._repoint_link(name)
         for package in {Path(name).parent for name in in_base if name.endswith("/__init__.py")}:
@@ -48,6 +69,9 @@ class Trees:
         """The base's counterpart of a path in the working tree. Any other path serves both sides."""
         name = self.name_of(path)
         return Path(path).absolute() if name is None else self.base / name
+
+    def is_shared(self, file: Path) -> bool:
+        return any(within(str(file), str(path)) for path in self.shared)
 
     def differs(self, name: str) -> bool:
         ours, theirs = self.working / name, self.base / name
@@ -73,13 +97,19 @@ class Trees:
                 self.new_benchmarks |= {name} if lacking else set()
                 self.borrowed.add(name)
                 folders.add(Path(name).parent)
-        for name in self.changed & self.listed:
-            path = Path(name)
-            # All that is new lies below the root, so there only the nearest files count as helpers.
-            beside = path.parent in folders or not folders.isdisjoint(path.parents[:-1])
-            # A new package would hide the module that it has replaced.
-            hides = any(os.path.exists(self.base / f"{folder}.py") for folder in path.parents[:-1])
-            if beside and not hides and self._copy(name):
+        helpers = {name for name in self.changed - self.replaced if self._is_helper(Path(name), folders)}
+        new = (helpers - self.borrowed) | (set() if replace else self.new_benchmarks)
+        self.origins = origins.find_origins(new, self.replaced, self.base, self.working)
+        for name in helpers - self.borrowed:
+            if origins.is_compiled(self.working / name):
+                self.unusable[name] = (
+                    f"The benchmarks use {name}, which is new and compiled, so the revision has none. "
+                    + BUILD_OR_SHARE.format(os.path.relpath(self.working / name))
+                )
+            elif name in self.origins:
+                if self._make_room(self.base / name):
+                    shutil.copy(self.base / self.origins[name], self.base / name)
+            elif self._copy(name):
                 self.borrowed.add(name)
 
     def give_back(self, name: str) -> None:
@@ -99,6 +129,23 @@ class Trees:
                 if inner.name not in (".git", "__pycache__"):
                     self.share(inner)
 
+    def _withhold_pointer(self, name: str, commit: str) -> None:
+        """A benchmark would take a pointer's few bytes for the data. Without a file, the base cannot."""
+        in_working = lfs.pointed_at(self.working / name)
+        if in_working or lfs.pointed_at(self.base / name):
+            side, cure = ("working tree", "pull") if in_working else ("revision", f"fetch origin {commit}")
+            self.unusable[name] = (
+                f"The benchmarks use {name}, which is a Git LFS pointer in the {side}. Run git lfs {cure}."
+            )
+            if name in self.changed:
+                (self.base / name).unlink()
+
+    def _is_helper(self, path: Path, folders: set[Path]) -> bool:
+        # All that is new lies below the root, so there only the nearest files count.
+        beside = path.parent in folders or not folders.isdisjoint(path.parents[:-1])
+        # A new package would hide the module that it has replaced.
+        return beside and not any(os.path.exists(self.base / f"{folder}.py") for folder in path.parents[:-1])
+
     def _place(self, path: Path) -> str | None:
         """As `name_of`, but for a link it is the link's own name."""
         folder, name = os.path.split(os.path.abspath(path))
@@ -111,6 +158,7 @@ class Trees:
         if copied := self._make_room(self.base / name, replace=replace):
             shutil.copy(self.working / name, self.base / name, follow_symlinks=False)
             self._repoint_link(name)
+            _backdate(self.base / name)
         return copied
 
     def _make_room(self, path: Path, *, replace: bool = False) -> bool:
@@ -135,6 +183,16 @@ class Trees:
             if Path(os.path.normpath(link.parent / os.readlink(link))) != target:
                 link.unlink()
                 link.symlink_to(target)
+
+
+def _backdate(file: Path) -> None:
+    """A lent file may have been generated, and a build must not take it for up to date.
+
+    Its time follows its contents, since caches such as Numba's tell versions apart by that.
+    """
+    if not file.is_symlink():
+        secs = _LONG_AGO_SECS + int(digest_of(file) or "0", 16) % (_LONG_AGO_SECS // 10)
+        os.utime(file, (secs, secs))
 
 
 def check_shared(paths: Iterable[Path], working: Path) -> None:
