@@ -34,6 +34,7 @@ _NO_ROOM = (
     "The answers were right, but memory had no room for the trials which show that a wrong one would have "
     "failed. Check a smaller size too."
 )
+_RANDOM = "The upstream gradient is random, so compare the gradients by reference=."
 _RACE = "The kernel may have a race, or count on what an earlier call left."
 
 
@@ -232,7 +233,8 @@ class RoundChecks(Checks):
 
     @contextmanager
     def _failing(self, when: str) -> Iterator[None]:
-        with failing(f"for {self.name} {when}" if self.name else when, _RACE if when == _LATER else ""):
+        advice = _RACE if when == _LATER else _RANDOM if self._task.backward and self._task.check else ""
+        with failing(f"for {self.name} {when}" if self.name else when, advice):
             yield
 
 

@@ -50,7 +50,7 @@ def _no_work(executor: Executor, figure: TimingSummary) -> Iterator[ResultWarnin
             f"A call took {format_time(figure.median)}, no more than an empty kernel's "
             f"{format_time(max(empty - figure.subtracted, 0))}. It launched nothing, returned a cached "
             "result, or the compiler removed work whose result is unused. Make the kernel store its result, "
-            "and pass check=.",
+            "and pass reference=.",
         )
 
 

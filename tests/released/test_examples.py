@@ -1,4 +1,4 @@
-"""The released README's and manual's Python still runs, word for word."""
+"""The released README's and manual's Python still runs, word for word but for the upgrade steps."""
 
 import importlib.util
 import re
@@ -10,6 +10,10 @@ import adaptbench as ab
 from tests.released.program import DATA, adaptbench, pytest_in, python, unpack
 
 EXAMPLES = {file.stem: file.read_text("utf-8") for file in sorted(DATA.glob("examples/*.txt"))}
+# The steps of CHANGELOG.md that an example needs.
+EXAMPLES["gpu_pytorch_3"] = EXAMPLES["gpu_pytorch_3"].replace(
+    "check=lambda: model.bias.grad == 512", "reference=lambda: x @ model.weight.T + model.bias"
+)
 BENCHMARKS = [name for name, source in EXAMPLES.items() if "@ab.benchmark" in source]
 TESTS = [name for name, source in EXAMPLES.items() if "def test_" in source]
 SCRIPTS = [name for name in EXAMPLES if name not in BENCHMARKS + TESTS]

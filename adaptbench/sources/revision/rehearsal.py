@@ -44,7 +44,7 @@ def rehearse(worker: Worker, cases: Sequence[Case], log: Path, begin: Callable[[
         begin(case)
         watched = structs.replace(case, source=_Watched(case.source, log))
         settings = replace(case.settings.brief(), min_gpu_temp=None, max_gpu_temp=None)
-        if isinstance(outcome := worker.run(Job(watched, "short", settings), ignore), Failed):
+        if isinstance(outcome := worker.run(Job(watched, "short", settings, depth="none"), ignore), Failed):
             errors.append(outcome.error)
     worker.end_processes()
     entries = os.fsdecode(log.read_bytes()).split("\0")
