@@ -151,8 +151,9 @@ class Array:
     def has_bits_of(self, other: "Array") -> bool:
         return self.is_like(other) and self.first_difference(other) is None
 
-    def on_host(self) -> "Array":
-        array: Array = self.place.download(self) if self.on_gpu else self
+    def moved(self, *, on_gpu: bool) -> "Array":
+        """Itself, if it lies there."""
+        array: Array = self if on_gpu == self.on_gpu else place(True).move(self)
         return array
 
     def as_complex(self) -> "Array":
@@ -164,7 +165,7 @@ class Array:
 
     def values(self) -> Any:
         """As a NumPy array, of a dtype that NumPy can compute with."""
-        return place(False).values(self.on_host())
+        return place(False).values(self.moved(on_gpu=False))
 
 
 def place(on_gpu: bool) -> Any:

@@ -99,10 +99,10 @@ class ByOwnCheck:
     def _is_empty(self, outputs: list[Array]) -> bool:
         """A check that makes its own call, and so writes the outputs again, is not."""
 
-        def passes_untouched(*arguments: object) -> bool:
+        def passes_untouched(variation: Variation) -> bool:
             before = [array.copy() for array in outputs]
             with may_refuse():
-                self.verify(None, arguments)
+                self.verify(None, variation.arguments)
                 return all(map(Array.has_bits_of, outputs, before))
             return False
 

@@ -75,9 +75,12 @@ class Expected:
 
     def __init__(self, array: Array) -> None:
         self.array = array
+        self._on_gpu: Array | None = array if array.on_gpu else None  # a copy, once an output has lain there
 
     def distance(self, actual: Array, given: Given, terms: float = 0.0) -> Distance:
         """`actual` has as many elements. `terms` is the size of what was summed to get the small values."""
+        if actual.on_gpu and not self._on_gpu and self.array.dtype != HUGE_INT:
+            self._on_gpu = self.array.moved(on_gpu=True)
         wanted = self.array
         eps, least = (0.0, 0.0) if wanted.dtype.is_whole else max(map(_precision, (actual, wanted)))
         rtol = math.sqrt(eps) / 3 if given.rtol is None else given.rtol  # about half the digits
@@ -90,8 +93,10 @@ class Expected:
         most_bias = math.inf
         if eps and given == Given():
             most_bias = max(eps, min(rtol / 2, _SUMS_DRIFT)) * max(terms / (typicals[0][1] or math.inf), 1)
-        if actual.on_gpu != wanted.on_gpu:
-            actual, wanted = actual.on_host(), self._on_host
+        if HUGE_INT in (actual.dtype, wanted.dtype):
+            actual, wanted = actual.moved(on_gpu=False), wanted.moved(on_gpu=False)
+        elif self._on_gpu:
+            actual, wanted = actual.moved(on_gpu=True), self._on_gpu
         return Distance(
             actual.place.differences(actual, wanted, tolerance), wanted.size, tolerance, most_bias
         )
@@ -159,7 +164,8 @@ class Expected:
         """For each kind of values: its limit, mean, largest and count. The smallest kind comes first."""
         if self.array.dtype == HUGE_INT or not self.array.size:
             return []
-        counts = self.array.place.count_exponents(self.array)
+        array = self._on_gpu or self.array
+        counts = array.place.count_exponents(array)
         kinds: list[list[tuple[float, int]]] = []
         for exponent in np.flatnonzero(counts).tolist():
             size = math.ldexp(math.sqrt(2), exponent - 1023)  # the middle of the values with this exponent
@@ -173,10 +179,6 @@ class Expected:
             mean = sum(size * (own / count) for size, own in kind)
             found.append((math.inf if kind is kinds[-1] else 2 * high, mean, high, count))
         return found
-
-    @cached_property
-    def _on_host(self) -> Array:
-        return self.array.on_host()
 
 
 def same_values(first: Array, second: Array) -> bool:

@@ -1,6 +1,7 @@
 """The trials which show that a callable computes its answer from its inputs, with all their bits."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from adaptbench.checking.arrays import Array
@@ -46,18 +47,22 @@ class Dependence:
 
     def doubt(self) -> str | None:
         """Why a wrong callable might have passed too. Raises Mismatch for one that is shown to be wrong."""
-        has_moved, followed = self._follows_fresh_inputs(), None
-        if has_moved:
-            followed = self._judge.inputs
-        for inputs, how in () if has_moved else self._attempts():
+        could_follow = self._follows_fresh_inputs()
+        followed = self._judge.inputs if could_follow else None
+        for inputs, how in () if could_follow else self._attempts():
             follows = self._follows(self._plain.changing(inputs, how))
-            has_moved = has_moved or follows is not None
+            could_follow = could_follow or follows is not None
             if follows:  # Values that must keep their order must keep their last bits too.
                 followed = inputs if how is shrunk else []
                 break
-        self._refuse_stored_answer(does_follow=followed is not None, could_follow=has_moved)
+        # The upstream gradient is an input too, and the only one of a linear function's backward pass.
+        if self._task.backward and self._must_follow(
+            replace(self._plain, upstream=1), "under another gradient"
+        ):
+            could_follow, followed = True, followed or []
+        self._refuse_stored_answer(does_follow=followed is not None, could_follow=could_follow)
         if followed is None:
-            return _NOT_FOLLOWED if has_moved else _CONSTANT
+            return _NOT_FOLLOWED if could_follow else _CONSTANT
         self._refuse_lower_precision(followed)
         return None
 
@@ -93,12 +98,15 @@ class Dependence:
         return False
 
     def _follows_fresh_inputs(self) -> bool:
-        """The user's own new values are no excuse. False if there are none that change the answer."""
         if (make := self._task.inputs or self._task.buffers) is None:
             return False
         kept = self._judge.kept
         kept.fresh_arguments = kept.fresh_arguments or as_arguments(make())
-        variation = self._trials.fresh(kept.fresh_arguments)
+        fresh = self._trials.fresh(kept.fresh_arguments)
+        return self._must_follow(fresh, "on new values from inputs= or buffers=")
+
+    def _must_follow(self, variation: Variation, where: str) -> bool:
+        """For values that no honest callable can refuse. False if the reference's answer stays the same."""
         answer = self._judge.answer(variation)
         if not self._has_moved(answer, variation):
             return False
@@ -106,10 +114,7 @@ class Dependence:
             outputs = outputs_of(self._trials.call(variation))
             is_as_before = all(map(Array.has_bits_of, outputs.values(), self._passed.outputs.values()))
             if mismatch := self._judge.mismatch(outputs, answer, variation):
-                cause = (
-                    f"{STORED}. On new values" if is_as_before else "on new values from inputs= or buffers="
-                )
-                raise Mismatch(f"{cause}, {mismatch}")
+                raise Mismatch(f"{STORED}: " * is_as_before + f"{where}, {mismatch}")
         return True
 
     def _refuse_stored_answer(self, *, does_follow: bool, could_follow: bool) -> None:

@@ -48,7 +48,7 @@ class Judge:
         """What the reference changes is undone, unless it is a table that it fills only once."""
         trials, originals = self._trials, self._trials.originals
         trials.prepare(trials.plain)
-        answer = self.kept.answers[trials.plain] = self._reference(*trials.plain.arguments)
+        answer = self.kept.answers[trials.plain] = self._reference(trials.plain)
         changed = originals.changed()
         surely = [*answer.lay_in, *held_by(trials.plain.arguments).arrays] if changed else []
         firsts = {array: array.copy() for array in changed if not array.overlaps(surely)}
@@ -56,7 +56,7 @@ class Judge:
         originals.put_back(changed)
         if firsts:
             trials.prepare(trials.plain)
-            self._reference(*trials.plain.arguments)
+            self._reference(trials.plain)
             for array in firsts.keys() - originals.changed():
                 originals.copies[array].write(firsts[array])
             originals.put_back(changed)

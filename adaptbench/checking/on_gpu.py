@@ -153,13 +153,15 @@ def differences(actual: Array, expected: Array, tolerance: Tolerance) -> Differe
     return Differences(wrong, actual.size - before_end if wrong else 0, *found[2:].view(np.float64).tolist())
 
 
-def download(array: Array) -> Array:
+def move(array: Array) -> Array:
+    """A copy on the host of an array on the GPU, or the other way."""
     dense = array if _is_dense(array) else array.copy()
-    owner, address = on_host.allocate(array.nbytes)
+    owner, address = (on_host.allocate if array.on_gpu else allocate)(array.nbytes)
     synchronize()
     if array.size:
-        check(driver().cuMemcpyDtoH(address, dense.address, array.nbytes))
-    return Array.dense(owner, address, array.shape, array.dtype, on_gpu=False)
+        cu = driver()
+        check((cu.cuMemcpyDtoH if array.on_gpu else cu.cuMemcpyHtoD)(address, dense.address, array.nbytes))
+    return Array.dense(owner, address, array.shape, array.dtype, not array.on_gpu)
 
 
 def _axes(array: Array) -> list[tuple[int, int]]:

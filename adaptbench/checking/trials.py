@@ -29,6 +29,7 @@ class Variation:
     writes: tuple[tuple[Array, Array], ...] = field(default=(), compare=False)  # before the user's reset
     spoils: tuple[Array, ...] = ()  # likewise
     changes: tuple[tuple[Array, Change], ...] = ()  # after it
+    upstream: int = 0  # which random gradient a backward pass starts from
 
     def changing(self, arrays: Iterable[Array], how: Callable[[Dtype], Change]) -> "Variation":
         return replace(self, changes=(*self.changes, *((array, how(array.dtype)) for array in arrays)))
@@ -87,17 +88,17 @@ class Trials:
         """What the callable returns, once its work is done. As for `prepare`."""
         self.prepare(variation)
         began = WallClock().now()
-        returned = self._bound.call_apart(variation.arguments)
+        returned = self._bound.call_apart(variation.arguments, variation.upstream)
         self._wait()
         self.secs_in_calls += WallClock().now() - began
         return returned
 
-    def ask(self, function: Callable[..., Found], variation: Variation) -> Found:
+    def ask(self, function: Callable[[Variation], Found], variation: Variation) -> Found:
         """Call another function in the callable's place, on the originals, and leave those."""
         self.originals.put_back()
         with self.undone():
             self.prepare(variation)
-            found = function(*variation.arguments)
+            found = function(variation)
             self._wait()
             return found
 

@@ -150,10 +150,10 @@ class BoundCallable:
         if self._reset:
             self._reset(*(arguments if self._reset_takes_arguments else ()))
 
-    def call_apart(self, arguments: Arguments) -> object:
+    def call_apart(self, arguments: Arguments, upstream: int) -> object:
         """A call that is no launch: it has no reset, and is neither counted nor replayed from a graph."""
         if self._forward:
-            self._forward(*arguments)
+            self._forward(*arguments, upstream=upstream)
         return self._fn(*arguments)
 
     @property

@@ -50,11 +50,12 @@ class _Passes:
         self._outputs: list[Any] = []
         self._seeds: list[Any] = []
         self._originals: list[Any] = []  # of the seeds
-        self._layouts: list[Any] = []
+        self._made_for: list[Any] = []
         self._leaves: dict[int, Any] = {}  # those of the latest pass, by id
         self._hidden: dict[tuple[int, ...], dict[int, Any]] = {}  # leaves in checkpoints, by set of arguments
 
-    def prepare(self, *arguments: object) -> None:
+    def prepare(self, *arguments: object, upstream: int = 0) -> None:
+        """Each `upstream` gives the outputs another gradient."""
         if self._torch.is_inference_mode_enabled():
             raise UsageError("backward=True cannot work under torch.inference_mode(). Measure outside it.")
         # The last pass's memory goes first, so that this one can reuse it.
@@ -75,7 +76,7 @@ class _Passes:
         hidden = self._hidden.setdefault(key, {})
         self._leaves = {}
         self._clear([*outputs, *hidden.values()], hidden if first else None)
-        self._seed(outputs)
+        self._seed(outputs, upstream)
         self._outputs = outputs
 
     def backward(self, *_: object) -> Gradients:
@@ -104,18 +105,19 @@ class _Passes:
         items = value if isinstance(value, tuple | list) else ()
         return list({id(found): found for item in items for found in self._differentiable(item)}.values())
 
-    def _seed(self, outputs: list[Any]) -> None:
+    def _seed(self, outputs: list[Any], upstream: int) -> None:
         """Under a gradient of ones, a pass that reads the wrong row of it would be right."""
         layouts = [(output.shape, output.stride(), output.dtype, output.device) for output in outputs]
-        if layouts != self._layouts:
-            self._layouts, self._originals = layouts, list(map(self._upstream, range(len(outputs)), outputs))
+        if [upstream, layouts] != self._made_for:
+            self._made_for = [upstream, layouts]
+            self._originals = [self._drawn([upstream, place], output) for place, output in enumerate(outputs)]
             self._seeds = list(map(self._torch.empty_like, outputs))
         for seed, original in zip(self._seeds, self._originals, strict=True):
             seed.copy_(original)  # A kernel may have written to it, which PyTorch would not know.
 
-    def _upstream(self, number: int, output: Any) -> Any:
+    def _drawn(self, seed: list[int], output: Any) -> Any:
         """The same for every dtype and device, so that a reference gets it too. No user's seed is used."""
-        values = np.random.default_rng(number).standard_normal(min(output.numel(), _UPSTREAM_PERIOD))
+        values = np.random.default_rng(seed).standard_normal(min(output.numel(), _UPSTREAM_PERIOD))
         period = (
             self._torch.from_numpy(values + np.sign(values) / 8).bfloat16().to(output.device, output.dtype)
         )

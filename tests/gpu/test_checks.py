@@ -103,7 +103,7 @@ def test_the_kernel_does_what_numpy_does(torch, name):
         for how in (dtypes.shrunk, dtypes.lowered, dtypes.jittered, dtypes.hard_to_round, dtypes.spoiled):
             for array in (host[0], gpu[0]):
                 array.change(how(array.dtype))
-            assert gpu[0].on_host().has_bits_of(host[0])
+            assert gpu[0].moved(on_gpu=False).has_bits_of(host[0])
 
 
 @pytest.mark.parametrize("framework", ["torch", "cupy", "ours"])

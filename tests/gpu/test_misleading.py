@@ -55,7 +55,7 @@ def test_no_work_tells_an_empty_kernel_from_a_tiny_one(torch, hot):
 
 
 def test_two_paths_are_multimodal_and_a_slowing_kernel_drifts(spin):
-    paths = itertools.cycle([spin(20 * US), spin(40 * US)])
+    paths = itertools.cycle([spin(20 * US), spin(26 * US)])
     slowing = iter([spin((100 + 0.1 * i) * US) for i in range(400)])
 
     assert codes(ab.measure(lambda: next(paths)())) == ["multimodal"]
