@@ -61,6 +61,22 @@ def find_cycle(samples: Floats, limit_secs: float, fewest_cycles: int, span: int
     return None
 
 
+def find_evenly_spaced(samples: Floats, limit_secs: float, span: int) -> Cycle | None:
+    """For too few cycles to show their places: three at one distance, with most of the time."""
+    heavy = samples > max(limit_secs, samples.max() / _LEVEL_STEP)
+    gaps = np.diff(np.flatnonzero(heavy))
+    # A sample of several calls hides where in it the heavy one was.
+    if (
+        len(gaps) < 2
+        or gaps.min() < 2
+        or np.ptp(gaps) > (span > 1)
+        or 2 * samples[heavy].sum() < samples.sum()
+    ):
+        return None
+    calls, light_secs = round(float(gaps.mean()) * span), median(samples[~heavy])
+    return Cycle(calls, True, 1 / calls, light_secs, span * median(samples[heavy]) - (span - 1) * light_secs)
+
+
 def find_irregular(samples: Floats, limit_secs: float, span: int = 1) -> Cycle | None:
     """For samples that nothing but the callable can have made long."""
     heavy = samples > limit_secs

@@ -98,7 +98,7 @@ class Array:
     @property
     def may_change(self) -> bool:
         """Whether a check may give it other values for a moment."""
-        return self.writable and self.place.may_change(self)
+        return self.writable and not self.is_gone and self.place.may_change(self)
 
     def overlaps(self, others: Iterable["Array"]) -> bool:
         low, high = self.span
@@ -113,13 +113,36 @@ class Array:
         offset = sum(int(index) * stride for index, stride in zip(indices, self.strides, strict=True))
         return replace(self, address=self.address + offset, shape=(), strides=())
 
+    def part(self, box: tuple[range, ...]) -> "Array":
+        offset = sum(indices.start * stride for indices, stride in zip(box, self.strides, strict=True))
+        strides = tuple(indices.step * stride for indices, stride in zip(box, self.strides, strict=True))
+        return replace(self, address=self.address + offset, shape=tuple(map(len, box)), strides=strides)
+
+    def box_of_differences(self, other: "Array") -> tuple[range, ...]:
+        """For each axis, the indices between which all differences lie."""
+        box = [range(extent) for extent in self.shape]
+        for axis, whole in enumerate(box):
+            ends = []
+            for indices in (whole, whole[::-1]):
+                box[axis] = indices
+                mine, theirs = (array.part(tuple(box))._with_axis_first(axis) for array in (self, other))
+                ends.append(indices[(mine.first_difference(theirs) or 0) // (mine.size // len(whole))])
+            box[axis] = range(ends[0], ends[1] + 1)
+        return tuple(box)
+
+    def _with_axis_first(self, axis: int) -> "Array":
+        shape, strides = (
+            (each[axis], *each[:axis], *each[axis + 1 :]) for each in (self.shape, self.strides)
+        )
+        return replace(self, shape=shape, strides=strides)
+
     def thinned(self, most: int) -> "Array":
         """A view of at most so many elements, from all over it."""
-        shape, strides = list(self.shape), list(self.strides)
-        while math.prod(shape) > most:
-            axis = shape.index(max(shape))
-            shape[axis], strides[axis] = -(-shape[axis] // 3), 3 * strides[axis]  # odd, unlike most tiles
-        return replace(self, shape=tuple(shape), strides=tuple(strides))
+        box = [range(extent) for extent in self.shape]
+        while math.prod(map(len, box)) > most:
+            longest = box.index(max(box, key=len))
+            box[longest] = box[longest][::3]  # odd, unlike most tiles
+        return self.part(tuple(box))
 
     def copy(self) -> "Array":
         if self.dtype == HUGE_INT:
@@ -144,6 +167,14 @@ class Array:
             return None
         position: int | None = self.place.first_difference(self, other, start)
         return position
+
+    @property
+    def is_constant(self) -> bool:
+        return self.has_bits_of(replace(self, strides=(0,) * len(self.shape)))
+
+    def bits(self) -> int:
+        """Of a lone element."""
+        return int(replace(self, dtype=DTYPES[f"uint{8 * self.dtype.size}"]).values())
 
     def is_like(self, other: "Array") -> bool:
         return (self.shape, self.dtype, self.on_gpu) == (other.shape, other.dtype, other.on_gpu)
@@ -202,6 +233,16 @@ def view_of(value: Any) -> Array | None:
     return None
 
 
+def bytes_of(value: Any) -> Array | None:
+    """A NumPy array of records, dates or text, with each element's bytes along one more axis."""
+    if not isinstance(value, np.ndarray) or value.dtype.hasobject:
+        return None
+    shape, strides = (*value.shape, value.itemsize), (*value.strides, 1)
+    return _view(
+        value, value.__array_interface__["data"][0], shape, strides, "uint8", False, value.flags.writeable
+    )
+
+
 def as_array(value: Any) -> Array | None:
     """For reading: a number or an array, by way of a copy if need be. None for anything else."""
     if array := view_of(value):
@@ -231,7 +272,16 @@ def _tensor(tensor: Any) -> Array | None:
     alias = tensor.data  # which keeps this memory, even if the tensor is given another
     address, strides = alias.data_ptr(), [stride * alias.element_size() for stride in alias.stride()]
     name = str(alias.dtype).removeprefix("torch.")
-    return _view(alias, address, alias.shape, strides, name, alias.is_cuda, True, address)
+    array, storage = (
+        _view(alias, address, alias.shape, strides, name, alias.is_cuda, True, address),
+        alias.untyped_storage(),
+    )
+    # Sharded training frees a tensor's memory, and keeps its views.
+    return (
+        array
+        if array and (not array.size or array.span[1] <= storage.data_ptr() + storage.nbytes())
+        else None
+    )
 
 
 def _view(

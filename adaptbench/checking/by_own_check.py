@@ -4,7 +4,9 @@ It tells only yes or no, and may rest on what we cannot see. So it stands unless
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import islice
+from numbers import Number
 from typing import Any
 
 from adaptbench.checking.arrays import Array
@@ -19,6 +21,10 @@ from adaptbench.engine.task import Task, as_arguments
 _EMPTY = (
     "The check also passes before the call, with the arrays that the callable writes spoiled. So it would "
     "pass a wrong answer too. Let it compare those arrays with the right values, or pass reference=."
+)
+_NOT_WRITTEN = (
+    "The callable wrote to none of the arrays that the check reads, which passed as they were before the "
+    "call. They may hold an earlier answer. Let the check read the output, or pass reference=."
 )
 _PARTLY_WRITTEN = (
     "The callable writes only part of an array that the check reads, and the rest was right before the call. "
@@ -51,9 +57,13 @@ class ByOwnCheck:
             if not self._passes_after_call(fresh):
                 raise Mismatch("it did not pass on new values from inputs= or buffers=")
         trials, read = self._trials, self._theirs.arrays
+        if trials.in_lockstep:  # The trials below make as many calls as this rank's data call for.
+            return None
         written = trials.changeable(trials.leftovers.written)
         outputs = [array for array in written if array.overlaps(read)] or self._rewritten()
-        if not trials.leftovers.restores and outputs:
+        if not outputs and self._writes_nothing():
+            return _NOT_WRITTEN
+        if outputs and not trials.leftovers.writes:
             if not self._passes_after_call(self._plain.spoiling(outputs)):
                 return _PARTLY_WRITTEN
             self._refuse_stored_answer(outputs)
@@ -65,11 +75,31 @@ class ByOwnCheck:
             return True
         return False
 
+    @cached_property
+    def _shared(self) -> list[Array]:
+        """The arrays of both. Whole numbers come last, since they may be indices."""
+        shared = islice(
+            (array for array in self._own.arrays if array.overlaps(self._theirs.arrays)), MOST_INPUTS
+        )
+        return sorted(self._trials.changeable(shared), key=lambda array: array.dtype.is_whole)
+
+    def _writes_nothing(self) -> bool:
+        """It gives nothing new to return or to keep, and the check fails once an array of theirs differs."""
+        if self._task.backward or not self._shared:
+            return False
+        returned = self._trials.call(self._plain)
+        known = [*self._own.arrays, *self._theirs.arrays]
+        made = [array for array in held_by(returned, self._check).arrays if not array.overlaps(known)]
+        if made or isinstance(returned, Number):
+            return False
+        return not any(
+            self._passes_after_call(self._plain.changing([array], lowered)) for array in self._shared
+        )
+
     def _rewritten(self) -> list[Array]:
         """Outputs that already held what the first call wrote. They show once an array holds other values."""
-        shared = (array for array in self._own.arrays if array.overlaps(self._theirs.arrays))
-        arrays = self._trials.changeable(islice(shared, MOST_INPUTS))
-        for changed in sorted(arrays, key=lambda array: array.dtype.is_whole):  # Those may be indices.
+        arrays = self._trials.changeable(islice(self._theirs.arrays, MOST_INPUTS))
+        for changed in self._shared:
             variation = self._plain.changing([changed], lowered)
             with self._trials.undone(), may_refuse():
                 self._trials.prepare(variation)

@@ -6,8 +6,8 @@ from typing import Any
 from adaptbench.checking.arrays import Array
 from adaptbench.checking.closeness import Given
 from adaptbench.checking.dependence import Dependence, Passed
+from adaptbench.checking.examiner import Examiner, Verdict
 from adaptbench.checking.held import Held
-from adaptbench.checking.judging import Judge, Verdict
 from adaptbench.checking.outputs import Outputs, copied, outputs_of
 from adaptbench.checking.reference import Reference
 from adaptbench.checking.trials import Trials, Variation, may_refuse
@@ -19,8 +19,8 @@ class ByReference:
     def __init__(self, task: Task, reference: Reference, trials: Trials, own: Held, theirs: Held) -> None:
         """`own` is what the callable holds, and `theirs` what the reference does."""
         self._task, self._trials, self._plain = task, trials, trials.plain
-        self._judge = Judge(reference, Given(task.rtol, task.atol), trials, own, theirs)
-        self._answer = self._judge.plain_answer
+        self._examiner = Examiner(reference, Given(task.rtol, task.atol), trials, own, theirs)
+        self._answer = self._examiner.plain_answer
         self._worst = Verdict()
         self._is_delicate = False  # whether it has passed only by a second opinion
         self._right: Outputs = {}  # a copy of outputs that have passed
@@ -39,9 +39,9 @@ class ByReference:
         outputs = outputs_of(returned)
         if arguments is not self._plain.arguments:  # another set of buffers
             variation, outputs = Variation(arguments), copied(outputs)
-            self._judge.verdict(outputs, self._judge.answer(variation), variation)
+            self._examiner.verdict(outputs, self._examiner.answer(variation), variation)
         elif not self._is_as_before(outputs):
-            verdict, worst = self._judge.verdict(outputs, self._answer, self._plain), self._worst
+            verdict, worst = self._examiner.verdict(outputs, self._answer, self._plain), self._worst
             self._right = self._right or verdict.copies or copied(outputs)
             self._worst = Verdict(
                 max(worst.largest_error, verdict.largest_error),
@@ -52,17 +52,21 @@ class ByReference:
 
     def call_and_verify(self, *, spoils: bool) -> None:
         """With no earlier right answer in the output's memory, be that a buffer or newly allocated."""
+        if self._trials.in_lockstep:  # What a spoiled output calls for differs from rank to rank.
+            return self.verify(self._trials.call(self._plain), self._plain.arguments)
         if self._buffers is None:
             self._buffers = self._find_buffers()
             with may_refuse():
                 return self._call_and_verify(self._buffers)
-            self._buffers = [array for array in self._buffers if not self._judge.is_input(array, self._right)]
+            self._buffers = [
+                array for array in self._buffers if not self._examiner.is_input(array, self._right)
+            ]
         self._call_and_verify(self._buffers if spoils else [])
 
     def doubt(self) -> str | None:
         """Why a wrong callable might have passed too. Raises Mismatch for one that is shown to be wrong."""
         passed = Passed(self._right, self._is_delicate, self._worst.relative_error, self._buffers or [])
-        return Dependence(self._task, self._judge, self._trials, passed).doubt()
+        return Dependence(self._task, self._examiner, self._trials, passed).doubt()
 
     def _is_as_before(self, outputs: Outputs) -> bool:
         """Most callables give the same bits each time, which are quicker to compare than to judge."""
@@ -76,8 +80,8 @@ class ByReference:
         later = list(outputs_of(second).values())
         self._lasting = [
             *(a for a in later if a.overlaps(first.values())),
-            *self._judge.own.arrays,
-            *self._judge.theirs.arrays,
+            *self._examiner.own.arrays,
+            *self._examiner.theirs.arrays,
         ]
         self.verify(second, self._plain.arguments)
         outputs = list(dict.fromkeys([*later, *first.values()]))
@@ -94,5 +98,5 @@ class ByReference:
     def _spoil_if_fresh(self, outputs: Iterable[Array]) -> None:
         """An allocator hands freed memory out again, with the right answer still in it."""
         for array in outputs:
-            if array.writable and not array.overlaps(self._lasting):
+            if not array.overlaps(self._lasting) and array.may_change:
                 self._trials.spoil(array)

@@ -9,7 +9,6 @@ import numpy as np
 
 from adaptbench.checking.arrays import Array, Band, Differences, Tolerance
 from adaptbench.checking.dtypes import FLOAT32, HUGE_INT
-from adaptbench.engine.checking import Mismatch
 
 # Values this many powers of two apart, with none between, are of two kinds: scores, say, and a mask's -1e9.
 # Among values of one kind, chance leaves such a gap only above the smallest few.
@@ -57,10 +56,19 @@ class Distance:
         return self.found.errors / (math.sqrt(self.count * self.found.values_squared) or math.inf)
 
     @property
+    def bias(self) -> float:
+        return max(abs(self.gain), abs(self.offset))
+
+    @property
     def is_biased(self) -> bool:
         """Rounding errors go both ways, so their mean shrinks with their number."""
         chance = self.tolerance.rtol / math.sqrt(self.found.values_squared or math.inf)
-        return max(abs(self.gain), abs(self.offset)) > self.most_bias + chance
+        return self.bias > self.most_bias + chance
+
+    @property
+    def is_of_noise(self) -> bool:
+        """Whether the values are so small beside their terms that a share of them means nothing."""
+        return self.found.values_squared < self.count * self.tolerance.rtol**2
 
     @property
     def passes(self) -> bool:
@@ -101,7 +109,7 @@ class Expected:
             actual.place.differences(actual, wanted, tolerance), wanted.size, tolerance, most_bias
         )
 
-    def mismatch(self, actual: Array, name: str, distance: Distance, original: Array | None) -> Mismatch:
+    def mismatch(self, actual: Array, name: str, distance: Distance, original: Array | None) -> str:
         """`original` is what `actual` held before any call, if it is a buffer."""
         found, (rtol, bands) = distance.found, distance.tolerance
         steady, bias = "", max(distance.gain, distance.offset, key=abs)
@@ -109,7 +117,7 @@ class Expected:
             words = ("large", "small") if bias == distance.gain else ("high", "low")
             steady = f"too {words[bias < 0]} by a steady {float(f'{100 * abs(bias):.2g}'):g}%"
         if not found.wrong:
-            return Mismatch(f"{name} is {steady}, which rounding cannot explain")
+            return f"{name} is {steady}, which rounding cannot explain"
         got, want = (array.element(found.first_wrong).values().item() for array in (actual, self.array))
         text = f"{name} differs from the reference"
         if actual.shape:
@@ -118,13 +126,13 @@ class Expected:
             text += f" in {found.wrong:,} of {actual.size:,} {what}, first at {where}"
         text += f": {_shown(got)} where the reference has {_shown(want)}"
         if want != want:
-            return Mismatch(f"{text}, and NaN never passes")
+            return f"{text}, and NaN never passes"
         if actual.writable and (got != got or (actual.dtype.is_whole and got == int(want) ^ 1)):
             text += _UNWRITTEN
         elif original and original.element(found.first_wrong).has_bits_of(actual.element(found.first_wrong)):
             text += " (as before the call, so it may be unwritten)"
         if got != got:
-            return Mismatch(text)
+            return text
         atol = next((band.atol for band in bands if abs(want) < band.limit), bands[-1].atol)
         text += f". The largest error is {found.largest:.3g}"
         text += f", with rtol={rtol:.2g} and atol={atol:.2g}" if rtol or atol else ""
@@ -133,7 +141,12 @@ class Expected:
             text += f". All in all it is {steady}"
         elif actual.dtype == FLOAT32 and low < distance.relative < high and found.largest_share < 10 * high:
             text += f". A relative error of {distance.relative:.1g} is what TF32 or half precision would give"
-        return Mismatch(text)
+        return text
+
+    @property
+    def typical(self) -> float:
+        """The mean size of its smallest kind of values."""
+        return self._kinds[0][1] if self._kinds else 0.0
 
     @property
     def is_zero(self) -> bool:
@@ -183,7 +196,8 @@ class Expected:
 
 def same_values(first: Array, second: Array) -> bool:
     """Whether one could be a copy of the other, in any dtype or place."""
-    return first.shape == second.shape and Expected(first).distance(second, Given()).passes
+    is_readable = first.shape == second.shape and not (first.is_gone or second.is_gone)
+    return is_readable and Expected(first).distance(second, Given()).passes
 
 
 def _precision(array: Array) -> tuple[float, float]:

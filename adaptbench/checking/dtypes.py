@@ -1,5 +1,6 @@
 """The formats of elements, and the ways in which a check changes their bits."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -94,11 +95,26 @@ def lowered(dtype: Dtype) -> Change:
 JITTER = 2.0**-7  # the finest step that bfloat16 has
 
 
-def jittered(dtype: Dtype) -> Change:
-    """Up or down by about `JITTER` of the value."""
+def jittered(dtype: Dtype, share: float = JITTER) -> Change:
+    """Up or down by about that share of the value, or by the dtype's own step."""
     if dtype.eps > JITTER or dtype.is_whole:
         return UNCHANGED
-    return Change(flip=1 << dtype.mantissa_bits - 7, needs=(1 << dtype.mantissa_bits) - 1)
+    bit = max(dtype.mantissa_bits + round(math.log2(share)), 0)
+    return Change(flip=1 << bit, needs=(1 << dtype.mantissa_bits) - 1)
+
+
+def negated(dtype: Dtype) -> Change:
+    return UNCHANGED if dtype.is_whole else Change(flip=dtype.sign_bit, needs=dtype.sign_bit - 1)
+
+
+def one(dtype: Dtype) -> int:
+    """The bits of a float's 1."""
+    return (dtype.sign_bit >> 1) - (1 << dtype.mantissa_bits)
+
+
+def off_default(dtype: Dtype, bits: int) -> Change:
+    """For an array that has these bits all over, of 0 or of 1. It becomes 0.25 or 0.5."""
+    return filled(one(dtype) - ((1 if bits else 2) << dtype.mantissa_bits))
 
 
 def hard_to_round(dtype: Dtype) -> Change:

@@ -6,11 +6,13 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from types import CodeType, FrameType, FunctionType, ModuleType, NoneType
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
-from adaptbench.checking.arrays import Array, is_array_type, view_of
+import numpy as np
+
+from adaptbench.checking.arrays import Array, bytes_of, is_array_type, view_of
 
 # The nearest objects come first. A large model has about half as many, and a framework's registries no end.
 _MOST_OBJECTS = 30_000
@@ -18,6 +20,9 @@ _SHORTEST_DATA = 32  # A shorter list of numbers is more likely a shape or a tal
 _SCALARS = (int, float, complex, str, bytes)
 # These lead to everything in the process, and to no input.
 _DEAD_ENDS = ("adaptbench.measuring", "_pytest", "logging", "threading", "triton.runtime", "triton.compiler")
+
+_Role = Literal["array", "function", "class", "library's", "user's", None]
+_ROLES: "WeakKeyDictionary[type, _Role]" = WeakKeyDictionary()  # A local class may hold arrays.
 
 
 @dataclass
@@ -45,7 +50,7 @@ def gpu_addresses_in(fn: object) -> frozenset[int]:
     return frozenset(found.address for found in held_by(fn).arrays if found.on_gpu)
 
 
-def _find_role(kind: type) -> Literal["array", "function", "class", "library's", "user's", None]:
+def _find_role(kind: type) -> _Role:
     module = str(getattr(kind, "__module__", ""))
     if issubclass(kind, (*_SCALARS, NoneType, ModuleType, CodeType, FrameType)) or module.startswith(
         _DEAD_ENDS
@@ -58,7 +63,17 @@ def _find_role(kind: type) -> Literal["array", "function", "class", "library's",
     return "class" if issubclass(kind, type) else "user's" if _is_users(module) else "library's"
 
 
-_role: Any = lru_cache(4096)(_find_role)  # Programs can make classes without end.
+def _role(kind: type) -> _Role:
+    try:
+        return _ROLES[kind]
+    except KeyError:
+        return _ROLES.setdefault(kind, _find_role(kind))
+
+
+def _is_datum(item: object) -> bool:
+    return isinstance(item, (*_SCALARS, np.generic)) or (
+        type(item) is tuple and bool(item) and _is_datum(item[0])
+    )
 
 
 def _parts(value: Any, held: Held) -> Iterable[object]:
@@ -69,7 +84,7 @@ def _parts(value: Any, held: Held) -> Iterable[object]:
         return [value.__closure__, value.__defaults__, value.__kwdefaults__, *_named_by(value)]
     if role == "class":
         return [*vars(value).values(), *value.__bases__] if _role(value) == "user's" else ()
-    if kind in (list, bytearray, array.array) and len(value) >= _SHORTEST_DATA and type(value[0]) in _SCALARS:
+    if kind in (list, bytearray, array.array) and len(value) >= _SHORTEST_DATA and _is_datum(value[0]):
         held.lists.append(value)
         return ()
     # A module's globals hold the rivals' arrays too.
@@ -84,7 +99,7 @@ def _take(value: Any, held: Held) -> Iterable[object]:
     """Returns what lies in it: a gradient, or the plain tensors in a quantized or sharded one."""
     found = None
     with suppress(Exception):  # as for a tensor whose memory has been taken back
-        found = view_of(value)
+        found = view_of(value) or bytes_of(value)
     if found and found.size:
         held.arrays.append(found)
     if getattr(value, "requires_grad", False) and value.is_leaf:

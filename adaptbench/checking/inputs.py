@@ -19,7 +19,7 @@ from adaptbench.engine.task import Arguments, as_arguments
 _GUARD_BYTES = 4096  # more than a row of a tile that lacks its mask
 _ALIGNMENT = 512  # An array keeps its place within this, which is the most that allocators promise.
 _GUARD = filled(0xA5)  # As a float it is tiny, so that a kernel may read it and multiply it by zero.
-_MOST_POINTERS = 4096
+_MOST_POINTERS = 4096  # A longer array of 64-bit integers is data, and no table of addresses.
 _PLAIN = (int, float, complex, str, bytes, np.generic, np.dtype, type, type(None))
 
 

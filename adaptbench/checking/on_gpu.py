@@ -28,7 +28,7 @@ from adaptbench.checking.dtypes import DTYPES, FLOATS, UNCHANGED, Change
 from adaptbench.frameworks.arrays import address_of
 
 _WRITE, _FIRST_DIFFERENCE, _COUNT_EXPONENTS, _DIFFERENCES = range(4)
-_MOST_AXES = 12
+_MOST_AXES = 12  # as in kernels/arrays.cuh; only those count that cannot be joined
 _TOTALS, _EXPONENTS = 11, 2048  # the words of the kernel's Findings
 _WORD = DTYPES["uint64"]
 

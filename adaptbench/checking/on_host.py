@@ -30,6 +30,13 @@ def allocate(nbytes: int) -> tuple[object, int]:
 
 def may_change(array: Array) -> bool:
     """Not in a mapped file: a kill would leave it changed, and PyTorch does not know if it is read-only."""
+    owner = array.owner
+    while isinstance(owner, np.ndarray) and owner.base is not None:
+        owner = owner.base
+    if isinstance(owner, np.ndarray) or (
+        hasattr(owner, "untyped_storage") and owner.untyped_storage().resizable()
+    ):
+        return True  # An allocator gave it, which saves a look that takes a millisecond.
     with suppress(OSError):
         for line in Path("/proc/self/maps").read_bytes().splitlines():
             addresses, rights, _ = line.split(b" ", 2)

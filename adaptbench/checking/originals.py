@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from adaptbench.checking.arrays import Array
@@ -11,7 +10,7 @@ from adaptbench.checking.arrays import Array
 # Of the free memory. As much again may go on copies of what a call changed, and the call needs the rest.
 _MEMORY_SHARE = 0.25
 _ALWAYS_FITS_BYTES = 1 << 20  # Asking how much is free takes longer than copying this.
-_SAMPLE_ELEMENTS = 1 << 16
+_SAMPLE_ELEMENTS = 1 << 16  # which meet a change in one element of ten thousand
 
 
 class Originals:
@@ -21,8 +20,8 @@ class Originals:
         self.lists = [(values, values[:]) for values in lists]
         arrays = [array for array in arrays if array.writable]
         self.keep(arrays)
-        thinned = (array.thinned(_SAMPLE_ELEMENTS) for array in arrays if array not in self.copies)
-        self.samples = {array: array.copy() for array in thinned}
+        self.samples: dict[Array, Array] = {}
+        self._sample([array for array in arrays if array not in self.copies])
 
     def keep(self, arrays: list[Array]) -> list[Array]:
         """Copy those that have no copy yet, the smallest first. Returns those that now have one."""
@@ -50,12 +49,28 @@ class Originals:
         """Whether its original is, if the code takes it to be filled. What `empty` gave is no safe index."""
         if (copy := self.copies.get(array)) is None:
             return False
-        return not array.dtype.is_whole or copy.has_bits_of(replace(copy, strides=(0,) * len(copy.shape)))
+        return not array.dtype.is_whole or array.dtype.size == 1 or copy.is_constant
 
     def accept(self, arrays: Iterable[Array]) -> None:
         """Their present values are the originals from now on."""
         for array in arrays:
             self.copies[array].write(array)
+
+    def keep_only(self, arrays: list[Array]) -> None:
+        self.copies, self.samples = {array: self.copies[array] for array in arrays}, {}
+
+    def make_room(self) -> bool:
+        """Put all back, and keep only samples of the large ones. Returns whether that freed any memory."""
+        self.put_back()
+        large = [array for array in self.copies if array.nbytes > _ALWAYS_FITS_BYTES]
+        for array in large:
+            del self.copies[array]
+        self._sample(large)
+        return bool(large)
+
+    def _sample(self, arrays: list[Array]) -> None:
+        thinned = (array.thinned(_SAMPLE_ELEMENTS) for array in arrays)
+        self.samples |= {array: array.copy() for array in thinned}
 
     def put_back(self, arrays: Iterable[Array] | None = None) -> None:
         """By default, all that have changed."""

@@ -1,5 +1,6 @@
 """What a call returned, as named arrays, and which of them belongs to which of the reference's."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +13,7 @@ from adaptbench.engine.checking import Mismatch
 from adaptbench.errors import UsageError
 from adaptbench.frameworks.backward import Gradients
 
-_TELLING_ELEMENTS = 16
+_TELLING_ELEMENTS = 16  # Two tensors that agree in so many are taken for copies.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,11 @@ class Leaf:
 
     tensor: Any
     some_values: Any = field(repr=False)  # as they were in the pass
+
+    @classmethod
+    def of(cls, tensor: Any) -> "Leaf | None":
+        array = as_array(tensor)
+        return cls(tensor, array.thinned(_TELLING_ELEMENTS).values().astype(float)) if array else None
 
     def __str__(self) -> str:
         return f"the gradient of the {tuple(self.tensor.shape)} tensor"
@@ -46,22 +52,33 @@ def copied(outputs: Outputs) -> Outputs:
     return {key: array.copy() for key, array in outputs.items()}
 
 
-def paired(own: Mapping[Key, object], wanted: Mapping[Key, object], leaves: list[Any]) -> dict[Key, Key]:
-    """Each key of the callable's with the reference's. `leaves` are the tensors that the callable holds."""
+def paired(
+    own: Mapping[Key, object], wanted: Mapping[Key, object], leaves: list[Any]
+) -> dict[Key, list[Key]]:
+    """Each key of the callable's with those of the reference's that it may be, the likeliest first.
+
+    `leaves` are the tensors that the callable holds. Two models may have copies of each other's weights, of
+    which many start alike.
+    """
     ours, theirs = ([key for key in side if isinstance(key, Leaf)] for side in (own, wanted))
     if not ours:
         if own.keys() != wanted.keys():
             raise Mismatch(f"the callable returned {_listed(own)}, and the reference {_listed(wanted)}")
-        return {key: key for key in own}
+        return {key: [key] for key in own}
     by_id = {id(leaf.tensor): leaf for leaf in theirs}
-    pairs: dict[Key, Key] = {leaf: by_id.pop(id(leaf.tensor)) for leaf in ours if id(leaf.tensor) in by_id}
-    left = [leaf for leaf in ours if leaf not in pairs]
-    for leaf in left:  # Two models with the same weights. Where several are alike, none can be told.
-        copies = [other for other in by_id.values() if leaf.may_be_copy_of(other)]
-        if len(copies) == 1 and sum(map(copies[0].may_be_copy_of, left)) == 1:
-            pairs[leaf] = copies[0]
-    if not left and (missing := [by_id[id(leaf)] for leaf in leaves if id(leaf) in by_id]):
-        raise Mismatch(f"the callable's backward pass does not give {missing[0]}")
+    pairs: dict[Key, list[Key]] = {
+        leaf: [by_id.pop(id(leaf.tensor))] for leaf in ours if id(leaf.tensor) in by_id
+    }
+    left, taken = [leaf for leaf in ours if leaf not in pairs], Counter[Key]()
+    for leaf in left:
+        if copies := [other for other in by_id.values() if leaf.may_be_copy_of(other)]:
+            first, *_ = pairs[leaf] = sorted(copies, key=taken.__getitem__)
+            taken[first] += 1
+    if len(pairs) == len(ours) and (missing := [other for other in by_id.values() if not taken[other]]):
+        have_one = {id(leaf.tensor) for leaf in ours}
+        for tensor in (tensor for tensor in leaves if id(tensor) not in have_one):
+            if (held := Leaf.of(tensor)) and any(map(held.may_be_copy_of, missing)):
+                raise Mismatch(f"the callable's backward pass does not give {held}")
     if not pairs:
         raise Mismatch("none of its gradients is for a tensor that the reference's are for, or a copy of one")
     return pairs
@@ -70,8 +87,8 @@ def paired(own: Mapping[Key, object], wanted: Mapping[Key, object], leaves: list
 def _named(value: object, name: str, who: str) -> Iterator[tuple[Key, Array]]:
     if isinstance(value, Gradients):
         for leaf in value.leaves:
-            if (gradient := as_array(leaf.grad)) and (own := as_array(leaf)):
-                yield Leaf(leaf, own.thinned(_TELLING_ELEMENTS).values().astype(float)), gradient
+            if (gradient := as_array(leaf.grad)) and (named := Leaf.of(leaf)):
+                yield named, gradient
     elif isinstance(value, tuple | list | Mapping):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _named(item, f"{name}[{key!r}]", who)

@@ -1,6 +1,6 @@
 """The checks of one round: when each has its turn, and the state in which they leave the user's arrays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -12,12 +12,14 @@ from adaptbench.checking.held import Held, held_by
 from adaptbench.checking.inputs import Inputs
 from adaptbench.checking.leftovers import Leftovers
 from adaptbench.checking.originals import Originals
+from adaptbench.checking.probe import RAISED, Probe
 from adaptbench.checking.reference import Reference
 from adaptbench.checking.trials import Trials
 from adaptbench.engine.checking import Checks, Depth, failing
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import BoundCallable, Task
-from adaptbench.errors import is_out_of_memory
+from adaptbench.errors import WrongAnswer, is_out_of_memory
+from adaptbench.frameworks.ranks import has_other_ranks
 from adaptbench.record.likeness import WEAK_CHECK
 from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
@@ -48,74 +50,55 @@ class RoundChecks(Checks):
         self._on_gpu, self._depth = on_gpu, depth
         self._inputs = task.inputs if isinstance(task.inputs, Inputs) else None
         self._checkers: list[ByOwnCheck | ByReference] = []
-        self._originals = Originals()
-        self._leftovers = Leftovers(self._originals, [], may_restore=False)
+        self._leftovers = Leftovers(Originals())
+        self._leaves: list[Any] = []  # that have no gradient yet
+        self._checked: list[Array] = []  # what the check and the reference read
+        self._probe: tuple[Probe, Generator[None, object, None]] | None = None  # while it lasts
+        self._wrong: WrongAnswer | None = None  # It waits for the probe, or a table could be left empty.
+        self._has_raised = self._has_had_a_turn = False
         self._figures: dict[str, Any] = {}
-        self._changed_inputs: list[Array] = []
         self._verified_turn = 0  # the launches so far, when the last of them was verified or undone
         self._due_at = 0.0
 
     def start(self) -> None:
-        self._keep_figures()
-        task, arguments, self._checkers = self._task, self._bound.sets[0], []
-        reference = task.reference if isinstance(task.reference, Reference) else None
-        if not (self._settings.restore or task.check or reference):
-            return
-        own = held_by(arguments, task.fn)
-        read = held_by(arguments, reference.function) if reference else Held()
-        # What a GPU's call does to the host's arrays takes none of its time.
-        arrays = [array for array in (*own.arrays, *read.arrays) if array.on_gpu == self._on_gpu]
-        self._originals = Originals(arrays, [] if self._on_gpu else own.lists)
-        self._leftovers = Leftovers(
-            self._originals, [] if task.backward else own.leaves, self._settings.restore
-        )
         self._bound.stays_on_first_set = True
-        self._trials = Trials(
-            self._bound, self._originals, self._leftovers, self._on_gpu, bool(task.rtol or task.atol)
-        )
-        if task.check:
-            self._checkers.append(
-                ByOwnCheck(task, task.check, self._trials, own, held_by(arguments, task.check))
-            )
-        if reference:
-            self._checkers.append(ByReference(task, reference, self._trials, own, read))
+        if self._settings.restore or self._task.check or self._task.reference:
+            self._take_in_arguments()
 
     def after_warm_up_call(self, number: int) -> bool:
-        leftovers, returned = self._leftovers, self._bound.latest_outputs()
-        self.may_have_allocated = leftovers.is_undecided
+        returned = RAISED if self._has_raised else self._bound.latest_outputs()
+        self._has_raised, self.may_have_allocated = False, self._probe is not None
         if number == 1:
-            leftovers.after_first_call(returned)
-            self.may_have_allocated = leftovers.is_undecided
-            self._verify_latest("after the first launch")
-            leftovers.before_second_call()
-        elif number == 2 and leftovers.is_undecided:
-            leftovers.after_second_call(returned)
-        elif leftovers.is_undecided:
-            leftovers.after_third_call()
-        if not leftovers.is_undecided:
-            self._stop_probing()
-        return leftovers.is_undecided
+            self._after_first_call(returned)
+        if self._probe:
+            try:
+                self._probe[1].send(None if number == 1 else returned)
+                self.may_have_allocated = True
+            except StopIteration:
+                self._probe = None
+        if not self._probe:
+            self._end_probe()
+        return self._probe is not None
 
-    def excuses_failed_call(self, number: int) -> bool:
-        """An error that does not come and go with the leftovers is the callable's own."""
-        if number != 2 or not self._leftovers.is_undecided:
+    def excuses_failed_call(self, number: int, error: Exception) -> bool:
+        """An error that does not come and go with the arrays' state is the callable's own."""
+        originals = self._leftovers.originals
+        if number == 1:
+            return is_out_of_memory(error) and originals.make_room()
+        if self._probe is None or self._wrong:
+            self._end_probe()
             return False
-        self._originals.put_back(self._leftovers.written)
-        raised = [True, True]
-        for attempt in range(2):
-            with suppress(Exception):
-                self._trials.call(self._trials.plain)
-                raised[attempt] = False
-        if raised == [False, True]:
-            self._leftovers.after_failed_second_call()
-        return self._leftovers.restores
+        if number > 2:
+            return self._probe[0].accept_left_alone() and not self._raises()
+        originals.put_back(self._leftovers.written)
+        self._has_raised = not self._raises() and self._raises()
+        return self._has_raised
 
     def end_warm_up(self) -> bool:
-        self._stop_probing()
-        if self._checkers:  # What only a later call has changed is part of the set-up too.
-            self._originals.accept(a for a in self._originals.changed() if a not in self._leftovers.written)
+        self._end_probe()
+        self._accept_late_changes()
         self._verified_turn = self._bound.turn
-        return self._leftovers.is_needed
+        return self._leftovers.are_undone
 
     def between_batches(self, launch: Callable[[], object]) -> None:
         """A steady load must have no gaps, and each set of buffers would need an answer of its own."""
@@ -124,13 +107,10 @@ class RoundChecks(Checks):
             self._leftovers.mark()  # or a call could leave the answer of the one before
 
     def begin_turn(self) -> None:
-        if self._inputs and self._inputs.arguments is not self._bound.sets[0]:
-            with self._inputs.counted():
-                self._bound.use([self._inputs.arguments])
-                earlier = self._leftovers
-                self.start()
-                self._leftovers.learn_from(earlier)
-                self._stop_probing()
+        if not self._has_had_a_turn:  # A rival's warm-up may have filled a table that they share.
+            self._has_had_a_turn = True
+            self._accept_late_changes()
+        self._follow_inputs()
 
     def end_turn(self, *, verifies: bool = True) -> None:
         if verifies and len(self._bound.sets) == 1 and not self._verify_if_due():
@@ -138,10 +118,10 @@ class RoundChecks(Checks):
         self._bound.returned, self._verified_turn = None, self._bound.turn
         self._leftovers.restore()
         if self._checkers:
-            self._originals.put_back(self._leftovers.written)
+            self._leftovers.originals.put_back(self._leftovers.written)
 
     def finish(self) -> tuple[dict[str, Any], list[ResultWarning]]:
-        self.begin_turn()
+        self._follow_inputs()
         if self._verified_turn != self._bound.turn:
             self._verify_latest(_LATER)
         self._bound.returned, doubt = None, None
@@ -150,7 +130,6 @@ class RoundChecks(Checks):
             with self._failing("after the timed launches, on a closer look"):
                 self._trials.call(self._trials.plain)  # so that the outputs hold the answer again
         self._check_guards(_LATER)
-        self._changed_inputs = self._leftovers.changed_inputs()
         self._keep_figures()
         warnings = [ResultWarning(WEAK_CHECK, doubt)] if doubt else []
         return self._figures | {"checked": bool(self._checkers) and not doubt}, warnings
@@ -167,18 +146,101 @@ class RoundChecks(Checks):
     def restore_all_that_changes(self) -> None:
         """For launches that have no warm-up to find out what must be."""
         self.start()
-        originals = self._originals
+        originals = self._leftovers.originals
         self._bound.restore = (lambda _: originals.put_back()) if self._settings.restore else None
 
     def hand_back(self, *, everything: bool = False) -> None:
         """The inputs as they were made. Outputs keep the last answer, unless it is to be `everything`."""
-        self._leftovers.hand_back(self._originals.changed() if everything else self._changed_inputs)
+        if self._probe:
+            self._probe[1].close()
+        self._leftovers.hand_back()
+        if everything:
+            self._leftovers.originals.put_back()
 
-    def _stop_probing(self) -> None:
+    def _take_in_arguments(self) -> None:
+        task, bound, arguments = self._task, self._bound, self._bound.sets[0]
+        reference = task.reference if isinstance(task.reference, Reference) else None
+        own = held_by(arguments, task.fn)
+        by_check = held_by(arguments, task.check) if task.check else Held()
+        by_reference = held_by(arguments, reference.function) if reference else Held()
+        self._checked = [*by_check.arrays, *by_reference.arrays]
+        self._leaves = [] if task.backward else [leaf for leaf in own.leaves if leaf.grad is None]
+        # What a GPU's call does to the host's arrays takes none of its time.
+        arrays = [array for array in (*own.arrays, *self._checked) if array.on_gpu == self._on_gpu]
+        self._leftovers = Leftovers(Originals(arrays, [] if self._on_gpu else own.lists))
+        self._trials = Trials(
+            bound,
+            self._leftovers,
+            self._on_gpu,
+            spoils_far=bool(task.rtol or task.atol),
+            in_lockstep=self._settings.launches is not None and has_other_ranks(),
+        )
+        self._checkers = [ByOwnCheck(task, task.check, self._trials, own, by_check)] if task.check else []
+        if reference:
+            with self._undone_on_error():
+                self._checkers.append(ByReference(task, reference, self._trials, own, by_reference))
+
+    def _follow_inputs(self) -> None:
+        """`ab.compare` makes them anew between turns."""
+        if self._inputs and (new := self._inputs.arguments) is not (old := self._bound.sets[0]):
+            with self._inputs.counted():
+                earlier = self._leftovers
+                self._keep_figures()
+                self._bound.use([new])
+                self.start()
+                self._leftovers.take_over(earlier, held_by(old), held_by(new))
+                self._end_probe()
+
+    def _after_first_call(self, returned: object) -> None:
+        leftovers = self._leftovers
+        leftovers.written = leftovers.originals.changed()
+        if self._settings.restore:
+            probe = Probe(leftovers, self._leaves, self._checked, returned)
+            self._probe = probe, probe.steps()
+        else:
+            leftovers.originals.accept(leftovers.written)
+        try:
+            self._verify_latest("after the first launch")
+        except WrongAnswer as wrong:
+            self._wrong = wrong
+
+    def _end_probe(self) -> None:
+        if self._probe:
+            self._probe[1].close()
+            self._probe = None
+        if self._wrong:
+            try:
+                raise self._wrong
+            finally:
+                self._wrong = None  # Its traceback holds this object.
         if self._bound.stays_on_first_set:
             self._bound.stays_on_first_set = False
-            self._leftovers.end_warm_up(self._bound.sets[1:])
-            self._bound.restore = self._leftovers.restore if self._leftovers.is_needed else None
+            self._leftovers.extend_to(self._bound.sets[1:])
+            self._bound.restore = self._leftovers.restore if self._leftovers.are_undone else None
+            if self._leftovers.originals.copies and not self._checkers:
+                self._leftovers.originals.keep_only(self._leftovers.written)
+                self.may_have_allocated = True
+
+    def _accept_late_changes(self) -> None:
+        """What is changed only once is part of the set-up, and a trial must not undo it."""
+        if self._checkers:
+            originals, written = self._leftovers.originals, self._leftovers.written
+            originals.accept(array for array in originals.changed() if array not in written)
+
+    def _raises(self) -> bool:
+        with suppress(Exception):
+            self._trials.call(self._trials.plain)
+            return False
+        return True
+
+    @contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            with suppress(Exception):  # The context may be dead.
+                self._leftovers.originals.put_back()
+            raise
 
     def _keep_figures(self) -> None:
         for checker in self._checkers:

@@ -10,7 +10,6 @@ from adaptbench.checking.dtypes import Change, Dtype, spoiled
 from adaptbench.checking.held import held_by
 from adaptbench.checking.inputs import new_values
 from adaptbench.checking.leftovers import Leftovers
-from adaptbench.checking.originals import Originals
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import Arguments, BoundCallable
 from adaptbench.errors import is_out_of_memory
@@ -50,10 +49,11 @@ def may_refuse() -> Iterator[None]:
 
 class Trials:
     def __init__(
-        self, bound: BoundCallable, originals: Originals, leftovers: Leftovers, on_gpu: bool, spoils_far: bool
+        self, bound: BoundCallable, leftovers: Leftovers, on_gpu: bool, *, spoils_far: bool, in_lockstep: bool
     ) -> None:
+        """`in_lockstep` is for a collective, whose ranks must all make the same calls."""
         self.plain = Variation(bound.sets[0])
-        self.originals, self.leftovers = originals, leftovers
+        self.originals, self.leftovers, self.in_lockstep = leftovers.originals, leftovers, in_lockstep
         self.secs_in_calls = 0.0
         self._bound, self._wait, self._spoils_far = bound, place(on_gpu).wait, spoils_far
 

@@ -28,8 +28,8 @@ class Checks:
         """Returns whether it wants another."""
         return False
 
-    def excuses_failed_call(self, number: int) -> bool:
-        """Whether a call of the warm-up has raised only for want of restored inputs, which it now gets."""
+    def excuses_failed_call(self, number: int, error: Exception) -> bool:
+        """Whether a call of the warm-up has raised through our doing, which is now put right."""
         return False
 
     def end_warm_up(self) -> bool:

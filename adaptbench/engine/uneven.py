@@ -14,7 +14,14 @@ from statistics import fmean
 
 import numpy as np
 
-from adaptbench.analysis.cycles import Cycle, bursts, find_cycle, find_irregular, stand_apart
+from adaptbench.analysis.cycles import (
+    Cycle,
+    bursts,
+    find_cycle,
+    find_evenly_spaced,
+    find_irregular,
+    stand_apart,
+)
 from adaptbench.analysis.samples import Floats, median
 from adaptbench.calibration import PROFILE
 from adaptbench.engine.conditioner import GpuConditioner, was_interrupted
@@ -199,7 +206,9 @@ class UnevenCalls:
         for part in np.array_split(np.array(batches[-1].samples), 4) if is_thin else [samples]:
             if cycle := find_cycle(part, limit, _FEWER_CYCLES + (not self._is_undisturbed), span):
                 return cycle
-        return self._irregular(samples, span)
+        return self._irregular(samples, span) or (
+            None if is_thin else find_evenly_spaced(samples, limit, span)
+        )
 
     def _irregular(self, samples: Floats, span: int) -> Cycle | None:
         """Heavy beside the median, and not just the quickest, so that a wide scatter does not count."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from adaptbench.engine.protocols import Clock, Timer
+from adaptbench.engine.protocols import Clock, Timer, Untimed
 from adaptbench.settings import Settings
 
 # The third call is where torch.compile's CUDA graphs and the like finish their own preparations.
@@ -16,13 +16,22 @@ def warm_up(
     settings: Settings,
     clock: Clock,
     after_call: Callable[[int], bool] = lambda number: False,
-    excuses: Callable[[int], bool] = lambda number: False,
+    excuses: Callable[[int, Exception], bool] = lambda number, error: False,
 ) -> float:
-    """Returns how long the first call took. `after_call` says whether it needs one more.
+    """Returns how long the first call took.
 
-    `excuses` says whether a later call was right to raise.
+    `after_call` says whether it needs one more, and `excuses` whether a call was right to raise.
     """
-    first = timer.run_untimed(1)
+
+    def call(number: int) -> Untimed | None:
+        try:
+            return timer.run_untimed(1)
+        except Exception as error:
+            if not excuses(number, error):
+                raise
+        return None
+
+    first = call(1) or timer.run_untimed(1)
     is_wanted = after_call(1)
     started = clock.now()
     # With a fixed number of launches, every rank of a collective must make the same number of calls.
@@ -36,11 +45,7 @@ def warm_up(
     launches, number = 1 if enough else settings.warmup_launches or _LAUNCHES, 1
     while number < launches or (is_wanted and settings.launches is None):
         number += 1
-        try:
-            timer.run_untimed(1)
-        except Exception:
-            if not excuses(number):
-                raise
+        call(number)
         is_wanted = after_call(number)
         if adaptive and clock.now() - started > _SLOW_SECS:
             launches = number

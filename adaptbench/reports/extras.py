@@ -60,6 +60,8 @@ def key_lines(results: Sequence[ResultView]) -> list[str]:
         relative = _relative_error(worst)
         error = f"{relative} of the values" if relative else _largest_error(worst) or "0"
         lines.append(f"Held to a reference: {counted(len(held), 'result')}, off by at most {error}.")
+    if restored := sum(bool(result.record["method"].get("restored")) for result in results):
+        lines.append(f"In place, with inputs restored before each launch: {counted(restored, 'result')}.")
     if any(result.record.get("output_dtype") for result in results):
         lines.append("output: its dtype, where that is narrower than the reference's")
     if with_counters := [result.record for result in results if result.record.get("counters")]:

@@ -11,6 +11,7 @@ from importlib import import_module
 from msgspec.structs import replace
 
 from adaptbench.engine.progress import Listener
+from adaptbench.frameworks.ranks import is_in_process_group
 from adaptbench.record.context import imported_packages, loaded_builds
 from adaptbench.record.sources import Sources
 from adaptbench.workers import libcuda
@@ -55,7 +56,7 @@ class WatchedWorker(DirectWorker):
         if isinstance(outcome, Failed):
             gc.collect()  # The traceback's frames held the benchmark's arrays.
         # The other ranks of a collective would wait for a process that has gone.
-        is_replaceable = not _in_process_group()
+        is_replaceable = not is_in_process_group()
         self._owes_restart |= bool(left_behind) and is_replaceable
         if job.case.device == "gpu" or libcuda.is_initialized():  # Host code can launch kernels too.
             outcome = _after_gpu_work(outcome)
@@ -100,7 +101,3 @@ def _surroundings_kept() -> Iterator[None]:
         sys.stdout, sys.stderr = streams
         with suppress(OSError):
             os.chdir(folder or ".")
-
-
-def _in_process_group() -> bool:
-    return bool(getattr(sys.modules.get("torch.distributed"), "is_initialized", bool)())

@@ -1,7 +1,9 @@
 """Whether the answer follows the inputs, on host code."""
 
+import gc
 import itertools
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -256,3 +258,95 @@ def test_jax_needs_inputs_for_a_check_that_counts(doubt, measure):
     assert not doubt(jnp.sin, inputs=lambda: jnp.asarray(draw(99)), reference=np.sin)
     with pytest.raises(WrongAnswer, match="stored answer"):
         measure(lambda _: answer, inputs=iter([x, -x]).__next__, reference=np.sin)
+
+
+def test_a_stored_lone_number_fails_though_it_follows_its_key(measure, form):
+    totals = {}
+
+    def total(a, b):
+        return totals.setdefault(a.tobytes(), np.array([a.sum()])).copy()
+
+    with pytest.raises(WrongAnswer, match="stored answer"):
+        measure(**form(total, lambda a, b: np.array([a.sum()])))
+
+
+def test_one_operand_in_lower_precision_fails(measure, form):
+    def make():
+        return RNG.random((16, 4096), "float32"), RNG.random((4096, 16), "float32")
+
+    with pytest.raises(WrongAnswer, match="less than float32"):
+        measure(**form(lambda a, b: a @ b.astype("float16").astype("float32"), np.matmul, make))
+
+
+@pytest.mark.parametrize("default", [np.ones, np.zeros])
+def test_a_kernel_that_leaves_out_a_default_weight_is_not_checked(doubt, form, default):
+    def make():
+        return draw(9, 8), default(8, "float32")
+
+    def layer(x, w):
+        return x * w if default is np.ones else x + w
+
+    assert "all zeros or all ones" in doubt(**form(lambda x, w: +x, layer, make))
+    assert not doubt(**form(layer, layer, make))
+
+
+def test_an_answer_that_rests_on_signs_alone(doubt):
+    x = draw(99)
+
+    assert not doubt(lambda: x > 0, reference=lambda: np.sign(x) == 1)
+
+
+def test_a_mapped_file_that_is_returned_is_not_spoiled(measure, tmp_path):
+    x = draw(999)
+    x.tofile(tmp_path / "x")
+
+    measure(lambda: np.memmap(tmp_path / "x", "float32"), reference=lambda: x + 0)
+
+    assert (np.fromfile(tmp_path / "x", "float32") == x).all()
+
+
+def test_all_ranks_of_a_collective_make_the_same_calls(measure, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+
+    def calls(x, out, by):
+        log = []
+        judge = (
+            (lambda: log.append("check") or out == x) if by == "check" else (lambda: log.append(by) or x + 0)
+        )
+        measure(lambda: (log.append("call"), np.copyto(out, x), out)[2], **{by: judge})
+        return log
+
+    x = draw(99)
+    for by in ("check", "reference"):
+        assert calls(x, x.copy(), by) == calls(x, 0 * x, by) == calls(0 * x, 0 * x, by)
+
+
+def test_nothing_is_kept_that_only_the_collector_would_free(measure):
+    class Layer:
+        def forward(self):
+            return -x
+
+    x = draw(1 << 18)
+    gc.collect()
+    gc.disable()
+    tracemalloc.start()
+    try:
+        measure(Layer().forward, reference=lambda: 0 - x)
+        held_bytes = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+    assert held_bytes < x.nbytes
+
+
+def test_memory_that_pytorch_has_taken_back_is_not_read(measure, torch):
+    x, flat, workspace = torch.randn(1 << 18), torch.ones(1 << 20), torch.zeros(1 << 18)
+    view = flat[10:]
+    flat.untyped_storage().resize_(0)
+
+    def call():
+        workspace.resize_(1 << 22)
+        return -x if view is not None else None
+
+    assert measure(call, reference=lambda: 0 - x).record["checked"]

@@ -1,5 +1,7 @@
 """A call that changes its own inputs is timed on them as they were made."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -37,17 +39,20 @@ IN_PLACE = {
     "counter": (np.zeros(1, int), count_up),
     "read and clear": (VALUES, lambda x: (2 * x, x.fill(0))),
     "list": (VALUES.tolist(), list.sort),
+    "list of NumPy's numbers": (list(VALUES), list.sort),
+    "list of tuples": ([(value, "a") for value in VALUES.tolist()], list.sort),
+    "text": (VALUES.astype("S10"), np.ndarray.sort),
     "bytes": (bytearray(range(200)), bytearray.reverse),
 }
 
 
-@pytest.mark.parametrize("kind", IN_PLACE)
-@pytest.mark.parametrize("given", [None, "inputs", "buffers"])
+@pytest.mark.parametrize(
+    ("kind", "given"),
+    [*itertools.product(IN_PLACE, [None, "inputs"]), ("sort", "buffers"), ("table", "buffers")],
+)
 def test_every_timed_call_starts_from_the_users_values(measure, monkeypatch, kind, given):
     monkeypatch.setattr("adaptbench.backends.host.HostBackend.cache_bytes", lambda _: 2000)
     made, work = IN_PLACE[kind]
-    if given == "buffers" and (kind == "counter" or not isinstance(made, np.ndarray)):
-        return pytest.skip("too small to rotate, or no array")
     x, seen = made.copy(), []
 
     def call(x):
@@ -69,12 +74,120 @@ def test_an_output_is_not_restored_and_keeps_its_answer(measure):
     assert (out == -VALUES).all()
 
 
-def test_an_output_that_varies_by_chance_keeps_its_last_answer(measure):
+def test_an_output_whose_last_bits_vary_is_one_too(measure):
     out, rng = np.zeros(200), np.random.default_rng(0)
 
-    measure(lambda: rng.random(out=out))
+    result = measure(lambda: np.multiply(VALUES, 1 + 1e-15 * rng.standard_normal(200), out=out))
 
-    assert out.all()
+    assert np.allclose(out, VALUES) and not result.record["method"]["restored"]
+
+
+def test_inputs_are_handed_back_though_each_call_changes_them_in_another_way(measure):
+    x, rng = VALUES.copy(), np.random.default_rng(0)
+
+    measure(lambda: rng.shuffle(x))
+    measure(lambda: np.add(x, 1e-12 * rng.random(200), out=x))
+
+    assert (x == VALUES).all()
+
+
+def test_buffers_that_swap_places_both_get_the_first_ones_values(measure):
+    x, other, seen = VALUES.copy(), np.zeros(200), []
+    buffers = [x, other]
+
+    def step():
+        seen.append((buffers[0] == VALUES).all())
+        np.multiply(buffers[0], 0.5, out=buffers[1])
+        buffers.reverse()
+
+    measure(step, launches=20)
+
+    assert all(seen[WARM_UP:]) and (x == VALUES).all() and not other.any()
+
+
+def test_of_a_large_array_only_the_part_that_changes_is_restored(measure, monkeypatch):
+    cache, seen, sizes, write = np.ones((4, 500, 16)), set(), [], on_host.write
+    monkeypatch.setattr(on_host, "write", lambda *given: (sizes.append(given[0].size), write(*given)))
+
+    def update():
+        seen.add(cache[:, 7].sum())
+        cache[:, 7, 2:] *= 3
+
+    measure(update, launches=50)
+
+    assert sizes.count(4 * 14) > 50 and len(seen) == 2 and (cache == 1).all()
+
+
+def test_an_array_that_counts_the_calls_goes_on_counting(measure):
+    calls = np.zeros(1, int)
+
+    assert not measure(lambda: np.add(calls, 1, out=calls)).record["method"]["restored"]
+    assert calls == WARM_UP + 5
+
+
+def test_a_call_that_needs_the_memory_of_our_copies_gets_it(measure):
+    x, errors = np.zeros(1 << 18), [MemoryError()]
+
+    def call():
+        if errors:
+            raise errors.pop()
+        return x.sum()
+
+    assert measure(call).seconds
+    with pytest.raises(MemoryError):
+        measure(lambda: x.sum() + np.empty(1 << 50))
+
+
+class Lazy:
+    """It fills its matrix when that is first needed."""
+
+    def __init__(self):
+        self.matrix, self.x, self.is_ready = np.zeros((9, 9)), VALUES[:9].copy(), False
+
+    def solve(self, factor=1):
+        if not self.is_ready:
+            self.matrix[:], self.is_ready = 2 * np.eye(9), True
+        return factor * np.linalg.solve(self.matrix, self.x)
+
+    def halve(self):
+        return self.x / 2
+
+
+def test_such_a_table_survives_a_call_that_needs_it_a_rival_and_a_wrong_configuration(measure):
+    alone, rivals, tuned = Lazy(), Lazy(), Lazy()
+    keywords = {"device": "cpu", "launches": 5}
+
+    measure(alone.solve)
+    ab.compare({"a": rivals.halve, "b": rivals.solve}, reference=lambda x=rivals.x: x * 0.5, **keywords)
+    found = ab.tune(
+        lambda n: lambda: tuned.solve(n), {"n": [2, 1]}, reference=lambda x=tuned.x: x * 0.5, device="cpu"
+    )
+
+    assert found.best == {"n": 1} and all(each.matrix.trace() == 18 for each in (alone, rivals, tuned))
+
+
+def test_new_inputs_of_a_comparison_are_restored_as_the_first_were():
+    seen, lazily = [], {}
+
+    def sort(values, x, out):
+        seen.append(values[0] == VALUES[0])
+        values.sort()
+        np.negative(x, out=lazily.setdefault("workspace", np.zeros(200)))
+        np.negative(x, out=out)
+
+    def inputs():
+        return VALUES.tolist(), np.random.default_rng(len(seen)).random(200), np.zeros(200)
+
+    ranking = ab.compare(
+        dict.fromkeys("ab", sort),
+        inputs=inputs,
+        check=lambda _, x, out: out == -x,
+        device="cpu",
+        noise_timeout_secs=0.1,
+    )
+
+    assert seen.count(False) == 2  # each one's second call
+    assert all(result.record["checked"] for result in ranking.results.values())
 
 
 @pytest.mark.parametrize("table", [np.zeros(200), np.arange(900, 1100), [0.0] * 200])
@@ -205,7 +318,7 @@ def test_a_loop_on_leftovers_is_given_only_if_they_do_not_matter(
     from adaptbench.checking.leftovers import Leftovers
 
     is_fresh = []
-    monkeypatch.setattr(Leftovers, "is_needed", True)
+    monkeypatch.setattr(Leftovers, "are_undone", True)
     monkeypatch.setattr(Leftovers, "restore", lambda *_: is_fresh.append(True))
 
     def call():

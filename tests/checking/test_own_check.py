@@ -86,3 +86,11 @@ def test_every_tenth_call_may_not_leave_the_answer_of_the_one_before(measure):
     out, calls = np.zeros(300), itertools.count(1)
     with pytest.raises(WrongAnswer, match="after the timed launches"):
         measure(lambda: next(calls) % 10 and np.negative(X, out=out), check=lambda: out == -X)
+
+
+def test_a_callable_that_writes_nothing_is_not_checked_and_one_that_returns_its_answer_is(doubt):
+    out, expected, kept = -X, -X, {}
+
+    assert "wrote to none" in doubt(lambda: np.negative(X[:0], out=out[:0]), check=lambda: out == -X)
+    assert not doubt(lambda: 0 - X, check=lambda: expected == 0 - X)
+    assert not doubt(lambda: kept.update(y=0 - X), check=lambda: (kept["y"] == expected) & (X == X))

@@ -3,10 +3,12 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 
 import adaptbench as ab
 from adaptbench.analysis.comparison import compare_runs
+from adaptbench.analysis.cycles import find_evenly_spaced
 from adaptbench.analysis.pooling import pool_repeats, pool_rounds
 from adaptbench.backends import host
 from adaptbench.engine.protocols import WallClock
@@ -290,3 +292,15 @@ def test_a_neighbour_s_turns_cost_no_trial(trials):
     body = bench.measure("copy_512M_shared_gpu", min_secs=1)
 
     assert (body["uneven"], trials) == (None, []) and "shared_gpu" in warnings_of(body)
+
+
+@pytest.mark.parametrize("span", [1, 2, 4])
+def test_three_heavy_calls_at_one_distance_show_a_cycle_under_fixed_launches(span):
+    calls = np.where(np.arange(1, 49) % 15, 1e-7, 1e-4)
+    samples = calls.reshape(-1, span).mean(axis=1)
+
+    cycle = find_evenly_spaced(samples, 1e-6, span)
+
+    assert abs(cycle.calls - 15) <= (span == 4) and cycle.heavy_secs == pytest.approx(1e-4)
+    samples[1] = samples.max()
+    assert find_evenly_spaced(samples, 1e-6, span) is None
