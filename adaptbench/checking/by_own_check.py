@@ -77,11 +77,10 @@ class ByOwnCheck:
 
     @cached_property
     def _shared(self) -> list[Array]:
-        """The arrays of both. Whole numbers come last, since they may be indices."""
-        shared = islice(
-            (array for array in self._own.arrays if array.overlaps(self._theirs.arrays)), MOST_INPUTS
-        )
-        return sorted(self._trials.changeable(shared), key=lambda array: array.dtype.is_whole)
+        """The arrays of both, or else the check's. Whole numbers come last, since they may be indices."""
+        read = self._theirs.arrays
+        shared = [array for array in read if array.overlaps(self._own.arrays)] or read
+        return sorted(self._trials.changeable(shared[:MOST_INPUTS]), key=lambda array: array.dtype.is_whole)
 
     def _writes_nothing(self) -> bool:
         """It gives nothing new to return or to keep, and the check fails once an array of theirs differs."""

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from adaptbench.checking.arrays import Array
 from adaptbench.checking.closeness import Expected, Given, same_values
 from adaptbench.checking.dtypes import (
@@ -163,8 +165,9 @@ class Dependence:
         if could_follow and first is second and is_frozen and not all(a.dtype.is_whole for a in outputs):
             raise Mismatch(STORED)
         answers = [answer for answer in map(Expected, self._passed.outputs.values()) if not answer.is_zero]
+        # A cache may have marked its arrays as read-only.
         suspects = self._trials.changeable(
-            array
+            replace(array, writable=array.writable or isinstance(array.owner, np.ndarray))
             for array in held_by(self._task.fn, self._plain.arguments).arrays
             if not (array.overlaps(self._passed.buffers) or self._trials.leftovers.is_restored(array))
             and any(self._holds(array, expected) for expected in answers)

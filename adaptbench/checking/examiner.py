@@ -12,6 +12,7 @@ from adaptbench.checking.outputs import Key, Outputs, copied, paired
 from adaptbench.checking.reference import Answer, Reference
 from adaptbench.checking.second_opinions import SecondOpinions
 from adaptbench.checking.trials import MOST_INPUTS, Trials, Variation, may_refuse
+from adaptbench.checking.views import as_complex
 from adaptbench.engine.checking import Mismatch
 
 _KEPT_BYTES = 1 << 29  # of answers, beyond which memory is dearer than the reference's time
@@ -81,7 +82,7 @@ class Examiner:
         """Raises Mismatch. A second opinion leaves the arrays as the user made them."""
         verdict = Verdict()
         for key, wanted, expected, distance in list(self._pairs(outputs, answer)):
-            actual = outputs[key].as_complex() if expected.array.is_complex else outputs[key]
+            actual = as_complex(outputs[key]) if expected.array.is_complex else outputs[key]
             if not distance.passes:
                 words = expected.mismatch(
                     actual, str(key), distance, self._trials.originals.copies.get(actual)
@@ -132,7 +133,7 @@ class Examiner:
             for wanted in candidates:
                 actual, expected = outputs[key], answer.outputs[wanted]
                 if actual.is_complex != expected.array.is_complex:
-                    actual, expected = actual.as_complex(), Expected(expected.array.as_complex())
+                    actual, expected = as_complex(actual), Expected(as_complex(expected.array))
                 if actual.shape != (shape := expected.array.shape):
                     raise Mismatch(f"{key} has the shape {actual.shape}, and the reference's has {shape}")
                 found.append((key, wanted, expected, expected.distance(actual, self.given)))

@@ -12,7 +12,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from adaptbench.checking.arrays import Array, bytes_of, is_array_type, view_of
+from adaptbench.checking.arrays import Array
+from adaptbench.checking.views import bytes_of, is_array_type, view_of
 
 # The nearest objects come first. A large model has about half as many, and a framework's registries no end.
 _MOST_OBJECTS = 30_000

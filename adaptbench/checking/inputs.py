@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from adaptbench.backends.cuda.driver.memory import DeviceArray
-from adaptbench.checking.arrays import Array, is_array_type, view_of
+from adaptbench.checking.arrays import Array
 from adaptbench.checking.dtypes import DTYPES, filled
 from adaptbench.checking.held import held_by
+from adaptbench.checking.views import is_array_type, view_of
 from adaptbench.engine.checking import Mismatch
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import Arguments, as_arguments

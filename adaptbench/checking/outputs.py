@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from adaptbench.checking.arrays import Array, as_array
+from adaptbench.checking.arrays import Array
 from adaptbench.checking.dtypes import JITTER
+from adaptbench.checking.views import as_array
 from adaptbench.engine.checking import Mismatch
 from adaptbench.errors import UsageError
 from adaptbench.frameworks.backward import Gradients

@@ -11,11 +11,12 @@ table that the first call filled for good would break the callable. So three cal
 from collections.abc import Generator
 from typing import Any
 
-from adaptbench.checking.arrays import Array, view_of
+from adaptbench.checking.arrays import Array
 from adaptbench.checking.closeness import same_values
 from adaptbench.checking.dtypes import filled
 from adaptbench.checking.held import held_by
 from adaptbench.checking.leftovers import NO_ROOM, Leftovers, Mark
+from adaptbench.checking.views import view_of
 from adaptbench.errors import MeasurementError
 
 RAISED = object()  # in place of what a call returned, if it could not run on its leftovers

@@ -5,7 +5,7 @@ import pytest
 
 import adaptbench as ab
 from adaptbench.checking import dtypes
-from adaptbench.checking.arrays import as_array, view_of
+from adaptbench.checking.views import as_array, view_of
 from adaptbench.errors import WrongAnswer
 
 RNG = np.random.default_rng(0)

@@ -350,3 +350,16 @@ def test_memory_that_pytorch_has_taken_back_is_not_read(measure, torch):
         return -x if view is not None else None
 
     assert measure(call, reference=lambda: 0 - x).record["checked"]
+
+
+def test_a_cache_of_read_only_answers_fails(measure):
+    x, answers = draw(99), {}
+
+    def sine():
+        if x.tobytes() not in answers:
+            answers[x.tobytes()] = np.sin(x)
+            answers[x.tobytes()].flags.writeable = False
+        return answers[x.tobytes()].copy()
+
+    with pytest.raises(WrongAnswer, match="stored answer"):
+        measure(sine, reference=lambda: np.sin(x))

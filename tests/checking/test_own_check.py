@@ -92,5 +92,6 @@ def test_a_callable_that_writes_nothing_is_not_checked_and_one_that_returns_its_
     out, expected, kept = -X, -X, {}
 
     assert "wrote to none" in doubt(lambda: np.negative(X[:0], out=out[:0]), check=lambda: out == -X)
+    assert "wrote to none" in doubt(lambda: None, check=lambda: out == -X)
     assert not doubt(lambda: 0 - X, check=lambda: expected == 0 - X)
     assert not doubt(lambda: kept.update(y=0 - X), check=lambda: (kept["y"] == expected) & (X == X))

@@ -6,8 +6,8 @@ import pytest
 import adaptbench as ab
 from adaptbench import cuda
 from adaptbench.checking import dtypes
-from adaptbench.checking.arrays import view_of
 from adaptbench.checking.closeness import Expected, Given
+from adaptbench.checking.views import view_of
 from adaptbench.errors import WrongAnswer
 
 pytestmark = pytest.mark.gpu
