@@ -115,9 +115,19 @@ def preload(frameworks: list[str], *, for_gpu: bool) -> None:
     for name in chain(frameworks, _FOR_ALL, _gpu_modules() if for_gpu else ()):
         with suppress(Exception):  # The user's file or the worker will meet the same error, and report it.
             import_module(name)
+    if for_gpu and "triton" in sys.modules:
+        _prepare_triton()
     gc.freeze()
     if was_collecting:
         gc.enable()
+
+
+def _prepare_triton() -> None:
+    """A process's first launch hashes Triton's own 500 MB, for half a second. That needs no GPU."""
+    with suppress(Exception):  # It is private, and a version without it only starts more slowly.
+        home = sys.modules["triton.runtime.cache"]
+        (home if hasattr(home, "triton_key") else sys.modules["triton.compiler.compiler"]).triton_key()
+        import_module("triton.compiler.code_generator")
 
 
 def _gpu_modules() -> Iterator[str]:

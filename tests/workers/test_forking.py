@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import sys
+from types import ModuleType
 
 import pytest
 
@@ -115,6 +117,18 @@ def test_the_template_leaves_the_gpu_to_its_workers(project):
     project.run(".", "--isolate", "--repeat", "1")
     assert pids(project, "survey") == pids(project, "ran")[:1] != pids(project, "import")
     assert len(pids(project, "import")) == 1
+
+
+@pytest.mark.parametrize("home", ["triton.runtime.cache", "triton.compiler.compiler"])
+def test_triton_hashes_itself_once_for_all_forks(monkeypatch, home):
+    hashed = []
+    for name in ("triton", "triton.runtime.cache", "triton.compiler.compiler"):
+        monkeypatch.setitem(sys.modules, name, ModuleType(name))
+    sys.modules[home].triton_key = lambda: hashed.append(home)
+    monkeypatch.setattr(forking, "import_module", lambda name: None)
+    monkeypatch.setattr(forking, "_gpu_modules", tuple)
+    forking.preload([], for_gpu=True)
+    assert hashed == [home]
 
 
 def test_on_a_gpu_the_next_process_starts_while_one_measures_and_none_is_left(fake_gpus):
