@@ -64,6 +64,7 @@ def command(
     The two take turns until each specialization is faster, slower or the same. Exits 1 on a regression or a
     new failure, 2 if they cannot be compared, and 3 if it could not tell.
     """
+    from adaptbench.experiment.control import Control
     from adaptbench.experiment.diff import DiffOptions, DiffSession
     from adaptbench.record.io.document import encode
     from adaptbench.reports.terminal.progress import ProgressDisplay
@@ -91,8 +92,9 @@ def command(
     }
     outputs = ComparisonOutputs(wanted, inputs=[])
 
-    with closing(ProgressDisplay()) as display:
-        diff = DiffSession(request, options, display).run()
+    control = Control()
+    with closing(control.servers), closing(ProgressDisplay()) as display:
+        diff = DiffSession(request, options, display, control).run()
     outputs.show(diff.comparison)
     for side, run in zip(("base", "new"), diff.runs, strict=True):
         if output := outputs.by_flag.get(f"--{side}-out"):

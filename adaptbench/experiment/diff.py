@@ -1,7 +1,6 @@
 """One diff from start to end."""
 
 import os
-import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from adaptbench.analysis.comparison import Comparison
 from adaptbench.errors import UsageError
+from adaptbench.experiment.control import Control
 from adaptbench.experiment.diff_runs import RunBuilder, compare_rows
 from adaptbench.experiment.events import (
     Began,
@@ -27,8 +27,10 @@ from adaptbench.experiment.row import BASE, MOST_PASSES, NEW
 from adaptbench.record.context_model import GpuRecord
 from adaptbench.record.run import RunView
 from adaptbench.sources.inventory import needed_gpus
+from adaptbench.sources.preload import frameworks_imported_first
 from adaptbench.sources.request import Request
 from adaptbench.sources.revision import git
+from adaptbench.sources.revision.environment import server_variables
 from adaptbench.sources.revision.kept import KeptBuild
 from adaptbench.sources.revision.loading import Loader, benchmark_files, for_rounds
 from adaptbench.sources.revision.needs_gpu import require_gpu
@@ -40,7 +42,6 @@ from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees, check_shared
 from adaptbench.text import counted
 from adaptbench.workers.gpus import chosen_gpus, variables_for
-from adaptbench.workers.interrupts import Interrupts
 from adaptbench.workers.jobs import Case, Worker
 from adaptbench.workers.threads import side_by_side
 
@@ -64,9 +65,9 @@ class Diff:
 
 
 class DiffSession:
-    def __init__(self, request: Request, options: DiffOptions, show: SlotListener) -> None:
+    def __init__(self, request: Request, options: DiffOptions, show: SlotListener, control: Control) -> None:
         self._request, self._options, self._show = request, options, show
-        self._stop, self._interrupts = threading.Event(), Interrupts()
+        self._control, self._stop = control, control.stop
         self._policy = PairedPolicy(options.threshold_percent, options.time_limit_secs)
         self._is_rehearsing = False
 
@@ -79,8 +80,12 @@ class DiffSession:
         self._request = for_rounds(self._request)
         self._files = benchmark_files(self._request)
         check_shared(self._options.share, root)
-        with self._interrupts, ExitStack() as resources:
+        with self._control.interrupts, ExitStack() as resources:
             chosen = self._choose_gpu(root)
+            self._variables = self._control.variables | (variables_for(chosen[0]) if chosen else {})
+            if not self._options.build:  # It may install what would be imported.
+                for modules in dict.fromkeys(frameworks_imported_first(f.resolve()) for f in self._files):
+                    self._control.servers.start(modules, server_variables(root) | self._variables)
             self._title = f"{self._options.ref} ({commit[:10]})"
             try:
                 self._prepare_trees(root, commit, resources)
@@ -122,15 +127,15 @@ class DiffSession:
 
     def _measure(self, chosen: list[GpuRecord], resources: ExitStack) -> Diff:
         settings, options = self._request.settings, self._options
-        variables = variables_for(chosen[0]) if chosen else {}
         self._provenance = Provenance(self._trees, self._files, built=bool(options.build))
         loader = Loader(
             self._trees,
             *self._sides,
             self._provenance,
-            variables,
+            self._variables,
             self._relay,
             self._stop,
+            self._control.servers,
             resources,
             options.same_benchmarks,
         )

@@ -74,12 +74,20 @@ class Sources:
         self._seen |= new
         for file in (*new, *compiled):
             if file not in self._names:
-                self._names[file] = self._own_name(os.path.realpath(file))
+                self._names[file] = self.own_name(os.path.realpath(file))
             if (name := self._names[file]) and (digest := digest_of(file, since)):
                 self._digests = joined(self._digests, {name: digest})
         return self._digests
 
-    def _own_name(self, file: str) -> str | None:
+    def files(self) -> list[str]:
+        """What is loaded, in full, with what Python took from the project as it started."""
+        names = set(self.loaded())
+        inside = (file for file in self._seen if file.startswith(f"{self._root}/"))
+        names.update(filter(None, map(self.own_name, inside)))
+        return [os.path.normpath(self._root / name) for name in names]
+
+    def own_name(self, file: str) -> str | None:
+        """None if it is not the user's own."""
         if _INSTALLED.intersection(file.split("/")) or file.startswith(tuple(self._foreign)):
             return os.path.relpath(file, self._root) if file in self._local_installs else None
         name = os.path.relpath(file, self._root)

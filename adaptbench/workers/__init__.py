@@ -7,5 +7,6 @@ The children of one `ForkedWorker`, each the parent of the next:
         template        has imported one benchmark file
           process       measures
 
-`templates` decides which to start, `process` talks to one, and `serve` is what runs inside it.
+`templates` decides which to start, `process` talks to one, and `serve` is what runs inside it. In `servers`
+are the fork servers that outlive a worker.
 """

@@ -14,6 +14,7 @@ from adaptbench.workers.jobs import Case, Failed, Job, Outcome, Source
 from adaptbench.workers.limits import FORKED_START_LIMIT, Limit, import_limit, measuring_limit
 from adaptbench.workers.prints import Prints
 from adaptbench.workers.process import Process, RefusedError, WorkerLostError
+from adaptbench.workers.servers import Sharing
 from adaptbench.workers.templates import Templates
 
 T = TypeVar("T")
@@ -32,9 +33,10 @@ class ForkedWorker:
         variables: Mapping[str, str] | None = None,
         stop: threading.Event | None = None,
         cwd: Path | None = None,
+        sharing: Sharing | None = None,
     ) -> None:
         self._prints = Prints(write)
-        self._templates = Templates(self._prints, stop or threading.Event(), variables or {}, cwd)
+        self._templates = Templates(self._prints, stop or threading.Event(), variables or {}, cwd, sharing)
         self._source: Source | None = None  # of the three processes
         self._exiting: Process | None = None
         self._current: Process | None = None

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 # `timeout` and `uv run` deliver one signal twice. A later one comes from a person who has waited.
 _ECHO_SECS = 2.0
@@ -15,12 +16,13 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Interrupts:
-    """While entered, a signal raises Interrupted in the main thread."""
+    """While entered, once or more, a signal raises Interrupted in the main thread."""
 
     def __init__(self) -> None:
         self._first_at: float | None = None
         self._deferring = 0
         self._pending = False
+        self._earlier: list[dict[signal.Signals, Any]] = []
 
     @property
     def happened(self) -> bool:
@@ -30,11 +32,11 @@ class Interrupts:
         numbers = [signal.SIGINT, signal.SIGTERM]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
             numbers.append(signal.SIGHUP)
-        self._earlier = {n: signal.signal(n, self._handle) for n in numbers} if _in_main_thread() else {}
+        self._earlier.append({n: signal.signal(n, self._handle) for n in numbers if _in_main_thread()})
         return self
 
     def __exit__(self, *error: object) -> None:
-        for number, handler in self._earlier.items():
+        for number, handler in self._earlier.pop().items():
             signal.signal(number, handler or signal.SIG_DFL)
 
     @contextmanager

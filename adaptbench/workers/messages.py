@@ -4,7 +4,7 @@ Orders are pickled, so that any source can travel. Answers are typed JSON, which
 import users' code.
 """
 
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +16,13 @@ from adaptbench.suite.selection import Declared
 from adaptbench.workers.jobs import Job, LoadedCode, Outcome, Source
 
 
+class Place(Protocol):
+    """What sets one worker's processes apart from the shared server that they stem from."""
+
+    def enter(self, own_files: list[str]) -> None:
+        """Raise UsageError if a Python that had started here would not have loaded what this one has."""
+
+
 class Preload(Struct):
     """Import these, and then what every worker needs, so that the forks find them loaded."""
 
@@ -23,12 +30,24 @@ class Preload(Struct):
     for_gpu: bool = False
 
 
+class Share(Struct):
+    """Import these as a server for several workers."""
+
+    modules: frozenset[str]
+
+
+class Enter(Struct):
+    """The first order to a fork of such a server."""
+
+    place: Place | None
+
+
 class Open(Struct):
     source: Source
 
 
 class Fork(Struct):
-    """The child's channel and its file for a stack follow as descriptors."""
+    """As descriptors follow the child's channel, its file for a stack, and any other pipe for its prints."""
 
 
 class Reap(Struct):
@@ -57,7 +76,7 @@ class Compile(Struct):
     settings: Settings
 
 
-Order = Preload | Open | Fork | Reap | StartDriver | Prepare | Survey | Compile | Job
+Order = Preload | Share | Enter | Open | Fork | Reap | StartDriver | Prepare | Survey | Compile | Job
 
 
 class _Answer(Struct, tag=True):
@@ -66,6 +85,11 @@ class _Answer(Struct, tag=True):
 
 class Done(_Answer):
     obstacle: str | None = None  # after `Preload`: what stands in the way of forking
+
+
+class Shared(_Answer):
+    own_files: list[str]  # such as those of a framework that was installed with -e
+    obstacle: str | None
 
 
 class Opened(_Answer):
@@ -96,7 +120,7 @@ class Working(_Answer):
     progress: Progress | None = None
 
 
-Answer = Done | Opened | Forked | Reaped | Gpus | Refused | Working | Outcome
+Answer = Done | Shared | Opened | Forked | Reaped | Gpus | Refused | Working | Outcome
 
 decode = msgspec.json.Decoder(Answer).decode
 

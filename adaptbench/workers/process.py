@@ -58,13 +58,15 @@ class Process(ABC):
     def __init__(self, prints: Prints, stop: threading.Event) -> None:
         self._prints, self._stop = prints, stop
         self._is_closed = self._owes_answer = False
+        self._turn = threading.RLock()  # A shared server gets orders from several threads.
         self._channel, self._their_channel = Pipe()
         self._dump = tempfile.TemporaryFile()  # noqa: SIM115  # It writes its stack here as it dies.
         self._their_descriptors = self._their_channel.fileno(), self._dump.fileno()
 
     @property
     def is_usable(self) -> bool:
-        return not (self._is_closed or self._owes_answer)
+        with self._turn:
+            return not (self._is_closed or self._owes_answer)
 
     def tell(self, order: m.Order, descriptors: Sequence[int] = ()) -> None:
         with suppress(OSError):  # A death is seen, with its cause, when an answer is due.
@@ -82,10 +84,25 @@ class Process(ABC):
         descriptors: Sequence[int] = (),
     ) -> T:
         """After WorkerLostError, the process is closed."""
+        with self._turn:
+            self.begin(order, descriptors)
+            # It is after a stop that children are reaped, and a parent that was cut short would be lost.
+            stop = None if isinstance(order, m.Fork | m.Reap) else self._stop
+            return self.finish(expected, limit, listener, stop)
+
+    def begin(self, order: m.Order, descriptors: Sequence[int] = ()) -> None:
+        """The first half of `ask`."""
         self._owes_answer = True
         self.tell(order, descriptors)
-        # It is after a stop that children are reaped.
-        answer = self._answer(limit, listener, heeds_stop=not isinstance(order, m.Reap))
+
+    def finish(
+        self,
+        expected: type[T],
+        limit: Limit,
+        listener: Listener = ignore,
+        stop: threading.Event | None = None,
+    ) -> T:
+        answer = self._answer(limit, listener, stop)
         self._owes_answer = False
         self._prints.relay(flush=True)
         if isinstance(answer, m.Refused):
@@ -115,9 +132,9 @@ class Process(ABC):
     def _reap(self, grace_secs: float) -> int | None:
         """Kill it unless it ends within that time. Returns its exit status, if that is known."""
 
-    def _answer(self, limit: Limit, listener: Listener, *, heeds_stop: bool) -> m.Answer:
+    def _answer(self, limit: Limit, listener: Listener, stop: threading.Event | None) -> m.Answer:
         deadline = time.monotonic() + limit.secs
-        while not (heeds_stop and self._stop.is_set()):
+        while not (stop and stop.is_set()):
             ready = wait([self._channel, self._prints.ours], _POLL_SECS)
             self._prints.relay(flush=not ready)
             if self._channel in ready:
@@ -206,13 +223,12 @@ class Server(Process):
 class Fork(Process):
     """A copy of `parent`, and that one's child."""
 
-    def __init__(self, parent: Process) -> None:
-        super().__init__(parent._prints, parent._stop)
+    def __init__(self, prints: Prints, stop: threading.Event, parent: Process) -> None:
+        super().__init__(prints, stop)
         self.parent = parent
         with self._their_channel:
-            self._pid = parent.ask(
-                m.Fork(), m.Forked, FORKED_START_LIMIT, ignore, self._their_descriptors
-            ).pid
+            descriptors = [*self._their_descriptors, *([] if prints is parent._prints else [prints.theirs])]
+            self._pid = parent.ask(m.Fork(), m.Forked, FORKED_START_LIMIT, ignore, descriptors).pid
 
     @property
     def is_usable(self) -> bool:

@@ -6,6 +6,7 @@ stands a keeper that only waits, and does the same for it.
 """
 
 import faulthandler
+import importlib
 import math
 import os
 import signal
@@ -20,6 +21,7 @@ from typing import NoReturn
 from adaptbench.cpp import heartbeat
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.errors import AdaptbenchError, UsageError
+from adaptbench.record.sources import note_compiled
 from adaptbench.workers import descendants, forking, gpus, libcuda
 from adaptbench.workers import messages as m
 from adaptbench.workers.crashes import DUMP_SIGNAL
@@ -77,6 +79,12 @@ class _Process:
                 forking.preload(sorted(modules), for_gpu=for_gpu)
                 worker.loaded_code()  # now, so that each child need only look at what it has added
                 return m.Done(self._forker.obstacle())
+            case m.Share(modules):
+                if modules:  # NumPy alone does not suggest a GPU.
+                    forking.preload(sorted(modules), for_gpu=len(modules) > 1)
+                return m.Shared(worker.own_files(), self._forker.obstacle() if modules else None)
+            case m.Enter(place):
+                self._enter(place)
             case m.Open(source):
                 return m.Opened(worker.open(source).declared(), worker.loaded_code(), self._forker.obstacle())
             case m.Fork():
@@ -97,15 +105,27 @@ class _Process:
                 worker.compile(secs, settings)
         return m.Done()
 
+    def _enter(self, place: m.Place | None) -> None:
+        importlib.invalidate_caches()  # The server may have listed the user's folders hours ago.
+        own_files = self._worker.own_files()
+        if place is not None:
+            place.enter(own_files)
+        self._worker = WatchedWorker()  # It names files by the present folder.
+        note_compiled(own_files)  # or it would take them for part of Python
+
     def _fork(self) -> int:
         with socket.socket(fileno=os.dup(self._connection.fileno())) as channel:
             channel.setblocking(True)  # whatever default timeout the imports have set
-            descriptors = socket.recv_fds(channel, 1, 2)[1]
+            descriptors = socket.recv_fds(channel, 1, 3)[1]
         if not descriptors:
             raise EOFError
 
         def serve_child() -> None:
             self._connection.close()
+            for prints in descriptors[2:]:
+                os.dup2(prints, 1)
+                os.dup2(prints, 2)
+                os.close(prints)
             _Process(descriptors[0], descriptors[1], self._worker).serve()
 
         try:

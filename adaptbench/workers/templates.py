@@ -20,10 +20,9 @@ from adaptbench.workers.jobs import Source
 from adaptbench.workers.limits import Limit
 from adaptbench.workers.prints import Prints
 from adaptbench.workers.process import Fork, Process, RefusedError, Server, WorkerLostError
+from adaptbench.workers.servers import Modules, Sharing
 
 _MOST_TEMPLATES = 32  # Each holds a file's imports, and two descriptors here.
-
-Modules = frozenset[str]
 
 
 @dataclass
@@ -37,20 +36,28 @@ class Templates:
     """All its processes have these variables and this folder."""
 
     def __init__(
-        self, prints: Prints, stop: threading.Event, variables: Mapping[str, str], cwd: Path | None
+        self,
+        prints: Prints,
+        stop: threading.Event,
+        variables: Mapping[str, str],
+        cwd: Path | None,
+        sharing: Sharing | None,
     ) -> None:
+        self._sharing, self._stop = sharing, stop
+        self._fork = partial(Fork, prints, stop)
         self._new_server = partial(Server, prints, stop, variables, cwd)
-        self._servers: dict[Modules, Server] = {}  # by what they have imported
+        self._servers: dict[Modules, Server] = {}  # its own, by what they have imported
         self._templates: dict[Source, _Template] = {}
         self._latest_servers: dict[Source, Process] = {}  # that each source's latest process stemmed from
         self._never_forked: set[Source] = set()
         self._never_preloaded: set[Modules] = set()  # A server that had imported them could not be forked.
+        self._never_shared: set[Modules] = set()
 
     def open(self, source: Source, limit: Limit) -> m.Opened:
         """Make a new template for the source."""
         self._close([source, *self._unforkable(), *list(self._templates)[_MOST_TEMPLATES:]])
         try:
-            template = self._templates[source] = _Template(Fork(self._server_for(source, limit)))
+            template = self._new_template(source, limit)
             opened = template.process.ask(m.Open(source), m.Opened, limit)
         except OSError as error:
             raise UsageError(f"Cannot start a worker process: {error}.") from None
@@ -73,7 +80,7 @@ class Templates:
                 template.devices.add(device)
                 order = m.Preload(frozenset(), for_gpu=device == "gpu")
                 template.can_fork = template.process.ask(order, m.Done, limit).obstacle is None
-            return Fork(template.process) if template.can_fork else self._templates.pop(source).process
+            return self._fork(template.process) if template.can_fork else self._templates.pop(source).process
         except (OSError, RefusedError, WorkerLostError):
             self.stop_forking(source)
             return self.start(source, device, limit)
@@ -90,15 +97,33 @@ class Templates:
         """The next process for this source stems from another Python than its last."""
         if server := self._latest_servers.pop(source, None):  # Another source may have had it ended already.
             self._close([other for other, each in self._templates.items() if each.process.parent is server])
-            self._servers = {
-                modules: other for modules, other in self._servers.items() if other is not server
-            }
-            server.close()
+            if own := [modules for modules, other in self._servers.items() if other is server]:
+                self._servers.pop(own[0]).close()
+            else:
+                self._never_shared.add(self._modules_for(source))
 
     def close(self) -> None:
         with ExitStack() as each:  # It goes backwards, and so ends the templates first.
             for process in (*self._servers.values(), *(t.process for t in self._templates.values())):
                 each.callback(process.close)
+
+    def _new_template(self, source: Source, limit: Limit) -> _Template:
+        modules, sharing = self._modules_for(source), self._sharing
+        if sharing is None or modules in self._never_shared:
+            self._templates[source] = _Template(self._fork(self._server_for(source, limit)))
+            return self._templates[source]
+        server = sharing.servers.start(modules, sharing.variables).ready(limit, self._stop)
+        if server is None and modules:
+            self._never_preloaded.add(modules)
+            return self._new_template(source, limit)
+        if server is not None and server.is_usable:
+            template = self._templates[source] = _Template(self._fork(server))
+            with suppress(RefusedError):
+                template.process.ask(m.Enter(sharing.place), m.Done, limit)
+                return template
+            self._close([source])
+        self._never_shared.add(modules)
+        return self._new_template(source, limit)
 
     def _server_for(self, source: Source, limit: Limit) -> Server:
         modules = self._modules_for(source)

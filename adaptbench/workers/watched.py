@@ -35,6 +35,9 @@ class WatchedWorker(DirectWorker):
             imported_packages(), loaded_builds(), self._sources.loaded(ran_secs, repeated=repeated)
         )
 
+    def own_files(self) -> list[str]:
+        return self._sources.files()
+
     def open_device(self, device: str) -> None:
         """Do what a process does once, so that it does not count against one specialization's timeout."""
         from adaptbench.backends import open_backend

@@ -17,6 +17,7 @@ from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees
 from adaptbench.suite.discovery import files_in
 from adaptbench.workers.forked import ForkedWorker
+from adaptbench.workers.servers import Servers
 from adaptbench.workers.threads import side_by_side
 
 # Many short rounds see the two sides at nearly the same moments, which no long and quiet one can.
@@ -50,6 +51,7 @@ class Loader:
     variables: Mapping[str, str]
     write: Callable[[str], None]
     stop: threading.Event
+    servers: Servers
     resources: ExitStack
     same_benchmarks: bool
     _formers: set[Path] = field(default_factory=set)  # the base's files that stand for renamed ones
@@ -89,7 +91,8 @@ class Loader:
         return workers, [self._asked_for(request, base, new), new], notes
 
     def _worker(self, side: Side) -> ForkedWorker:
-        return self.resources.enter_context(closing(side.worker(self.write, self.variables, self.stop)))
+        worker = side.worker(self.write, self.variables, self.stop, self.servers)
+        return self.resources.enter_context(closing(worker))
 
     def _for_base(self, request: Request) -> Request:
         """A shard is the working tree's to deal, since one more benchmark would shift every share."""

@@ -10,9 +10,9 @@ from pathlib import Path
 from adaptbench.backends.cuda.compile.parameters import KERNELS
 from adaptbench.errors import UsageError
 from adaptbench.sources.revision import architectures, fixed_paths, installed, lfs
+from adaptbench.sources.revision.environment import ENGINE
 from adaptbench.sources.revision.origins import is_compiled
 from adaptbench.sources.revision.rehearsal import Rehearsal
-from adaptbench.sources.revision.side import ENGINE
 from adaptbench.sources.revision.startup import sitecustomize
 from adaptbench.sources.revision.trees import BUILD_OR_SHARE, Trees
 from adaptbench.suite import discovery

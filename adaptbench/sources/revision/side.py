@@ -8,13 +8,12 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import adaptbench
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision.startup import sitecustomize
+from adaptbench.sources.revision.environment import sharing_for, startup_variables
 from adaptbench.sources.revision.trees import Trees
 from adaptbench.workers.forked import ForkedWorker
+from adaptbench.workers.servers import Servers
 
-ENGINE = Path(adaptbench.__file__).resolve().parent
 _BUILD_FILES = ("Makefile", "CMakeLists.txt", "setup.py")
 # Runs a command, and ends its whole group if our pipe closes first, as it does however we end. SIGTERM comes
 # first, since make must remove the file that it has half written.
@@ -58,11 +57,12 @@ class Side:
             raise UsageError(f"--build failed in {self.title}: {command!r} exited with {process.returncode}.")
 
     def worker(
-        self, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event
+        self, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event, servers: Servers
     ) -> ForkedWorker:
         """Call it after `build`: a variable is pointed into the base only if its path exists there."""
         variables = self._variables(self._reports) | dict(more)
-        return ForkedWorker(write, variables, stop, cwd=self.folder)
+        sharing = sharing_for(servers, variables, self._trees.working, self.tree, self.folder)
+        return ForkedWorker(write, variables, stop, self.folder, sharing)
 
     def loaded(self) -> dict[str, str]:
         """The files that the ended workers had loaded, each with its module's name; a library has none."""
@@ -102,22 +102,10 @@ class Side:
             variables = {name: value for name, value in moved.items() if value != inherited[name]}
             variables["TORCH_EXTENSIONS_DIR"] = str(trees.torch_extensions)
         python_path = variables.get("PYTHONPATH", inherited.get("PYTHONPATH"))
-        side = {
-            "tree": str(self.tree),
-            "working": str(trees.working),
-            "foreign": trees.foreign,
-            "engine": str(ENGINE.parent),
-            "bytecode": str(trees.scratch / "bytecode"),
-            "reports": reports and str(reports),
-        }
-        return variables | {
-            "PYTHONPATH": os.pathsep.join(
-                filter(None, [os.path.dirname(sitecustomize.__file__), python_path])
-            ),
-            # JAX would take three quarters of the GPU's memory in each of the two processes.
-            "XLA_PYTHON_CLIENT_PREALLOCATE": inherited.get("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
-            sitecustomize.VARIABLE: json.dumps(side),
-        }
+        bytecode = trees.scratch / "bytecode"
+        return variables | startup_variables(
+            self.tree, trees.working, trees.foreign, python_path, bytecode, reports
+        )
 
     def _moved_path(self, entry: str) -> str:
         if os.path.isabs(entry) and self._trees.name_of(entry) is not None:

@@ -35,9 +35,7 @@ class Trees:
         self.base = (place or scratch) / BASE_FOLDER / (working.name or "root")
         # PyTorch builds an extension in a folder named after it alone, where the sides would collide.
         self.torch_extensions = self.base.with_name(f"{self.base.name}-torch-extensions")
-        # Folders that may lie in the working tree and are no part of the project.
-        folders = (Path(f).resolve() for f in (sys.prefix, sys.base_prefix, scratch, disk_cache.folder()))
-        self.foreign = [str(folder) for folder in folders if working in folder.parents]
+        self.foreign = foreign_folders(working, scratch)
         self.borrowed: set[str] = set()  # the working tree's files that were copied to the base
         self.new_benchmarks: set[str] = set()  # the benchmark files that the revision lacks
         self.origins: dict[str, str] = {}  # for a new file, the revision's that it came from
@@ -183,6 +181,12 @@ class Trees:
             if Path(os.path.normpath(link.parent / os.readlink(link))) != target:
                 link.unlink()
                 link.symlink_to(target)
+
+
+def foreign_folders(working: Path, *more: Path) -> list[str]:
+    """Those that lie in the working tree, and are no part of the project."""
+    folders = map(Path.resolve, [Path(sys.prefix), Path(sys.base_prefix), disk_cache.folder(), *more])
+    return [str(folder) for folder in folders if working in folder.parents]
 
 
 def _backdate(file: Path) -> None:

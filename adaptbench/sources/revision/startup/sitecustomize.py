@@ -213,13 +213,18 @@ def _run_hidden_namesake() -> None:
         spec.loader.exec_module(module)
 
 
+def join_side() -> None:
+    """A fork of a shared server calls it a second time, with its own side's variables."""
+    side = json.loads(os.environ[VARIABLE])
+    if reports := side.pop("reports"):
+        _report_at_exit(reports)
+    _move_bytecode(side.pop("bytecode"), side["working"], side["foreign"])
+    sys.meta_path.insert(0, Redirector(**side))
+    if _LOG_VARIABLE in os.environ:
+        watch(os.environ[_LOG_VARIABLE])
+
+
 if __name__ == "sitecustomize":
     if VARIABLE in os.environ:
-        _side = json.loads(os.environ[VARIABLE])
-        if _reports := _side.pop("reports"):
-            _report_at_exit(_reports)
-        _move_bytecode(_side.pop("bytecode"), _side["working"], _side["foreign"])
-        sys.meta_path.insert(0, Redirector(**_side))
-        if _LOG_VARIABLE in os.environ:
-            watch(os.environ[_LOG_VARIABLE])
+        join_side()
     _run_hidden_namesake()
