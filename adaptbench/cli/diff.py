@@ -1,6 +1,7 @@
 """`adaptbench diff`."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ import typer
 from adaptbench import parsers
 from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
 from adaptbench.cli.compare import ComparisonOutputs, Force, JsonOut, MarkdownOut, Threshold, exit_by
-from adaptbench.cli.options import flags_of, split_words, with_settings
+from adaptbench.cli.options import Watch, flags_of, split_words, with_settings
 from adaptbench.errors import UsageError
 from adaptbench.settings import DECLARATIONS
 
@@ -47,6 +48,7 @@ def command(
     same_benchmarks: Annotated[
         bool, typer.Option("--same-benchmarks", help="Run the working tree's benchmark files on both sides.")
     ] = False,
+    watch: Watch = False,
     force: Force = False,
     json_out: JsonOut = None,
     markdown_out: MarkdownOut = None,
@@ -68,7 +70,7 @@ def command(
     from adaptbench.experiment.diff import DiffOptions, DiffSession
     from adaptbench.record.io.document import encode
     from adaptbench.reports.terminal.progress import ProgressDisplay
-    from adaptbench.sources.request import make_request
+    from adaptbench.sources.request import Request, make_request
 
     paths, option_args = split_words(words)
     _refuse_misplaced(ref, option_args)
@@ -83,7 +85,8 @@ def command(
         same_benchmarks=same_benchmarks,
         force=force,
     )
-    request = make_request(paths, flags, option_args, flags_of(context))
+    read_request = partial(make_request, paths, flags, option_args, flags_of(context))
+    request = read_request()
     wanted = {
         "--json-out": json_out,
         "--markdown-out": markdown_out,
@@ -92,16 +95,26 @@ def command(
     }
     outputs = ComparisonOutputs(wanted, inputs=[])
 
+    def answer(request: Request, control: Control) -> None:
+        with closing(ProgressDisplay()) as display:
+            diff = DiffSession(request, options, display, control).run()
+        control.require_current()
+        outputs.show(diff.comparison)
+        for side, run in zip(("base", "new"), diff.runs, strict=True):
+            if output := outputs.by_flag.get(f"--{side}-out"):
+                output.write(encode(run.record, request.settings.spaces_per_indent))
+        if diff.interrupted:
+            raise typer.Exit(130)
+        exit_by(diff.comparison)
+
+    if watch:
+        from adaptbench.cli.watch import keep_answering
+
+        options.find_revision()  # No save could mend a slip in these.
+        keep_answering(read_request, answer, builds=bool(build))
     control = Control()
-    with closing(control.servers), closing(ProgressDisplay()) as display:
-        diff = DiffSession(request, options, display, control).run()
-    outputs.show(diff.comparison)
-    for side, run in zip(("base", "new"), diff.runs, strict=True):
-        if output := outputs.by_flag.get(f"--{side}-out"):
-            output.write(encode(run.record, request.settings.spaces_per_indent))
-    if diff.interrupted:
-        raise typer.Exit(130)
-    exit_by(diff.comparison)
+    with closing(control.servers):
+        answer(request, control)
 
 
 def _refuse_misplaced(ref: str, option_args: list[str]) -> None:

@@ -13,6 +13,7 @@ from typer.core import TyperCommand
 from adaptbench.settings import DECLARATIONS, Declaration, validate
 
 Command = Callable[..., None]
+Watch = Annotated[bool, typer.Option("--watch", help="Measure again whenever a file that is used is saved.")]
 
 
 def with_settings(names: Collection[str] | None = None) -> Callable[[Command], Command]:

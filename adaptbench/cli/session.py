@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rich.console import Console
 
 from adaptbench.errors import AdaptbenchError
+from adaptbench.experiment.control import Control
 from adaptbench.experiment.outputs import Outputs
 from adaptbench.experiment.policy import RunPolicy
 from adaptbench.experiment.session import Session
@@ -26,24 +27,35 @@ class Summary:
     warnings: int  # that --strict counts
 
 
-def measure(request: Request, policy: RunPolicy, print_run: Callable[[RunView, Console], Summary]) -> int:
+def measure(
+    request: Request,
+    policy: RunPolicy,
+    print_run: Callable[[RunView, Console], Summary],
+    control: Control | None = None,
+    outputs: Outputs | None = None,
+) -> int:
     """Returns the exit code. An error that cut the run short is raised after the table."""
     settings = request.settings
-    outputs = Outputs(settings)
+    control, outputs = control or Control(), outputs or Outputs(settings)
     # Under --in-process, live lines would draw over a debugger's prompt.
     with (
-        closing(Store(outputs, settings.spaces_per_indent, csv.export)) as store,
+        closing(
+            Store(outputs, settings.spaces_per_indent, csv.export, held=control.watched is not None)
+        ) as store,
         closing(ProgressDisplay(live=not settings.in_process)) as display,
     ):
-        session = Session(request, policy, outputs, store, display)
+        session = Session(request, policy, outputs, store, display, control)
         cut_short = session.run()
+    control.require_current()
+    with control.interrupts.deferred():
+        store.release()
     run, summary = store.run(), Summary(failed=False, warnings=0)
     if settings.dry:
         note(f"Dry run: {counted(session.total, 'specialization')} would be measured.")
     else:
         summary = print_run(run, console(stderr=outputs.take_stdout))
     so_far = f"after {len(store.finished):,} of {session.total:,}."
-    if not run.complete and outputs.json.file:
+    if not run.complete and outputs.json.file and control.watched is None:
         so_far += f" Add --resume to go on from {outputs.json.path}."
     if isinstance(cut_short, AdaptbenchError):
         raise type(cut_short)(f"{cut_short}\nStopped {so_far}")

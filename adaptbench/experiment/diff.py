@@ -56,6 +56,15 @@ class DiffOptions:
     same_benchmarks: bool = False
     force: bool = False
 
+    def find_revision(self) -> tuple[Path, str]:
+        """The repository's root, and the commit."""
+        for name in git.LOCATION_VARIABLES:  # for the builds, the benchmarks and the runs' contexts too
+            os.environ.pop(name, None)
+        root = git.find_root(Path.cwd())
+        commit = git.find_commit(root, self.ref)
+        check_shared(self.share, root)
+        return root, commit
+
 
 @dataclass(frozen=True)
 class Diff:
@@ -73,13 +82,9 @@ class DiffSession:
 
     def run(self) -> Diff:
         """After an interrupt, it returns what the finished rounds have shown."""
-        for name in git.LOCATION_VARIABLES:  # for the builds, the benchmarks and the runs' contexts too
-            os.environ.pop(name, None)
-        root = git.find_root(Path.cwd())
-        commit = git.find_commit(root, self._options.ref)
+        root, commit = self._options.find_revision()
         self._request = for_rounds(self._request)
         self._files = benchmark_files(self._request)
-        check_shared(self._options.share, root)
         with self._control.interrupts, ExitStack() as resources:
             chosen = self._choose_gpu(root)
             self._variables = self._control.variables | (variables_for(chosen[0]) if chosen else {})
@@ -123,7 +128,9 @@ class DiffSession:
     def _build(self, side: Side) -> None:
         if self._options.build:
             self._show(0, Note(f"Building {side.title}."))
-            side.build(self._options.build, self._options.share, self._relay)
+            # A save does not change the revision, whose build would have to start from nothing again.
+            stop = self._stop if side is self._sides[NEW] else None
+            side.build(self._options.build, self._options.share, self._relay, stop)
 
     def _measure(self, chosen: list[GpuRecord], resources: ExitStack) -> Diff:
         settings, options = self._request.settings, self._options

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.experiment import resume
 from adaptbench.experiment.clock_watch import ClockWatch
+from adaptbench.experiment.control import Control
 from adaptbench.experiment.entries import entry_of
 from adaptbench.experiment.events import Began, Note, Printed, SlotListener
 from adaptbench.experiment.outputs import Outputs
@@ -17,7 +18,6 @@ from adaptbench.record.context_model import ContextRecord
 from adaptbench.settings import DECLARATIONS
 from adaptbench.sources.inventory import Inventory
 from adaptbench.sources.request import Request
-from adaptbench.workers.interrupts import Interrupts
 from adaptbench.workers.jobs import Case, Skipped
 
 CutShort = KeyboardInterrupt | AdaptbenchError | None
@@ -25,12 +25,18 @@ CutShort = KeyboardInterrupt | AdaptbenchError | None
 
 class Session:
     def __init__(
-        self, request: Request, policy: RunPolicy, outputs: Outputs, store: Store, show: SlotListener
+        self,
+        request: Request,
+        policy: RunPolicy,
+        outputs: Outputs,
+        store: Store,
+        show: SlotListener,
+        control: Control,
     ) -> None:
         self.total = 0
         self._request, self._settings, self._policy = request, request.settings, policy
         self._outputs, self._store, self._show = outputs, store, show
-        self._interrupts = Interrupts()
+        self._control, self._interrupts = control, control.interrupts
 
     def run(self) -> CutShort:
         """Returns what cut the run short, if anything. Raises if it never began."""
@@ -79,18 +85,18 @@ class Session:
             site.measure(cases, Recorder(settings, store, self._show, self._interrupts, watch, site.visible))
 
     def _site(self) -> Site:
-        parts = self._request, self._outputs, self._policy, self._interrupts, self._relay
+        parts = self._request, self._outputs, self._policy
         if self._settings.cluster is None:
             for name in (name for name in self._request.flags if name.startswith("cluster_")):
                 raise UsageError(
                     f"{DECLARATIONS[name].flag} needs --cluster, or this run would stay on this machine."
                 )
-            return ThisMachine(*parts)
+            return ThisMachine(*parts, self._control, self._relay)
         if find_spec("distributed") is None:
             raise UsageError("--cluster needs Dask. Install adaptbench with its extra cluster.")
         from adaptbench.experiment.cluster.submitter import Cluster
 
-        return Cluster(*parts)
+        return Cluster(*parts, self._interrupts, self._relay)
 
     def _resume(self, site: Site, planned: Inventory, context: ContextRecord) -> tuple[list[Case], float]:
         """What is left to measure, and the time spent so far."""

@@ -1,12 +1,12 @@
 """Where a run measures: on this machine, or on a cluster (see `cluster`)."""
 
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Protocol
 
 from adaptbench.experiment.backlog import Backlog
+from adaptbench.experiment.control import Control
 from adaptbench.experiment.entries import context_of, repository_of
 from adaptbench.experiment.events import SlotListener
 from adaptbench.experiment.loop import run_experiment
@@ -18,8 +18,8 @@ from adaptbench.sources.request import Request
 from adaptbench.workers import gpus
 from adaptbench.workers.forked import ForkedWorker
 from adaptbench.workers.in_process import InProcessWorker
-from adaptbench.workers.interrupts import Interrupts
 from adaptbench.workers.jobs import Case
+from adaptbench.workers.servers import Sharing
 from adaptbench.workers.threads import side_by_side
 
 
@@ -45,22 +45,25 @@ class ThisMachine:
         request: Request,
         outputs: Outputs,
         policy: RunPolicy,
-        interrupts: Interrupts,
+        control: Control,
         write: Callable[[str], None],
     ) -> None:
         self.visible: list[GpuRecord] = []
         self._request, self._settings, self._policy = request, request.settings, policy
-        self._stop = threading.Event()
+        self._stop = control.stop
         self._chosen: list[GpuRecord] = []
         self._workers: list[InProcessWorker | ForkedWorker]
         if self._settings.in_process:
             if self._settings.devices is not None:
                 gpus.confine_this_process(self._settings.devices)
-            self._workers = [InProcessWorker(interrupts, stdout_taken=outputs.take_stdout)]
+            self._workers = [InProcessWorker(control.interrupts, stdout_taken=outputs.take_stdout)]
         else:
             self._chosen = gpus.chosen_gpus(self._settings)
             environments = [gpus.variables_for(gpu) for gpu in self._chosen] or [{}]
-            self._workers = [ForkedWorker(write, given, self._stop) for given in environments]
+            self._workers = []
+            for variables in (control.variables | given for given in environments):
+                sharing = None if control.watched is None else Sharing(control.servers, variables)
+                self._workers.append(ForkedWorker(write, variables, self._stop, sharing=sharing))
 
     def plan(self) -> tuple[Inventory, ContextRecord]:
         planned = take_inventory(self._workers[0], self._request)

@@ -23,7 +23,7 @@ _REWRITE_SHARE = 0.05
 
 
 class Store:
-    """No earlier file is replaced until `start`.
+    """No earlier file is replaced until `start`. One that is `held` touches none until `release`.
 
     `context` may be changed at any time after `start`.
     """
@@ -31,7 +31,12 @@ class Store:
     context: ContextRecord
 
     def __init__(
-        self, outputs: Outputs, indent: int, as_csv: Callable[[RunView], bytes] | None = None
+        self,
+        outputs: Outputs,
+        indent: int,
+        as_csv: Callable[[RunView], bytes] | None = None,
+        *,
+        held: bool = False,
     ) -> None:
         self.started = False
         self._outputs, self._document = outputs, Document(indent)
@@ -41,9 +46,11 @@ class Store:
         self._is_saved = True
         self._next_rewrite = 0.0
         self._saved_context = b""
-        self._journal = Journal(outputs.json.file) if outputs.json.file else None
+        self._is_held = held
+        self._journal = Journal(outputs.json.file) if outputs.json.file and not held else None
         self._locks = ExitStack()
-        self._locks.enter_context(outputs.json.locked())
+        if not held:
+            self._locks.enter_context(outputs.json.locked())
 
     def __len__(self) -> int:
         return len(self._document)
@@ -79,6 +86,11 @@ class Store:
         self._complete = complete
         self._rewrite(final=True)
 
+    def release(self) -> None:
+        if self._is_held:
+            self._is_held = False
+            self._rewrite(final=True)
+
     def close(self) -> None:
         self._locks.close()
 
@@ -97,6 +109,8 @@ class Store:
             self._saved_context = context
 
     def _rewrite(self, *, final: bool) -> None:
+        if self._is_held:
+            return
         began = time.monotonic()
         json, csv = self._outputs.json, self._outputs.csv
         if self._is_due(json, final):

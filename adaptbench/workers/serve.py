@@ -22,7 +22,7 @@ from adaptbench.cpp import heartbeat
 from adaptbench.engine.progress import Listener, Progress
 from adaptbench.errors import AdaptbenchError, UsageError
 from adaptbench.record.sources import note_compiled
-from adaptbench.workers import descendants, forking, gpus, libcuda
+from adaptbench.workers import descendants, forking, gpus, libcuda, reads
 from adaptbench.workers import messages as m
 from adaptbench.workers.crashes import DUMP_SIGNAL
 from adaptbench.workers.failures import cause_of
@@ -86,6 +86,7 @@ class _Process:
             case m.Enter(place):
                 self._enter(place)
             case m.Open(source):
+                reads.record()
                 return m.Opened(worker.open(source).declared(), worker.loaded_code(), self._forker.obstacle())
             case m.Fork():
                 return m.Forked(self._fork())

@@ -1,6 +1,7 @@
 """Fork servers that several workers share: the two sides of a diff, and the runs of a watch."""
 
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ class _SharedServer:
         self._prints, self._lock = Prints(relay), threading.Lock()
         self._server = Server(self._prints, threading.Event(), variables, None)
         self._server.begin(m.Share(modules))
-        self._is_importing, self._can_fork = True, False
+        self._is_importing, self._can_fork, self._began_ns = True, False, time.time_ns()
         self._own_files: dict[str, Stamp] = {}
 
     def ready(self, limit: Limit, stop: threading.Event) -> Server | None:
@@ -43,7 +44,10 @@ class _SharedServer:
 
     def is_stale(self) -> bool:
         """It has died, or holds a framework that the user has edited since."""
-        edited = any(stamp_of(file) != stamp for file, stamp in self._own_files.items())
+        edited = any(
+            stamp is None or stamp[0] > self._began_ns or stamp_of(file) != stamp
+            for file, stamp in self._own_files.items()
+        )
         return self._can_fork and (edited or not self._server.is_usable)
 
     def close(self) -> None:

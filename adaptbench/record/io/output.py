@@ -40,6 +40,7 @@ class Output:
         self._descriptor: int | None = None
         self._is_locked = False
         self._is_own = False  # whether the file holds this output already
+        self._written: tuple[int, int] | None = None
         try:
             self._check()
             if self.file is not None:
@@ -133,6 +134,7 @@ class Output:
         with written_beside(file, chunks) as temporary:
             if not self._is_locked:
                 guard.refuse_busy(file)  # A run may have begun since this output was checked.
+                self._is_own &= self._written in (None, _identity(file))  # or ended, between two saves
             if not self._is_own and (_holds_something(file) or _holds_something(journal)):
                 with self._keeping(file):
                     kept = history.keep(file)
@@ -143,7 +145,7 @@ class Output:
                 if error.errno != errno.EBUSY:
                     raise
                 file.write_bytes(temporary.read_bytes())  # One mounted into a container cannot be replaced.
-            self._is_own = True
+            self._is_own, self._written = True, _identity(file)
         if kept is not None:
             with suppress(OSError):
                 journal.unlink()
@@ -206,6 +208,10 @@ def _descriptor(path: str) -> int | None:
 
 def _temporary_name(file: Path) -> Path:
     return file.with_name(f".adaptbench-{os.urandom(6).hex()}.tmp")
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    return (file.stat().st_ino, file.stat().st_mtime_ns) if file.exists() else None
 
 
 def _holds_something(file: Path) -> bool:

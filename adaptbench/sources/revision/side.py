@@ -6,14 +6,19 @@ import re
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from adaptbench.errors import UsageError
 from adaptbench.sources.revision.environment import sharing_for, startup_variables
 from adaptbench.sources.revision.trees import Trees
 from adaptbench.workers.forked import ForkedWorker
+from adaptbench.workers.interrupts import Interrupted
+from adaptbench.workers.prints import Prints
 from adaptbench.workers.servers import Servers
 
+_POLL_SECS = 0.02  # how soon a build's end is noticed, or a stop
 _BUILD_FILES = ("Makefile", "CMakeLists.txt", "setup.py")
 # Runs a command, and ends its whole group if our pipe closes first, as it does however we end. SIGTERM comes
 # first, since make must remove the file that it has half written.
@@ -36,23 +41,34 @@ class Side:
         self._reports.mkdir()
         self._loaded: dict[str, str] = {}
 
-    def build(self, command: str, shared: Sequence[Path], write: Callable[[str], None]) -> None:
+    def build(
+        self,
+        command: str,
+        shared: Sequence[Path],
+        write: Callable[[str], None],
+        stop: threading.Event | None = None,
+    ) -> None:
         """Run a shell command in this side's counterpart of the current folder."""
         if self.tree == self._trees.base:
             self._refuse_working_tree(command, shared)
-        with subprocess.Popen(
-            ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", command],
-            cwd=self.folder,
-            env=os.environ | self._variables(None),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="backslashreplace",
-            start_new_session=True,
-        ) as process:
-            for line in process.stdout or ():
-                write(line)
-            process.wait()
+        with (
+            closing(Prints(write)) as prints,
+            subprocess.Popen(
+                ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", command],
+                cwd=self.folder,
+                env=os.environ | self._variables(None),
+                stdin=subprocess.PIPE,
+                stdout=prints.theirs,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            ) as process,
+        ):
+            while process.poll() is None:
+                if stop and stop.is_set():
+                    raise Interrupted
+                wait([prints.ours], _POLL_SECS)
+                prints.relay(flush=False)
+            prints.relay(flush=True)
         if process.returncode:
             raise UsageError(f"--build failed in {self.title}: {command!r} exited with {process.returncode}.")
 
