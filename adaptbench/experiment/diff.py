@@ -1,14 +1,15 @@
 """One diff from start to end."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from adaptbench.analysis.comparison import Comparison
-from adaptbench.errors import UsageError
+from adaptbench.errors import OUT_OF_MEMORY, UsageError
 from adaptbench.experiment.control import Control
 from adaptbench.experiment.diff_runs import RunBuilder, compare_rows
 from adaptbench.experiment.events import (
@@ -20,6 +21,7 @@ from adaptbench.experiment.events import (
     Printed,
     SlotListener,
     Started,
+    ignore,
 )
 from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.paired import PairedPolicy
@@ -36,13 +38,14 @@ from adaptbench.sources.revision.loading import Loader, benchmark_files, for_rou
 from adaptbench.sources.revision.needs_gpu import require_gpu
 from adaptbench.sources.revision.places import place_for
 from adaptbench.sources.revision.provenance import Provenance
-from adaptbench.sources.revision.rehearsal import rehearse
+from adaptbench.sources.revision.rehearsal import Rehearser
 from adaptbench.sources.revision.scratch import scratch_folder
 from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees, check_shared
 from adaptbench.text import counted
+from adaptbench.workers.forked import ForkedWorker
 from adaptbench.workers.gpus import chosen_gpus, variables_for
-from adaptbench.workers.jobs import Case, Worker
+from adaptbench.workers.jobs import Case
 from adaptbench.workers.threads import side_by_side
 
 
@@ -78,7 +81,6 @@ class DiffSession:
         self._request, self._options, self._show = request, options, show
         self._control, self._stop = control, control.stop
         self._policy = PairedPolicy(options.threshold_percent, options.time_limit_secs)
-        self._is_rehearsing = False
 
     def run(self) -> Diff:
         """After an interrupt, it returns what the finished rounds have shown."""
@@ -151,8 +153,14 @@ class DiffSession:
         names = {case.name for case in cases[NEW]}
         if settings.shard:  # The base is given none.
             cases[BASE] = [case for case in cases[BASE] if case.name in names]
-        surveys = [partial(needed_gpus, *side, settings) for side in zip(workers, cases, strict=True)]
-        visible = side_by_side(surveys, self._stop)
+        rehearsed = [case for case in cases[BASE] if case.name in names and self._trees.changed]
+        third = self._sides[BASE].worker(ignore, self._variables, self._stop, self._control.servers)
+        resources.callback(third.close)
+        rehearser = Rehearser(third, rehearsed, self._trees.scratch / "used")
+        starts: list[Callable[[], Any]] = [partial(self._start, workers[s], cases[s]) for s in (BASE, NEW)]
+        if has_room := all(map(workers[BASE].is_forked, rehearsed)):
+            starts.append(rehearser.prepare)
+        visible = side_by_side(starts, self._stop)
         gpus = chosen[:1] or (visible[NEW] or visible[BASE])[:1]
         self._arch = gpus[0]["arch"] if gpus and any(case.device == "gpu" for case in cases[NEW]) else None
         self._builder = RunBuilder(settings, inventories, gpus, [side.tree for side in self._sides])
@@ -165,8 +173,9 @@ class DiffSession:
             0, Note(f"Comparing the working tree with {self._title}: {counted(total, 'specialization')}.")
         )
         self._show(0, Began(total))
-        if self._trees.changed:
-            self._rehearse(workers[BASE], [case for case in cases[BASE] if case.name in names])
+        if rehearsed:
+            self._rehearse(rehearser, workers, has_room=has_room)
+        third.close()
         policy, interrupted = self._policy, False
         try:
             run_experiment(policy, cases, workers, self._hear, stop=self._stop)
@@ -189,13 +198,24 @@ class DiffSession:
         comparison = compare_rows(runs, policy.rows, options.threshold_percent, options.force, notes)
         return Diff(runs, comparison, interrupted)
 
-    def _rehearse(self, worker: Worker, cases: list[Case]) -> None:
+    def _start(self, worker: ForkedWorker, cases: list[Case]) -> list[GpuRecord]:
+        """Open its first process's context, which must not happen beside a round."""
+        gpus = needed_gpus(worker, cases, self._request.settings)
+        if cases and worker.is_forked(cases[0]):
+            worker.prepare(cases[0])
+        return gpus
+
+    def _rehearse(self, rehearser: Rehearser, workers: list[ForkedWorker], *, has_room: bool) -> None:
         def begin(case: Case) -> None:
             self._show(0, Started(case, "checking what the revision reads"))
 
-        self._is_rehearsing = True
-        self._provenance.verify_rehearsal(rehearse(worker, cases, self._trees.scratch / "used", begin))
-        self._is_rehearsing = False
+        if not has_room:
+            workers[BASE].end_processes()
+        rehearsal = rehearser.rehearse(begin)
+        if any(map(OUT_OF_MEMORY.search, rehearsal.errors)):  # It may have stopped short of some files.
+            side_by_side([worker.end_processes for worker in workers], self._stop)
+            rehearsal = rehearser.rehearse(begin)
+        self._provenance.verify_rehearsal(rehearsal)
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, PassEnded):
@@ -213,7 +233,7 @@ class DiffSession:
 
     def _relay(self, text: str) -> None:
         """What the user's code or build printed. Later passes would repeat it, hundreds of times."""
-        if self._policy.passes <= 1 and not self._is_rehearsing:
+        if self._policy.passes <= 1:
             self._show(0, Printed(text))
 
     def _unlike_builds(self) -> list[str]:

@@ -72,8 +72,8 @@ class _Loop:
                 began = self._history.now()
                 side_by_side([partial(self._replace_process, rounds) for rounds in for_rounds], self._stop)
                 self._history.start_secs = self._history.now() - began
-            case EndProcesses(worker):
-                self._workers[worker].end_processes()
+            case EndProcesses(workers):
+                side_by_side([self._workers[worker].end_processes for worker in workers], self._stop)
             case Compile(cases, secs):
                 self._emit(
                     Started(cases[0], f"compiling {counted(len(cases), 'configuration')} side by side")

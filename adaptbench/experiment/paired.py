@@ -54,10 +54,13 @@ class PairedPolicy:
             # Each file has processes of its own. Host code needs a new Python, where a fork does for a GPU.
             for rows in grouped(due, lambda row: (row.device, *(r.case.source for r in row.sides.values()))):
                 yield from self._take_pass(rows)
+                if self.passes > 1:
+                    yield from _verdicts(rows)
             if self.passes == 1:  # A process says what it has loaded as it ends.
-                yield from map(EndProcesses, (BASE, NEW))
+                yield EndProcesses((BASE, NEW))
             yield PassEnded(self.passes)
-            yield from (Decided(row.name, row.words()) for row in left if row.is_finished)
+            if self.passes == 1:  # Only now is it known that each side ran its own code.
+                yield from _verdicts(left)
             left = [row for row in left if not row.is_finished and self._has_time(row)]
 
     def _take_pass(self, rows: list[Row]) -> Steps[None]:
@@ -107,13 +110,13 @@ class PairedPolicy:
                 yield from self._take_side(row, rounds)
         row.add_round()
         if any(rounds.latest and (rounds.latest.needs_restart or rounds.latest.is_worn) for rounds in sides):
-            yield from map(EndProcesses, (BASE, NEW))  # A fresh process must not meet one that has warmed up.
+            yield EndProcesses((BASE, NEW))  # A fresh process must not meet one that has warmed up.
         # The least, since a process's first round also pays for loading and compiling.
         row.round_secs = min(secs := max(self._history.now() - began, 1e-6), row.round_secs or secs)
 
     def _take_side(self, row: Row, rounds: Rounds) -> Steps[None]:
         if row.alone:
-            yield EndProcesses(BASE if rounds.worker == NEW else NEW)
+            yield EndProcesses((BASE if rounds.worker == NEW else NEW,))
         case, job = rounds.case, Job(rounds.case, "short", rounds.case.settings, extras=True)
         if rounds.measured:
             job = Job(case, "short", case.settings.brief(), seed=self._random.getrandbits(32))
@@ -132,3 +135,7 @@ class PairedPolicy:
         if secs < limit_secs or row.passes < (1 if given else _PASSES_FIRST):
             return True
         return not given and secs < _OVERTIME_FACTOR * limit_secs and row.may_have_changed()
+
+
+def _verdicts(rows: list[Row]) -> Iterator[Decided]:
+    return (Decided(row.name, row.words()) for row in rows if row.is_finished)

@@ -33,7 +33,9 @@ class NewProcesses:
 
 @dataclass(frozen=True)
 class EndProcesses:
-    worker: int
+    """Those of these workers, side by side."""
+
+    workers: tuple[int, ...]
 
 
 @dataclass(frozen=True)

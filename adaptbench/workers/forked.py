@@ -47,7 +47,7 @@ class ForkedWorker:
 
     def describe(self, source: Source, settings: Settings) -> m.Opened:
         """Import a source, and say what it declares."""
-        self.end_processes()
+        self._end_all()
         return self._templates.open(source, import_limit(settings))
 
     def survey(self, source: Source, settings: list[Settings]) -> list[GpuRecord]:
@@ -86,21 +86,23 @@ class ForkedWorker:
     def restart(self, *, new_python: bool = False) -> None:
         self._retire_current()
         if new_python:
-            self.end_processes()
+            self._end_all()
             self._wants_new_python = True
         elif self._next is None:  # No context is about to be opened beside its exit.
             self._await_exit()
 
     def end_processes(self) -> None:
-        """End all but the servers and the templates, which hold nothing of the GPU."""
-        self._retire_current()
-        self._current, self._next = self._next, None
+        """The servers, the templates and the next process stay, since they have no context."""
         self._retire_current()
         self._await_exit()
 
+    def is_forked(self, case: Case) -> bool:
+        """If not, its imports may hold any amount of the GPU's memory in each process."""
+        return self._templates.can_fork(case.source)
+
     def close(self) -> None:
         with closing(self._prints), closing(self._templates):
-            self.end_processes()
+            self._end_all()
 
     def _process_for(self, case: Case) -> Process:
         """The current process, with the case's source and device open."""
@@ -119,7 +121,7 @@ class ForkedWorker:
     def _set_up(self, source: Source, device: str, order: m.Order, expected: type[T], limit: Limit) -> T:
         """An order that runs no benchmark. If a fork fails at it, a plain process has the last word."""
         if source != self._source:
-            self.end_processes()
+            self._end_all()
             self._source = source
         if self._wants_new_python:
             self._templates.end_python(source)
@@ -127,17 +129,24 @@ class ForkedWorker:
         if self._current is None:
             self._current, self._next = self._next, None
         if self._current is None or not self._current.is_usable:
-            self.end_processes()
+            self._end_all()
             self._current = self._templates.start(source, device, limit)
         if not self._templates.can_fork(source):
             return self._current.ask(order, expected, limit)
         with suppress(RefusedError, WorkerLostError):
             return self._current.ask(order, expected, FORKED_START_LIMIT)
         was_alone = self._exiting is None  # Otherwise, the GPU may take only one context at a time.
-        self.end_processes()
+        self._end_all()
         if was_alone:
             self._templates.stop_forking(source)
         return self._set_up(source, device, order, expected, limit)
+
+    def _end_all(self) -> None:
+        if self._next is not None:
+            self._next.hang_up()  # so that the two exit side by side
+        self._retire_current()
+        self._current, self._next = self._next, None
+        self.end_processes()
 
     def _retire_current(self) -> None:
         if self._current is not None:

@@ -24,7 +24,7 @@ class Rehearsal:
 
 @dataclass(frozen=True)
 class _Watched:
-    """It is another source, so it gets a template of its own, from the same fork server."""
+    """Its template has the hook from before it imports the file."""
 
     source: Source
     log: Path
@@ -37,19 +37,29 @@ class _Watched:
         return self.source.open()
 
 
-def rehearse(worker: Worker, cases: Sequence[Case], log: Path, begin: Callable[[Case], None]) -> Rehearsal:
-    log.touch()
-    errors = []
-    for case in cases:
-        begin(case)
-        watched = structs.replace(case, source=_Watched(case.source, log))
-        settings = replace(case.settings.brief(), min_gpu_temp=None, max_gpu_temp=None)
-        if isinstance(outcome := worker.run(Job(watched, "short", settings, depth="none"), ignore), Failed):
-            errors.append(outcome.error)
-    worker.end_processes()
-    entries = os.fsdecode(log.read_bytes()).split("\0")
-    opened, commands = (
-        {entry[1:] for entry in entries if entry.startswith(mark)}
-        for mark in (sitecustomize.OPENED, sitecustomize.COMMAND)
-    )
-    return Rehearsal(opened, commands, errors)
+class Rehearser:
+    """`worker` is its own, so that its process can start beside those of the two sides."""
+
+    def __init__(self, worker: Worker, cases: Sequence[Case], log: Path) -> None:
+        log.touch()
+        self._worker, self._log = worker, log
+        self._cases = [structs.replace(case, source=_Watched(case.source, log)) for case in cases]
+
+    def prepare(self) -> None:
+        for case in self._cases[:1]:
+            self._worker.prepare(case)
+
+    def rehearse(self, begin: Callable[[Case], None]) -> Rehearsal:
+        errors = []
+        for case in self._cases:
+            begin(case)
+            settings = replace(case.settings.brief(), min_gpu_temp=None, max_gpu_temp=None)
+            outcome = self._worker.run(Job(case, "short", settings, depth="none"), ignore)
+            if isinstance(outcome, Failed):
+                errors.append(outcome.error)
+        entries = os.fsdecode(self._log.read_bytes()).split("\0")
+        opened, commands = (
+            {entry[1:] for entry in entries if entry.startswith(mark)}
+            for mark in (sitecustomize.OPENED, sitecustomize.COMMAND)
+        )
+        return Rehearsal(opened, commands, errors)

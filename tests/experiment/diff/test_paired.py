@@ -4,7 +4,7 @@ from itertools import count, groupby
 
 import pytest
 
-from adaptbench.experiment.events import Decided
+from adaptbench.experiment.events import Decided, Started
 from adaptbench.experiment.paired import PairedPolicy
 from adaptbench.experiment.row import MOST_PASSES, NEW
 from adaptbench.workers.jobs import Failed, LoadedCode
@@ -89,6 +89,13 @@ def test_a_suite_of_several_files_is_measured_file_by_file_even_if_a_benchmark_h
         assert {turn.job.case for turn in worker.turns} == set(own)
         later = groupby((turn for turn in worker.turns if turn.process), lambda turn: turn.process)
         assert {"".join(sorted({turn.name for turn in turns})) for _, turns in later} == {"ac", "b", "d"}
+
+
+def test_a_files_verdicts_do_not_wait_for_the_next_files_rounds():
+    diff = Diff(steady, suite=[case("a", source="a.py"), case("b", source="b.py")])
+    events = [e for e in diff.heard.events if isinstance(e, Decided | Started)]
+    names = [e.name.upper() if isinstance(e, Decided) else e.case.name for e in events]
+    assert [name for name, _ in groupby(names)][-4:] == ["a", "A", "b", "B"]
 
 
 def test_what_is_on_one_side_only_or_fails_gets_one_round():
