@@ -19,6 +19,8 @@ from adaptbench.workers.templates import Templates
 
 T = TypeVar("T")
 
+_MOST_WAITING = 8  # Each has started the driver, which takes memory of the host's and none of the GPU's.
+
 
 class ForkedWorker:
     """A `Worker` whose processes have these variables and this folder, and whose prints go to `write`.
@@ -41,6 +43,9 @@ class ForkedWorker:
         self._exiting: Process | None = None
         self._current: Process | None = None
         self._next: Process | None = None
+        self._waiting: dict[
+            Source, Process
+        ] = {}  # the next ones of other sources, which a diff comes back to
         self._wants_new_python = False  # for the next job, whose source is not known yet
         self._open_devices: set[str] = set()  # in the current one
         self._latest_case: str | None = None  # in the current one
@@ -121,27 +126,40 @@ class ForkedWorker:
     def _set_up(self, source: Source, device: str, order: m.Order, expected: type[T], limit: Limit) -> T:
         """An order that runs no benchmark. If a fork fails at it, a plain process has the last word."""
         if source != self._source:
-            self._end_all()
-            self._source = source
+            self._turn_to(source)
         if self._wants_new_python:
             self._templates.end_python(source)
         self._wants_new_python = False
         if self._current is None:
             self._current, self._next = self._next, None
         if self._current is None or not self._current.is_usable:
-            self._end_all()
+            self._end_current_and_next()
             self._current = self._templates.start(source, device, limit)
         if not self._templates.can_fork(source):
             return self._current.ask(order, expected, limit)
         with suppress(RefusedError, WorkerLostError):
             return self._current.ask(order, expected, FORKED_START_LIMIT)
         was_alone = self._exiting is None  # Otherwise, the GPU may take only one context at a time.
-        self._end_all()
+        self._end_current_and_next()
         if was_alone:
             self._templates.stop_forking(source)
         return self._set_up(source, device, order, expected, limit)
 
+    def _turn_to(self, source: Source) -> None:
+        ready = self._waiting.pop(source, None)
+        if self._source is not None and self._next is not None and len(self._waiting) < _MOST_WAITING:
+            self._waiting[self._source], self._next = self._next, None
+        self._end_current_and_next()
+        self._source, self._next = source, ready
+
     def _end_all(self) -> None:
+        for process in self._waiting.values():
+            process.hang_up()
+        self._end_current_and_next()
+        while self._waiting:
+            self._waiting.popitem()[1].close()
+
+    def _end_current_and_next(self) -> None:
         if self._next is not None:
             self._next.hang_up()  # so that the two exit side by side
         self._retire_current()

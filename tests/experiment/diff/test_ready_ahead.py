@@ -36,10 +36,11 @@ def diff(repo, files, body="", expect=0):
 
 
 def test_three_contexts_open_before_the_rehearsal_and_later_processes_have_started_the_driver(empty):
-    log = diff(empty, ["bench_a.py"])
-    assert [event for event, _ in log[:7]] == [*["context"] * 3, "rehearsal", "exit", "round", "round"]
-    later = [pid for event, pid in log if event == "context"][3:]
-    assert len(later) == 6 and all(["driver", pid] in empty.log() for pid in later)
+    log = diff(empty, ["bench_a.py", "bench_b.py"])
+    assert [event for event, _ in log[:7]] == [*["context"] * 3, "rehearsal", "exit", "context", "rehearsal"]
+    assert [event for event, _ in log[7:10]] == ["exit", "round", "round"]
+    later = [pid for event, pid in log if event == "context"][6:]  # than the first pass
+    assert len(later) == 12 and all(["driver", pid] in empty.log() for pid in later)
 
 
 def test_a_rehearsal_that_runs_out_of_memory_gets_the_gpu_to_itself(empty):
