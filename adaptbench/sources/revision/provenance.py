@@ -35,6 +35,7 @@ class Provenance:
         self._installed_files = installed.installed_files(trees, self._changed_code)
         self._rehearsal = Rehearsal(set(), set(), [])
         self._verified = (0, 0)
+        self._cleared: set[tuple[Path, str]] = set()
         self._began = time.time()
 
     def verify_rehearsal(self, rehearsal: Rehearsal) -> None:
@@ -52,9 +53,11 @@ class Provenance:
         if self._verified == (len(base), len(new)):  # They only grow.
             return
         self._refuse_fixed_paths(base)
-        for loaded in (base, new):
-            for file, module in self._unshared(loaded).items():
+        # A framework has thousands of files, the same on both sides and in every pass.
+        for file, module in (*self._unshared(base).items(), *self._unshared(new).items()):
+            if (file, module) not in self._cleared:
                 self._refuse_installed_copy(file, module)
+                self._cleared.add((file, module))
         self.require_built(new)
         self._verified = (len(base), len(new))
 
