@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from tests.support.repositories import Repository
+from tests.support.watching import Watching
 
 pytestmark = pytest.mark.gpu
 
@@ -33,3 +36,20 @@ def test_a_slowed_kernel_is_told_from_an_unchanged_one(tmp_path):
     assert found["verdicts"] == {"spin, k: kept": "same", "spin, k: slowed": "slower"}
     assert found["ratios"]["spin, k: slowed"] == pytest.approx(2, rel=0.05)
     assert "did not say what they loaded" not in str(found["notes"])
+
+
+def test_a_watch_shows_a_dead_context_and_answers_the_next_save(tmp_path):
+    repo, out = Repository(tmp_path), tmp_path / "diff.json"
+    repo.write("mylib.py", "NS = dict(slowed=50_000)")
+    repo.write("bench_spin.py", SUITE)
+    repo.commit()
+    repo.write(
+        "bench_spin.py",
+        SUITE.replace("unsigned long long started, now;", "__trap(); unsigned long long started, now;"),
+    )
+    with Watching(repo.start("main", ".", "--filter", "slowed", "--watch", "--json-out", out)) as watching:
+        assert "failed on the new side" in watching.answer()
+        repo.write("mylib.py", "NS = dict(slowed=100_000)")  # gross, so that one pass decides
+        repo.write("bench_spin.py", SUITE)
+        assert "slower" in watching.answer()
+        assert json.loads(out.read_text())["comparisons"][0]["ratio"] == pytest.approx(2, rel=0.05)

@@ -1,0 +1,1 @@
+"""How soon an edit gets its verdicts."""
