@@ -154,9 +154,9 @@ class DiffSession:
         if settings.shard:  # The base is given none.
             cases[BASE] = [case for case in cases[BASE] if case.name in names]
         rehearsed = [case for case in cases[BASE] if case.name in names and self._trees.changed]
-        third = self._sides[BASE].worker(ignore, self._variables, self._stop, self._control.servers)
-        resources.callback(third.close)
-        rehearser = Rehearser(third, rehearsed, self._trees.scratch / "used")
+        rehearsing = self._sides[BASE].worker(ignore, self._variables, self._stop, self._control.servers)
+        resources.callback(rehearsing.close)
+        rehearser = Rehearser(rehearsing, rehearsed, self._trees.scratch / "used")
         starts: list[Callable[[], Any]] = [partial(self._start, workers[s], cases[s]) for s in (BASE, NEW)]
         if has_room := all(map(workers[BASE].is_forked, rehearsed)):
             starts.append(rehearser.prepare)
@@ -175,7 +175,7 @@ class DiffSession:
         self._show(0, Began(total))
         if rehearsed:
             self._rehearse(rehearser, workers, has_room=has_room)
-        third.close()
+        rehearsing.close()
         policy, interrupted = self._policy, False
         try:
             run_experiment(policy, cases, workers, self._hear, stop=self._stop)

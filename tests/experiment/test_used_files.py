@@ -60,6 +60,13 @@ def test_what_is_read_or_named_counts_and_what_the_run_makes_only_after_it(folde
         assert saved_after_editing(used, folder, "made.cu", *new) == {"made.cu", "bench_new.py", "missing.py"}
 
 
+def test_a_module_that_came_too_late_for_its_import_counts_once_the_run_has_ended(folder):
+    with running(folder) as used:
+        (folder / "missing.py").touch()
+        used.run_has_ended()
+        assert used.saved() == [folder / "missing.py"]
+
+
 def test_a_build_may_use_any_source_but_does_not_start_itself_for_ever(folder):
     with running(folder, builds=True) as used:
         assert saved_after_editing(used, folder, "unused.cuh", "README.md") == {"unused.cuh"}

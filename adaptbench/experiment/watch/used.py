@@ -44,7 +44,7 @@ class UsedFiles:
         self._saved: set[Path] = set()  # during the run, even if they were put back
         self._made: set[Path] = set()  # by the run, so that only a later change is a save
         self._words: set[str] = set()  # in the used source files
-        self._existing: set[Path] = set()  # the source files beside those, when the run ended
+        self._existing: set[Path] = set()  # the source files beside those that are not new
         self._benchmarks = self._benchmark_files()
         self._includes = [Path(folder).resolve() for folder in request.settings.include_dir]
         self._homes = {project_root().resolve(), *(file.parent for file in self._benchmarks)}
@@ -83,7 +83,11 @@ class UsedFiles:
             stamp = stamp_of(file)
             if file in self._made or self._is_as_it_was(file):
                 self._stamps[file] = stamp
-        self._existing = self._nearby_sources()
+        # One that was saved just after the file that imports it may have come too late for this run.
+        known, listed = {*self._at_start, *self._stamps, *self._made}, {*self._homes, *self._includes}
+        self._existing = {
+            file for file in self._nearby_sources() if file in known or file.parent not in listed
+        }
         self._is_running = False
 
     def _read_log(self) -> None:
@@ -104,6 +108,8 @@ class UsedFiles:
                 pending += [(named, stamp_of(named)) for named in self._named_in(file)]
 
     def _named_in(self, file: Path) -> list[Path]:
+        if file.suffix == ".py" and self._homes.isdisjoint(file.parents):
+            return []  # A framework that was installed with -e would take seconds to search.
         text = ""
         found: list[Path] = []
         with suppress(OSError):
