@@ -10,7 +10,6 @@ from adaptbench.checking.dtypes import Change, Dtype, spoiled
 from adaptbench.checking.held import held_by
 from adaptbench.checking.inputs import new_values
 from adaptbench.checking.leftovers import Leftovers
-from adaptbench.checking.originals import Originals
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import Arguments, BoundCallable
 from adaptbench.errors import is_out_of_memory
@@ -29,6 +28,7 @@ class Variation:
     writes: tuple[tuple[Array, Array], ...] = field(default=(), compare=False)  # before the user's reset
     spoils: tuple[Array, ...] = ()  # likewise
     changes: tuple[tuple[Array, Change], ...] = ()  # after it
+    upstream: int = 0  # which random gradient a backward pass starts from
 
     def changing(self, arrays: Iterable[Array], how: Callable[[Dtype], Change]) -> "Variation":
         return replace(self, changes=(*self.changes, *((array, how(array.dtype)) for array in arrays)))
@@ -49,10 +49,11 @@ def may_refuse() -> Iterator[None]:
 
 class Trials:
     def __init__(
-        self, bound: BoundCallable, originals: Originals, leftovers: Leftovers, on_gpu: bool, spoils_far: bool
+        self, bound: BoundCallable, leftovers: Leftovers, on_gpu: bool, *, spoils_far: bool, in_lockstep: bool
     ) -> None:
+        """`in_lockstep` is for a collective, whose ranks must all make the same calls."""
         self.plain = Variation(bound.sets[0])
-        self.originals, self.leftovers = originals, leftovers
+        self.originals, self.leftovers, self.in_lockstep = leftovers.originals, leftovers, in_lockstep
         self.secs_in_calls = 0.0
         self._bound, self._wait, self._spoils_far = bound, place(on_gpu).wait, spoils_far
 
@@ -87,17 +88,17 @@ class Trials:
         """What the callable returns, once its work is done. As for `prepare`."""
         self.prepare(variation)
         began = WallClock().now()
-        returned = self._bound.call_apart(variation.arguments)
+        returned = self._bound.call_apart(variation.arguments, variation.upstream)
         self._wait()
         self.secs_in_calls += WallClock().now() - began
         return returned
 
-    def ask(self, function: Callable[..., Found], variation: Variation) -> Found:
+    def ask(self, function: Callable[[Variation], Found], variation: Variation) -> Found:
         """Call another function in the callable's place, on the originals, and leave those."""
         self.originals.put_back()
         with self.undone():
             self.prepare(variation)
-            found = function(*variation.arguments)
+            found = function(variation)
             self._wait()
             return found
 
