@@ -1,15 +1,16 @@
 """One diff from start to end."""
 
 import os
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from adaptbench.analysis.comparison import Comparison
-from adaptbench.errors import UsageError
+from adaptbench.errors import OUT_OF_MEMORY, UsageError
+from adaptbench.experiment.control import Control
 from adaptbench.experiment.diff_runs import RunBuilder, compare_rows
 from adaptbench.experiment.events import (
     Began,
@@ -20,6 +21,7 @@ from adaptbench.experiment.events import (
     Printed,
     SlotListener,
     Started,
+    ignore,
 )
 from adaptbench.experiment.loop import run_experiment
 from adaptbench.experiment.paired import PairedPolicy
@@ -27,21 +29,23 @@ from adaptbench.experiment.row import BASE, MOST_PASSES, NEW
 from adaptbench.record.context_model import GpuRecord
 from adaptbench.record.run import RunView
 from adaptbench.sources.inventory import needed_gpus
+from adaptbench.sources.preload import frameworks_imported_first
 from adaptbench.sources.request import Request
 from adaptbench.sources.revision import git
+from adaptbench.sources.revision.environment import server_variables
 from adaptbench.sources.revision.kept import KeptBuild
 from adaptbench.sources.revision.loading import Loader, benchmark_files, for_rounds
 from adaptbench.sources.revision.needs_gpu import require_gpu
 from adaptbench.sources.revision.places import place_for
 from adaptbench.sources.revision.provenance import Provenance
-from adaptbench.sources.revision.rehearsal import rehearse
+from adaptbench.sources.revision.rehearsal import Rehearser
 from adaptbench.sources.revision.scratch import scratch_folder
 from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees, check_shared
 from adaptbench.text import counted
+from adaptbench.workers.forked import ForkedWorker
 from adaptbench.workers.gpus import chosen_gpus, variables_for
-from adaptbench.workers.interrupts import Interrupts
-from adaptbench.workers.jobs import Case, Worker
+from adaptbench.workers.jobs import Case
 from adaptbench.workers.threads import side_by_side
 
 
@@ -55,6 +59,15 @@ class DiffOptions:
     same_benchmarks: bool = False
     force: bool = False
 
+    def find_revision(self) -> tuple[Path, str]:
+        """The repository's root, and the commit."""
+        for name in git.LOCATION_VARIABLES:  # for the builds, the benchmarks and the runs' contexts too
+            os.environ.pop(name, None)
+        root = git.find_root(Path.cwd())
+        commit = git.find_commit(root, self.ref)
+        check_shared(self.share, root)
+        return root, commit
+
 
 @dataclass(frozen=True)
 class Diff:
@@ -64,23 +77,22 @@ class Diff:
 
 
 class DiffSession:
-    def __init__(self, request: Request, options: DiffOptions, show: SlotListener) -> None:
+    def __init__(self, request: Request, options: DiffOptions, show: SlotListener, control: Control) -> None:
         self._request, self._options, self._show = request, options, show
-        self._stop, self._interrupts = threading.Event(), Interrupts()
+        self._control, self._stop = control, control.stop
         self._policy = PairedPolicy(options.threshold_percent, options.time_limit_secs)
-        self._is_rehearsing = False
 
     def run(self) -> Diff:
         """After an interrupt, it returns what the finished rounds have shown."""
-        for name in git.LOCATION_VARIABLES:  # for the builds, the benchmarks and the runs' contexts too
-            os.environ.pop(name, None)
-        root = git.find_root(Path.cwd())
-        commit = git.find_commit(root, self._options.ref)
+        root, commit = self._options.find_revision()
         self._request = for_rounds(self._request)
         self._files = benchmark_files(self._request)
-        check_shared(self._options.share, root)
-        with self._interrupts, ExitStack() as resources:
+        with self._control.interrupts, ExitStack() as resources:
             chosen = self._choose_gpu(root)
+            self._variables = self._control.variables | (variables_for(chosen[0]) if chosen else {})
+            if not self._options.build:  # It may install what would be imported.
+                for modules in dict.fromkeys(frameworks_imported_first(f.resolve()) for f in self._files):
+                    self._control.servers.start(modules, server_variables(root) | self._variables)
             self._title = f"{self._options.ref} ({commit[:10]})"
             try:
                 self._prepare_trees(root, commit, resources)
@@ -118,19 +130,21 @@ class DiffSession:
     def _build(self, side: Side) -> None:
         if self._options.build:
             self._show(0, Note(f"Building {side.title}."))
-            side.build(self._options.build, self._options.share, self._relay)
+            # A save does not change the revision, whose build would have to start from nothing again.
+            stop = self._stop if side is self._sides[NEW] else None
+            side.build(self._options.build, self._options.share, self._relay, stop)
 
     def _measure(self, chosen: list[GpuRecord], resources: ExitStack) -> Diff:
         settings, options = self._request.settings, self._options
-        variables = variables_for(chosen[0]) if chosen else {}
         self._provenance = Provenance(self._trees, self._files, built=bool(options.build))
         loader = Loader(
             self._trees,
             *self._sides,
             self._provenance,
-            variables,
+            self._variables,
             self._relay,
             self._stop,
+            self._control.servers,
             resources,
             options.same_benchmarks,
         )
@@ -139,8 +153,14 @@ class DiffSession:
         names = {case.name for case in cases[NEW]}
         if settings.shard:  # The base is given none.
             cases[BASE] = [case for case in cases[BASE] if case.name in names]
-        surveys = [partial(needed_gpus, *side, settings) for side in zip(workers, cases, strict=True)]
-        visible = side_by_side(surveys, self._stop)
+        rehearsed = [case for case in cases[BASE] if case.name in names and self._trees.changed]
+        rehearsing = self._sides[BASE].worker(ignore, self._variables, self._stop, self._control.servers)
+        resources.callback(rehearsing.close)
+        rehearser = Rehearser(rehearsing, rehearsed, self._trees.scratch / "used")
+        starts: list[Callable[[], Any]] = [partial(self._start, workers[s], cases[s]) for s in (BASE, NEW)]
+        if has_room := all(map(workers[BASE].is_forked, rehearsed)):
+            starts.append(rehearser.prepare)
+        visible = side_by_side(starts, self._stop)
         gpus = chosen[:1] or (visible[NEW] or visible[BASE])[:1]
         self._arch = gpus[0]["arch"] if gpus and any(case.device == "gpu" for case in cases[NEW]) else None
         self._builder = RunBuilder(settings, inventories, gpus, [side.tree for side in self._sides])
@@ -153,8 +173,9 @@ class DiffSession:
             0, Note(f"Comparing the working tree with {self._title}: {counted(total, 'specialization')}.")
         )
         self._show(0, Began(total))
-        if self._trees.changed:
-            self._rehearse(workers[BASE], [case for case in cases[BASE] if case.name in names])
+        if rehearsed:
+            self._rehearse(rehearser, workers, has_room=has_room)
+        rehearsing.close()
         policy, interrupted = self._policy, False
         try:
             run_experiment(policy, cases, workers, self._hear, stop=self._stop)
@@ -177,13 +198,24 @@ class DiffSession:
         comparison = compare_rows(runs, policy.rows, options.threshold_percent, options.force, notes)
         return Diff(runs, comparison, interrupted)
 
-    def _rehearse(self, worker: Worker, cases: list[Case]) -> None:
+    def _start(self, worker: ForkedWorker, cases: list[Case]) -> list[GpuRecord]:
+        """Open its first process's context, which must not happen beside a round."""
+        gpus = needed_gpus(worker, cases, self._request.settings)
+        if cases and worker.is_forked(cases[0]):
+            worker.prepare(cases[0])
+        return gpus
+
+    def _rehearse(self, rehearser: Rehearser, workers: list[ForkedWorker], *, has_room: bool) -> None:
         def begin(case: Case) -> None:
             self._show(0, Started(case, "checking what the revision reads"))
 
-        self._is_rehearsing = True
-        self._provenance.verify_rehearsal(rehearse(worker, cases, self._trees.scratch / "used", begin))
-        self._is_rehearsing = False
+        if not has_room:
+            workers[BASE].end_processes()
+        rehearsal = rehearser.rehearse(begin)
+        if any(map(OUT_OF_MEMORY.search, rehearsal.errors)):  # It may have stopped short of some files.
+            side_by_side([worker.end_processes for worker in workers], self._stop)
+            rehearsal = rehearser.rehearse(begin)
+        self._provenance.verify_rehearsal(rehearsal)
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, PassEnded):
@@ -201,7 +233,7 @@ class DiffSession:
 
     def _relay(self, text: str) -> None:
         """What the user's code or build printed. Later passes would repeat it, hundreds of times."""
-        if self._policy.passes <= 1 and not self._is_rehearsing:
+        if self._policy.passes <= 1:
             self._show(0, Printed(text))
 
     def _unlike_builds(self) -> list[str]:

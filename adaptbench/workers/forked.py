@@ -14,9 +14,12 @@ from adaptbench.workers.jobs import Case, Failed, Job, Outcome, Source
 from adaptbench.workers.limits import FORKED_START_LIMIT, Limit, import_limit, measuring_limit
 from adaptbench.workers.prints import Prints
 from adaptbench.workers.process import Process, RefusedError, WorkerLostError
+from adaptbench.workers.servers import Sharing
 from adaptbench.workers.templates import Templates
 
 T = TypeVar("T")
+
+_MOST_WAITING = 8  # Each has started the driver, which takes memory of the host's and none of the GPU's.
 
 
 class ForkedWorker:
@@ -32,20 +35,24 @@ class ForkedWorker:
         variables: Mapping[str, str] | None = None,
         stop: threading.Event | None = None,
         cwd: Path | None = None,
+        sharing: Sharing | None = None,
     ) -> None:
         self._prints = Prints(write)
-        self._templates = Templates(self._prints, stop or threading.Event(), variables or {}, cwd)
+        self._templates = Templates(self._prints, stop or threading.Event(), variables or {}, cwd, sharing)
         self._source: Source | None = None  # of the three processes
         self._exiting: Process | None = None
         self._current: Process | None = None
         self._next: Process | None = None
+        self._waiting: dict[
+            Source, Process
+        ] = {}  # the next ones of other sources, which a diff comes back to
         self._wants_new_python = False  # for the next job, whose source is not known yet
         self._open_devices: set[str] = set()  # in the current one
         self._latest_case: str | None = None  # in the current one
 
     def describe(self, source: Source, settings: Settings) -> m.Opened:
         """Import a source, and say what it declares."""
-        self.end_processes()
+        self._end_all()
         return self._templates.open(source, import_limit(settings))
 
     def survey(self, source: Source, settings: list[Settings]) -> list[GpuRecord]:
@@ -84,21 +91,23 @@ class ForkedWorker:
     def restart(self, *, new_python: bool = False) -> None:
         self._retire_current()
         if new_python:
-            self.end_processes()
+            self._end_all()
             self._wants_new_python = True
         elif self._next is None:  # No context is about to be opened beside its exit.
             self._await_exit()
 
     def end_processes(self) -> None:
-        """End all but the servers and the templates, which hold nothing of the GPU."""
-        self._retire_current()
-        self._current, self._next = self._next, None
+        """The servers, the templates and the next process stay, since they have no context."""
         self._retire_current()
         self._await_exit()
 
+    def is_forked(self, case: Case) -> bool:
+        """If not, its imports may hold any amount of the GPU's memory in each process."""
+        return self._templates.can_fork(case.source)
+
     def close(self) -> None:
         with closing(self._prints), closing(self._templates):
-            self.end_processes()
+            self._end_all()
 
     def _process_for(self, case: Case) -> Process:
         """The current process, with the case's source and device open."""
@@ -117,25 +126,45 @@ class ForkedWorker:
     def _set_up(self, source: Source, device: str, order: m.Order, expected: type[T], limit: Limit) -> T:
         """An order that runs no benchmark. If a fork fails at it, a plain process has the last word."""
         if source != self._source:
-            self.end_processes()
-            self._source = source
+            self._turn_to(source)
         if self._wants_new_python:
             self._templates.end_python(source)
         self._wants_new_python = False
         if self._current is None:
             self._current, self._next = self._next, None
         if self._current is None or not self._current.is_usable:
-            self.end_processes()
+            self._end_current_and_next()
             self._current = self._templates.start(source, device, limit)
         if not self._templates.can_fork(source):
             return self._current.ask(order, expected, limit)
         with suppress(RefusedError, WorkerLostError):
             return self._current.ask(order, expected, FORKED_START_LIMIT)
         was_alone = self._exiting is None  # Otherwise, the GPU may take only one context at a time.
-        self.end_processes()
+        self._end_current_and_next()
         if was_alone:
             self._templates.stop_forking(source)
         return self._set_up(source, device, order, expected, limit)
+
+    def _turn_to(self, source: Source) -> None:
+        ready = self._waiting.pop(source, None)
+        if self._source is not None and self._next is not None and len(self._waiting) < _MOST_WAITING:
+            self._waiting[self._source], self._next = self._next, None
+        self._end_current_and_next()
+        self._source, self._next = source, ready
+
+    def _end_all(self) -> None:
+        for process in self._waiting.values():
+            process.hang_up()
+        self._end_current_and_next()
+        while self._waiting:
+            self._waiting.popitem()[1].close()
+
+    def _end_current_and_next(self) -> None:
+        if self._next is not None:
+            self._next.hang_up()  # so that the two exit side by side
+        self._retire_current()
+        self._current, self._next = self._next, None
+        self.end_processes()
 
     def _retire_current(self) -> None:
         if self._current is not None:

@@ -6,15 +6,19 @@ import re
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from multiprocessing.connection import wait
 from pathlib import Path
 
-import adaptbench
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision.startup import sitecustomize
+from adaptbench.sources.revision.environment import sharing_for, startup_variables
 from adaptbench.sources.revision.trees import Trees
 from adaptbench.workers.forked import ForkedWorker
+from adaptbench.workers.interrupts import Interrupted
+from adaptbench.workers.prints import Prints
+from adaptbench.workers.servers import Servers
 
-ENGINE = Path(adaptbench.__file__).resolve().parent
+_POLL_SECS = 0.02  # how soon a build's end is noticed, or a stop
 _BUILD_FILES = ("Makefile", "CMakeLists.txt", "setup.py")
 # Runs a command, and ends its whole group if our pipe closes first, as it does however we end. SIGTERM comes
 # first, since make must remove the file that it has half written.
@@ -37,32 +41,44 @@ class Side:
         self._reports.mkdir()
         self._loaded: dict[str, str] = {}
 
-    def build(self, command: str, shared: Sequence[Path], write: Callable[[str], None]) -> None:
+    def build(
+        self,
+        command: str,
+        shared: Sequence[Path],
+        write: Callable[[str], None],
+        stop: threading.Event | None = None,
+    ) -> None:
         """Run a shell command in this side's counterpart of the current folder."""
         if self.tree == self._trees.base:
             self._refuse_working_tree(command, shared)
-        with subprocess.Popen(
-            ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", command],
-            cwd=self.folder,
-            env=os.environ | self._variables(None),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="backslashreplace",
-            start_new_session=True,
-        ) as process:
-            for line in process.stdout or ():
-                write(line)
-            process.wait()
+        with (
+            closing(Prints(write)) as prints,
+            subprocess.Popen(
+                ["/bin/sh", "-c", _WHILE_WE_LIVE, "sh", command],
+                cwd=self.folder,
+                env=os.environ | self._variables(None),
+                stdin=subprocess.PIPE,
+                stdout=prints.theirs,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            ) as process,
+        ):
+            while process.poll() is None:
+                if stop and stop.is_set():
+                    raise Interrupted
+                wait([prints.ours], _POLL_SECS)
+                prints.relay(flush=False)
+            prints.relay(flush=True)
         if process.returncode:
             raise UsageError(f"--build failed in {self.title}: {command!r} exited with {process.returncode}.")
 
     def worker(
-        self, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event
+        self, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event, servers: Servers
     ) -> ForkedWorker:
         """Call it after `build`: a variable is pointed into the base only if its path exists there."""
         variables = self._variables(self._reports) | dict(more)
-        return ForkedWorker(write, variables, stop, cwd=self.folder)
+        sharing = sharing_for(servers, variables, self._trees.working, self.tree, self.folder)
+        return ForkedWorker(write, variables, stop, self.folder, sharing)
 
     def loaded(self) -> dict[str, str]:
         """The files that the ended workers had loaded, each with its module's name; a library has none."""
@@ -102,22 +118,10 @@ class Side:
             variables = {name: value for name, value in moved.items() if value != inherited[name]}
             variables["TORCH_EXTENSIONS_DIR"] = str(trees.torch_extensions)
         python_path = variables.get("PYTHONPATH", inherited.get("PYTHONPATH"))
-        side = {
-            "tree": str(self.tree),
-            "working": str(trees.working),
-            "foreign": trees.foreign,
-            "engine": str(ENGINE.parent),
-            "bytecode": str(trees.scratch / "bytecode"),
-            "reports": reports and str(reports),
-        }
-        return variables | {
-            "PYTHONPATH": os.pathsep.join(
-                filter(None, [os.path.dirname(sitecustomize.__file__), python_path])
-            ),
-            # JAX would take three quarters of the GPU's memory in each of the two processes.
-            "XLA_PYTHON_CLIENT_PREALLOCATE": inherited.get("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
-            sitecustomize.VARIABLE: json.dumps(side),
-        }
+        bytecode = trees.scratch / "bytecode"
+        return variables | startup_variables(
+            self.tree, trees.working, trees.foreign, python_path, bytecode, reports
+        )
 
     def _moved_path(self, entry: str) -> str:
         if os.path.isabs(entry) and self._trees.name_of(entry) is not None:
