@@ -20,6 +20,7 @@ _LIBRARIES = {
         r"cublas|^nvjet_|xmma_gemm|^(volta|turing|ampere|hopper)_\w*gemm|gemv\w*_kernel|gemvx"
     ),
 }
+SAME_CODE = "the same machine code and launches"
 _MOST_NAMED = 3
 _LONGEST_WHOLE = 60  # Of two longer names, only the part that differs is told.
 # One kernel holds a difference if it has this much of it, and the others together moved by far less.
@@ -33,11 +34,31 @@ def what_changed(base: ResultRecord, new: ResultRecord, moved_secs: float) -> tu
     before, after = base["kernels"], new["kernels"]
     if before is not None and after is not None:
         phrases = [*_count(_launches(before), _launches(after)), *_kernels(before, after, moved_secs)]
+        if moved_secs and code_changed(before, after) is False:
+            phrases.insert(0, SAME_CODE)
     elif base["method"]["timer"] == new["method"]["timer"]:  # Only CUPTI counts the kernels in a graph.
         phrases = list(_count(*(side["calls"]["kernels_per_call"] for side in (base, new))))
     else:
         phrases = []
     return (*phrases, *_counters(base.get("counters") or {}, new.get("counters") or {}))
+
+
+def code_changed(before: Sequence[KernelRecord] | None, after: Sequence[KernelRecord] | None) -> bool | None:
+    """Whether the GPU ran other machine code, or had it launched otherwise. None where that is not known."""
+    if not before or not after:
+        return None
+    old, new = ({without_versions(kernel["name"]): kernel for kernel in side} for side in (before, after))
+    if old.keys() != new.keys():
+        return True
+    hashes = [(old[name]["launch_hash"], new[name]["launch_hash"]) for name in old]
+    hashes += [(old[name]["code_hash"], new[name]["code_hash"]) for name in old if _is_kernel(old[name])]
+    if any(_differ(*pair) for pair in hashes):
+        return True
+    return False if all(map(all, hashes)) else None
+
+
+def _differ(was: object, now: object) -> bool:
+    return was is not None and now is not None and was != now
 
 
 def _is_kernel(entry: KernelRecord) -> bool:
@@ -62,7 +83,7 @@ def _kernels(before: list[KernelRecord], after: list[KernelRecord], moved_secs: 
     changed = []
     for old, new in matches:
         was, now = label[old["name"]], label[new["name"]]
-        words, library = ", ".join(_launch(old, new)), _library(old)
+        words, library = ", ".join(_code_and_launch(old, new)), _library(old)
         if was != now and library and library == _library(new):
             changed.append(f"another {library} kernel: {_renamed(was, now)}")
         elif was != now:
@@ -137,6 +158,18 @@ _LAUNCH: dict[str, tuple[str, Callable[[Any], str]]] = {
     "block": ("block", _shape),
     "grid": ("grid", _shape),
 }
+
+
+def _code_and_launch(old: KernelRecord, new: KernelRecord) -> list[str]:
+    words = list(_launch(old, new))
+    if old["name"] != new["name"]:  # which says that it is other code
+        return words
+    if _differ(old["code_hash"], new["code_hash"]):
+        return ["other machine code", *words]
+    as_often = old["launches_per_call"] == new["launches_per_call"]
+    if not words and as_often and _differ(old["launch_hash"], new["launch_hash"]):
+        return ["other scalar arguments or sizes" if _is_kernel(new) else "another size"]
+    return words
 
 
 def _launch(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:

@@ -16,7 +16,7 @@ from adaptbench.analysis.change import (
     largest_change,
     ratio,
 )
-from adaptbench.analysis.changes import what_changed
+from adaptbench.analysis.changes import code_changed, what_changed
 from adaptbench.analysis.estimate import Estimate
 from adaptbench.analysis.uncertainty import Statistic, estimate_of, own_statistic, slowdown
 from adaptbench.record.likeness import Basis
@@ -61,6 +61,10 @@ class Pair:
         return what_changed(self.base.record, self.new.record, moved_secs) if self.verdict else ()
 
     @property
+    def code_changed(self) -> bool | None:
+        return code_changed(self.base.record["kernels"], self.new.record["kernels"])
+
+    @property
     def ruled_out_percent(self) -> float | None:
         """For an undecided pair: a change larger than this, either way, lies outside its interval."""
         if self.verdict != "inconclusive" or self.ci95 is None:
@@ -82,6 +86,7 @@ class Comparison:
     notes: list[str]
     threshold_percent: float
     unmeasured: list[str] = field(default_factory=list)  # in words: what was to be measured, and was not
+    unchanged: list[str] = field(default_factory=list)  # the names that --changed-only has left out
 
     @property
     def comparable(self) -> bool:
@@ -91,7 +96,7 @@ class Comparison:
     @property
     def unrelated(self) -> bool:
         """Whether the runs have nothing to compare: no pair, and nothing that failed or was left out."""
-        return not self.pairs and not self.broken and not self.unmeasured
+        return not (self.pairs or self.broken or self.unmeasured or self.unchanged)
 
     @property
     def regressed(self) -> bool:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:  # They bring NumPy, which must wait until the benchmarks have
     from adaptbench.engine.passes import ExtraPass
     from adaptbench.engine.protocols import Card, Memory, Timer
     from adaptbench.engine.task import BoundCallable
-    from adaptbench.record.model import MeasurementRecord
+    from adaptbench.record.model import KernelRecord, MeasurementRecord
     from adaptbench.settings import Settings
 
 
@@ -36,6 +36,9 @@ class Backend(Protocol):
 
     def launch_for_profiler(self, bound: BoundCallable, settings: Settings, label: str) -> None:
         """Warm up, then launch once for a profiler to see."""
+
+    def list_kernels(self, bound: BoundCallable, settings: Settings) -> list[KernelRecord] | None:
+        """Warm up, then trace some calls. The process should time nothing after that."""
 
     def displace(self, seed: int) -> AbstractContextManager[object]:
         """Within this, new buffers lie elsewhere than they would have."""

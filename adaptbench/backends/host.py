@@ -209,6 +209,9 @@ class HostBackend:
     def launch_for_profiler(self, bound: BoundCallable, settings: Settings, label: str) -> None:
         warm_up(HostTimer(bound, settings), settings, WallClock())
 
+    def list_kernels(self, bound: BoundCallable, settings: Settings) -> None:
+        return None
+
     def displace(self, seed: int) -> AbstractContextManager[None]:
         return nullcontext()
 

@@ -48,6 +48,12 @@ def command(
     same_benchmarks: Annotated[
         bool, typer.Option("--same-benchmarks", help="Run the working tree's benchmark files on both sides.")
     ] = False,
+    changed_only: Annotated[
+        bool,
+        typer.Option(
+            "--changed-only", help="Leave out what has the same machine code and launches on both sides."
+        ),
+    ] = False,
     watch: Watch = False,
     force: Force = False,
     json_out: JsonOut = None,
@@ -83,6 +89,7 @@ def command(
         build=build,
         share=[Path(parsers.parse("--share", parsers.path, path)) for path in share or ()],
         same_benchmarks=same_benchmarks,
+        changed_only=changed_only,
         force=force,
     )
     read_request = partial(make_request, paths, flags, option_args, flags_of(context))

@@ -57,6 +57,7 @@ class DiffOptions:
     build: str | None = None
     share: Sequence[Path] = ()
     same_benchmarks: bool = False
+    changed_only: bool = False
     force: bool = False
 
     def find_revision(self) -> tuple[Path, str]:
@@ -80,7 +81,9 @@ class DiffSession:
     def __init__(self, request: Request, options: DiffOptions, show: SlotListener, control: Control) -> None:
         self._request, self._options, self._show = request, options, show
         self._control, self._stop = control, control.stop
-        self._policy = PairedPolicy(options.threshold_percent, options.time_limit_secs)
+        self._policy = PairedPolicy(
+            options.threshold_percent, options.time_limit_secs, changed_only=options.changed_only
+        )
 
     def run(self) -> Diff:
         """After an interrupt, it returns what the finished rounds have shown."""

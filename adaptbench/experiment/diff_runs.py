@@ -46,7 +46,7 @@ class RunBuilder:
         self._watches = [ClockWatch(lock, context) for context in self._contexts]
 
     def runs(self, rows: Sequence[Row]) -> list[RunView]:
-        runs = []
+        runs, rows = [], [row for row in rows if not row.is_left_out]
         for side in (BASE, NEW):
             context, entries = self._contexts[side], list(self._entries(rows, side))
             context["general"]["specialization_count"] = count = sum(side in row.sides for row in rows)
@@ -92,4 +92,5 @@ def compare_rows(
         f"{name} failed when run again in one process, so each process ran it once." for name in once
     ]
     notes += [note for note in unpaired.notes if not note.startswith(_OF_UNPAIRED_RUNS)]
-    return replace(unpaired, pairs=pairs, geometric_mean=mean, notes=notes)
+    unchanged = [row.name for row in rows if row.is_left_out]
+    return replace(unpaired, pairs=pairs, geometric_mean=mean, notes=notes, unchanged=unchanged)

@@ -7,10 +7,11 @@ at a time, and the other does nothing meanwhile. docs/diff.md gives the method.
 import math
 import random
 from collections.abc import Iterator
+from statistics import median
 
 from adaptbench.analysis.change import MultipleTestCorrection
 from adaptbench.errors import OUT_OF_MEMORY
-from adaptbench.experiment.events import Decided, PassEnded
+from adaptbench.experiment.events import Began, Decided, Note, PassEnded
 from adaptbench.experiment.history import History, Rounds
 from adaptbench.experiment.policy import EndProcesses, NewProcesses, Step, Steps, Take, grouped
 from adaptbench.experiment.row import BASE, MOST_PASSES, NEW, Row
@@ -27,17 +28,24 @@ _PASSES_PER_HOST_PASS = 4
 _LEAST_SECS, _SECS_EACH = 45.0, 1.9
 _PASSES_FIRST = 12  # enough to tell a plain change, however slow the set-up is
 _OVERTIME_FACTOR = 3  # for a row that may have changed
+_OWN_PASS_SECS = 1.0  # about what one more pass costs in new processes
 
 
 class PairedPolicy:
     """It takes two groups, the base's cases and the new side's, for the workers 0 and 1."""
 
     def __init__(
-        self, threshold_percent: float, time_limit_secs: float | None, seed: int | None = None
+        self,
+        threshold_percent: float,
+        time_limit_secs: float | None,
+        seed: int | None = None,
+        *,
+        changed_only: bool = False,
     ) -> None:
         self.rows: list[Row] = []
         self.passes = 0  # that have begun
         self._threshold_percent, self._given_secs = threshold_percent, time_limit_secs
+        self._changed_only = changed_only
         self._random = random.Random(seed)  # not --seed, or every diff would make the same mistakes
 
     def steps(self, groups: Iterator[list[Case]], history: History) -> Iterator[Step]:
@@ -46,13 +54,17 @@ class PairedPolicy:
         self.rows = left = [
             Row(base.get(name), new.get(name), self._threshold_percent, correction) for name in new | base
         ]
+        if self._changed_only:
+            yield from self._leave_out_unchanged()
+            left = [row for row in left if not row.is_left_out]
+            correction.rows = max(sum(row.is_paired for row in left), 1)
         self._history, self._began = history, history.now()
         while left:
             self.passes += 1
             is_hosts_turn = (self.passes - 1) % _PASSES_PER_HOST_PASS == 0
             due = [row for row in left if is_hosts_turn or row.device == "gpu"] or left
-            # Each file has processes of its own. Host code needs a new Python, where a fork does for a GPU.
-            for rows in grouped(due, lambda row: (row.device, *(r.case.source for r in row.sides.values()))):
+            due = _with_new_code(due) or due
+            for rows in grouped(due, _processes_of):
                 yield from self._take_pass(rows)
                 if self.passes > 1:
                     yield from _verdicts(rows)
@@ -62,6 +74,22 @@ class PairedPolicy:
             if self.passes == 1:  # Only now is it known that each side ran its own code.
                 yield from _verdicts(left)
             left = [row for row in left if not row.is_finished and self._has_time(row)]
+
+    def _leave_out_unchanged(self) -> Steps[None]:
+        """What fails here, or is not known to be alike, is measured."""
+        traceable = [row for row in self.rows if row.is_paired and row.device == "gpu"]
+        for rows in grouped(traceable, _processes_of):
+            for row in rows:
+                for rounds in row.sides.values():
+                    job = Job(rounds.case, "trace", rounds.case.settings)
+                    yield Take(rounds, job, "looking for changed code")
+                row.leave_out_if_alike()
+        measured = [row for row in self.rows if not row.is_left_out]
+        yield Note(f"Measuring the {len(measured):,} whose code is not known to be the same.")
+        yield Began(len(measured))
+        if measured and traceable:
+            yield EndProcesses((BASE, NEW))
+            yield self._new_processes(measured[0])
 
     def _take_pass(self, rows: list[Row]) -> Steps[None]:
         """The first has one round, which finds what fails and what a round costs."""
@@ -135,6 +163,18 @@ class PairedPolicy:
         if secs < limit_secs or row.passes < (1 if given else _PASSES_FIRST):
             return True
         return not given and secs < _OVERTIME_FACTOR * limit_secs and row.may_have_changed()
+
+
+def _with_new_code(rows: list[Row]) -> list[Row]:
+    """These have their first passes to themselves, if the others would hold them up."""
+    first = [row for row in rows if row.has_new_code and row.passes < _PASSES_FIRST]
+    others_secs = (len(rows) - len(first)) * median(row.round_secs for row in rows)
+    return first if others_secs > _OWN_PASS_SECS else []
+
+
+def _processes_of(row: Row) -> object:
+    """Each file has processes of its own. Host code needs a new Python, where a fork does for a GPU."""
+    return row.device, *(rounds.case.source for rounds in row.sides.values())
 
 
 def _verdicts(rows: list[Row]) -> Iterator[Decided]:

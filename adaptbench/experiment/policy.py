@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from adaptbench.experiment.events import Decided, Note, PassEnded
+from adaptbench.experiment.events import Began, Decided, Note, PassEnded
 from adaptbench.experiment.history import History, Rounds
 from adaptbench.workers.jobs import Case, Job, Outcome
 
@@ -52,7 +52,7 @@ class Finish:
     outcome: Outcome
 
 
-Step = Take | NewProcesses | EndProcesses | Compile | Finish | Note | Decided | PassEnded
+Step = Take | NewProcesses | EndProcesses | Compile | Finish | Began | Note | Decided | PassEnded
 Steps = Generator[Step, None, T]
 
 

@@ -8,15 +8,17 @@ from adaptbench.analysis.change import (
     gross_above,
     largest_change,
 )
+from adaptbench.analysis.changes import code_changed
 from adaptbench.analysis.paired import PairedRound, at_one_gap, paired_estimates
 from adaptbench.experiment.history import Rounds
 from adaptbench.record.likeness import Basis
-from adaptbench.workers.jobs import Case, Failed, Measured, Outcome, cause
+from adaptbench.workers.jobs import Case, Failed, Launched, Measured, Outcome, cause
 
 BASE, NEW = 0, 1  # the sides, and their workers
 MOST_PASSES = 200  # The correction for repeated looks was found for so many.
 # A row may have changed if it reads so many thresholds off, or its interval reaches so many.
 _LOOKS_CHANGED, _LOOKS_UNSURE = 1.5, 4
+_TRACES_RATIO, _TRACES_SECS = 1.25, 2e-6  # Two traces of the same work differ by less.
 
 
 class Row:
@@ -31,6 +33,7 @@ class Row:
         case = self.sides[max(self.sides)].case
         self.name, self.device = case.name, case.device
         self.is_comparable = True
+        self.is_left_out = False  # since its code has not changed
         self._is_decided = False
         self.alone = False  # the GPU has no room for it beside the other side's process
         self.once = False  # it cannot run twice in one process
@@ -44,7 +47,13 @@ class Row:
 
     @property
     def is_finished(self) -> bool:
-        return self._is_decided or not self.is_paired or not self.is_comparable
+        return self._is_decided or not self.is_paired or not self.is_comparable or self.is_left_out
+
+    @property
+    def has_new_code(self) -> bool:
+        """As its first rounds have traced it."""
+        traced = [rounds.measured[0].body["kernels"] for rounds in self.sides.values() if rounds.measured]
+        return len(traced) == 2 and bool(code_changed(*traced))
 
     @property
     def is_paired(self) -> bool:
@@ -63,6 +72,14 @@ class Row:
         """Whether its only round looks like a gross change, which a second would confirm."""
         pairs = [pair for rounds in self._pairs[:2] for pair in rounds]
         return len(pairs) == 1 and max(pairs[0]) > gross_above(min(pairs[0]), self.device)
+
+    def leave_out_if_alike(self) -> None:
+        """Each side's latest outcome is a trace. Its rough times still show what other data has done."""
+        outcomes = [rounds.latest for rounds in self.sides.values()]
+        traced = [outcome.kernels for outcome in outcomes if isinstance(outcome, Launched)]
+        if len(traced) == 2 and code_changed(*traced) is False:
+            less, more = sorted(sum(kernel["time_secs"] for kernel in kernels) for kernels in traced)
+            self.is_left_out = more <= _TRACES_RATIO * less + _TRACES_SECS
 
     def begin_pass(self) -> None:
         self._pairs = [*filter(None, self._pairs), []]

@@ -3,24 +3,27 @@
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
-from adaptbench.backends import open_backend
+from adaptbench.backends import Backend, open_backend
 from adaptbench.checking.rounds import bind
 from adaptbench.engine.checking import Depth
 from adaptbench.engine.progress import Listener, ignore
-from adaptbench.engine.task import Task
+from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import MeasurementError
 from adaptbench.measuring.correction import SharedCorrection
 from adaptbench.measuring.counts import Counts
 from adaptbench.measuring.round import Round
 from adaptbench.measuring.state import State
-from adaptbench.record.model import MeasurementRecord
+from adaptbench.record.model import KernelRecord, MeasurementRecord
 from adaptbench.settings import Settings
+
+T = TypeVar("T")
+Benchmark = Callable[[State], object]
 
 
 def execute(
-    function: Callable[[State], object],
+    function: Benchmark,
     *,
     name: str,
     device: str,
@@ -40,31 +43,57 @@ def execute(
     """
     first = open_backend(device, settings)  # before the set-up, which may warm the card
     counts = Counts()
-    finished: list[Round | None] = []
 
-    def run(task: Task) -> None:
+    def run(task: Task) -> Round | None:
         backend = open_backend(device, settings, traces=True)  # The set-up may have chosen another GPU.
         if settings.profile:
-            one_set = replace(settings, cache="hot", given=frozenset({"cache"}))
-            unchecked = replace(task, check=None, reference=None, rtol=None, atol=None)
-            bound, checks = bind(unchecked, one_set, device == "gpu", backend.cache_bytes, "none")
-            checks.restore_all_that_changes()
-            backend.launch_for_profiler(bound, settings, name)
-            finished.append(None)
-            return
+            backend.launch_for_profiler(_unchecked(task, backend, settings), settings, name)
+            return None
         used = round_settings or settings
         with Round(
             task, backend, used, listener, extras=extras, depth=depth, correction=correction
         ) as measured:
             measured.run()
-        finished.append(measured)
+        return measured
 
     with nullcontext() if seed is None else first.displace(seed):
-        function(State(device, settings, options or {}, counts, run))
+        measured = _call(function, device, settings, options or {}, counts, run)
+    # Counts may be declared after state.run, so the rates have waited until the benchmark returned.
+    return None if measured is None else measured.record(counts)
+
+
+def trace(
+    function: Benchmark, device: str, settings: Settings, options: Mapping[str, Any]
+) -> list[KernelRecord]:
+    """A benchmark's kernels, if they can be told. The process should time nothing after this."""
+
+    def run(task: Task) -> list[KernelRecord]:
+        backend = open_backend(device)
+        return backend.list_kernels(_unchecked(task, backend, settings), settings) or []
+
+    return _call(function, device, settings, options, Counts(), run)
+
+
+def _call(
+    function: Benchmark,
+    device: str,
+    settings: Settings,
+    options: Mapping[str, Any],
+    counts: Counts,
+    run: Callable[[Task], T],
+) -> T:
+    finished: list[T] = []
+    function(State(device, settings, options, counts, lambda task: finished.append(run(task))))
     if not finished:
         raise MeasurementError(
             "The benchmark returned with nothing measured. Call state.run(fn), or state.skip(reason)."
         )
-    # Counts may be declared after state.run, so the rates have waited until the benchmark returned.
-    measured = finished.pop()
-    return None if measured is None else measured.record(counts)
+    return finished.pop()
+
+
+def _unchecked(task: Task, backend: Backend, settings: Settings) -> BoundCallable:
+    one_set = replace(settings, cache="hot", given=frozenset({"cache"}))
+    task = replace(task, check=None, reference=None, rtol=None, atol=None)
+    bound, checks = bind(task, one_set, backend.card is not None, backend.cache_bytes, "none")
+    checks.restore_all_that_changes()
+    return bound

@@ -164,6 +164,14 @@ class LaunchRecord(TypedDict):
     occupancy_percent: Annotated[
         NonNegative | None, about("The most of an SM's warps that it can fill."), Added()
     ]
+    code_hash: Annotated[str | None, about("Of its machine code."), Added()]
+    launch_hash: Annotated[
+        str | None,
+        about(
+            "Of all its launches' sizes and scalar arguments, or a transfer's bytes. Null if calls differ."
+        ),
+        Added(),
+    ]
 
 
 class KernelTime(TypedDict):

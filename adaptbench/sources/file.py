@@ -38,7 +38,7 @@ class _OpenFile:
     def measure(self, job: Job, listener: Listener, correction: SharedCorrection | None) -> Outcome:
         # These bring NumPy, which had to wait until the file had set its variables.
         from adaptbench.frameworks import dynamo
-        from adaptbench.measuring.execute import execute
+        from adaptbench.measuring.execute import execute, trace
         from adaptbench.measuring.state import Skip
 
         case = job.case
@@ -49,6 +49,8 @@ class _OpenFile:
             )
         dynamo.reset()  # or earlier shapes would decide what this one compiles
         try:
+            if job.kind == "trace":
+                return Launched(trace(found.call, case.device, case.settings, case.options))
             body = execute(
                 found.call,
                 name=case.name,

@@ -11,8 +11,9 @@ from adaptbench.record.context_model import BuildRecord
 from adaptbench.settings import Settings
 from adaptbench.suite.selection import Declared
 
-# A whole measurement; one of many short ones; a search's first look at a configuration; and its later ones.
-RoundKind = Literal["whole", "short", "screening", "final"]
+# A whole measurement; one of many short ones; a search's first look at a configuration; its later ones; and
+# calls that are traced but not timed, after which their process should time nothing.
+RoundKind = Literal["whole", "short", "screening", "final", "trace"]
 
 
 class Source(Protocol):
@@ -99,7 +100,9 @@ class NeedsCompile(_Outcome):
 
 
 class Launched(_Outcome):
-    """For a profiler to see, and not timed."""
+    """For a profiler or a trace to see, and not timed."""
+
+    kernels: list[Any] = []  # KernelRecords
 
 
 Outcome = Measured | Skipped | Failed | NeedsCompile | Launched

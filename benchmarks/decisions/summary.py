@@ -86,7 +86,7 @@ def targets(sections: Sections) -> list[Target]:
     soon = [row for row in close if row["wall_secs"] <= 1]
     return [
         *_plain_targets(sections),
-        at_most("diff: wall time", longest, 54, "{:.1f} s"),
+        at_most("diff: wall time", longest, 25, "{:.1f} s"),
         at_least("diff: unchanged cases called same", _count(unchanged, "same"), len(unchanged), 0.9),
         at_least("diff: 2% caught, from 5 µs", _count(two, "slower"), len(two), 0.95),
         at_least("diff at 0.5%: 1% caught, single kernels from 10 µs", _count(one, "slower"), len(one), 0.95),

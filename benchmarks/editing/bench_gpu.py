@@ -1,4 +1,4 @@
-"""Three sizes of one Triton kernel, whose time follows STEPS. It is copied and run."""
+"""Three sizes of one Triton kernel, whose time follows STEPS, and 197 that do not. It is copied and run."""
 
 import torch
 import triton
@@ -15,9 +15,8 @@ def chain_kernel(x_ptr, out_ptr, STEPS: tl.constexpr, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     x = tl.load(x_ptr + at)
     y = x
-    for _ in range(
-        STEPS // 10
-    ):  # Ten at a time, so that the loop's own cost is small and STEPS can move by 1%.
+    # Ten at a time, so that the loop's own cost is small and STEPS can move by 1%.
+    for _ in range(STEPS // 10):
         for _step in tl.static_range(10):
             y = tl.fma(y, x, x)
     tl.store(out_ptr + at, y)
@@ -28,3 +27,11 @@ def chain(state: ab.State, n: int) -> None:
     x = torch.rand(n, device="cuda") / 2
     out = torch.empty_like(x)
     state.run(lambda: chain_kernel[(n // BLOCK,)](x, out, STEPS, BLOCK))
+
+
+@ab.benchmark(axes={"blocks": range(1024, 1024 + 197 * 8, 8)})
+def untouched(state: ab.State, blocks: int) -> None:
+    """Steady ones, which a full diff decides as soon as it can."""
+    x = torch.rand(blocks * BLOCK, device="cuda") / 2
+    out = torch.empty_like(x)
+    state.run(lambda: chain_kernel[(blocks,)](x, out, 600, BLOCK))

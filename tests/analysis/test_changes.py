@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from adaptbench.analysis.changes import what_changed
+from adaptbench.analysis.changes import code_changed, what_changed
 from adaptbench.analysis.comparison import compare_runs
 from adaptbench.reports.comparison import json as as_json
 from adaptbench.reports.comparison import markdown, words
@@ -15,7 +15,10 @@ LAUNCH = {
     "shared_bytes": 0,
     "local_bytes": 0,
     "occupancy_percent": 100.0,
+    "code_hash": None,
+    "launch_hash": None,
 }
+HASHED = {"code_hash": "c0de", "launch_hash": "1a"}
 
 
 def kernel(name="scale(float*)", us=10.0, launches=1.0, **launch):
@@ -38,6 +41,56 @@ def changes(before, after, moved_us=0.0):
 )
 def test_a_launch_that_differs_is_described(launch, said):
     assert changes([kernel()], [kernel(**launch)]) == (said,)
+
+
+@pytest.mark.parametrize(
+    ("new", "moved_us", "said", "changed"),
+    [
+        ({}, 0, (), False),
+        ({}, 2, ("the same machine code and launches",), False),
+        ({"code_hash": "beef"}, 0, ("other machine code",), True),
+        (
+            {"code_hash": "beef", "registers_per_thread": 40},
+            2,
+            ("other machine code, registers 32 → 40",),
+            True,
+        ),
+        ({"launch_hash": "2b"}, 2, ("other scalar arguments or sizes",), True),
+        ({"launch_hash": "2b", "grid": [32, 1, 1]}, 2, ("grid 64 → 32",), True),
+        ({"code_hash": None}, 2, (), None),
+        ({"launch_hash": None}, 2, (), None),
+        ({"launch_hash": None, "code_hash": "beef"}, 2, ("other machine code",), True),
+    ],
+)
+def test_it_says_whether_the_code_changed_where_that_is_known(new, moved_us, said, changed):
+    sides = [kernel(**HASHED)], [kernel(**HASHED | new)]
+
+    assert (changes(*sides, moved_us), code_changed(*sides)) == (said, changed)
+
+
+def test_a_copy_needs_no_code_to_be_the_same_but_another_kernel_is_a_change():
+    copy = kernel("[memcpy]", launch_hash="1a")
+
+    assert code_changed([copy], [copy]) is False
+    assert changes([copy], [copy | {"launch_hash": "2b"}]) == ("another size",)
+    assert code_changed([copy], [copy, kernel(**HASHED)]) is True
+    assert code_changed(None, [copy]) is None
+
+
+def test_the_rows_whose_code_is_the_same_share_one_line():
+    def run(*hashes):
+        rows = [
+            records.specialization(name, kernels=[kernel(**HASHED | {"code_hash": code})])
+            for name, code in zip("abc", hashes, strict=True)
+        ]
+        return records.run(*rows)
+
+    def said(*hashes):
+        return words.what_changed(compare_runs(run("1", "1", "1"), run(*hashes)))
+
+    assert said("1", "1", "1") == ["All: the same machine code and launches"]
+    assert said("2", "1", "1")[1:] == ["The rest: the same machine code and launches"]
+    assert said(None, "1", "1") == ["b; c: the same machine code and launches"]
 
 
 def test_nothing_is_said_of_what_is_alike_or_was_not_measured():

@@ -36,6 +36,10 @@ def test_a_slowed_kernel_is_told_from_an_unchanged_one(tmp_path):
     assert found["verdicts"] == {"spin, k: kept": "same", "spin, k: slowed": "slower"}
     assert found["ratios"]["spin, k: slowed"] == pytest.approx(2, rel=0.05)
     assert "did not say what they loaded" not in str(found["notes"])
+    assert [row["code_changed"] for row in found["comparisons"]] == [False, True]
+
+    found = repo.compare("main", ".", "--changed-only", expect=1)
+    assert (found["verdicts"], found["not_measured"]) == ({"spin, k: slowed": "slower"}, ["spin, k: kept"])
 
 
 def test_a_watch_shows_a_dead_context_and_answers_the_next_save(tmp_path):

@@ -50,6 +50,40 @@ def test_the_runtimes_kernels_and_copies_are_recorded_too(torch):
     assert (copy["name"], copy["occupancy_percent"]) == ("[memcpy]", None)
 
 
+def hashes(call, **how):
+    kernels = ab.measure(call, trace_kernels=True, noise_timeout_secs=0.1, **how).record["kernels"]
+    return [(k["code_hash"], k["launch_hash"]) for k in sorted(kernels, key=lambda kernel: kernel["name"])]
+
+
+@pytest.mark.parametrize("timer", ["events", "graph", "cupti"])
+def test_the_hashes_follow_the_code_and_the_scalars_but_not_the_buffers(timer):
+    outs = [cuda.empty(512, np.float32) for _ in range(2)]
+
+    def of(source=KERNELS, out=0, k=3, block=96):
+        return hashes(cuda.compile(source, "stack").bind(outs[out], k, grid=1, block=block), timer=timer)[0]
+
+    code, launch = of()
+    assert code and launch and of(f"// a comment\n{KERNELS}", out=1) == (code, launch)
+    assert [
+        (c == code, w == launch) for c, w in (of(KERNELS.replace("i * k", "i + k")), of(k=4), of(block=64))
+    ] == [
+        (False, True),
+        (True, False),
+        (True, False),
+    ]
+
+
+def test_pytorchs_and_its_libraries_kernels_have_hashes_too(torch):
+    def of(n):
+        x = torch.ones(n, 512, device="cuda", dtype=torch.bfloat16)
+        return x, hashes(lambda: (x.t() + 1, x @ x.t(), x.sum(1), x.softmax(1), x.clone()))
+
+    (_, first), (_, again), (_, larger) = of(512), of(512), of(1024)
+
+    assert first == again != larger
+    assert all(launch for _, launch in first) and sum(code is None for code, _ in first) == 1  # the copy
+
+
 def test_counters_give_the_bytes_under_the_timings_cache_state(torch):
     large, small = torch.ones(64 * MIB, device="cuda"), torch.ones(MIB, device="cuda")
 

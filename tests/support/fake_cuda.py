@@ -136,6 +136,15 @@ class FakeDriver:
     def cuKernelGetAttribute(self, which, kernel, device):
         return OK, self.cupti.local_bytes.get(ctypes.string_at(kernel).decode(), 0)
 
+    def cuFuncGetParamInfo(self, function, place):
+        return real.CUresult.CUDA_ERROR_INVALID_HANDLE, None, None
+
+    def cuKernelGetParamInfo(self, kernel, place):
+        values = self.cupti.arguments.get(ctypes.string_at(kernel).decode(), ())
+        if place >= len(values):
+            return real.CUresult.CUDA_ERROR_INVALID_VALUE, None, None
+        return OK, 0, len(values[place])
+
     def cuDeviceGetName(self, size, device):
         return OK, b"Fake GPU\0   "
 
@@ -188,7 +197,7 @@ class FakeDriver:
     def cuPointerGetAttribute(self, which, address):
         if which.name.endswith("DEVICE_ORDINAL"):
             return OK, 0
-        return list(MEMORY_TYPES.values())[address]
+        return dict(enumerate(MEMORY_TYPES.values())).get(address, MEMORY_TYPES["pageable"])
 
     def cuMemHostAlloc(self, nbytes, flags):
         self._host_memory.append(ctypes.create_string_buffer(nbytes))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 RECORD_BYTES = 112
 KERNEL = 10
+MODULE_IN_USE = 8
 NOT_INITIALIZED = 15
 NO_KERNELS = ("event", "context event", "stream wait")
 LAUNCH = {"registers": 40, "grid": (6, 2, 1), "block": (256, 1, 1), "shared": (1024, 2048)}
@@ -24,6 +25,10 @@ FUNCTIONS = {
 NUMBERS = {name: number for number, name in FUNCTIONS.items()}
 
 
+def _address(data):
+    return ctypes.cast(data, ctypes.c_void_p).value
+
+
 class FakeCupti:
     def __init__(self, streams):
         self.subscribed = False
@@ -33,14 +38,25 @@ class FakeCupti:
         self.version = 130000
         self.attached = False  # which slows every launch, until it is finalized
         self.local_bytes = {}  # by a kernel's name
+        self.arguments = {}  # likewise: the bytes of each
+        self.images = {}  # likewise: its cubin
         self.counts = {}  # by metric
         self.refuses_counters_with = 0
         self.counted = []  # the names of what ran in each pass of the counters
         self._counting, self._callback, self._watched = False, None, set()
 
+    @contextmanager
     def launching(self, name):
         """A kernel's handle is its name."""
-        return self.calling("cuLaunchKernel", ctypes.addressof(self._text(name)))
+        values = [ctypes.create_string_buffer(value) for value in self.arguments.get(name, ())]
+        places = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        words = ctypes.addressof(self._text(name)), *[0] * 5, ctypes.addressof(places)
+        with self.calling("cuLaunchKernel", *words):
+            if MODULE_IN_USE in self._watched and (image := self.images.get(name)):
+                module = struct.pack("INP", hash(image) % 1000, len(image), _address(image))
+                resource = struct.pack("16xP", _address(module))
+                self._callback(None, 3, MODULE_IN_USE, _address(resource))
+            yield
 
     @contextmanager
     def calling(self, function, *arguments):
@@ -51,7 +67,7 @@ class FakeCupti:
 
     def _tell(self, number, site, arguments):
         if number in self._watched:
-            packed = (ctypes.c_uint64 * 3)(*arguments)
+            packed = (ctypes.c_uint64 * 7)(*arguments)
             call = ctypes.create_string_buffer(
                 struct.pack("i12xP8xP", site, ctypes.addressof(packed), packed[0])
             )

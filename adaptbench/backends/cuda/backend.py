@@ -11,7 +11,7 @@ from adaptbench.backends.cuda.driver.streams import Stream, timed_stream
 from adaptbench.backends.cuda.monitor.card import CudaCard
 from adaptbench.backends.cuda.monitor.usage import GpuMemory
 from adaptbench.backends.cuda.profiling.counters import note_excess, read_counters
-from adaptbench.backends.cuda.profiling.kernels import trace_kernels
+from adaptbench.backends.cuda.profiling.kernels import list_kernels, trace_kernels
 from adaptbench.backends.cuda.timing.cupti_timer import CuptiTimer
 from adaptbench.backends.cuda.timing.event_timer import EventTimer
 from adaptbench.backends.cuda.timing.graph_timer import GraphTimer, capturable
@@ -20,9 +20,10 @@ from adaptbench.backends.cuda.timing.placement import displaced
 from adaptbench.backends.cuda.timing.profiler import launch_for_profiler
 from adaptbench.backends.cuda.timing.writeback import measure_writeback
 from adaptbench.engine.passes import ExtraPass
-from adaptbench.engine.protocols import Timer
+from adaptbench.engine.protocols import Timer, WallClock
 from adaptbench.engine.task import BoundCallable
-from adaptbench.record.model import MeasurementRecord
+from adaptbench.engine.warmup import warm_up
+from adaptbench.record.model import KernelRecord, MeasurementRecord
 from adaptbench.settings import Settings
 
 _TIMERS = {"events": EventTimer, "graph": GraphTimer, "cupti": CuptiTimer}
@@ -63,6 +64,11 @@ class CudaBackend:
 
     def launch_for_profiler(self, bound: BoundCallable, settings: Settings, label: str) -> None:
         launch_for_profiler(self.card, bound, replace(settings, sync=True), label)
+
+    def list_kernels(self, bound: BoundCallable, settings: Settings) -> list[KernelRecord] | None:
+        timer = EventTimer(self.card, bound, replace(settings, sync=True), int(timed_stream(bound.stream)))
+        warm_up(timer, replace(settings, warmup_secs=0.0), WallClock())
+        return list_kernels(self.card.resources, timer)
 
     def displace(self, seed: int) -> AbstractContextManager[object]:
         return displaced(seed)

@@ -21,6 +21,7 @@ def export(comparison: Comparison) -> bytes:
                 "device": pair.new.device,
                 "differences": pair.differences,
                 "changes": pair.changes,
+                "code_changed": pair.code_changed,
                 "other_costs": {
                     cost: {
                         "base": pair.base.record.get(cost),
@@ -38,6 +39,7 @@ def export(comparison: Comparison) -> bytes:
         "threshold_percent": comparison.threshold_percent,
         "added": comparison.added,
         "removed": comparison.removed,
+        "not_measured": comparison.unchanged,
         "newly_failed": [{"name": e["name"], "error": e["error"]} for e in comparison.newly_failed],
         "newly_skipped": [{"name": e["name"], "reason": e["reason"]} for e in comparison.newly_skipped],
         "notes": comparison.notes,

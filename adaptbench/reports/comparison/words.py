@@ -4,8 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from adaptbench.analysis.changes import SAME_CODE
 from adaptbench.analysis.comparison import Comparison, Pair
 from adaptbench.record.costs import Cost, remarks
+from adaptbench.text import some
 from adaptbench.units import format_percent_up, format_time
 
 FIGURES = ("base", "new", "ratio", "95% CI")
@@ -60,7 +62,17 @@ def judged(pairs: Sequence[Pair], verdict: str) -> list[Pair]:
 
 def what_changed(comparison: Comparison) -> list[str]:
     found = [pair for verdict in _VERDICTS for pair in judged(comparison.pairs, verdict)]
-    return [f"{pair.name} ({pair.verdict}): {text}" for pair in found if (text := "; ".join(pair.changes))]
+    lines = [f"{pair.name} ({pair.verdict}): {text}" for pair in found if (text := "; ".join(pair.changes))]
+    if alike := [pair for pair in found if pair.code_changed is False and not pair.changes]:
+        whose = (
+            "All"
+            if len(alike) == len(found)
+            else "The rest"
+            if len(alike) + len(lines) == len(found)
+            else None
+        )
+        lines.append(f"{whose or some([pair.name for pair in alike])}: {SAME_CODE}")
+    return lines
 
 
 def lists(comparison: Comparison) -> dict[str, list[str]]:
@@ -71,6 +83,7 @@ def lists(comparison: Comparison) -> dict[str, list[str]]:
         "Newly skipped": [f"{entry['name']}: {entry['reason']}" for entry in comparison.newly_skipped],
         "Added": comparison.added,
         "Removed": comparison.removed,
+        f"Not measured, with {SAME_CODE}": [some(comparison.unchanged)] if comparison.unchanged else [],
         "Notes": comparison.notes,
         "Could not tell": comparison.doubts,
     }
@@ -87,6 +100,7 @@ def totals(comparison: Comparison) -> str:
         "newly skipped": len(comparison.newly_skipped),
         "added": len(comparison.added),
         "removed": len(comparison.removed),
+        "not measured": len(comparison.unchanged),
     }
     parts = [f"{count:,} {what}" for what, count in [*ordered, *others.items()] if count]
     return f"{', '.join(parts) or 'Nothing to compare'}. {_conclusion(comparison)}".strip()
@@ -97,7 +111,11 @@ def _conclusion(comparison: Comparison) -> str:
         return ""
     if comparison.doubts:
         return "Could not tell whether there is a regression."
-    if not comparison.comparable or any(pair.verdict == "faster" for pair in comparison.pairs):
+    if (
+        comparison.unchanged
+        or not comparison.comparable
+        or any(pair.verdict == "faster" for pair in comparison.pairs)
+    ):
         return ""
     if (percent := comparison.ruled_out_percent) is not None:
         return f"No change found: one of over {format_percent_up(percent)} is ruled out."

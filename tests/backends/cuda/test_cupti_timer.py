@@ -1,7 +1,7 @@
 import pytest
 
 import adaptbench as ab
-from adaptbench.backends.cuda.timing.cupti import Activity, _readable, between_marks
+from adaptbench.backends.cuda.timing.cupti import Activity, between_marks, readable
 from adaptbench.backends.cuda.timing.cupti_timer import _by_name, _span_secs
 
 
@@ -25,8 +25,8 @@ def test_a_call_spans_its_first_start_to_its_last_end_between_our_marks():
 
 
 def test_kernel_names_are_demangled():
-    assert _readable(b"_Z4spiny") == "spin(unsigned long long)"
-    assert _readable(b"_Znonsense") == "_Znonsense"
+    assert readable(b"_Z4spiny") == "spin(unsigned long long)"
+    assert readable(b"_Znonsense") == "_Znonsense"
 
 
 def test_the_timer_gives_the_span_and_each_kernel_on_any_stream(fake_gpu):

@@ -1,4 +1,5 @@
 import sys
+from unittest.mock import ANY
 
 import pytest
 
@@ -68,6 +69,8 @@ def test_a_run_records_the_calls_kernels_and_no_others(gpu, timer):
         "shared_bytes": 3072,
         "local_bytes": 96,
         "occupancy_percent": 75,
+        "code_hash": None,
+        "launch_hash": ANY,
     }
     assert (other["launches_per_call"], other["time_secs"]) == (2, pytest.approx(10e-6, rel=0.01))
     assert (other["name"], other["local_bytes"]) == ("a", 0)

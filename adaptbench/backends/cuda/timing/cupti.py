@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from adaptbench.backends.cuda.driver import libraries
 from adaptbench.backends.cuda.driver.api import driver, driver_version
-from adaptbench.backends.cuda.driver.device import current_device, synchronize
+from adaptbench.backends.cuda.driver.device import synchronize
 from adaptbench.errors import MeasurementError, NoGpuError
 
 _KERNEL = 10
@@ -18,9 +18,12 @@ TRANSFERS = {1: "[memcpy]", 2: "[memset]", 22: "[peer memcpy]"}
 # Where every version of these records since CUDA 11 has its times, its stream and a kernel's name.
 _TIMES_AT, _TRANSFER_STREAM_AT, _KERNEL_STREAM_AT, _NAME_AT = 16, 40, 48, 104
 _LAUNCH = struct.Struct("6xH44x3i3i2i")  # and its registers, grid, block, static and dynamic shared memory
-# The driver's functions that launch a kernel, and where the kernel is among each one's arguments.
-_DRIVER_CALLS, _LAUNCHERS = 1, {307: 0, 442: 0, 477: 0, 478: 0, 652: 1, 653: 1}
+_MOVED_BYTES_AT = 8  # in a transfer's record
+_DRIVER_CALLS, _RESOURCES = 1, 3  # two domains of callbacks
 _ON_EXIT, _ARGUMENTS_AT, _SYMBOL_AT = 1, 16, 32
+# While it keeps records, CUPTI reports each launch's module, though that was loaded long before.
+_MODULE_IN_USE, _MODULE_AT = 8, 16
+_MODULE = struct.Struct("INP")  # its number, and its image's size and address
 _MOST_FUNCTIONS = 2048  # CUDA 13 numbers about 800
 _LEAVES_SAFELY = 24  # CUDA 12.6. Older versions crash on coming back to a process that has graphs.
 # Each time that it leaves, CUPTI keeps about 0.6 MiB of device memory, however it was set up.
@@ -50,6 +53,7 @@ class Activity(NamedTuple):
     name: str
     stream: int = 0
     launch: Launch | None = None  # of a kernel, while inspecting
+    moved_bytes: int = 0  # of a transfer
 
 
 class DriverCall(NamedTuple):
@@ -60,6 +64,11 @@ class DriverCall(NamedTuple):
     @property
     def arguments(self) -> int:
         return ctypes.c_void_p.from_address(self.details + _ARGUMENTS_AT).value or 0
+
+    @property
+    def symbol(self) -> bytes:
+        """Of the kernel that it launches."""
+        return ctypes.c_char_p.from_address(self.details + _SYMBOL_AT).value or b""
 
 
 def find() -> Any:
@@ -100,9 +109,8 @@ class Tracer:
         self._callbacks = _Requested(self._lend), _Completed(self._receive)
         self._on_call = _Callback(self._report)
         self._listener: Callable[[DriverCall], None] | None = None
-        self._inspecting = False
+        self._see_module: Callable[[int, int, int], None] | None = None  # while inspecting
         self.departures = 0
-        self.local_bytes: dict[str, int] = {}  # by a kernel's name, while inspecting
 
     @cached_property
     def functions(self) -> dict[int, str]:
@@ -152,15 +160,24 @@ class Tracer:
                     self._cupti.cuptiEnableCallback(0, self._subscriber, _DRIVER_CALLS, function)
 
     @contextmanager
-    def inspecting(self) -> Iterator[None]:
-        """Trace how kernels are launched too. Then CUPTI leaves, or later launches would cost 1 µs more."""
-        with ExitStack() as leaving, self.tracing(), self.listening(_LAUNCHERS, self._see_launch):
-            leaving.callback(self._leave)
-            self._inspecting, self.local_bytes = True, {}
+    def inspecting(
+        self,
+        launchers: Collection[int],
+        see_launch: Callable[[DriverCall], None],
+        see_module: Callable[[int, int, int], None],
+        stay: bool,
+    ) -> Iterator[None]:
+        """Trace how kernels are launched too. If CUPTI is to `stay`, later launches cost 1 µs more."""
+        with ExitStack() as leaving, self.tracing(), self.listening(launchers, see_launch):
+            if not stay:
+                leaving.callback(self._leave)
             try:
+                self._see_module = see_module
+                self._cupti.cuptiEnableCallback(1, self._subscriber, _RESOURCES, _MODULE_IN_USE)
                 yield
             finally:
-                self._inspecting = False
+                self._see_module = None
+                self._cupti.cuptiEnableCallback(0, self._subscriber, _RESOURCES, _MODULE_IN_USE)
 
     def take(self) -> list[Activity]:
         """All that the GPU has done since the last call, in order."""
@@ -207,14 +224,9 @@ class Tracer:
     def _report(self, _: int, domain: int, function: int, details: int) -> None:
         if domain == _DRIVER_CALLS and (listener := self._listener):
             listener(DriverCall(function, ctypes.c_int.from_address(details).value == _ON_EXIT, details))
-
-    def _see_launch(self, call: DriverCall) -> None:
-        """An activity record has a place for local memory, but it reads zero."""
-        if call.returning:
-            kernel = (ctypes.c_void_p * 2).from_address(call.arguments)[_LAUNCHERS[call.function]]
-            name = _readable(ctypes.c_char_p.from_address(call.details + _SYMBOL_AT).value)
-            if kernel and (size := _local_bytes(kernel)) is not None:
-                self.local_bytes[name] = max(size, self.local_bytes.get(name, 0))
+        elif domain == _RESOURCES and (see_module := self._see_module):
+            module = ctypes.c_void_p.from_address(details + _MODULE_AT)
+            see_module(*_MODULE.unpack(ctypes.string_at(module, _MODULE.size)))
 
     def _lend(self, address: Any, size: Any, most_records: Any) -> None:
         buffer = self._spare.pop() if self._spare else (ctypes.c_uint64 * (_BUFFER_BYTES // 8))()
@@ -228,11 +240,12 @@ class Tracer:
             kind = ctypes.c_uint32.from_address(at).value
             if kind == _KERNEL or kind in TRANSFERS:
                 start, end = (ctypes.c_uint64 * 2).from_address(at + _TIMES_AT)
-                name = TRANSFERS.get(kind) or _readable(ctypes.c_char_p.from_address(at + _NAME_AT).value)
+                name = TRANSFERS.get(kind) or readable(ctypes.c_char_p.from_address(at + _NAME_AT).value)
                 stream_at = _KERNEL_STREAM_AT if kind == _KERNEL else _TRANSFER_STREAM_AT
                 stream = ctypes.c_uint32.from_address(at + stream_at).value
-                launch = _launch_at(at) if self._inspecting and kind == _KERNEL else None
-                self._activities.append(Activity(start, end, name, stream, launch))
+                launch = _launch_at(at) if self._see_module and kind == _KERNEL else None
+                moved = ctypes.c_uint64.from_address(at + _MOVED_BYTES_AT).value if kind in TRANSFERS else 0
+                self._activities.append(Activity(start, end, name, stream, launch, moved))
         if address in self._lent:
             self._spare.append(self._lent.pop(address))
 
@@ -284,21 +297,11 @@ def _launch_at(address: int) -> Launch:
     return Launch(registers, tuple(sizes[:3]), tuple(sizes[3:]), static + dynamic)
 
 
-def _local_bytes(kernel: int) -> int | None:
-    """A launch takes a function, or a kernel that belongs to no one context, as the runtime's do."""
-    cu = driver()
-    local = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES
-    code, size = cu.cuFuncGetAttribute(local, kernel)
-    if code:
-        code, size = cu.cuKernelGetAttribute(local, kernel, current_device().ordinal)
-    return None if code else int(size)
-
-
 _cpp_runtime = cache(lambda: libraries.load("libstdc++.so.6"))
 
 
 @cache
-def _readable(symbol: bytes | None) -> str:
+def readable(symbol: bytes | None) -> str:
     symbol = symbol or b"[unnamed kernel]"
     runtime = _cpp_runtime() if symbol.startswith(b"_Z") else None
     if runtime:
