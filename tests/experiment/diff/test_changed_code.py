@@ -57,7 +57,7 @@ def test_what_has_changed_is_decided_before_the_rest_has_a_second_round():
 def test_a_few_quick_rows_are_not_worth_passes_of_their_own():
     diff = Diff({"a": {"code_hash": "beef", "us": 103}}, cases("a", "b", "c"))
 
-    assert diff.policy.passes == 4
+    assert {turn.name for turn in diff.new.turns if turn.process == 1} == {"a", "b", "c"}
 
 
 def test_only_what_is_known_to_be_the_same_is_left_out():
