@@ -33,6 +33,7 @@ class Row:
         case = self.sides[max(self.sides)].case
         self.name, self.device = case.name, case.device
         self.is_comparable = True
+        self.has_new_code = False  # as its first round has traced it
         self.is_left_out = False  # since its code has not changed
         self._is_decided = False
         self.alone = False  # the GPU has no room for it beside the other side's process
@@ -48,12 +49,6 @@ class Row:
     @property
     def is_finished(self) -> bool:
         return self._is_decided or not self.is_paired or not self.is_comparable or self.is_left_out
-
-    @property
-    def has_new_code(self) -> bool:
-        """As its first rounds have traced it."""
-        traced = [rounds.measured[0].body["kernels"] for rounds in self.sides.values() if rounds.measured]
-        return len(traced) == 2 and bool(code_changed(*traced))
 
     @property
     def is_paired(self) -> bool:
@@ -79,7 +74,8 @@ class Row:
         traced = [outcome.kernels for outcome in outcomes if isinstance(outcome, Launched)]
         if len(traced) == 2 and code_changed(*traced) is False:
             less, more = sorted(sum(kernel["time_secs"] for kernel in kernels) for kernels in traced)
-            self.is_left_out = more <= _TRACES_RATIO * less + _TRACES_SECS
+            self.has_new_code = False  # as its first round has traced it
+        self.is_left_out = more <= _TRACES_RATIO * less + _TRACES_SECS
 
     def begin_pass(self) -> None:
         self._pairs = [*filter(None, self._pairs), []]
@@ -89,6 +85,7 @@ class Row:
         outcomes = {side: rounds.latest for side, rounds in self.sides.items() if rounds.latest}
         bodies = [outcome.body for outcome in outcomes.values() if isinstance(outcome, Measured)]
         if len(bodies) == 2:
+            self.has_new_code |= bool(code_changed(*(body.get("kernels") for body in bodies)))
             averaged = {side for side, rounds in self.sides.items() if rounds.cycle_calls}
             if averaged != self._averaged:  # The earlier rounds had missed the heavy ones among uneven calls.
                 self._averaged, self._pairs = averaged, [[]]

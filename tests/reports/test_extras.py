@@ -29,7 +29,7 @@ COUNTERS = {
     "memory_throughput_percent": None,
 }
 LAUNCH = {"grid": [8, 2, 1], "block": [256, 1, 1], "registers_per_thread": 40, "occupancy_percent": 75.0}
-LAUNCH |= {"shared_bytes": None, "local_bytes": None}
+LAUNCH |= dict.fromkeys(("shared_bytes", "local_bytes", "code_hash", "launch_hash"))
 KERNELS = [
     {"name": "void cub::Scan<int>(int*)", "launches_per_call": 1, "time_secs": 5e-6} | dict.fromkeys(LAUNCH),
     {"name": "void cub::Sweep<int>(int*)", "launches_per_call": 4, "time_secs": 15e-6} | LAUNCH,
