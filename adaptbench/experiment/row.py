@@ -74,8 +74,7 @@ class Row:
         traced = [outcome.kernels for outcome in outcomes if isinstance(outcome, Launched)]
         if len(traced) == 2 and code_changed(*traced) is False:
             less, more = sorted(sum(kernel["time_secs"] for kernel in kernels) for kernels in traced)
-            self.has_new_code = False  # as its first round has traced it
-        self.is_left_out = more <= _TRACES_RATIO * less + _TRACES_SECS
+            self.is_left_out = more <= _TRACES_RATIO * less + _TRACES_SECS
 
     def begin_pass(self) -> None:
         self._pairs = [*filter(None, self._pairs), []]
