@@ -120,6 +120,8 @@ class PairedPolicy:
         affordable = row.fixed_secs / count / row.round_secs
         if row.device == "cpu":
             rounds = max(affordable, min(_HOST_ROUNDS, _HOST_SECS / row.round_secs))
+        elif row.has_plainly_changed:
+            rounds = 1
         else:  # the number that learns the most in a given time
             rounds = _ROUND_OVER_PROCESS_SCATTER * math.sqrt(affordable)
         # Only a process's second round shows what one costs without the loading and compiling.

@@ -1,5 +1,7 @@
 """One specialization in a diff: its rounds on the two sides, and what they show."""
 
+from statistics import fmean
+
 from adaptbench.analysis.change import (
     Change,
     MultipleTestCorrection,
@@ -9,6 +11,7 @@ from adaptbench.analysis.change import (
     largest_change,
 )
 from adaptbench.analysis.changes import code_changed
+from adaptbench.analysis.estimate import deviation
 from adaptbench.analysis.paired import PairedRound, at_one_gap, paired_estimates
 from adaptbench.experiment.history import Rounds
 from adaptbench.record.likeness import Basis
@@ -18,6 +21,8 @@ BASE, NEW = 0, 1  # the sides, and their workers
 MOST_PASSES = 200  # The correction for repeated looks was found for so many.
 # A row may have changed if it reads so many thresholds off, or its interval reaches so many.
 _LOOKS_CHANGED, _LOOKS_UNSURE = 1.5, 4
+# Five passes of one round each are sure of a change that is six times the scatter of their rounds.
+_PLAIN_SCATTERS, _FEWEST_FOR_SCATTER = 10, 3
 _TRACES_RATIO, _TRACES_SECS = 1.25, 2e-6  # Two traces of the same work differ by less.
 
 
@@ -67,6 +72,15 @@ class Row:
         """Whether its only round looks like a gross change, which a second would confirm."""
         pairs = [pair for rounds in self._pairs[:2] for pair in rounds]
         return len(pairs) == 1 and max(pairs[0]) > gross_above(min(pairs[0]), self.device)
+
+    @property
+    def has_plainly_changed(self) -> bool:
+        """Whether it is so far off that it lacks only passes for a verdict, and not more rounds in each."""
+        moves = [new - base for rounds in self._pairs for base, new in rounds]
+        if len(moves) < _FEWEST_FOR_SCATTER:
+            return False
+        allowed = allowed_difference(self._threshold_percent, self._pairs[0][0][0], self.device)
+        return abs(fmean(moves)) > allowed + _PLAIN_SCATTERS * deviation(moves)
 
     def leave_out_if_alike(self) -> None:
         """Each side's latest outcome is a trace. Its rough times still show what other data has done."""

@@ -33,9 +33,10 @@ def children(*, recursive: bool = False) -> set[int]:
 
 
 def threads(pid: int) -> set[int]:
+    """psutil would read a file for each, which takes a good part of a short round."""
     try:
-        return {thread.id for thread in psutil.Process(pid).threads()}
-    except psutil.Error:
+        return set(map(int, os.listdir(f"/proc/{pid}/task")))
+    except OSError:
         return set()
 
 

@@ -58,12 +58,12 @@ def test_a_call_of_many_launches_gets_the_gpus_time_all_the_same(spin, timer):
 
 def test_many_launches_on_a_joined_side_stream_are_not_lost(spin, torch):
     side = torch.cuda.Stream()
-    launch = spin(2 * US, stream=side)
+    launch = spin(20 * US, stream=side)  # long beside the gaps, which on a side stream move by over 1 µs
 
     def joined(count):
         side.wait_stream(torch.cuda.current_stream())
         for _ in range(count):
-            busy(8 * US)
+            busy(40 * US)
             launch()
         torch.cuda.current_stream().wait_stream(side)
 

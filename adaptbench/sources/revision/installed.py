@@ -43,9 +43,10 @@ def top_level_packages(trees: Trees, benchmarks: Collection[Path]) -> dict[str, 
 
 def other_checkout(file: Path, trees: Trees) -> Path | None:
     """The clone or linked worktree that holds `file`, if that is its copy of a changed file."""
-    for folder in file.parents:
-        if str(file).removeprefix(f"{folder}/") in trees.changed and os.path.exists(folder / ".git"):
-            return folder
+    text = str(file)
+    for slash in reversed([found.start() for found in re.finditer("/", text)]):
+        if text[slash + 1 :] in trees.changed and os.path.exists(f"{text[:slash]}/.git"):
+            return Path(text[:slash] or "/")
     return None
 
 

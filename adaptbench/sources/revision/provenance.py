@@ -136,7 +136,12 @@ class Provenance:
 
     def _refuse_fixed_paths(self, base: Loaded) -> None:
         trees, code_changed = self._trees, bool(self._changed_code)
-        for name in fixed_paths.reached(trees, self._rehearsal, self._files(base), code_changed=code_changed):
+        own = [  # and not a framework's thousands
+            file
+            for file in self._files(base)
+            if _within(file, trees.working) or _within(file, trees.base) or file.name.startswith("bench_")
+        ]
+        for name in fixed_paths.reached(trees, self._rehearsal, own, code_changed=code_changed):
             if not any(_within(trees.working / name, ours) for ours in (ENGINE, KERNELS)):
                 cure = "Find it from __file__ or the current folder, not by a fixed path."
                 if not os.path.exists(trees.base / name):
@@ -148,7 +153,7 @@ class Provenance:
                 )
 
     def _refuse_installed_copy(self, file: Path, module: str) -> None:
-        if _within(file, self._trees.base) or self._trees.name_of(file) is not None:
+        if _within(file, self._trees.base) or self._names([file]):
             return
         packages = accumulate(module.split("."), "{}.{}".format)
         if package := next(filter(self._packages.__contains__, packages), None):

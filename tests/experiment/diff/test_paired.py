@@ -54,6 +54,16 @@ def test_the_sides_take_turns_at_going_first_and_each_pass_has_fresh_processes()
     assert len(diff.new.rounds_by_process("a")) == 4 and not any(diff.new.restarts)
 
 
+def test_a_plain_change_gets_its_passes_but_few_rounds_in_each():
+    def scattered(factor):
+        return Diff(lambda turn: SECS * (factor + 0.003 * (-1) ** turn.number))
+
+    plain, slight = scattered(0.8), scattered(0.98)
+
+    assert (plain.verdict, plain.new.rounds_by_process("call")) == ("faster", [1, 2, 1, 1])
+    assert slight.verdict == "faster" and min(slight.new.rounds_by_process("call")[2:]) > 4
+
+
 def test_only_the_first_round_is_a_full_one_and_each_later_one_moves_the_buffers_anew():
     diff, brief = Diff(steady), case().settings.brief()
     firsts, later = (
@@ -234,7 +244,10 @@ def test_each_change_that_is_found_eases_the_test_for_the_next():
 
 
 def test_many_rounds_of_few_processes_decide_nothing():
-    diff = Diff(lambda turn: SECS * 1.02, suite=cases(*map(str, range(25))), start_secs=50, limit_secs=600)
+    def script(turn):
+        return SECS * (1.02 + 0.002 * (-1) ** turn.number)
+
+    diff = Diff(script, suite=cases(*map(str, range(25))), start_secs=50, limit_secs=600)
     assert diff.new.rounds_by_process("0") == [1, 2, 16, 16, 16] and diff.verdict == "inconclusive"
 
 
