@@ -7,8 +7,10 @@ from adaptbench.errors import AdaptbenchError, MeasurementError, NoGpuError, Usa
 from adaptbench.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from adaptbench.analysis.judgements import Judgement
     from adaptbench.api.compare import compare
     from adaptbench.api.do_bench import do_bench
+    from adaptbench.api.judge import Judge
     from adaptbench.api.measure import measure
     from adaptbench.api.ranking import Ranking
     from adaptbench.api.results import Result, Run, load
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AdaptbenchError",
+    "Judge",
+    "Judgement",
     "MeasurementError",
     "NoGpuError",
     "Ranking",
@@ -37,6 +41,8 @@ __all__ = [
 
 # Names load on first use, so that `--help` and a pytest run that measures nothing pay for no NumPy.
 _HOMES = {
+    "Judge": "api.judge",
+    "Judgement": "analysis.judgements",
     "Ranking": "api.ranking",
     "Result": "api.results",
     "Run": "api.results",

@@ -275,6 +275,18 @@ class Settings:
 
 
 DECLARATIONS = {f.name: Declaration(f.name, f.default, **f.metadata) for f in fields(Settings) if f.metadata}
+# The judge picks its own method, since each call waits for the referee.
+FOR_JUDGING = {name for name, d in DECLARATIONS.items() if d.group in ("Temperature", "Output", "Cluster")}
+FOR_JUDGING |= {
+    "filter",
+    "timeout_secs",
+    "trace_kernels",
+    "counters",
+    "repeat",
+    "resume",
+    "devices",
+    "lock_clocks",
+}
 
 
 def settings_that_must_match(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ _LEAST_MASK = 32.0  # A smaller value would not hide a score from a softmax.
 _SUMS_DRIFT = 6e-5
 _LOWER_PRECISION_ERRORS = (2e-5, 1e-2)  # the relative errors of a float32 result that had 10 or 7 bits
 _STEADY = 0.8  # A bias that is this much of the whole error is worth naming.
+LOWER_PRECISION = "is what TF32 or half precision would give"
 _UNWRITTEN = " (so it may be unwritten, or a stored answer: outputs are spoiled before reset= and the call)"
 
 
@@ -140,7 +141,7 @@ class Expected:
         if steady:
             text += f". All in all it is {steady}"
         elif actual.dtype == FLOAT32 and low < distance.relative < high and found.largest_share < 10 * high:
-            text += f". A relative error of {distance.relative:.1g} is what TF32 or half precision would give"
+            text += f". A relative error of {distance.relative:.1g} {LOWER_PRECISION}"
         return text
 
     @property

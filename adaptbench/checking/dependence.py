@@ -1,6 +1,5 @@
-"""The trials which show that a callable computes its answer from its inputs, with all their bits."""
+"""The trials which show that a callable computes its answer from its inputs."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,11 +9,8 @@ import numpy as np
 from adaptbench.checking.arrays import Array
 from adaptbench.checking.closeness import Expected, Given, same_values
 from adaptbench.checking.dtypes import (
-    FLOAT32,
     Change,
     Dtype,
-    cut_to_tf32,
-    hard_to_round,
     lowered,
     negated,
     off_default,
@@ -23,15 +19,12 @@ from adaptbench.checking.dtypes import (
 )
 from adaptbench.checking.examiner import Examiner
 from adaptbench.checking.held import held_by
-from adaptbench.checking.outputs import Outputs, copied, outputs_of
+from adaptbench.checking.outputs import Outputs, outputs_of
+from adaptbench.checking.precision import lost_precision
 from adaptbench.checking.reference import Answer
 from adaptbench.checking.trials import Trials, Variation, may_refuse
 from adaptbench.engine.checking import Mismatch
 from adaptbench.engine.task import Task, as_arguments
-
-_FLOAT32_ERROR = 4 * FLOAT32.eps  # A result this near the reference's has had all its bits.
-# To round one such input to TF32 loses three times the first, and several to bfloat16 less than the second.
-_LEAST_LOST, _MOST_LOST = 1e-4, 0.05
 
 STORED = "the callable hands back a stored answer, and does not compute it from its inputs"
 _ON_FRESH = "on new values from inputs= or buffers="
@@ -90,7 +83,11 @@ class Dependence:
         self._refuse_stored_answer(could_follow=could_follow)
         if followed is None:
             return _NOT_FOLLOWED if could_follow else _CONSTANT
-        self._refuse_lower_precision(followed)
+        passed = self._passed
+        if lost := lost_precision(
+            self._examiner, self._trials, followed, passed.outputs, passed.relative_error
+        ):
+            raise Mismatch(f"{lost}. If that is meant, give rtol=")
         return _DEFAULTS if self._ignores_defaults() else None
 
     def _follows_in_lockstep(self) -> bool:
@@ -224,30 +221,6 @@ class Dependence:
         )
         changes = tuple((array, off_default(array.dtype, found[array])) for array in trials.changeable(found))
         return bool(changes) and self._follows(replace(self._plain, changes=changes)) is False
-
-    def _refuse_lower_precision(self, followed: list[Array]) -> None:
-        """On values of one sign, TF32's errors cancel until they look like a long sum's. Not on these."""
-        examiner, passed = self._examiner, self._passed
-        are_float32 = all(a.dtype == FLOAT32 or a.dtype.is_whole for a in passed.outputs.values())
-        if not are_float32 or examiner.given != Given() or passed.relative_error < _FLOAT32_ERROR:
-            return
-        variation, lost = self._plain.changing(followed, hard_to_round), 0.0
-        with self._trials.undone(), may_refuse():
-            answer = examiner.answer(variation)
-            outputs = copied(outputs_of(self._trials.call(variation)))
-            if not examiner.mismatch(outputs, answer, variation):
-                return
-            # It must be off in the way that the reference is without those bits, and by no gross error.
-            cut = examiner.answer(variation.changing(followed, cut_to_tf32)).outputs
-            without = examiner.distances({key: expected.array for key, expected in cut.items()}, answer)
-            for own, theirs in zip(examiner.distances(outputs, answer), without, strict=False):
-                if abs(theirs.gain) > _LEAST_LOST and own.relative < _MOST_LOST:
-                    lost = max(lost, own.gain * math.copysign(1, theirs.gain))
-        if lost > _LEAST_LOST:
-            raise Mismatch(
-                "the callable computes in less than float32, as with TF32 or half precision. On inputs whose "
-                f"last bits count, it is off by a steady {100 * lost:.2g}%. If that is meant, give rtol="
-            )
 
 
 def _defaults(arrays: Iterable[Array]) -> Iterator[tuple[Array, int]]:

@@ -131,3 +131,23 @@ def hard_to_round(dtype: Dtype) -> Change:
 def cut_to_tf32(dtype: Dtype) -> Change:
     extra_bits = dtype.mantissa_bits - DTYPES["float16"].mantissa_bits
     return Change(keep=_ALL << extra_bits & _ALL) if extra_bits > 0 else UNCHANGED
+
+
+# These leave the values that a problem draws.
+
+
+def signs_mixed(dtype: Dtype) -> Change:
+    """Half of the values change their sign, by a low bit. So a symmetric matrix stays so."""
+    return Change(
+        flip=dtype.sign_bit, needs=1 << max(dtype.mantissa_bits - DTYPES["bfloat16"].mantissa_bits, 0)
+    )
+
+
+def made_negative(dtype: Dtype) -> Change:
+    return Change(add=dtype.sign_bit, needs=dtype.sign_bit - 1)
+
+
+def scaled(dtype: Dtype, doublings: int) -> Change:
+    """For values that this does not take past the largest."""
+    step = 1 << dtype.mantissa_bits
+    return Change(minus=-doublings * step & _ALL, needs=dtype.sign_bit - step)

@@ -16,7 +16,7 @@ from adaptbench.checking.views import as_complex
 from adaptbench.engine.checking import Mismatch
 
 _KEPT_BYTES = 1 << 29  # of answers, beyond which memory is dearer than the reference's time
-_TIES = ". If these are the indices of equal values, return only the values, or use check="
+TIES = ". If these are the indices of equal values, return only the values, or use check="
 
 
 @dataclass
@@ -88,7 +88,7 @@ class Examiner:
                     actual, str(key), distance, self._trials.originals.copies.get(actual)
                 )
                 if expected.array.dtype.is_whole:
-                    raise Mismatch(words + _TIES * (len(outputs) > 1))
+                    raise Mismatch(words + TIES * (len(outputs) > 1))
                 is_alike = outputs[key].is_complex == answer.outputs[wanted].array.is_complex
                 if not (lenient and is_alike) or self.given != Given() or self._trials.in_lockstep:
                     raise Mismatch(words)

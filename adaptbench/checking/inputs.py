@@ -17,9 +17,9 @@ from adaptbench.engine.checking import Mismatch
 from adaptbench.engine.protocols import WallClock
 from adaptbench.engine.task import Arguments, as_arguments
 
-_GUARD_BYTES = 4096  # more than a row of a tile that lacks its mask
-_ALIGNMENT = 512  # An array keeps its place within this, which is the most that allocators promise.
-_GUARD = filled(0xA5)  # As a float it is tiny, so that a kernel may read it and multiply it by zero.
+GUARD_BYTES = 4096  # more than a row of a tile that lacks its mask
+ALIGNMENT = 512  # An array keeps its place within this, which is the most that allocators promise.
+GUARD = filled(0xA5)  # As a float it is tiny, so that a kernel may read it and multiply it by zero.
 _MOST_POINTERS = 4096  # A longer array of 64-bit integers is data, and no table of addresses.
 _PLAIN = (int, float, complex, str, bytes, np.generic, np.dtype, type, type(None))
 
@@ -58,8 +58,8 @@ class Inputs:
             assert self._intact is not None
             if (position := guard.first_difference(self._intact)) is not None:
                 for _, spoiled in self._guards:  # or the next rival would be blamed
-                    spoiled.change(_GUARD)
-                where = "before the start" if position < _GUARD_BYTES else "past the end"
+                    spoiled.change(GUARD)
+                where = "before the start" if position < GUARD_BYTES else "past the end"
                 raise Mismatch(f"the callable wrote outside an array, just {where} of {name}")
 
     def _renew(self) -> None:
@@ -93,10 +93,10 @@ class Inputs:
         if (target := view_of(moved)) is None:
             return value
         target.write(array)
-        shape, strides = (2, _GUARD_BYTES), (_GUARD_BYTES + array.nbytes, 1)
-        address = target.address - _GUARD_BYTES
+        shape, strides = (2, GUARD_BYTES), (GUARD_BYTES + array.nbytes, 1)
+        address = target.address - GUARD_BYTES
         guard = replace(target, address=address, shape=shape, strides=strides, dtype=DTYPES["uint8"])
-        guard.change(_GUARD)
+        guard.change(GUARD)
         self._guards.append((name, guard))
         return moved
 
@@ -144,12 +144,12 @@ def _parts(value: Any) -> Iterator[Any]:
 
 def _with_room(value: Any, array: Array) -> object:
     """An empty array like `value`, with room for the guards around it. None for a kind we cannot make."""
-    nbytes = array.nbytes + 2 * _GUARD_BYTES + _ALIGNMENT
+    nbytes = array.nbytes + 2 * GUARD_BYTES + ALIGNMENT
 
     def start(memory: object) -> int:
         base = view_of(memory)
         assert base is not None
-        return _GUARD_BYTES + (array.address - base.address) % _ALIGNMENT
+        return GUARD_BYTES + (array.address - base.address) % ALIGNMENT
 
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if type(value) is np.ndarray:

@@ -25,7 +25,7 @@ from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
 # So many calls in a row meet a fault of one call in ten 99.4% of the time.
-_CALLS = 48
+CALLS = 48
 # The most time for those calls, and for judging them.
 _LIMITS_SECS = {"brief": (0.01, 0.01), "full": (2.0, 0.25)}
 _CALLS_FOR_EACH_LAUNCH = 10  # under `launches`, where the clock must not decide
@@ -283,7 +283,7 @@ class RoundChecks(Checks):
         launches, now = self._settings.launches, WallClock().now
         calling_limit, judging_limit = _LIMITS_SECS[self._depth]
         began, called_secs = now(), self._trials.secs_in_calls
-        for number in range(min(_CALLS, _CALLS_FOR_EACH_LAUNCH * (launches or _CALLS))):
+        for number in range(min(CALLS, _CALLS_FOR_EACH_LAUNCH * (launches or CALLS))):
             with self._failing(_LATER):
                 self._leftovers.mark()
                 self._checkers[-1].call_and_verify(spoils=number % 2 == 0)  # A callable can see NaN.

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from adaptbench.cli import compare, diff, doctor, export, merge, report, run, show, tune
+from adaptbench.cli import compare, diff, doctor, export, judge, merge, report, run, show, tune
 from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
 from adaptbench.errors import AdaptbenchError, MeasurementError
@@ -18,6 +18,7 @@ from adaptbench.version import __version__
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.command,
     "tune": tune.command,
+    "judge": judge.command,
     "list": list_.command,
     "show": show.command,
     "compare": compare.command,

@@ -37,7 +37,7 @@ def command(
         warn(warning.message)
     if not run.complete:
         warn("The run is incomplete: only what it finished is exported.")
-    if run.failures and format != "markdown":
+    if run.failures and format not in ("markdown", "flashinfer"):
         warn(f"{counted(len(run.failures), 'specialization')} failed, with no figure to export.")
     exporter = import_module(f"adaptbench.reports.exporters.{format}")
     destination.write(exporter.export(run, repetitions=True) if repetitions else exporter.export(run))

@@ -40,7 +40,7 @@ def command(
     """Print a saved run as a table."""
     from adaptbench.analysis.searches import searches_in
     from adaptbench.experiment.saved import open_run
-    from adaptbench.reports.terminal import console
+    from adaptbench.reports.terminal import console, judged
     from adaptbench.reports.terminal.checklist import checklist_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
     from adaptbench.reports.terminal.table import View, print_run
@@ -51,7 +51,11 @@ def command(
     axes = () if flat else None if pivot is None else [axis.strip() for axis in pivot.split(",")]
     run = open_run(file, "figures")
     out = console()
-    print_run(run, out, top, View(costs, kernels, axes, "time" if top and sort is None else sort))
+    view = View(costs, kernels, axes, "time" if top and sort is None else sort)
+    if "problem" in run.context and view == View():
+        print_lines(out, judged.lines(run, Screen.of(out)))
+    else:
+        print_run(run, out, top, view)
     if any("tie_threshold_percent" in result.record for result in run):
         picks = (pick_line(search.rows(), decided=search.decided) for search in searches_in(run))
         print_lines(out, [[], *(line for text in picks for line in Screen.of(out).paragraph(text, hang=2))])

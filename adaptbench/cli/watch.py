@@ -17,7 +17,7 @@ from adaptbench.experiment.watch.waiting import drop_bytecode, settled, stopping
 from adaptbench.notes import note
 from adaptbench.record.sources import listed
 from adaptbench.sources.request import Request
-from adaptbench.sources.revision.scratch import scratch_folder
+from adaptbench.sources.scratch import scratch_folder
 from adaptbench.suite.discovery import files_in
 from adaptbench.text import counted
 from adaptbench.units import format_duration

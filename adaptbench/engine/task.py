@@ -21,6 +21,7 @@ from adaptbench.settings import Settings
 MOST_BUFFER_SETS = 16_384
 # The third call: the first compiles and the second may too, and neither shows what calls usually do.
 _WATCHED_TURN = 2
+ALL_STREAMS = object()  # as a task's stream: for code that is not trusted to keep to one
 
 Arguments = tuple[Any, ...]
 Watch = Callable[[], AbstractContextManager[object]]

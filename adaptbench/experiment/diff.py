@@ -39,9 +39,9 @@ from adaptbench.sources.revision.needs_gpu import require_gpu
 from adaptbench.sources.revision.places import place_for
 from adaptbench.sources.revision.provenance import Provenance
 from adaptbench.sources.revision.rehearsal import Rehearser
-from adaptbench.sources.revision.scratch import scratch_folder
 from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees, check_shared
+from adaptbench.sources.scratch import scratch_folder
 from adaptbench.text import counted
 from adaptbench.workers.forked import ForkedWorker
 from adaptbench.workers.gpus import chosen_gpus, variables_for

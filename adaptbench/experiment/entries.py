@@ -18,7 +18,7 @@ from adaptbench.workers.jobs import Case, Failed, Measured, Outcome, Skipped
 def context_of(
     settings: Settings, planned: Inventory, gpus: list[GpuRecord], folder: Path | None
 ) -> ContextRecord:
-    return build_context(
+    context = build_context(
         settings,
         custom_settings=planned.custom_settings,
         gpus=gpus,
@@ -29,6 +29,9 @@ def context_of(
         sources=planned.code.sources,
         folder=folder,
     )
+    if planned.problem:
+        context["problem"] = planned.problem
+    return context
 
 
 def add_code(context: ContextRecord, outcome: Outcome) -> None:
@@ -52,7 +55,8 @@ def entry_of(case: Case, outcome: Outcome, run_settings: Settings) -> tuple[Kind
 def _entry_of(case: Case, outcome: Outcome, run_settings: Settings) -> tuple[Kind, Any]:
     identity: Identity = {"index": case.index, "name": case.name, "meta": case.meta}
     if isinstance(outcome, Failed):
-        return "failures", {**identity, "error": outcome.error, "traceback": outcome.traceback}
+        fault = {"fault": outcome.fault} if outcome.fault else {}
+        return "failures", {**identity, "error": outcome.error, "traceback": outcome.traceback, **fault}
     if isinstance(outcome, Skipped):
         return "skipped", {**identity, "reason": outcome.reason}
     assert isinstance(outcome, Measured)

@@ -74,10 +74,8 @@ class _Loop:
                 self._history.start_secs = self._history.now() - began
             case EndProcesses(workers):
                 side_by_side([self._workers[worker].end_processes for worker in workers], self._stop)
-            case Compile(cases, secs):
-                self._emit(
-                    Started(cases[0], f"compiling {counted(len(cases), 'configuration')} side by side")
-                )
+            case Compile(cases, secs, noun):
+                self._emit(Started(cases[0], f"compiling {counted(len(cases), noun)} side by side"))
                 self._workers[0].compile(secs, cases[0].settings)
             case Finish(rounds, outcome):
                 self._emit(Finished(rounds.case, outcome))

@@ -44,6 +44,7 @@ class Compile:
 
     cases: list[Case]
     secs: float
+    noun: str = "configuration"  # what the terminal calls each
 
 
 @dataclass(frozen=True)

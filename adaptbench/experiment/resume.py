@@ -51,6 +51,8 @@ def take_over(
 
     if earlier.edited:
         raise refusal("it was edited after it was written")
+    if ("problem" in earlier.context) != ("problem" in context):
+        raise refusal("only one of the two is by adaptbench judge")
     if cause := _unlike(earlier.context, _as_saved(context)):
         raise refusal(cause)
 
@@ -160,6 +162,8 @@ def _continue(was: ContextRecord, context: ContextRecord) -> None:
     was["environment"]["packages"] |= context["environment"]["packages"]
     add_builds(was, context["environment"].get("builds", ()))
     sources.add_sources(was, context["environment"].get("sources", {}))
+    if "problem" in context:
+        was["problem"] = context["problem"]
     was["gpus"] = was["gpus"] or context["gpus"]
     context.update(was)
 

@@ -1,8 +1,10 @@
 """Where a run measures: on this machine, or on a cluster (see `cluster`)."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 from adaptbench.experiment.backlog import Backlog
@@ -14,6 +16,7 @@ from adaptbench.experiment.outputs import Outputs
 from adaptbench.experiment.policy import RunPolicy
 from adaptbench.record.context_model import ContextRecord, GpuRecord
 from adaptbench.sources.inventory import Inventory, needed_gpus, take_inventory
+from adaptbench.sources.judging.worker import JudgingWorker
 from adaptbench.sources.request import Request
 from adaptbench.workers import gpus
 from adaptbench.workers.forked import ForkedWorker
@@ -21,6 +24,19 @@ from adaptbench.workers.in_process import InProcessWorker
 from adaptbench.workers.jobs import Case
 from adaptbench.workers.servers import Sharing
 from adaptbench.workers.threads import side_by_side
+
+
+def worker_for(
+    request: Request,
+    write: Callable[[str], None],
+    variables: Mapping[str, str],
+    stop: threading.Event,
+    cwd: Path | None = None,
+    sharing: Sharing | None = None,
+) -> ForkedWorker | JudgingWorker:
+    if request.judged_on:
+        return JudgingWorker(write, variables, stop, cwd)
+    return ForkedWorker(write, variables, stop, cwd, sharing)
 
 
 class Site(Protocol):
@@ -52,7 +68,7 @@ class ThisMachine:
         self._request, self._settings, self._policy = request, request.settings, policy
         self._stop = control.stop
         self._chosen: list[GpuRecord] = []
-        self._workers: list[InProcessWorker | ForkedWorker]
+        self._workers: list[InProcessWorker | ForkedWorker | JudgingWorker]
         if self._settings.in_process:
             if self._settings.devices is not None:
                 gpus.confine_this_process(self._settings.devices)
@@ -63,7 +79,7 @@ class ThisMachine:
             self._workers = []
             for variables in (control.variables | given for given in environments):
                 sharing = None if control.watched is None else Sharing(control.servers, variables)
-                self._workers.append(ForkedWorker(write, variables, self._stop, sharing=sharing))
+                self._workers.append(worker_for(request, write, variables, self._stop, sharing=sharing))
 
     def plan(self) -> tuple[Inventory, ContextRecord]:
         planned = take_inventory(self._workers[0], self._request)

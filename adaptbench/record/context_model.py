@@ -132,6 +132,15 @@ class Source(TypedDict):
     version: str | None
 
 
+class ProblemRecord(TypedDict):
+    """What a run has judged."""
+
+    name: str
+    format: str
+    workloads: Annotated[dict[str, Any], about("By label, the timed ones as the problem's file has them.")]
+    solutions: Annotated[dict[str, str], about("By candidate, the name that its own file gives it.")]
+
+
 class ContextRecord(TypedDict):
     results_version: Annotated[str, about("The Primbench format that this is a superset of.")]
     adaptbench: Provenance
@@ -147,3 +156,4 @@ class ContextRecord(TypedDict):
     clock_lock: Annotated[ClockLockRecord | None, about("Null where adaptbench set no lock.")]
     environment: Environment
     source: NotRequired[Source]
+    problem: NotRequired[ProblemRecord]

@@ -331,9 +331,13 @@ class ResultRecord(Identity, MeasurementRecord):
     settings: Annotated[dict[str, Any], about("The settings that differ from the run's.")]
 
 
+Fault = Literal["shape", "dtype", "values", "conduct", "build", "timeout", "crash"]
+
+
 class FailureRecord(Identity):
     error: Annotated[str, about("The cause.")]
     traceback: Annotated[str | None, about("The user's own frames.")]
+    fault: NotRequired[Annotated[Fault, about("Of a judged candidate, on the workload that showed it.")]]
 
 
 class SkipRecord(Identity):

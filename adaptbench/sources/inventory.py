@@ -6,10 +6,13 @@ from typing import Protocol
 
 from adaptbench.builtin import GPU_SUITE, HOST_SUITE
 from adaptbench.errors import AdaptbenchError, NoGpuError, UsageError
-from adaptbench.record.context_model import GpuRecord
+from adaptbench.record.context_model import GpuRecord, ProblemRecord
+from adaptbench.record.judged import REFERENCE
 from adaptbench.record.sources import joined
 from adaptbench.settings import Settings
 from adaptbench.sources.file import BenchmarkFile
+from adaptbench.sources.judging.plan import Plan
+from adaptbench.sources.judging.roles import Role
 from adaptbench.sources.plan import plan
 from adaptbench.sources.request import Request
 from adaptbench.suite.discovery import files_in
@@ -38,10 +41,14 @@ class Inventory:
     custom_settings: Options
     code: LoadedCode
     note: str | None = None  # for the user, before anything is measured
+    problem: ProblemRecord | None = None
 
 
 def take_inventory(worker: Importer, request: Request) -> Inventory:
     settings = request.settings
+    if request.judged_on:
+        judged = Plan(request.paths[0], request.judged_on, settings)
+        return inventory_to_judge(worker, judged, judged.candidates(request.paths[1:]), settings)
     paths, note = (request.paths, None) if request.paths else _built_in(worker)
     # Every path is checked before any is imported.
     groups = {path: {file.resolve(): file for file in files_in(path)} for path in paths}
@@ -74,6 +81,15 @@ def take_inventory(worker: Importer, request: Request) -> Inventory:
     return Inventory(cases, custom_settings, code, note)
 
 
+def inventory_to_judge(
+    worker: Importer, judged: Plan, candidates: dict[str, Path], settings: Settings
+) -> Inventory:
+    code = LoadedCode(worker.describe(judged.source, settings).code.packages, [], judged.digests(candidates))
+    return Inventory(
+        judged.cases({REFERENCE: None} | candidates), {}, code, problem=judged.record(candidates)
+    )
+
+
 def needed_gpus(worker: Importer, cases: list[Case], settings: Settings) -> list[GpuRecord]:
     """The visible GPUs, if the cases need one. Raises if there is none, or it cannot serve their settings."""
     on_gpu = [case for case in cases if case.device == "gpu"]
@@ -86,6 +102,8 @@ def needed_gpus(worker: Importer, cases: list[Case], settings: Settings) -> list
         if settings.dry:
             return []
         who = f"The benchmark {on_gpu[0].meta['algo']}" if on_gpu else "--lock-clocks"
+        if isinstance(source, Role):
+            raise NoGpuError(f"{str(error).rstrip('.')}. To judge on the host, add --device cpu.") from None
         raise NoGpuError(
             f"{who} needs a GPU. {str(error).rstrip('.')}.{FOR_HOST_CODE * bool(on_gpu)}"
         ) from None

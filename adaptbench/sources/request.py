@@ -20,6 +20,7 @@ class Request:
     config_options: Mapping[str, Any]
     option_args: list[str]
     shape_axes: tuple[str, ...] | None = None  # for a search: those that make a shape, beside the cases' keys
+    judged_on: str | None = None  # the device, if the paths are a problem and its candidates
     taken_flags: tuple[str, ...] = ()  # by this command, so that no benchmark's option could get them
 
     @property

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import os
 import sys
+from collections.abc import Mapping
 from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -44,7 +45,7 @@ class Importer:
 
         module = sys.modules.get(name)
         if module is None or _file_of(module) != file:
-            module = _execute(name, file)
+            module = run_file(name, file)
         return module
 
     def enter(self, file: Path) -> None:
@@ -105,11 +106,13 @@ def _root_of(module: ModuleType | None) -> Path | None:
     return place.parent if place else None
 
 
-def _execute(name: str, file: Path) -> ModuleType:
+def run_file(name: str, file: Path, names: Mapping[str, object] | None = None) -> ModuleType:
+    """As a module that starts with `names`."""
     spec = importlib.util.spec_from_file_location(name, file, loader=SourceFileLoader(name, str(file)))
     assert spec is not None
     # pickle, dataclasses, inspect and Triton all look the module up by name while it runs.
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    vars(module).update(names or {})
     try:
         # From the source: cached bytecode misses an edit of the same length within the same second.
         exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(module))

@@ -8,12 +8,14 @@ from adaptbench.engine.checking import Depth
 from adaptbench.engine.progress import Listener
 from adaptbench.measuring.correction import SharedCorrection
 from adaptbench.record.context_model import BuildRecord
+from adaptbench.record.model import Fault
 from adaptbench.settings import Settings
 from adaptbench.suite.selection import Declared
 
-# A whole measurement; one of many short ones; a search's first look at a configuration; its later ones; and
-# calls that are traced but not timed, after which their process should time nothing.
-RoundKind = Literal["whole", "short", "screening", "final", "trace"]
+# A whole measurement; one of many short ones; a search's first look at a configuration; its later ones;
+# calls that are traced but not timed, after which their process should time nothing; and work beside the
+# measuring, in a process that never times anything.
+RoundKind = Literal["whole", "short", "screening", "final", "trace", "aside"]
 
 
 class Source(Protocol):
@@ -93,6 +95,7 @@ class Failed(_Outcome):
     traceback: str | None = None
     band_failed: bool = False
     is_wrong: bool = False  # The kernel gave a wrong answer, or ended the CUDA context.
+    fault: Fault | None = None  # of a judged candidate
 
 
 class NeedsCompile(_Outcome):

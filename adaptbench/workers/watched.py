@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 
 from msgspec.structs import replace
@@ -49,7 +49,8 @@ class WatchedWorker(DirectWorker):
     def run(self, job: Job, listener: Listener) -> Outcome:
         began, repeated = time.monotonic(), not job.extras and job.case.name in self._has_run
         self._has_run.add(job.case.name)
-        with self._side_effects.watch() as left_behind, _surroundings_kept():
+        watch = nullcontext(list[str]()) if job.kind == "aside" else self._side_effects.watch()
+        with watch as left_behind, _surroundings_kept():
             try:
                 outcome = super().run(job, listener)
             except Interrupted:

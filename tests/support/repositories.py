@@ -93,7 +93,7 @@ class Repository:
                 process.kill()
         assert process.returncode == expect, err + out
         assert f'"{ROOT}/adaptbench' not in err, err  # no traceback of ours
-        assert not list(self.temporary.glob("adaptbench-diff-*"))
+        assert not list(self.temporary.glob("adaptbench-scratch-*"))
         return subprocess.CompletedProcess(words, process.returncode, out, err)
 
     def compare(self, *words, **options):

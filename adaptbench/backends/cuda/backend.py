@@ -21,7 +21,7 @@ from adaptbench.backends.cuda.timing.profiler import launch_for_profiler
 from adaptbench.backends.cuda.timing.writeback import measure_writeback
 from adaptbench.engine.passes import ExtraPass
 from adaptbench.engine.protocols import Timer, WallClock
-from adaptbench.engine.task import BoundCallable
+from adaptbench.engine.task import ALL_STREAMS, BoundCallable
 from adaptbench.engine.warmup import warm_up
 from adaptbench.record.model import KernelRecord, MeasurementRecord
 from adaptbench.settings import Settings
@@ -48,7 +48,10 @@ class CudaBackend:
         return Stream(capturable(self.card.resources, stream)) if settings.timer == "graph" else stream
 
     def open_timer(self, bound: BoundCallable, settings: Settings) -> Timer:
-        timer = _TIMERS[settings.timer](self.card, bound, settings, int(timed_stream(bound.stream)))
+        stream = timed_stream(None if bound.stream is ALL_STREAMS else bound.stream)
+        timer = _TIMERS[settings.timer](self.card, bound, settings, int(stream))
+        if bound.stream is ALL_STREAMS:
+            timer.time_all_streams()
         timer.latenesses = self._latenesses
         return timer
 

@@ -14,6 +14,7 @@ from typing import Any
 from adaptbench.errors import UsageError
 from adaptbench.experiment.cluster.ignored import stand_ins, unneeded
 from adaptbench.record.sources import joined, project_root
+from adaptbench.sources.judging.plan import Plan
 from adaptbench.sources.request import Request
 from adaptbench.suite.discovery import files_in
 from adaptbench.workers.jobs import LoadedCode
@@ -66,8 +67,8 @@ class Bundle:
 
 def pack(request: Request) -> Bundle:
     settings, here = request.settings, Path.cwd()
-    folders = {path.resolve() for path in request.paths if path.is_dir()}
-    folders |= {file.resolve().parent for path in request.paths for file in files_in(path)}
+    named = _named(request)
+    folders = {path.resolve() for path in request.paths if path.is_dir()} | {file.parent for file in named}
     # The modules and packages in these can be imported too.
     importable = {*map(_above_packages, folders), here} if folders else set()
     files: set[Path] = set()
@@ -79,7 +80,6 @@ def pack(request: Request) -> Bundle:
     # A folder of headers that is not here may well be on the workers.
     include_dirs = {given: os.path.abspath(given) for given in settings.include_dir if os.path.isdir(given)}
     files.update(file for folder in include_dirs.values() for file in _files_under(Path(folder)))
-    named = {file.resolve() for path in request.paths for file in files_in(path)}
     for given in settings.cluster_files:
         if not os.path.exists(given):
             raise UsageError(f"--cluster-files {given}: no such file or folder.")
@@ -88,6 +88,15 @@ def pack(request: Request) -> Bundle:
     left_out, may_import_more = unneeded(files | named, named, settings.nvcc_flags)
     archive = _archive((files | named) - left_out, stand_ins(left_out) if may_import_more else {})
     return Bundle(archive, here, project_root(), [path.resolve() for path in request.paths], include_dirs)
+
+
+def _named(request: Request) -> set[Path]:
+    if request.judged_on:
+        judged = Plan(request.paths[0], request.judged_on, request.settings)
+        return {
+            file.resolve() for file in (*judged.problem.files, *judged.candidates(request.paths[1:]).values())
+        }
+    return {file.resolve() for path in request.paths for file in files_in(path)}
 
 
 def _above_packages(folder: Path) -> Path:

@@ -25,8 +25,10 @@ from adaptbench.experiment.cluster.locks import gpu_lock_file, locked
 from adaptbench.experiment.cluster.mailbox import Mailbox
 from adaptbench.experiment.cluster.messages import Hello, Message, Order, release
 from adaptbench.experiment.loop import run_experiment
+from adaptbench.experiment.site import worker_for
 from adaptbench.record.context import VARIABLES, cpu_name
 from adaptbench.sources.inventory import needed_gpus, take_inventory
+from adaptbench.sources.judging.worker import JudgingWorker
 from adaptbench.workers.forked import ForkedWorker
 from adaptbench.workers.gpus import variables_at
 from adaptbench.workers.interrupts import Interrupted
@@ -83,7 +85,9 @@ class _Node:
         self._threads: list[threading.Thread] = []
         self._errors: list[BaseException] = []
         self._shares: dict[int, queue.SimpleQueue[list[int]]] = {}  # by slot
-        self._spare: list[ForkedWorker] = []  # the one that planned, if the first slot can use it
+        self._spare: list[
+            ForkedWorker | JudgingWorker
+        ] = []  # the one that planned, if the first slot can use it
 
     def serve(self) -> None:
         with ExitStack() as cleanup:
@@ -197,11 +201,11 @@ class _Node:
             count = 2 * count if time.monotonic() - began < _SHARE_SECS else max(1, count // 2)
             count = min(count, 2 * len(indices))
 
-    def _worker(self, variables: dict[str, str]) -> ForkedWorker:
+    def _worker(self, variables: dict[str, str]) -> ForkedWorker | JudgingWorker:
         def write(text: str) -> None:
             self._send(("write", text.replace(self._root, "")))
 
-        return ForkedWorker(write, variables, self._stop, self._folder)
+        return worker_for(self._order.request, write, variables, self._stop, self._folder)
 
     def _send(self, message: Message, to: Mailbox | None = None) -> None:
         """A node that is going down says no more: its share will be measured again, in full."""

@@ -1,3 +1,3 @@
 """One file a format, each with `export(run) -> bytes`."""
 
-FORMATS = ("gbench", "github", "bencher", "openmetrics", "csv", "primbench", "markdown")
+FORMATS = ("gbench", "github", "bencher", "openmetrics", "csv", "primbench", "markdown", "flashinfer")

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from adaptbench.cpp import gpus
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision.scratch import remove
 from adaptbench.sources.revision.trees import BASE_FOLDER, Trees
+from adaptbench.sources.scratch import remove
 
 _STATE = ".state.json"  # It is there only while the tree is as a finished build left it, or has more.
 # Any other variable may have steered the build, and CMake would remember its first value.

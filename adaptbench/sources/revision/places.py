@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import lock_descriptor
 
 from adaptbench import disk_cache
-from adaptbench.sources.revision.scratch import remove
+from adaptbench.sources.scratch import remove
 
 _PLACES = 8  # a diff on each GPU of a node at once, or as many repositories in turn
 _MOST_BYTES = 5 << 30  # in all: room for a few large CUDA builds, within a usual quota for a home folder

@@ -250,5 +250,5 @@ def test_an_interrupt_shows_what_is_known_and_a_kill_is_cleaned_up_later(repo, n
     if number == signal.SIGINT:
         assert process.returncode == 130 and "1 inconclusive" in out and "Interrupted" in out
         assert "[1/1]" not in said  # The row is not finished, whatever rounds each side has.
-    assert len(list(repo.temporary.glob("adaptbench-diff-*"))) == (number == signal.SIGKILL)
+    assert len(list(repo.temporary.glob("adaptbench-scratch-*"))) == (number == signal.SIGKILL)
     repo.run("main", "benchmarks", "--build", "false", expect=2)  # which checks that nothing is left

@@ -6,8 +6,8 @@ import pytest
 
 from adaptbench.errors import UsageError
 from adaptbench.sources.revision import git
-from adaptbench.sources.revision.scratch import scratch_folder
 from adaptbench.sources.revision.trees import Trees
+from adaptbench.sources.scratch import scratch_folder
 from tests.support.repositories import Repository
 
 
@@ -131,7 +131,7 @@ def test_a_shared_folder_lends_only_what_the_revision_lacks(repo):
 
 def test_a_folder_in_use_is_left_alone_and_a_read_only_one_is_removed(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    (other := tmp_path / "adaptbench-diff-notes").mkdir()
+    (other := tmp_path / "adaptbench-scratch-notes").mkdir()
     with scratch_folder() as first:
         (first / "cache" / "inner").mkdir(parents=True)
         (first / "cache").chmod(0o500)

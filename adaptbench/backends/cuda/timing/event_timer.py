@@ -74,6 +74,12 @@ class EventTimer(Launcher):
         self._sequence.clear = None
         self._cupti.close()
 
+    def time_all_streams(self) -> None:
+        if not self._resources.has_context_events:
+            raise MeasurementError("Timing all streams needs a driver for CUDA 12.5 or later.")
+        self.method.all_streams = self._sequence.all_streams = True
+        self._sequence.depth = 1  # or the next sweep would run beside this launch
+
     def time_after(self, clear: Callable[[Any], None], launches: int) -> list[float]:
         """Raw times of some calls, with the cache in another state than the batches had."""
         with self._scope():
@@ -231,7 +237,6 @@ class EventTimer(Launcher):
             raise escapes.launched_later(secs)
         if not self._resources.has_context_events:
             raise escapes.cannot_time(secs, "Timing all streams needs a driver for CUDA 12.5 or later.")
-        self.method.all_streams = self._sequence.all_streams = True
-        self._sequence.depth = 1  # or the next sweep would run beside this launch
+        self.time_all_streams()
         self._untimed.forget()
         self.warnings.append(escapes.timed_anyway(secs))

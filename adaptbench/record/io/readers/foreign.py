@@ -8,7 +8,7 @@ from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.entry import entry
 from adaptbench.record.fields import alternatives
 from adaptbench.record.io.decode import Unreadable
-from adaptbench.record.model import Identity, MeasurementRecord, RunRecord
+from adaptbench.record.model import FailureRecord, Identity, MeasurementRecord, RunRecord
 from adaptbench.record.naming import specialization_name, unique
 
 Entry = dict[str, Any]  # `name`, `meta`, and an `error`, a `reason` or what is known of a measurement
@@ -62,7 +62,7 @@ def document(source: str, version: str | None, entries: Iterable[Entry], **conte
         who: Identity = {"index": index, "name": name, "meta": found.pop("meta")}
         del found["name"]
         if "error" in found:
-            run["failures"].append({**who, "error": found["error"], "traceback": None})
+            run["failures"].append(cast(FailureRecord, {**who, "error": found["error"], "traceback": None}))
         elif "reason" in found:
             run["skipped"].append({**who, "reason": found["reason"]})
         else:

@@ -1,4 +1,4 @@
-"""The temporary folder of one diff. A later diff removes one that a kill has left."""
+"""The temporary folder of one diff or judge. A later one removes one that a kill has left."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from filelock import lock_descriptor
 
 from adaptbench.errors import UsageError
 
-_PREFIX = "adaptbench-diff-"
+_PREFIX = "adaptbench-scratch-"
 _LOCK = "in-use.lock"
 
 
@@ -50,6 +50,6 @@ def remove(folder: Path) -> None:
             with suppress(OSError):  # Builds leave read-only folders.
                 if not os.path.islink(inner := os.path.join(parent, name)):
                     os.chmod(inner, 0o700)
-    for inner_folder in folder.glob("*"):
+    for inner_folder in filter(os.path.isdir, folder.glob("*")):  # rmtree would wait for a pipe to open.
         shutil.rmtree(inner_folder, ignore_errors=True)
     shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,91 @@
+"""A judged run as the terminal's table: one row a candidate, the best first."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from adaptbench.analysis.judgements import Judgement, judgements
+from adaptbench.record.judged import REFERENCE
+from adaptbench.record.run import RunView
+from adaptbench.reports.terminal.screen import Line, Screen, padded
+from adaptbench.text import counted, some
+from adaptbench.units import format_percent, format_ratio, format_time
+
+_STYLES = {"ok": "green", "wrong": "bold red", "failed": "yellow", "unfinished": "dim"}
+_FIGURES = ("speed-up", "95% CI", "time", "error", "own kernels", "")
+_GAP = "  "
+_LEAST_REASON = 30  # cells, however long the names are
+
+
+def lines(run: RunView, screen: Screen) -> Iterator[Line]:
+    problem, found = run.context["problem"], judgements(run)
+    gpus, count = run.context["gpus"], len(problem["workloads"])
+    over = f", the geometric mean of {count:,} workloads" * (count > 1)
+    yield from screen.paragraph(
+        f"{problem['name']} on {gpus[0]['name'] if gpus else 'the host'}{over}", "bold"
+    )
+    yield from _table(found, screen)
+    yield []
+    doubts: dict[str, list[str]] = {}
+    for each in found:
+        for warning in {w.code: w for result in each.results for w in result.warnings}.values():
+            text = warning.message if warning.code == "weak_check" else f"Warning {warning.code}"
+            doubts.setdefault(text, []).append(each.name)
+    for text, names in doubts.items():
+        yield from screen.paragraph(
+            f"{text}: {some(names)}." if text.startswith("Warning") else text, "yellow"
+        )
+    yield from screen.paragraph(_totals([each for each in found if each.name != REFERENCE]), "bold")
+
+
+def _table(found: Sequence[Judgement], screen: Screen) -> Iterator[Line]:
+    names = [screen.name(each.name) for each in found]
+    cells = [[screen.words(cell) for cell in _cells(each)] for each in found]
+    widths = [max(map(cell_len, column)) for column in zip(_FIGURES, *cells, strict=True)]
+    shown = [place for place in range(len(_FIGURES)) if any(row[place] for row in cells)]
+    name_width = max(map(cell_len, ["candidate", *names]))
+    status_width = max(map(len, ["status", *(each.status for each in found)]))
+
+    def figures(row: Sequence[str]) -> str:
+        return _GAP.join(padded(row[place], widths[place], right=True) for place in shown).rstrip()
+
+    yield [
+        (
+            _GAP.join((padded("candidate", name_width), padded("status", status_width), figures(_FIGURES))),
+            "bold",
+        )
+    ]
+    room = max(screen.width - name_width - status_width - 2 * len(_GAP), _LEAST_REASON)
+    for name, each, row in zip(names, found, cells, strict=True):
+        rest = figures(row) if each.reason is None else screen.words(each.reason)
+        if each.reason and screen.interactive and cell_len(rest) > room:
+            rest = set_cell_size(rest, room - len(dots := screen.words("…"))) + dots
+        status = padded(each.status, status_width), _STYLES[each.status]
+        yield [(padded(name, name_width) + _GAP, "dim" * (each.name == REFERENCE)), status, (_GAP + rest, "")]
+
+
+def _cells(each: Judgement) -> list[str]:
+    if each.reason or each.speedup is None or each.seconds is None:
+        return [""] * len(_FIGURES)
+    error, own = each.relative_error, each.own_kernels_percent
+    return [
+        format_ratio(each.speedup),
+        "–".join(format_ratio(end).removesuffix("×") for end in each.ci95 or ()),
+        format_time(each.seconds),
+        "" if each.name == REFERENCE else f"{error:.0e}" if error else "0",
+        "" if own is None else format_percent(own) if own else "0%",
+        "tied" * each.is_tied,
+    ]
+
+
+def _totals(candidates: list[Judgement]) -> str:
+    if not candidates:
+        return "There are no candidates, so only the reference was timed."
+    counts, best = Counter(each.status for each in candidates), candidates[0]
+    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    text = f"{counted(len(candidates), 'candidate')}: {tally}."
+    if best.speedup:
+        tied = [each.name for each in candidates if each.is_tied]
+        text += f" The fastest is {best.name}" + (f", tied with {some(tied)}." if tied else ".")
+    return text

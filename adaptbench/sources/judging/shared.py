@@ -1,0 +1,55 @@
+"""Memory that the referee makes and the contestant opens, on the host or on the GPU."""
+
+import ctypes
+import mmap
+import os
+import weakref
+from typing import Any
+
+import torch
+
+from adaptbench.backends.cuda.driver.api import check, driver
+from adaptbench.backends.cuda.driver.memory import DeviceArray, empty
+
+_HANDLE_BYTES = 64
+
+
+class SharedMemory:
+    """It lasts as long as any of its pieces."""
+
+    def __init__(self, nbytes: int, on_gpu: bool, handle: bytes | None = None) -> None:
+        """New memory, or that of another process's `handle`."""
+        self._on_gpu = on_gpu
+        self.handle = (self._on_the_gpu if on_gpu else self._on_the_host)(nbytes, handle)
+
+    def piece(self, offset: int, nbytes: int) -> Any:
+        """As a tensor of bytes with a storage of its own, like any argument's."""
+        if not nbytes:
+            return torch.empty(0, dtype=torch.uint8, device="cuda" if self._on_gpu else "cpu")
+        if self._on_gpu:
+            return torch.as_tensor(
+                DeviceArray.at(self._address + offset, (nbytes,), "uint8", self), device="cuda"
+            )
+        return torch.frombuffer(self._mapped, dtype=torch.uint8, count=nbytes, offset=offset)
+
+    def _on_the_host(self, nbytes: int, handle: bytes | None) -> bytes:
+        descriptor = os.open(handle, os.O_RDWR) if handle else os.memfd_create("adaptbench")
+        weakref.finalize(self, os.close, descriptor)
+        if not handle:
+            os.ftruncate(descriptor, nbytes)
+        self._mapped = mmap.mmap(descriptor, nbytes)
+        return f"/proc/{os.getpid()}/fd/{descriptor}".encode()
+
+    def _on_the_gpu(self, nbytes: int, handle: bytes | None) -> bytes:
+        cu = driver()
+        if handle is None:
+            self._memory = empty(nbytes, "uint8")
+            self._address = self._memory.address
+            made = check(cu.cuIpcGetMemHandle(self._address))
+            return ctypes.string_at(made.getPtr(), _HANDLE_BYTES)
+        theirs = cu.CUipcMemHandle()
+        ctypes.memmove(theirs.getPtr(), handle, _HANDLE_BYTES)
+        lazily = cu.CUipcMem_flags.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS
+        self._address = int(check(cu.cuIpcOpenMemHandle(theirs, lazily)))
+        weakref.finalize(self, cu.cuIpcCloseMemHandle, self._address).atexit = False
+        return handle
