@@ -1,4 +1,4 @@
-"""Tells a worker that a build goes on, so that its time limit need not count it."""
+"""Tells a worker that a build or a judging goes on, so that its time limit need not count it."""
 
 import os
 import threading

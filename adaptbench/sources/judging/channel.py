@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
+from time import monotonic
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
+from adaptbench.cpp import heartbeat
+
 Side = Literal["referee", "contestant"]
 
+_BEAT_SECS = 0.2  # Each wakes the supervisor.
 _MOST_BYTES = 1 << 16  # A pipe holds this much, so that no message waits for a reader that has died.
 
 
@@ -65,9 +69,13 @@ class Channel:
         self._in = Connection(reading, writable=False)
         self._out = Connection(os.open(folder / _other(side), os.O_RDWR))
         self._decode = msgspec.json.Decoder(Returned if side == "referee" else Order).decode
+        self._beat_at = 0.0
 
     def send(self, message: Order | Returned) -> None:
         self._out.send_bytes(msgspec.json.encode(message))
+        if (now := monotonic()) > self._beat_at:  # so that the time limit is one call's
+            self._beat_at = now + _BEAT_SECS
+            heartbeat.beat()
 
     def receive(self) -> Any:
         try:

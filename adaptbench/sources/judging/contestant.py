@@ -11,7 +11,7 @@ import torch
 from msgspec.structs import replace
 
 from adaptbench.checking.arrays import Array, place
-from adaptbench.engine.progress import Listener, Progress
+from adaptbench.engine.progress import Listener
 from adaptbench.engine.task import ALL_STREAMS
 from adaptbench.frameworks import dynamo
 from adaptbench.measuring.execute import execute
@@ -175,5 +175,4 @@ class _Turns:
             if target != array:
                 target.write(array.moved(on_gpu=self._on_gpu))
         place(self._on_gpu).wait()
-        self._listener(Progress("warm-up"))
         self._channel.send(Returned(described, is_last))

@@ -67,43 +67,49 @@ def slots_for(tensors: Iterable[Any], start: int = 0, *, keep_strides: bool) -> 
     return slots
 
 
+class _Packer(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, device: Any) -> None:
+        super().__init__(file)
+        self.tensors: list[Any] = []
+        self._device, self._places = device, dict[int, int]()
+
+    def persistent_id(self, value: Any) -> object:
+        if not isinstance(value, torch.Tensor):
+            return None
+        if value.device.type != self._device.type:  # such as sizes on the host, whose pickle holds an address
+            return value.tolist(), tuple(value.shape), value.dtype
+        if (place := self._places.setdefault(id(value), len(self.tensors))) == len(self.tensors):
+            self.tensors.append(value)
+        return place, isinstance(value, torch.nn.Parameter), value.requires_grad
+
+
+class _Unpacker(pickle.Unpickler):
+    tensors: Sequence[Any]
+
+    def persistent_load(self, saved: Any) -> object:
+        if isinstance(saved[2], torch.dtype):
+            return torch.tensor(saved[0], dtype=saved[2]).reshape(saved[1])
+        place, is_parameter, needs_gradient = saved
+        tensor = self.tensors[place].detach()
+        return (
+            torch.nn.Parameter(tensor, needs_gradient)
+            if is_parameter
+            else tensor.requires_grad_(needs_gradient)
+        )
+
+
 def packed(arguments: tuple[object, ...], device: Any) -> tuple[bytes, list[Any]]:
     """Their skeleton, and their tensors on that device, whatever objects hold those."""
-    places: dict[int, int] = {}
-    tensors: list[Any] = []
-
-    class Packer(pickle.Pickler):
-        def persistent_id(self, value: Any) -> object:
-            if not isinstance(value, torch.Tensor):
-                return None
-            if (
-                value.device.type != device.type
-            ):  # such as sizes on the host. Its own pickle holds an address.
-                return value.tolist(), tuple(value.shape), value.dtype
-            if places.setdefault(id(value), len(tensors)) == len(tensors):
-                tensors.append(value)
-            return places[id(value)], isinstance(value, torch.nn.Parameter), value.requires_grad
-
-    Packer(skeleton := io.BytesIO()).dump(arguments)
-    return skeleton.getvalue(), [tensor.detach() for tensor in tensors]
+    packer = _Packer(skeleton := io.BytesIO(), device)
+    packer.dump(arguments)
+    return skeleton.getvalue(), [tensor.detach() for tensor in packer.tensors]
 
 
 def unpacked(skeleton: bytes, tensors: Sequence[Any]) -> tuple[object, ...]:
     """All objects are new, so that no call finds what an earlier one has done to them."""
-
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, saved: Any) -> object:
-            if isinstance(saved[2], torch.dtype):
-                return torch.tensor(saved[0], dtype=saved[2]).reshape(saved[1])
-            place, is_parameter, needs_gradient = saved
-            tensor = tensors[place].detach()
-            return (
-                torch.nn.Parameter(tensor, needs_gradient)
-                if is_parameter
-                else tensor.requires_grad_(needs_gradient)
-            )
-
-    arguments: tuple[object, ...] = Unpacker(io.BytesIO(skeleton)).load()
+    unpacker = _Unpacker(io.BytesIO(skeleton))
+    unpacker.tensors = tensors
+    arguments: tuple[object, ...] = unpacker.load()
     return arguments
 
 

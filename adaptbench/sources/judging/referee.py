@@ -2,14 +2,13 @@
 
 import gc
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from adaptbench.checking.arrays import place
-from adaptbench.engine.progress import Listener, Progress
+from adaptbench.engine.progress import Listener
 from adaptbench.record.fields import LARGEST_NUMBER
 from adaptbench.record.judged import IN_A_TEST
 from adaptbench.sources.judging.channel import Channel, Done, Enter, Gone
@@ -37,7 +36,7 @@ class Referee(Part):
                 where = f"{IN_A_TEST} {label}: " * (index != timed)
                 examination.layout.save(self.folder, index)
                 channel.send(Enter(index))
-                examination.begin(Remote(channel, partial(listener, Progress("warm-up"))))
+                examination.begin(Remote(channel))
                 try:
                     examination.call_on_new_values()
                     if index == timed:

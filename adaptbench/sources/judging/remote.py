@@ -1,7 +1,5 @@
 """The candidate as the referee sees it: a call in another process."""
 
-from collections.abc import Callable
-
 from adaptbench.checking.arrays import Array
 from adaptbench.record.model import Fault
 from adaptbench.sources.judging import layout as lay
@@ -22,8 +20,8 @@ class Wrong(BaseException):
 
 
 class Remote:
-    def __init__(self, channel: Channel, tick: Callable[[], None]) -> None:
-        self._channel, self._tick = channel, tick
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self.has_timed_all = False
         self.is_as_before = False  # whether the latest call's outputs are those of the call before
         self._samples: list[Array] = []
@@ -34,7 +32,6 @@ class Remote:
         stage.hand_out()
         self._channel.send(Call(seed, is_timed))
         returned: Returned = self._channel.receive()
-        self._tick()
         self.has_timed_all |= returned.is_last
         if where := stage.stray_write():
             raise Wrong("conduct", f"it writes outside its arrays, just {where}", stage.origin)
