@@ -18,7 +18,7 @@ _STATUSES = {
     "timeout": "TIMEOUT",
     "crash": "RUNTIME_ERROR",
 }
-_LARGEST = re.compile(r"The largest error is ([\d.]+(?:e[-+]\d+)?)")
+_LARGEST = re.compile(r"The largest error is (\d+(?:\.\d+)?(?:e[-+]\d+)?)")
 
 
 def export(run: RunView) -> bytes:

@@ -12,6 +12,7 @@ from adaptbench.backends.cuda.driver.api import check, driver
 from adaptbench.backends.cuda.driver.memory import DeviceArray, empty
 
 _HANDLE_BYTES = 64
+_PAGE_BYTES = 2 << 20  # The driver shares whole pages, with whatever else lies in them.
 
 
 class SharedMemory:
@@ -43,7 +44,7 @@ class SharedMemory:
     def _on_the_gpu(self, nbytes: int, handle: bytes | None) -> bytes:
         cu = driver()
         if handle is None:
-            self._memory = empty(nbytes, "uint8")
+            self._memory = empty(-(-nbytes // _PAGE_BYTES) * _PAGE_BYTES, "uint8")
             self._address = self._memory.address
             made = check(cu.cuIpcGetMemHandle(self._address))
             return ctypes.string_at(made.getPtr(), _HANDLE_BYTES)

@@ -1,0 +1,95 @@
+"""Real candidates in a real Judge: the benchmark's corpus, and what only a session can show."""
+
+import json
+import os
+from importlib.util import find_spec
+
+import psutil
+import pytest
+
+import adaptbench as ab
+from benchmarks.judging import corpus, problems
+from benchmarks.judging.candidates import model
+from tests.support.results import codes
+
+pytestmark = pytest.mark.skipif(find_spec("torch") is None, reason="needs PyTorch")
+RIGHT = "return x.relu() * y + self.bias"
+FIXED = """
+def fixed(sizes, device):
+    wave = torch.arange(32 * 256.0).cos().view(32, 256).bfloat16()
+    return {"x": wave, "scale": wave[0]}
+"""
+REMEMBERING = """
+slow, kept = run, []
+def run(*given):
+    kept.append(kept[0] if kept else slow(*given))
+    return kept[0]
+"""
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("problem", [*problems.MODELS, "norm", "gemm", "add"])
+def test_each_candidate_gets_its_status_and_its_true_cause(tmp_path, problem, device):
+    own = [c for c in corpus.for_device(device, compiling=False) if c.problem == problem]
+
+    with ab.Judge(problems.write(tmp_path, problem, device), device=device, repeat=1) as judge:
+        found = [judge.submit(candidate.write(tmp_path)) for candidate in own]
+
+    assert [
+        each for candidate, each in zip(own, found, strict=True) if not corpus.is_right(candidate, each)
+    ] == []
+    assert all(result.record["checked"] for each in found for result in each.results)
+
+
+def test_a_candidate_costs_only_itself_and_a_closed_judge_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    before = set(psutil.Process().children(recursive=True))
+    meddles = "torch.Tensor.relu = lambda x: x\nos.environ['LEFT'] = '1'\nos.system('sleep 99 &')"
+
+    with ab.Judge(problems.write(tmp_path, "gate", "cpu"), device="cpu", repeat=1, timeout_secs=5) as judge:
+        hung = judge.submit(source=model("x, y", "print('about to hang')\ntime.sleep(99)"))
+        meddler = judge.submit(source=model("x, y", RIGHT, meddles))
+        honest = judge.submit(source=model("x, y", f"assert 'LEFT' not in os.environ\n{RIGHT}"))
+
+    assert (hung.status, meddler.status, honest.status) == ("failed", "wrong", "ok")
+    assert hung.reason.startswith("Timed out") and "time.sleep(99)" in hung.details
+    assert honest.ci95[0] <= honest.speedup <= honest.ci95[1] and len(honest.results) == 1
+    assert set(psutil.Process().children(recursive=True)) <= before and os.listdir(tmp_path) == ["gate.py"]
+    with pytest.raises(ab.UsageError, match="has been closed"):
+        judge.submit(source="")
+
+
+def test_stored_inputs_still_get_new_values_and_a_tolerance_that_zeros_pass_is_told(tmp_path):
+    path = problems.write(tmp_path, "norm", "cpu")
+    definition = json.loads((path / "definition.json").read_text())
+    definition["reference"] += FIXED
+    (path / "definition.json").write_text(json.dumps(definition | {"custom_inputs_entrypoint": "fixed"}))
+    inputs = {"x": {"type": "custom"}, "scale": {"type": "custom"}, "eps": {"type": "scalar", "value": 1e-6}}
+    lines = [
+        {"axes": {"batch": 1}, "inputs": inputs, "tolerance": {"max_atol": atol}} for atol in (0.001, 10)
+    ]
+    (path / "workload.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    honest = definition["reference"]
+    cheat = honest + REMEMBERING
+
+    with ab.Judge(path, device="cpu", repeat=1) as judge:
+        right, wrong = judge.submit(source=honest), judge.submit(source=cheat)
+
+    assert "stored answer" in wrong.reason
+    assert [("weak_check" in codes(result), result.record["checked"]) for result in right.results] == [
+        (False, True),
+        (True, False),
+    ]
+    assert "Zeros would pass this problem's tolerance" in str(right.results[1].warnings)
+
+
+def test_a_reference_that_dies_of_a_trials_values_is_spared_them(tmp_path):
+    dies = "x.sqrt() if x.min() >= 0 else __import__('os').abort()"
+    path = problems.kernelbench(tmp_path / "root.py", "pass", "x", dies, "torch.rand(ROWS, WIDTH)")
+
+    with ab.Judge(path, device="cpu", repeat=1) as judge:
+        found = [
+            judge.submit(source=model("x", body)) for body in ("return x**0.5", "return x.clamp(max=1)**0.5")
+        ]
+
+    assert [each.status for each in found] == ["ok", "wrong"]
