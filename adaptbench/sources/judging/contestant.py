@@ -28,8 +28,8 @@ from adaptbench.sources.judging.channel import (
     Returned,
 )
 from adaptbench.sources.judging.roles import Part
-from adaptbench.sources.judging.shared import SharedMemory
-from adaptbench.sources.problems.problem import Entrant
+from adaptbench.sources.judging.shared import LatestMemory
+from adaptbench.sources.problems.problem import Entrant, Problem
 from adaptbench.workers.failures import failure_from
 from adaptbench.workers.jobs import Failed, Job, Launched, Measured, Outcome, Skipped
 
@@ -41,7 +41,10 @@ _LATER_SECS = 0.1  # by when work that was left to a thread has shown
 
 
 class Contestant(Part):
-    _entrant: Entrant | None = None
+    def __init__(self, problem: Problem, folder: Path) -> None:
+        super().__init__(problem, folder)
+        self._entrant: Entrant | None = None
+        self._memory = LatestMemory()
 
     def measure(self, job: Job, listener: Listener, correction: object) -> Outcome:
         """It is Skipped if the referee has ended the round. A job `aside` only compiles."""
@@ -56,7 +59,7 @@ class Contestant(Part):
             return self._rehearse(entrant, device)
         with closing(Channel(self.folder, "contestant")) as channel, suppress(Gone):
             try:
-                return _Turns(entrant, channel, self.folder, device, listener).measure(job)
+                return _Turns(entrant, channel, self.folder, self._memory, device).measure(job, listener)
             except Exception as error:
                 is_tritons = type(error).__module__.startswith("triton.")
                 return replace(failure_from(error), fault="build" if is_tritons else None)
@@ -84,16 +87,16 @@ class _Turns:
     """Before each timed call, the engine's `reset` hands over the last outputs and waits for new inputs."""
 
     def __init__(
-        self, entrant: Entrant, channel: Channel, folder: Path, device: Any, listener: Listener
+        self, entrant: Entrant, channel: Channel, folder: Path, memory: LatestMemory, device: Any
     ) -> None:
-        self._entrant, self._channel, self._folder = entrant, channel, folder
-        self._device, self._on_gpu, self._listener = device, device.type == "cuda", listener
+        self._entrant, self._channel, self._folder, self._memory = entrant, channel, folder, memory
+        self._device, self._on_gpu = device, device.type == "cuda"
         self._arguments: tuple[object, ...] | None = None  # of the call that is due
         self._outputs: list[Any] | None = None  # of the latest call
         self._found: tuple[list[Described], list[Array]] | None = None  # of those
         self._first_call_secs: float | None = None
 
-    def measure(self, job: Job) -> Measured:
+    def measure(self, job: Job, listener: Listener) -> Measured:
         def benchmark(state: State) -> None:
             state.run(self._call, reset=self._obey, stream=ALL_STREAMS if self._on_gpu else None)
 
@@ -104,7 +107,7 @@ class _Turns:
             name=case.name,
             device=case.device,
             settings=case.settings,
-            listener=self._listener,
+            listener=listener,
             round_settings=job.settings,
             extras=job.extras,
         )
@@ -134,9 +137,11 @@ class _Turns:
 
     def _enter(self, workload: int) -> None:
         dynamo.reset()  # or earlier shapes would decide what this one compiles
-        self._outputs, self._first_call_secs = None, None
+        self._outputs = self._found = self._first_call_secs = None
+        # These hold the memory, which may have to be closed.
+        self._inputs = self._buffers = self._targets = self._destinations = list[Any]()
         self._layout = layout = lay.Layout.load(self._folder, workload)
-        memory = SharedMemory(layout.outputs[-1].end, self._on_gpu, layout.handle)
+        memory = self._memory.opened(layout.nbytes, self._on_gpu, layout.handle)
         self._inputs, self._buffers = (
             [slot.tensor(memory.piece) for slot in slots] for slots in (layout.inputs, layout.outputs)
         )

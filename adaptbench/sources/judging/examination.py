@@ -28,6 +28,7 @@ from adaptbench.settings import Settings
 from adaptbench.sources.judging import layout as lay
 from adaptbench.sources.judging.remote import Remote, Wrong
 from adaptbench.sources.judging.rule import Rule, as_outputs, as_returned, given_by
+from adaptbench.sources.judging.shared import LatestMemory
 from adaptbench.sources.judging.stage import Stage
 from adaptbench.sources.problems.problem import Function, Problem
 
@@ -52,7 +53,15 @@ _NO_ROOM = "Memory has no room for the copies of the inputs that judging needs."
 class Examination:
     """It serves one candidate after another. `folder` outlasts this process."""
 
-    def __init__(self, problem: Problem, function: Function, index: int, device: Any, folder: Path) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        function: Function,
+        index: int,
+        device: Any,
+        folder: Path,
+        memory: LatestMemory,
+    ) -> None:
         self._function, self._device, self._marks = function, device, f"{folder}/fatal-{index}-"
         self._random, self._seed, self.circumstances = random.Random(), 0, ""
         self.stage = stage = Stage(problem, problem.workloads[index], device)
@@ -60,7 +69,7 @@ class Examination:
         if originals.samples:
             raise MeasurementError(_NO_ROOM)
         self._pattern: object = None  # what the reference returns, without the tensors
-        self.layout = stage.share(self._outputs_of_reference(stage.inputs))
+        self.layout = stage.share(self._outputs_of_reference(stage.inputs), memory)
         self._may_change = {stage.arrays.index(array): True for array in originals.changed()}
         originals.put_back()
 

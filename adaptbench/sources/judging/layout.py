@@ -42,7 +42,8 @@ class Layout:
     inputs: list[Slot]
     outputs: list[Slot]
     described: list[Described]  # the reference's outputs
-    handle: bytes  # of the memory
+    handle: bytes  # of the memory, and its size
+    nbytes: int
 
     def save(self, folder: Path, workload: int) -> None:
         (folder / f"layout-{workload}").write_bytes(pickle.dumps(self))

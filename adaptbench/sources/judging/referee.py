@@ -16,6 +16,7 @@ from adaptbench.sources.judging.examination import Examination
 from adaptbench.sources.judging.layout import torch_device
 from adaptbench.sources.judging.remote import Remote, Wrong
 from adaptbench.sources.judging.roles import Findings, Part
+from adaptbench.sources.judging.shared import LatestMemory
 from adaptbench.sources.problems.problem import Function, Problem
 from adaptbench.workers.jobs import Failed, Job, Measured, Outcome, Skipped
 
@@ -24,6 +25,7 @@ class Referee(Part):
     def __init__(self, problem: Problem, folder: Path) -> None:
         super().__init__(problem, folder)
         self._reference: Function | None = None
+        self._memory = LatestMemory()
         self._kept: dict[int, Examination] = {}  # the latest, since each may hold gigabytes
 
     def measure(self, job: Job, listener: Listener, correction: object) -> Outcome:
@@ -72,5 +74,7 @@ class Referee(Part):
             if device.type == "cpu":  # A pool's threads would spin on while the candidate is timed.
                 torch.set_num_threads(1)
             self._reference = self._reference or self.load().reference(device)
-            self._kept[index] = Examination(self.problem, self._reference, index, device, self.folder)
+            self._kept[index] = Examination(
+                self.problem, self._reference, index, device, self.folder, self._memory
+            )
         return self._kept[index]

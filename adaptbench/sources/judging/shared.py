@@ -1,6 +1,7 @@
 """Memory that the referee makes and the contestant opens, on the host or on the GPU."""
 
 import ctypes
+import gc
 import mmap
 import os
 import weakref
@@ -20,7 +21,7 @@ class SharedMemory:
 
     def __init__(self, nbytes: int, on_gpu: bool, handle: bytes | None = None) -> None:
         """New memory, or that of another process's `handle`."""
-        self._on_gpu = on_gpu
+        self.nbytes, self._on_gpu = nbytes, on_gpu
         self.handle = (self._on_the_gpu if on_gpu else self._on_the_host)(nbytes, handle)
 
     def piece(self, offset: int, nbytes: int) -> Any:
@@ -54,3 +55,30 @@ class SharedMemory:
         self._address = int(check(cu.cuIpcOpenMemHandle(theirs, lazily)))
         weakref.finalize(self, cu.cuIpcCloseMemHandle, self._address).atexit = False
         return handle
+
+
+class LatestMemory:
+    """One block serves all the workloads that fit in it.
+
+    The driver refuses to open a block where one that was freed is still open, and a candidate that has kept
+    one of its arguments keeps its block open.
+    """
+
+    _memory: SharedMemory | None = None
+
+    def with_room_for(self, nbytes: int, on_gpu: bool) -> SharedMemory:
+        if self._memory and self._memory.nbytes >= nbytes:
+            return self._memory
+        return self._replaced(nbytes, on_gpu, None)
+
+    def opened(self, nbytes: int, on_gpu: bool, handle: bytes) -> SharedMemory:
+        if self._memory and (self._memory.nbytes, self._memory.handle) == (nbytes, handle):
+            return self._memory
+        return self._replaced(nbytes, on_gpu, handle)
+
+    def _replaced(self, nbytes: int, on_gpu: bool, handle: bytes | None) -> SharedMemory:
+        if self._memory:
+            self._memory = None
+            gc.collect()
+        self._memory = SharedMemory(nbytes, on_gpu, handle)
+        return self._memory

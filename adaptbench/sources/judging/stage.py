@@ -13,7 +13,7 @@ from adaptbench.checking.arrays import Array, place
 from adaptbench.checking.inputs import GUARD, GUARD_BYTES
 from adaptbench.errors import UsageError
 from adaptbench.sources.judging import layout as lay
-from adaptbench.sources.judging.shared import SharedMemory
+from adaptbench.sources.judging.shared import LatestMemory
 from adaptbench.sources.problems.problem import Problem, Workload
 
 _QUICK_SECS = 0.02  # Inputs that take longer to make get a third of the time, and are scaled in between.
@@ -55,20 +55,20 @@ class Stage:
     def arguments(self, tensors: tuple[Any, ...]) -> tuple[object, ...]:
         return lay.unpacked(self._skeleton, tensors)
 
-    def share(self, outputs: list[Any]) -> lay.Layout:
+    def share(self, outputs: list[Any], latest: LatestMemory) -> lay.Layout:
         """With room for outputs like the reference's."""
         described = list(map(lay.described, outputs))
         if not 0 < len(outputs) <= lay.MOST_OUTPUTS or not all(map(lay.is_plain, described)):
             raise UsageError(f"The reference must return from 1 to {lay.MOST_OUTPUTS} tensors or numbers.")
         slots = lay.slots_for(outputs, len(self._own), keep_strides=False)
         self.nbytes = slots[-1].end
-        self._memory = memory = SharedMemory(self.nbytes, self._on_gpu)
+        memory = latest.with_room_for(self.nbytes, self._on_gpu)
         whole = lay.memory_of(memory.piece(0, self.nbytes))
         whole.change(GUARD)
         self._theirs = whole.part((range(len(self._own)),))
         self._whole, self._output_slots = whole, slots
         self.outputs = [slot.tensor(memory.piece) for slot in slots]
-        return lay.Layout(self._skeleton, self._slots, slots, described, memory.handle)
+        return lay.Layout(self._skeleton, self._slots, slots, described, memory.handle, memory.nbytes)
 
     def renew(self) -> None:
         """Other values at the same addresses. What the problem has not made anew is scaled."""
