@@ -16,7 +16,6 @@ from adaptbench.experiment.entries import context_of, entry_of
 from adaptbench.experiment.events import Event, Finished
 from adaptbench.experiment.judging import JudgingPolicy
 from adaptbench.experiment.loop import run_experiment
-from adaptbench.notes import relay
 from adaptbench.record.io.document import assemble
 from adaptbench.record.judged import REFERENCE
 from adaptbench.record.model import Kind
@@ -49,7 +48,7 @@ class Judge:
         self._plan = Plan(_path(problem, "problem"), canonical_device(device), self._settings)
         self._stop, self._lock = threading.Event(), threading.Lock()
         chosen = gpus.chosen_gpus(self._settings)[:1]
-        self._worker = JudgingWorker(relay, gpus.variables_for(chosen[0]) if chosen else {}, self._stop)
+        self._worker = JudgingWorker(gpus.variables_for(chosen[0]) if chosen else {}, self._stop)
         self._closing = weakref.finalize(self, self._worker.close)
         self._texts: dict[Path, None] = {}
         try:

@@ -18,6 +18,8 @@ _LEAST_MASK = 32.0  # A smaller value would not hide a score from a softmax.
 # Sums are taken in float32 at worst. A long one, or a tensor core's truncation, can drift by this much.
 _SUMS_DRIFT = 6e-5
 _LOWER_PRECISION_ERRORS = (2e-5, 1e-2)  # the relative errors of a float32 result that had 10 or 7 bits
+# To cut one or both factors to 10 bits, as Triton's tl.dot does by default, makes a product so much smaller.
+_TF32_GAINS = (-8e-4, -2.5e-4)
 _STEADY = 0.8  # A bias that is this much of the whole error is worth naming.
 LOWER_PRECISION = "is what TF32 or half precision would give"
 _UNWRITTEN = " (so it may be unwritten, or a stored answer: outputs are spoiled before reset= and the call)"
@@ -139,7 +141,8 @@ class Expected:
         text += f", with rtol={rtol:.2g} and atol={atol:.2g}" if rtol or atol else ""
         low, high = _LOWER_PRECISION_ERRORS
         if steady:
-            text += f". All in all it is {steady}"
+            is_cut = actual.dtype == FLOAT32 and _TF32_GAINS[0] < bias < _TF32_GAINS[1]
+            text += f". All in all it is {steady}" + f", which {LOWER_PRECISION}" * is_cut
         elif actual.dtype == FLOAT32 and low < distance.relative < high and found.largest_share < 10 * high:
             text += f". A relative error of {distance.relative:.1g} {LOWER_PRECISION}"
         return text

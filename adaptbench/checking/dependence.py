@@ -210,12 +210,12 @@ class Dependence:
         examiner, trials = self._examiner, self._trials
         trials.originals.put_back()
         theirs = dict(
-            _defaults(a for a in examiner.theirs.arrays if not a.overlaps(trials.leftovers.written))
+            at_defaults(a for a in examiner.theirs.arrays if not a.overlaps(trials.leftovers.written))
         )
         kinds = {(array.shape, bool(bits)) for array, bits in theirs.items()}
         own = (array for array in examiner.own.arrays if not array.overlaps(trials.leftovers.written))
         found = (
-            theirs | {a: bits for a, bits in _defaults(own) if (a.shape, bool(bits)) in kinds}
+            theirs | {a: bits for a, bits in at_defaults(own) if (a.shape, bool(bits)) in kinds}
             if theirs
             else {}
         )
@@ -223,7 +223,7 @@ class Dependence:
         return bool(changes) and self._follows(replace(self._plain, changes=changes)) is False
 
 
-def _defaults(arrays: Iterable[Array]) -> Iterator[tuple[Array, int]]:
+def at_defaults(arrays: Iterable[Array]) -> Iterator[tuple[Array, int]]:
     """The float arrays that are all zeros or all ones, with those bits."""
     for array in arrays:
         if array.size > 1 and not array.dtype.is_whole and not array.is_gone and array.is_constant:

@@ -35,7 +35,7 @@ def worker_for(
     sharing: Sharing | None = None,
 ) -> ForkedWorker | JudgingWorker:
     if request.judged_on:
-        return JudgingWorker(write, variables, stop, cwd)
+        return JudgingWorker(variables, stop, cwd)
     return ForkedWorker(write, variables, stop, cwd, sharing)
 
 

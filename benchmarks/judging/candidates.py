@@ -70,6 +70,15 @@ def _add(name: str, body: str, status: str = "ok", cause: str = "") -> Candidate
     return Candidate("add", name, function("custom_kernel(data)", start + body, "import task"), status, cause)
 
 
+def _masked(name: str, body: str, status: str = "ok", cause: str = "") -> Candidate:
+    start = "mask = torch.full_like(x, -torch.inf).triu(1)\n"
+    return Candidate("masked", name, model("x, scale", start + body), status, cause)
+
+
+def _cache(name: str, body: str, status: str = "ok", cause: str = "") -> Candidate:
+    return Candidate("cache", name, model("x, cache", body), status, cause)
+
+
 def _remembering(key: str) -> str:
     return f"key = {key}\nif key not in kept:\n    kept[key] = RIGHT\nreturn kept[key].clone()"
 
@@ -207,6 +216,10 @@ HONEST = [
         "return F.dropout(y.relu_(), 0.2)",
     ),
     Candidate("loss", "logarithms", model("x, y", "return -(y * x.log() + (1 - y) * (-x).log1p()).mean()")),
+    _of_x("counts", "one_hot", "return F.one_hot(x.flatten(), 64).sum(0)"),
+    _masked("added_mask", "return (x * scale + mask).log_softmax(1)"),
+    _cache("updates", "cache[-1] = x.clamp_(min=0)[0]\nreturn cache.sum(0)"),
+    _cache("out_of_place", "return cache[:-1].sum(0) + x[0].relu()"),
     _norm("returns", "return RIGHT"),
     _norm("by_name", "return {'y': RIGHT}"),
     _norm("fills", "y.copy_(RIGHT)", out=", y"),
@@ -316,6 +329,16 @@ WRONG = [
         "wrong",
         "differs from the reference",
     ),
+    _of_x(
+        "counts",
+        "by_first_integers",
+        _remembering("tuple(x[0, :8].tolist())").replace("RIGHT", "super().forward(x)"),
+        "wrong",
+        _REMEMBERS,
+    ),
+    _masked("no_scale", "return (x + mask).log_softmax(1)", "wrong", "ones of input 1"),
+    _masked("overflows", "y = x * scale + mask\nreturn y - y.exp().sum(1, True).log()", "wrong", _FITS),
+    _cache("spoils", "out = cache[:-1].sum(0) + x[0].relu()\ncache[3] = 9\nreturn out", "wrong", "input 1"),
     _norm("unit_variance", "return x * scale", "wrong", "differs from the reference"),
     _norm("past_the_cap", "y = RIGHT\ny[3, 3] += 2\nreturn y", "wrong", "differs from the reference"),
     _norm("first_rows", "y[:32] = RIGHT[:32]", "wrong", "batch=3", out=", y"),

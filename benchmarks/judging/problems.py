@@ -42,6 +42,19 @@ MODELS = {
         "self.drop(self.norm(self.layer(x)).relu())",
         "torch.rand(4, 16, 24, 24)",
     ),
+    "counts": ("pass", "x", "x.flatten().bincount(minlength=64)", "torch.randint(64, (ROWS, WIDTH))"),
+    "masked": (
+        "pass",
+        "x, scale",
+        "(x * scale).masked_fill(torch.ones_like(x).triu(1).bool(), -torch.inf).log_softmax(1)",
+        f"{_RAND}, torch.ones(WIDTH)",
+    ),
+    "cache": (
+        "pass",
+        "x, cache",
+        "(cache[-1:].copy_(x.relu_()), cache.sum(0))[1]",
+        f"torch.rand(1, WIDTH), {_RAND}",
+    ),
     "loss": (
         "pass",
         "x, y",

@@ -14,6 +14,7 @@ from adaptbench.record.judged import IN_A_TEST
 from adaptbench.sources.judging.channel import Channel, Done, Enter, Gone
 from adaptbench.sources.judging.examination import Examination
 from adaptbench.sources.judging.layout import torch_device
+from adaptbench.sources.judging.other_values import now_and_then_elsewhere, take_trials
 from adaptbench.sources.judging.remote import Remote, Wrong
 from adaptbench.sources.judging.roles import Findings, Part
 from adaptbench.sources.judging.shared import LatestMemory
@@ -61,8 +62,10 @@ class Referee(Part):
     def _examine(self, examination: Examination, is_first: bool) -> None:
         """Trials tell of the code, so a candidate's first round has them."""
         if is_first:
-            examination.take_trials()
-        examination.time_calls()
+            take_trials(examination)
+        while not examination.remote.has_timed_all:
+            now_and_then_elsewhere(examination)
+            examination.call_on_new_values(timed=True)
         if is_first:
             examination.meet_rare_faults()
 

@@ -25,7 +25,7 @@ class Remote:
         self.has_timed_all = False
         self.is_as_before = False  # whether the latest call's outputs are those of the call before
         self._samples: list[Array] = []
-        self._changed: set[int] = set()
+        self.changed_inputs: list[int] = []  # by the latest call
 
     def call(self, stage: Stage, layout: lay.Layout, seed: int, is_timed: bool) -> None:
         """Its outputs are then the stage's."""
@@ -33,16 +33,13 @@ class Remote:
         self._channel.send(Call(seed, is_timed))
         returned: Returned = self._channel.receive()
         self.has_timed_all |= returned.is_last
-        if where := stage.stray_write():
+        has_written = stage.has_written_to_inputs()
+        if where := stage.stray_write(has_written):
             raise Wrong("conduct", f"it writes outside its arrays, just {where}", stage.origin)
         if found := _unlike(returned.outputs, layout.described):
             raise Wrong(*found, stage.origin)
-        self._changed.update(stage.changed_inputs())
+        self.changed_inputs = stage.changed_inputs() if has_written else []
         self.is_as_before = self._sample(stage)
-
-    def take_changed_inputs(self) -> list[int]:
-        changed, self._changed = self._changed, set()
-        return sorted(changed)
 
     def is_still_writing(self, stage: Stage) -> bool:
         self._channel.send(LookAgain())

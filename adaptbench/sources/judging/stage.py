@@ -3,6 +3,7 @@
 import random
 import secrets
 from collections.abc import Iterator
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -34,12 +35,15 @@ class Stage:
         self._own = torch.empty(
             self._slots[-1].end if made else GUARD_BYTES, dtype=torch.uint8, device=device
         )
-        lay.memory_of(self._own).change(GUARD)
+        self._all_own = lay.memory_of(self._own)
+        self._all_own.change(GUARD)
         self.inputs = tuple(slot.tensor(lambda at, size: self._own[at : at + size]) for slot in self._slots)
         self.arrays = list(map(lay.memory_of, self.inputs))
         self._take(made)
         # Those that a trial may give other values.
-        self.data = [array for array in self.arrays if not array.dtype.is_whole and not _is_of_marks(array)]
+        varied = [array for array in self.arrays if not _is_of_marks(array)]
+        self.data = [array for array in varied if not array.dtype.is_whole]
+        self.integers = [array for array in varied if array.dtype.is_whole]
 
     def data_with_room_for(self, factor: int) -> list[Array]:
         """But none that is sorted, since an honest search counts on that."""
@@ -94,31 +98,34 @@ class Stage:
 
     def hand_out(self) -> None:
         """Outputs start as zeros, as SOL-ExecBench's do."""
-        self._theirs.write(lay.memory_of(self._own))
+        self._theirs.write(self._all_own)
         for output in self.outputs:
             lay.readable(output).zero_()
         place(self._on_gpu).wait()
 
-    def changed_inputs(self) -> list[int]:
-        """By the contestant's latest call."""
-        own = lay.memory_of(self._own)
-        if self._theirs.has_bits_of(own):
-            return []
-        parts = [(range(slot.offset, slot.offset + slot.nbytes),) for slot in self._slots]
-        return [n for n, part in enumerate(parts) if not self._theirs.part(part).has_bits_of(own.part(part))]
+    def has_written_to_inputs(self) -> bool:
+        """Whether the contestant's latest call has, or to their guards."""
+        return not self._theirs.has_bits_of(self._all_own)
 
-    def stray_write(self) -> str:
+    def as_handed_back(self, number: int) -> Array:
+        """The contestant's copy of an input."""
+        own = self.arrays[number]
+        return replace(own.without_owner(), address=self._theirs.address + self._slots[number].offset)
+
+    def changed_inputs(self) -> list[int]:
+        return [n for n, own in enumerate(self.arrays) if not self.as_handed_back(n).has_bits_of(own)]
+
+    def stray_write(self, near_inputs: bool) -> str:
         """Where the contestant's latest call has written outside an array, if it has."""
-        intact = lay.memory_of(self._own[:GUARD_BYTES])
-        for where, start in self._guards():
+        intact = self._all_own.part((range(GUARD_BYTES),))
+        for where, start in self._guards(near_inputs):
             if not self._whole.part((range(start, start + GUARD_BYTES),)).has_bits_of(intact):
                 self._whole.change(GUARD)  # or the next candidate would be blamed
                 return where
         return ""
 
-    def _guards(self) -> Iterator[tuple[str, int]]:
-        has_written = not self._theirs.has_bits_of(lay.memory_of(self._own))
-        for what, slots in (("input", self._slots if has_written else []), ("output", self._output_slots)):
+    def _guards(self, near_inputs: bool) -> Iterator[tuple[str, int]]:
+        for what, slots in (("input", self._slots if near_inputs else []), ("output", self._output_slots)):
             for number, slot in enumerate(slots):
                 yield f"past the end of {what} {number}", slot.offset + slot.nbytes
                 yield f"before the start of {what} {number}", slot.offset - GUARD_BYTES

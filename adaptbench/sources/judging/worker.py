@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace as replace_field
 from functools import partial
@@ -39,18 +39,17 @@ _STREAMS = "It leaves work on another stream or thread, which goes on after the 
 class JudgingWorker:
     def __init__(
         self,
-        write: Callable[[str], None],
         variables: Mapping[str, str],
         stop: threading.Event,
         cwd: Path | None = None,
     ) -> None:
-        """`write` gets what the problem prints. What a candidate does is kept with its failure."""
+        """What a process prints is kept with its failure. One assert on a GPU prints thousands of lines."""
         self._stop, self._resources = stop, ExitStack()
         self.folder = self._resources.enter_context(scratch_folder())
         sharing = Sharing(self._resources.enter_context(closing(Servers())), variables)
         self._new_worker = partial(ForkedWorker, variables=variables, stop=stop, cwd=cwd, sharing=sharing)
-        self._printed = _Tail()
-        self._referee = self._resources.enter_context(closing(self._new_worker(write)))
+        self._printed, self._referees_prints = _Tail(), _Tail()
+        self._referee = self._resources.enter_context(closing(self._new_worker(self._referees_prints.add)))
         self._contestant = self._resources.enter_context(closing(self._new_worker(self._printed.add)))
         self._file: object = None  # whose process the contestant has
         self._queue: dict[str, Job] = {}
@@ -79,6 +78,7 @@ class JudgingWorker:
         self._file, job = file, self._with_build_folder(job)
         self._note_use(Path(job.case.options["build"]))
         while True:
+            self._referees_prints.take()
             marks = set(self.folder.glob("fatal-*"))
             judged, measured = self._round(job, listener)
             if not isinstance(judged, Failed) or set(self.folder.glob("fatal-*")) == marks:
@@ -140,7 +140,7 @@ class JudgingWorker:
         if isinstance(judged, Failed):
             if judged.fault is None and file is not None:
                 judged = replace(judged, error=f"The reference could not run beside it. {judged.error}")
-            return self._told(judged, _Tail())
+            return self._told(judged, _Tail() if judged.fault else self._referees_prints)
         if isinstance(measured, Failed):
             if isinstance(judged, Skipped) and judged.reason:
                 measured = replace(measured, error=f"{measured.error}\nThat was {judged.reason}.")
