@@ -125,7 +125,11 @@ class DiffSession:
         sources = [file for file in self._files if file.suffix != ".so"]
         trees.borrow_benchmarks(sources, replace=self._options.same_benchmarks)
         # The base first, so that whatever a build installs ends up as the working tree's.
-        kept.build(trees, self._options.build, partial(self._build, self._sides[BASE]))
+        made = kept.build(trees, self._options.build, partial(self._build, self._sides[BASE]))
+        if (
+            self._control.watched is not None
+        ):  # Nobody saves in the revision's copy, so it shows what builds write.
+            self._control.watched.expect_writes(root / name for name in made)
         self._build(self._sides[NEW])
         for path in self._options.share:  # after the build, which would write through the links
             trees.share(path)
@@ -156,13 +160,10 @@ class DiffSession:
         names = {case.name for case in cases[NEW]}
         if settings.shard:  # The base is given none.
             cases[BASE] = [case for case in cases[BASE] if case.name in names]
-        rehearsed = [case for case in cases[BASE] if case.name in names and self._trees.changed]
-        rehearsing = self._sides[BASE].worker(ignore, self._variables, self._stop, self._control.servers)
-        resources.callback(rehearsing.close)
-        rehearser = Rehearser(rehearsing, rehearsed, self._trees.scratch / "used")
+        rehearsers = self._rehearsers(cases, resources)
         starts: list[Callable[[], Any]] = [partial(self._start, workers[s], cases[s]) for s in (BASE, NEW)]
-        if has_room := all(map(workers[BASE].is_forked, rehearsed)):
-            starts.append(rehearser.prepare)
+        if has_room := all(workers[s].is_forked(case) for s in (BASE, NEW) for case in cases[s]):
+            starts += [rehearser.prepare for rehearser in rehearsers]
         visible = side_by_side(starts, self._stop)
         gpus = chosen[:1] or (visible[NEW] or visible[BASE])[:1]
         self._arch = gpus[0]["arch"] if gpus and any(case.device == "gpu" for case in cases[NEW]) else None
@@ -176,9 +177,8 @@ class DiffSession:
             0, Note(f"Comparing the working tree with {self._title}: {counted(total, 'specialization')}.")
         )
         self._show(0, Began(total))
-        if rehearsed:
-            self._rehearse(rehearser, workers, has_room=has_room)
-        rehearsing.close()
+        if rehearsers:
+            self._rehearse(rehearsers, workers, has_room=has_room)
         policy, interrupted = self._policy, False
         try:
             run_experiment(policy, cases, workers, self._hear, stop=self._stop)
@@ -208,17 +208,33 @@ class DiffSession:
             worker.prepare(cases[0])
         return gpus
 
-    def _rehearse(self, rehearser: Rehearser, workers: list[ForkedWorker], *, has_room: bool) -> None:
-        def begin(case: Case) -> None:
-            self._show(0, Started(case, "checking what the revision reads"))
+    def _rehearsers(self, cases: list[list[Case]], resources: ExitStack) -> list[Rehearser]:
+        """For the cases that both sides have, unless the trees are alike and whole."""
+        common = set.intersection(*({case.name for case in side} for side in cases))
+        rehearsers = []
+        for number, side in enumerate(
+            self._sides if common and (self._trees.changed or self._trees.unusable) else ()
+        ):
+            worker = side.worker(ignore, self._variables, self._stop, self._control.servers)
+            own, log = (
+                [case for case in cases[number] if case.name in common],
+                self._trees.scratch / f"used-{number}",
+            )
+            rehearsers.append(Rehearser(resources.enter_context(closing(worker)), own, log))
+        return rehearsers
 
-        if not has_room:
-            workers[BASE].end_processes()
-        rehearsal = rehearser.rehearse(begin)
-        if any(map(OUT_OF_MEMORY.search, rehearsal.errors)):  # It may have stopped short of some files.
+    def _rehearse(self, rehearsers: list[Rehearser], workers: list[ForkedWorker], *, has_room: bool) -> None:
+        def begin(case: Case) -> None:
+            self._show(0, Started(case, "checking what it reads"))
+
+        turns = [partial(rehearsers[BASE].rehearse, begin), partial(rehearsers[NEW].rehearse, ignore)]
+        found = side_by_side(turns, self._stop) if has_room else []
+        # For want of memory, one may have stopped short of some files.
+        if not found or any(OUT_OF_MEMORY.search(error) for each in found for error in each.errors):
             side_by_side([worker.end_processes for worker in workers], self._stop)
-            rehearsal = rehearser.rehearse(begin)
-        self._provenance.verify_rehearsal(rehearsal)
+            found = [turn() for turn in turns]
+        side_by_side([rehearser.worker.close for rehearser in rehearsers], self._stop)
+        self._provenance.verify_rehearsals(*found)
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, PassEnded):

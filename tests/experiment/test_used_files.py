@@ -79,3 +79,22 @@ def test_a_build_may_use_any_source_but_does_not_start_itself_for_ever(folder):
         (folder / "again").write_text("\n")
         (folder / "again").replace(folder / "unused.cuh")
         assert used.saved() == [folder / "unused.cuh"]
+
+
+def test_a_new_package_and_a_module_of_a_child_python_count(folder):
+    (folder / "ext.cu").write_text("// run by child.py")
+    (folder / "child.py").write_text("import unused")
+    with running(folder) as used:
+        used.run_has_ended()
+        (folder / "missing").mkdir()
+        names = {"missing/__init__.py", "unused.py"}
+        assert saved_after_editing(used, folder, *names) == names
+
+
+def test_a_builds_template_counts_but_not_what_it_writes_or_git_ignores(folder):
+    for name, text in {"Makefile": "made.h: table.txt", "table.txt": "", ".gitignore": "version.h"}.items():
+        (folder / name).write_text(text)
+    (folder / "version.h").touch()
+    with running(folder, builds=True) as used:
+        used.expect_writes([folder / "unused.cuh"])
+        assert saved_after_editing(used, folder, "table.txt", "version.h", "unused.cuh") == {"table.txt"}

@@ -25,6 +25,8 @@ from adaptbench.workers.stamps import Stamp, stamp_of
 _SOURCE = re.compile(
     r".*\.(py[xi]?|pxd|cuh?|[ch]([ch]|pp|xx)?|in[cl]?|[it]pp|ptx|rs|sh|cmake|mk|toml)|Makefile|CMakeLists\.txt"
 )
+_BUILD_FILE = re.compile(r".*\.(sh|cmake|mk)|Makefile|CMakeLists\.txt|setup\.py")
+_IMPORTED = re.compile(r"^\s*(?:from|import) +(\w+)", re.MULTILINE)
 _NAME = re.compile(r"[\w./+-]+")
 _NO_FILES = ("/proc/", "/sys/", "/dev/")
 
@@ -48,12 +50,14 @@ class UsedFiles:
         self._benchmarks = self._benchmark_files()
         self._includes = [Path(folder).resolve() for folder in request.settings.include_dir]
         self._homes = {project_root().resolve(), *(file.parent for file in self._benchmarks)}
-        self._at_start = {file: stamp_of(file) for file in {*_in_repository(), *self._nearby_sources()}}
+        self._listed = _in_repository()
+        sources = set(filter(_is_source, self._listed))
+        self._at_start = {file: stamp_of(file) for file in {*sources, *self._nearby_sources()}}
         self._by_name: dict[str, list[Path]] = {}
         for file in self._at_start:
             self._by_name.setdefault(file.name, []).append(file)
         named = (path for path in self._paths if not os.path.isdir(path))
-        for file in (*self._benchmarks, *named, *(self._at_start if builds else ())):
+        for file in (*self._benchmarks, *named, *(sources if builds else ())):
             self._add(file.absolute(), stamp_of(file))
         self._stamps |= {file: stamp_of(file) for file in _configuration_files()}
 
@@ -76,6 +80,11 @@ class UsedFiles:
             return sorted(self._saved)
         wanted = filter(self._was_missed, self._nearby_sources() - self._existing)
         return sorted(changed.union(self._saved, wanted, self._benchmark_files() - self._benchmarks))
+
+    def expect_writes(self, files: Iterable[Path]) -> None:
+        """Those of a build, which are no saves."""
+        with self._lock:
+            self._made.update(files)
 
     def run_has_ended(self) -> None:
         self._read_log()
@@ -111,11 +120,16 @@ class UsedFiles:
         if file.suffix == ".py" and self._homes.isdisjoint(file.parents):
             return []  # A framework that was installed with -e would take seconds to search.
         text = ""
-        found: list[Path] = []
         with suppress(OSError):
-            text = file.read_text("latin-1") if _is_source(file) and not self._builds else ""
+            is_searched = _BUILD_FILE.fullmatch(file.name) if self._builds else _is_source(file)
+            text = file.read_text("latin-1") if is_searched else ""
         self._words.update(re.findall(r"\w+", text))
-        for name in filter(_SOURCE.fullmatch, set(_NAME.findall(text))):
+        names = set(_NAME.findall(text))
+        if self._builds:  # Every source counts already, but not a template or a table.
+            return list(self._listed.intersection(Path(os.path.normpath(file.parent / n)) for n in names))
+        # A Python that the benchmark starts does not say what it imports.
+        found = list(filter(os.path.isfile, (file.with_name(f"{n}.py") for n in _IMPORTED.findall(text))))
+        for name in filter(_SOURCE.fullmatch, names):
             near = filter(os.path.isfile, (folder / name for folder in (file.parent, *self._includes)))
             found += [path.resolve() for path in near] or self._by_name.get(os.path.basename(name), [])
         return list(filter(self._is_own, found))
@@ -132,7 +146,7 @@ class UsedFiles:
 
     def _was_missed(self, new: Path) -> bool:
         """Whether an import or an #include may have failed for want of this file."""
-        return self._builds or new.stem in self._words
+        return self._builds or (new.parent.name if new.stem == "__init__" else new.stem) in self._words
 
     def _benchmark_files(self) -> set[Path]:
         found: set[Path] = set()
@@ -142,10 +156,14 @@ class UsedFiles:
         return found
 
     def _nearby_sources(self) -> set[Path]:
+        """Those in a folder that a used file names too, since that may be a package."""
         found: set[Path] = set()
-        for folder in self.folders():
+        folders = list(self.folders())
+        while folders:
             with suppress(OSError):
-                found.update(filter(_is_source, folder.iterdir()))
+                paths = list(folders.pop().iterdir())
+                found.update(filter(_is_source, paths))
+                folders += [p for p in paths if p.name in self._words and p.is_dir() and not p.is_symlink()]
         return found
 
 
@@ -153,11 +171,11 @@ def _is_source(file: Path) -> bool:
     return bool(_SOURCE.fullmatch(file.name)) and not file.name.startswith(".")  # not an editor's copy
 
 
-def _in_repository() -> list[Path]:
+def _in_repository() -> set[Path]:
     root = project_root().resolve()
     with suppress(OSError, UsageError):  # There may be none, or no git.
-        return list(filter(_is_source, (root / name for name in git.listed_files(root))))
-    return []
+        return {root / name for name in git.listed_files(root)}
+    return set()
 
 
 def _configuration_files() -> list[Path]:

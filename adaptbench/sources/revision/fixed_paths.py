@@ -11,7 +11,7 @@ from adaptbench.sources.revision.trees import Trees
 
 # Tools keep these for themselves, and find their entries by the contents.
 _BOOKKEEPING = re.compile(
-    r"(^|/)(\.git|\.\w*cache\w*|__pycache__|\.triton|\.cupy|[^/]*\.(egg|dist)-info)(/|$)"
+    r"(^|/)(\.git|\.env|\.\w*cache\w*|__pycache__|\.triton|\.cupy|[^/]*\.(egg|dist)-info)(/|$)"
 )
 _LARGEST_SEARCHED_BYTES = 4 << 20  # A larger file is data, or a library that is mostly others' code.
 
@@ -22,17 +22,21 @@ def reached(
     """A file that is only read may be alike in both trees. What is run can lead on to any other."""
     opened = {Path(os.path.realpath(file)) for file in rehearsal.opened}
     run = {*loaded, *(path for text in rehearsal.commands for path in _paths_in(trees, text))}
-    started = {Path(os.path.realpath(text)) for text in rehearsal.commands if os.path.isabs(text)}
-    caches = {Path(os.path.realpath(value)) for name, value in os.environ.items() if "CACHE" in name}
-    caches -= {trees.working, *trees.working.parents}
-    for file in sorted(run | opened | _named(trees, {*run, *opened, *started})):
+    for file in sorted(run | opened | _named(trees, run | rehearsal.files)):
         name = trees.name_of(file)
         if name is None or trees.is_shared(file) or not os.path.exists(file):
             continue
-        is_cached = _BOOKKEEPING.search(name) or not caches.isdisjoint([file, *file.parents])
+        is_cached = is_a_tools_own(trees, name)
         may_differ = file in run or (name not in trees.listed and file.is_file())
         if name in trees.changed or (code_changed and may_differ and (file in loaded or not is_cached)):
             yield name
+
+
+def is_a_tools_own(trees: Trees, name: str) -> bool:
+    file = trees.working / name
+    caches = {Path(os.path.realpath(value)) for key, value in os.environ.items() if "CACHE" in key}
+    caches -= {trees.working, *trees.working.parents}
+    return bool(_BOOKKEEPING.search(name)) or not caches.isdisjoint([file, *file.parents])
 
 
 def _named(trees: Trees, used: set[Path]) -> set[Path]:

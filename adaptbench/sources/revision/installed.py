@@ -10,11 +10,12 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
-from adaptbench.sources.revision.origins import is_compiled
+from adaptbench.sources.revision.origins import NATIVE, is_compiled
 from adaptbench.sources.revision.trees import Trees
 
 _SOURCE_FOLDERS = (Path("."), Path("src"), Path("python"), Path("lib"))
-_NOT_INSTALLED = ("docs/", "doc/", "tests/", "test/", "examples/", ".git")
+_NOT_BUILT = ("docs/", "doc/", "tests/", "test/", ".git")
+_NOT_INSTALLED = (*_NOT_BUILT, "examples/", "scripts/")
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 # One pattern for the three, since a setup.py cannot be asked without running it.
 _DECLARED_NAME = re.compile(
@@ -28,7 +29,7 @@ def top_level_packages(trees: Trees, benchmarks: Collection[Path]) -> dict[str, 
     found = {}
     for name in trees.listed:
         top = Path(name)
-        if top.suffix != ".py" or trees.working / name in benchmarks:
+        if top.suffix != ".py" or name.startswith(_NOT_BUILT) or trees.working / name in benchmarks:
             continue
         while top.parent.name and str(top.parent / "__init__.py") in trees.listed:
             top = top.parent
@@ -53,8 +54,13 @@ def other_checkout(file: Path, trees: Trees) -> Path | None:
 def installed_files(trees: Trees, changed: Collection[str]) -> set[Path]:
     """What was installed from a folder of the repository that has changed: directly, or by way of a wheel."""
     folders = {
-        folder for name in changed if not name.startswith(_NOT_INSTALLED) for folder in Path(name).parents
+        folder
+        for name in changed
+        for folder in Path(name).parents
+        if not str(Path(name).relative_to(folder)).startswith(_NOT_INSTALLED)
     }
+    if native_sources(changed):  # A setup.py in python/ may build ../csrc.
+        folders |= {Path(name).parent for name in trees.listed if Path(name).name in _BUILD_FILES}
     ours = {name for folder in folders for name in _distributions_of(trees.working / folder)}
     files: set[Path] = set()
     for distribution in metadata.distributions() if folders else ():
@@ -65,6 +71,10 @@ def installed_files(trees: Trees, changed: Collection[str]) -> set[Path]:
                 located = (Path(os.path.realpath(str(file.locate()))) for file in distribution.files or ())
                 files |= set(filter(_holds_code, located))
     return files
+
+
+def native_sources(names: Collection[str]) -> list[str]:
+    return [name for name in names if NATIVE.search(name) and not name.startswith(_NOT_BUILT)]
 
 
 def _distributions_of(folder: Path) -> set[str]:

@@ -37,20 +37,27 @@ class KeptBuild:
             self._now.rename(self._aside)
         remove(self._now)
 
-    def build(self, trees: Trees, command: str | None, run: Callable[[], None]) -> None:
-        """Call `run` in the kept tree if that was made from the same, and else in the fresh copy."""
-        key = _key(trees.base, command)
+    def build(self, trees: Trees, command: str | None, run: Callable[[], None]) -> set[str]:
+        """Call `run` in the kept tree if that was made from the same, and else in the fresh copy.
+
+        Returns the files that this build or an earlier one has made, and those that this one has rewritten.
+        """
+        key, fresh = _key(trees.base, command), _stamps(trees.base)
         if is_kept := self._tidy(trees, key):
             self._swap()
+        before = _stamps(trees.base) if is_kept else fresh
         try:
             run()
         except UsageError:
             if not is_kept:
                 raise
             self._swap()  # A command such as mkdir build works only once.
+            before = fresh
             run()
         remove(self._aside)
-        (self._now / _STATE).write_text(json.dumps([key, _stamps(trees.base)]))
+        after = _stamps(trees.base)
+        (self._now / _STATE).write_text(json.dumps([key, after]))
+        return {name for name, stamp in after.items() if name not in fresh or stamp != before.get(name)}
 
     def close(self) -> None:
         if not (self._now / _STATE).exists():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from adaptbench.backends.cuda.compile.parameters import KERNELS
 from adaptbench.errors import UsageError
-from adaptbench.sources.revision import architectures, fixed_paths, installed, lfs
+from adaptbench.sources.revision import architectures, fixed_paths, installed, lfs, outside
 from adaptbench.sources.revision.environment import ENGINE
 from adaptbench.sources.revision.origins import is_compiled
 from adaptbench.sources.revision.rehearsal import Rehearsal
@@ -20,6 +20,7 @@ from adaptbench.suite import discovery
 Loaded = Mapping[str, str]  # as Side.loaded gives it
 
 _PROSE = (".md", ".rst")  # No build makes code of these.
+_OUTPUTS = (".json", ".jsonl", ".csv", ".html", ".svg", ".png", ".log")  # nor of new ones of these
 
 
 class Provenance:
@@ -30,23 +31,25 @@ class Provenance:
         self._packages = installed.top_level_packages(trees, self._benchmarks)
         # The changes that a build or a program could bring in unseen.
         self._changed_code = {
-            name for name in trees.changed - self._names(self._benchmarks) if not name.endswith(_PROSE)
+            name
+            for name in trees.changed - self._names(self._benchmarks)
+            if not name.endswith(_PROSE) and (name in trees.replaced or not name.endswith(_OUTPUTS))
         }
         self._installed_files = installed.installed_files(trees, self._changed_code)
-        self._rehearsal = Rehearsal(set(), set(), [])
+        self._rehearsal = self._new_rehearsal = Rehearsal(set(), set(), [])
         self._verified = (0, 0)
         self._cleared: set[tuple[Path, str]] = set()
         self._began = time.time()
 
-    def verify_rehearsal(self, rehearsal: Rehearsal) -> None:
+    def verify_rehearsals(self, base: Rehearsal, new: Rehearsal) -> None:
         """Raise before anything is timed, if the revision's side has used what is not its own."""
-        self._rehearsal = rehearsal
+        self._rehearsal, self._new_rehearsal = base, new
         self._refuse_fixed_paths({})
-        opened = {Path(os.path.realpath(file)) for file in rehearsal.opened}
-        self._refuse_unusable(opened, rehearsal.errors)
-        for file in sorted(opened | {Path(os.path.realpath(text)) for text in rehearsal.commands}):
+        self._refuse_unusable(base.files | new.files, base.errors)
+        for file in sorted(base.files):
             if not self._trees.is_shared(file) and not _within(file, ENGINE):
                 self._refuse_installed_copy(file, "")
+        self._refuse_one_build(base.files & new.files)
 
     def verify(self, base: Loaded, new: Loaded) -> None:
         """Raise if a side ran code of the project that was not its own."""
@@ -59,6 +62,8 @@ class Provenance:
                 self._refuse_installed_copy(file, module)
                 self._cleared.add((file, module))
         self.require_built(new)
+        self._refuse_one_build(self._files(base).keys() & self._files(new))
+        self._refuse_borrowed_alone(base)
         self._verified = (len(base), len(new))
 
     def require_built(self, new: Loaded, base_error: str = "") -> None:
@@ -67,7 +72,7 @@ class Provenance:
         # After a build, what the base lacks may be what the change adds.
         if not self._built and (names := self._built_for_new_only(new)):
             raise UsageError(
-                f"The benchmarks load {names[0]}, which git ignores, so the revision has none. "
+                f"The benchmarks use {names[0]}, which git ignores, so the revision has none. "
                 + BUILD_OR_SHARE.format(self._shown(names[0]))
             )
 
@@ -85,7 +90,7 @@ class Provenance:
     def notes(self, base: Loaded, new: Loaded) -> list[str]:
         """What the reader must know to trust that two different things were compared."""
         trees = self._trees
-        in_base = {str(f.relative_to(trees.base)) for f in self._files(base) if _within(f, trees.base)}
+        in_base = self._used_in_base(base)
         in_new = self._names(self._files(new))
         benchmarks = self._names(self._benchmarks)
         edited = {name for name in in_new & trees.listed if not _is_older(trees.working / name, self._began)}
@@ -115,11 +120,42 @@ class Provenance:
     def _built_for_new_only(self, new: Loaded) -> list[str]:
         """Not what a benchmark compiles as it runs, which may have another name in each tree."""
         trees = self._trees
+        alone = self._new_rehearsal.files - self._rehearsal.files
+        read = self._names(file for file in alone if file.is_file() and not trees.is_shared(file))
+        read = {name for name in read if not fixed_paths.is_a_tools_own(trees, name)}
         return [
             name
-            for name in sorted(self._names(self._unshared(new)) - trees.listed)
+            for name in sorted((self._names(self._unshared(new)) | read) - trees.listed)
             if not os.path.exists(trees.base / name) and _is_older(trees.working / name, self._began)
         ]
+
+    def _used_in_base(self, base: Loaded) -> set[str]:
+        tree = self._trees.base
+        used = (file for file in (*self._files(base), *self._rehearsal.files) if _within(file, tree))
+        return {str(file.relative_to(tree)) for file in used if file.is_file() and file.suffix != ".pyc"}
+
+    def _refuse_borrowed_alone(self, base: Loaded) -> None:
+        trees, used = self._trees, self._used_in_base(base)
+        if not used or used - trees.borrowed or discovery.__name__ not in base.values() or trees.shared:
+            return
+        # A build may have made one anew, and a command may name a file from the current folder.
+        words = (word for text in self._rehearsal.commands for word in text.split() if word[0] != "/")
+        starts_own = any(os.path.isfile(trees.in_base(Path.cwd()) / word) for word in words)
+        if not (starts_own or any(map(trees.differs, used)) or self._names(self._rehearsal.files)):
+            raise UsageError(
+                f"The benchmarks use none of the revision's files, but only the working tree's "
+                f"{_some(used)}, so both sides would run the same code. Name a benchmark file that the "
+                "revision has, or one that imports its code."
+            )
+
+    def _refuse_one_build(self, on_both_sides: Iterable[Path]) -> None:
+        sources = sorted(installed.native_sources(self._changed_code))
+        for file in sorted(outside.built_since_the_edit(self._trees, on_both_sides, sources)):
+            raise UsageError(
+                f"The benchmarks use {file}, which lies outside the repository and is newer than the "
+                f"change to {_some(sources, 2)}, so both sides may run the same code. Find it from __file__. "
+                + BUILD_OR_SHARE.format(file)
+            )
 
     def _refuse_unusable(self, used: Collection[Path], errors: Sequence[str]) -> None:
         trees = self._trees

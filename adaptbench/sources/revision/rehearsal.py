@@ -1,4 +1,4 @@
-"""One untimed round of the revision's cases, in processes that list every file and program that they use.
+"""One untimed round of a side's cases, in processes that list every file and program that they use.
 
 The hook that hears of those cannot be removed, and slows such calls as id(). So no timed process has it.
 """
@@ -6,13 +6,15 @@ The hook that hears of those cannot be removed, and slows such calls as id(). So
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import structs
 
 from adaptbench.engine.progress import ignore
 from adaptbench.sources.revision.startup import sitecustomize
-from adaptbench.workers.jobs import Case, Failed, Job, OpenSource, Source, Worker
+from adaptbench.workers.forked import ForkedWorker
+from adaptbench.workers.jobs import Case, Failed, Job, OpenSource, Source
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,13 @@ class Rehearsal:
     opened: set[str]  # the files that it read, or tried to
     commands: set[str]  # the programs that it started, with their arguments, folders and variables
     errors: list[str]
+
+    @cached_property
+    def files(self) -> set[Path]:
+        """All that it read or may have started, by their real paths."""
+        return {
+            Path(os.path.realpath(text)) for text in (*self.opened, *filter(os.path.isabs, self.commands))
+        }
 
 
 @dataclass(frozen=True)
@@ -38,25 +47,26 @@ class _Watched:
 
 
 class Rehearser:
-    """`worker` is its own, so that its process can start beside those of the two sides."""
+    """`worker` is its own, so that its process can start beside those that will be timed."""
 
-    def __init__(self, worker: Worker, cases: Sequence[Case], log: Path) -> None:
+    def __init__(self, worker: ForkedWorker, cases: Sequence[Case], log: Path) -> None:
         log.touch()
-        self._worker, self._log = worker, log
+        self.worker, self._log = worker, log
         self._cases = [structs.replace(case, source=_Watched(case.source, log)) for case in cases]
 
     def prepare(self) -> None:
         for case in self._cases[:1]:
-            self._worker.prepare(case)
+            self.worker.prepare(case)
 
     def rehearse(self, begin: Callable[[Case], None]) -> Rehearsal:
         errors = []
         for case in self._cases:
             begin(case)
             settings = replace(case.settings.brief(), min_gpu_temp=None, max_gpu_temp=None)
-            outcome = self._worker.run(Job(case, "short", settings, depth="none"), ignore)
+            outcome = self.worker.run(Job(case, "short", settings, depth="none"), ignore)
             if isinstance(outcome, Failed):
                 errors.append(outcome.error)
+        self.worker.end_processes()
         entries = os.fsdecode(self._log.read_bytes()).split("\0")
         opened, commands = (
             {entry[1:] for entry in entries if entry.startswith(mark)}

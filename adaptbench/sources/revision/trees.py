@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -31,7 +32,7 @@ class Trees:
     """Files are named by their path from the root, which is the same in both."""
 
     def __init__(self, working: Path, commit: str, scratch: Path, place: Path | None = None) -> None:
-        self.working, self.scratch = working, scratch
+        self.working, self.scratch, self.made_at = working, scratch, time.time()
         self.base = (place or scratch) / BASE_FOLDER / (working.name or "root")
         # PyTorch builds an extension in a folder named after it alone, where the sides would collide.
         self.torch_extensions = self.base.with_name(f"{self.base.name}-torch-extensions")

@@ -1,11 +1,13 @@
 """The hashes of a kernel's machine code and launches: real cubins, launched on the fake driver."""
 
+import ctypes
 import itertools
 import struct
 
 import pytest
 
 from adaptbench.backends.cuda.compile import nvrtc
+from adaptbench.backends.cuda.profiling import launches
 from adaptbench.backends.cuda.profiling.cubin import Cubin
 from adaptbench.measuring.execute import execute, trace
 from adaptbench.settings import resolve
@@ -31,6 +33,24 @@ def test_the_hash_follows_a_kernels_instructions_and_those_that_it_calls(capabil
 
     assert len({edited(), edited("2.5f", "2.25f"), edited("3.f", "4.f")} - {None}) == 3
     assert edited() == edited("5.f;", "6.f;") == edited("", "// a comment\n\n", "-lineinfo")
+
+
+def test_the_hash_follows_a_constants_first_value():
+    source = "__constant__ int turns = 7;\n__global__ void scale(int* x) { *x = turns; }"
+    assert code_hash(source) != code_hash(source.replace("7", "8"))
+
+
+def test_a_launchs_cluster_size_counts_but_not_the_rest_of_its_union():
+    def attributes(cluster, rest):
+        values = ctypes.create_string_buffer(struct.pack("i4x3I52s", 4, cluster, 1, 1, rest))
+        config = ctypes.create_string_buffer(struct.pack("40xQI", ctypes.addressof(values), 1))
+        return launches._attributes(ctypes.addressof(config))
+
+    assert attributes(2, b"a") == attributes(2, b"b") != attributes(4, b"a")
+
+
+def test_a_signature_that_cannot_be_read_gives_no_launch_hash(fake_gpu):
+    assert hashes(fake_gpu, "_Zunknown", struct.pack("i", 1), struct.pack("i", 2))[1] is None
 
 
 def test_what_is_no_cubin_or_lacks_the_kernel_has_no_hash():
@@ -65,6 +85,7 @@ def test_a_timed_run_and_a_bare_trace_record_the_same_hashes(fake_gpu):
         ("triton_kernel", "Qi", (ADDRESS, 7), (ADDRESS, 8), True),
         ("triton_kernel", "Qq", (ADDRESS, 1 << 33), (ADDRESS, 1 << 34), True),
         ("triton_kernel", "Qd", (ADDRESS, 0.5), (ADDRESS, 0.25), True),
+        ("_Z1k4Modei", "ii", (0, 7), (1, 7), True),  # k(Mode, int)
         # void f<Op<int, 2>>(Op<int, 2>, unsigned long), whose struct may be all padding
         ("_Z1fI2OpIiLi2EEEvT_m", "iQ", (1, 7), (2, 7), False),
         ("_Z1fI2OpIiLi2EEEvT_m", "iQ", (1, 7), (1, 8), True),

@@ -47,7 +47,7 @@ def test_verdicts_outputs_and_exit_code_with_nothing_of_the_users_touched(empty)
     assert set(base.context["environment"]["sources"]) == {"bench_it.py", "mylib.py"}
     assert [run[0].seconds for run in (base, new)] == pytest.approx([1e-3, 8e-3])
 
-    log = empty.log()[3:]  # after the revision's untimed round of each
+    log = empty.log()[6:]  # after each side's untimed round of each
     rounds = list(zip(log[::2], log[1::2], strict=True))
     assert all(one[0] == other[0] and one[1] != other[1] for one, other in rounds)
     assert {one[1] for one, _ in rounds} == {"base", "new"}
@@ -78,7 +78,7 @@ def test_selection_options_and_configuration_reach_both_sides_from_a_subfolder_i
     }
     words = ("--axis", "n=7", "--scale", "5", "--seed", "9", "--base-out", empty.outside / "base.json")
     ratios = empty.ratios("HEAD^", *words, cwd="benchmarks")
-    assert ratios == {"work, n: 7": 2} and empty.log() == [["7", "5", "9"]] * 3
+    assert ratios == {"work, n: 7": 2} and empty.log() == [["7", "5", "9"]] * 4
     assert ab.load(empty.outside / "base.json").context["general"]["commit_hash"] == first
 
 
@@ -231,7 +231,7 @@ HANGS_IN_THE_SECOND_PASS = """
     @host
     def hangs(state):
         log(os.getpid())
-        if len(open(os.environ["LOG"]).readlines()) > 3:
+        if len(open(os.environ["LOG"]).readlines()) > 4:
             time.sleep(200)
         timed(state, 1e-3)
 """
@@ -242,7 +242,7 @@ def test_an_interrupt_shows_what_is_known_and_a_kill_is_cleaned_up_later(repo, n
     repo.write("bench_hangs.py", HANGS_IN_THE_SECOND_PASS)
     before = repo.snapshot()
     with repo.start("main", "bench_hangs.py") as process:
-        until(lambda: len(repo.log()) > 3)
+        until(lambda: len(repo.log()) > 4)
         os.killpg(process.pid, number)
         out, said = process.communicate(timeout=60)
     until(lambda: not any(is_alive(pid) for (pid,) in repo.log()))

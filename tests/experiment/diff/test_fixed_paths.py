@@ -87,6 +87,8 @@ def test_an_ignored_program_is_refused_unless_it_is_shared_or_only_prose_has_cha
 def test_no_timed_call_is_watched(slower):
     """A hook that hears of opened files also hears of every id() and sys._getframe(), and slows them."""
     source = """
+        import kernel
+
         @host
         def work(state):
             timed(state, 5e-3 if "ADAPTBENCH_DIFF_LOG" in os.environ else 1e-3)

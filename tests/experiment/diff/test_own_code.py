@@ -70,7 +70,7 @@ def test_what_pythonpath_leads_to_and_the_users_sitecustomize(src):
         "of_hooked": 2,
         "of_fallback": 0.5,
     }
-    assert src.log() == [[str(src.outside / "sitecustomize.py")]] * 3
+    assert src.log() == [[str(src.outside / "sitecustomize.py")]] * 4
     assert set(src.folder.rglob("*.pyc")) <= {Path(stale)}
 
 

@@ -1,5 +1,7 @@
 """What a GPU's processes do before their turn, and what they must not do beside a round."""
 
+from collections import Counter
+
 from tests.support.running import is_alive
 
 SUITE = """
@@ -35,11 +37,12 @@ def diff(repo, files, body="", expect=0):
     return [(event, pid) for event, pid in repo.log() if event != "driver"]
 
 
-def test_three_contexts_open_before_the_rehearsal_and_later_processes_have_started_the_driver(empty):
+def test_four_contexts_open_before_the_rehearsals_and_later_processes_have_started_the_driver(empty):
     log = diff(empty, ["bench_a.py", "bench_b.py"])
-    assert [event for event, _ in log[:7]] == [*["context"] * 3, "rehearsal", "exit", "context", "rehearsal"]
-    assert [event for event, _ in log[7:10]] == ["exit", "round", "round"]
-    later = [pid for event, pid in log if event == "context"][6:]  # than the first pass
+    events = [event for event, _ in log]
+    assert events[:4] == ["context"] * 4 and events[14:16] == ["round"] * 2
+    assert Counter(events[4:14]) == {"rehearsal": 4, "exit": 4, "context": 2}
+    later = [pid for event, pid in log if event == "context"][8:]  # than the first pass
     assert len(later) == 12 and all(["driver", pid] in empty.log() for pid in later)
 
 
@@ -49,5 +52,5 @@ def test_a_rehearsal_that_runs_out_of_memory_gets_the_gpu_to_itself(empty):
     before = events[: events.index("round")]
     last = max(place for place, event in enumerate(before) if event == "rehearsal")
     assert (
-        before.count("rehearsal") == 2 and before[:last].count("context") == before[:last].count("exit") + 1
+        before.count("rehearsal") == 4 and before[:last].count("context") == before[:last].count("exit") + 1
     )

@@ -85,3 +85,20 @@ def test_a_build_makes_anew_what_was_generated_beside_a_new_benchmark(empty):
     empty.write("bench_it.py", benchmark_of("made"))
     build = "if test made.in -nt made.py; then cp made.in made.py; fi"
     assert empty.ratios("main", ".", "--build", build) == {"of_made": 5}
+
+
+def test_a_helper_that_was_renamed_and_rewritten_runs_in_the_revisions_version(empty):
+    empty.write("kernel.py", "def secs():\n    return 1e-3\nSECS = secs()")
+    empty.commit()
+    (empty.folder / "kernel.py").unlink()
+    empty.write("better.py", "def secs(turns):\n    return sum([0.001] * turns)\nSECS = secs(turns=5)")
+    empty.write("bench_it.py", benchmark_of("better"))
+    assert empty.ratios("main", "bench_it.py") == {"of_better": 5}
+
+
+def test_a_copy_of_a_benchmark_that_holds_all_its_code_is_not_compared_with_itself(empty):
+    text = "@host\ndef work(state):\n    timed(state, 1e-3)"
+    empty.write("bench_it.py", text)
+    empty.commit()
+    empty.write("bench_copy.py", text.replace("1e-3", "5e-3"))
+    assert "use none of the revision's files" in empty.run("main", "bench_copy.py", expect=2).stderr

@@ -1,12 +1,14 @@
 """The refusals and notes that follow from what each side says that it has loaded."""
 
 import json
+import os
 import shutil
 
 import pytest
 
 from adaptbench.errors import UsageError
 from adaptbench.sources.revision.provenance import Provenance
+from adaptbench.sources.revision.rehearsal import Rehearsal
 from adaptbench.sources.revision.trees import Trees
 from adaptbench.suite import discovery
 
@@ -91,7 +93,8 @@ def test_what_came_from_the_projects_own_wheel_is_refused_if_code_has_changed(re
     repo.commit()
     ours, theirs = ([loaded(repo.outside / f"{package}.so", "")] * 2 for package in ("my_lib", "vendored"))
     repo.write("README.md")
-    repo.write("tests/test_it.py")
+    for unused in ("tests/test_it.py", "scripts/plot.py", "results.json"):
+        repo.write(unused)
     provenance_of(repo)[0].verify(*ours)
     repo.write("csrc/kernel.c")
     provenance_of(repo)[0].verify(*theirs)
@@ -120,3 +123,48 @@ def test_it_says_when_nothing_has_changed(repo):
     assert "does not differ from the revision" in notes()[0]
     repo.write("unused.py")
     assert notes() == []
+
+
+def test_a_wheel_from_another_folder_than_the_changed_source_is_refused(repo, monkeypatch):
+    (built := repo.outside / "built.so").touch()
+    (info := repo.outside / "mine-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: mine")
+    (info / "RECORD").write_text("built.so,,\n")
+    monkeypatch.syspath_prepend(repo.outside)
+    repo.write("python/setup.py", "setup(name='mine')")
+    repo.commit()
+    repo.write("csrc/kernel.cu")
+    assert "installed from this repository" in refusal(repo, built, "")
+
+
+def test_a_test_folder_may_have_a_dependencys_name(repo):
+    repo.write("tests/numpy/__init__.py")
+    provenance, _ = provenance_of(repo)
+    provenance.verify(*(both := [loaded(repo.outside / "numpy/__init__.py", "numpy")] * 2))
+    assert provenance.notes(*both) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "age_secs", "is_refused"),
+    [("k.so", 0, True), ("k.so", 60, False), ("3f2a9c01d4e5b6a7c8d9e0f1/k.so", 0, False)],
+)
+def test_a_library_outside_is_refused_if_it_may_be_of_the_edit(repo, name, age_secs, is_refused):
+    repo.write("k.c")
+    (library := repo.outside / name).parent.mkdir(exist_ok=True)
+    library.write_bytes(b"\x7fELF")
+    os.utime(library, (library.stat().st_mtime - age_secs,) * 2)
+    if is_refused:
+        assert "newer than the change to k.c" in refusal(repo, library, "")
+    provenance, _ = provenance_of(repo, shared=[library] * is_refused)
+    provenance.verify(*[loaded(library, "")] * 2)
+
+
+def test_an_ignored_file_that_only_the_working_tree_reads_is_refused(repo):
+    repo.write(".gitignore", "tuned.json\n.cache")
+    repo.write("tuned.json")
+    repo.write(".cache/entry")
+    provenance, _ = provenance_of(repo)
+    read = {str(repo.folder / name) for name in ("tuned.json", ".cache/entry")}
+    provenance.verify_rehearsals(Rehearsal(set(), set(), []), Rehearsal(read, set(), []))
+    with pytest.raises(UsageError, match=r"use tuned.json, which git ignores"):
+        provenance.require_built({})

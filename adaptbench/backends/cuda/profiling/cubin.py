@@ -10,6 +10,7 @@ _HEADER = struct.Struct(
 )  # where the sections' table is, an entry's size, their count, the names'
 _SECTION = struct.Struct("<I20xQQ")  # its name, offset and size
 _CODE, _PARAMETERS, _LITERALS = b".text.", b".nv.constant0.", b".nv.constant2."
+_CONSTANTS = b".nv.constant3"  # the first values of the whole module's __constant__ variables
 _HASH_BYTES = 8  # It tells two versions apart, and guards against no one.
 
 
@@ -27,7 +28,7 @@ class Cubin:
         if _CODE + symbol not in names:
             return None
         callees = [n for n in names if n.startswith(_CODE) and _PARAMETERS + n[len(_CODE) :] not in names]
-        parts = [_CODE + symbol, _LITERALS + symbol, *sorted(callees)]
+        parts = [_CODE + symbol, _LITERALS + symbol, _CONSTANTS, *sorted(callees)]
         return short_hash(*(self._image[names[part]] for part in parts if part in names))
 
     @cached_property

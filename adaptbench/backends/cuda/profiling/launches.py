@@ -17,6 +17,11 @@ _TELLS_PARAMETERS = (12, 4)  # the first driver that does
 _WORD_BYTES = 8
 # Where Linux maps memory. No size or count comes near, and a double with such bits is all but zero.
 _ADDRESSES = range(1 << 40, 1 << 48)
+_WITH_CONFIG = (652, 653)
+_ATTRIBUTES_WORD, _ATTRIBUTE_BYTES = 5, 72  # in a CUlaunchConfig, where their count follows
+# The bytes of a launch attribute's value: cooperative, a cluster's size, and overlap with the kernel before.
+_ATTRIBUTE_SIZES = {2: 4, 4: 12, 6: 4}
+_ENUM_BYTES = (2, 4)  # or a half of PyTorch's. An empty struct has one byte, of any value.
 _SCALAR = re.compile(r"((un)?signed|bool|char|short|int|long|float|double|__half|__nv_bfloat16|const| )+")
 
 
@@ -56,6 +61,7 @@ class Launches:
         if kernel.scalars is not None and (values or not kernel.scalars):
             found = (ctypes.string_at(_word(values, place), size) for place, size in kernel.scalars)
             scalars = b"".join(value for value in found if not _is_address(value))
+            scalars += _attributes(_word(call.arguments, 0)) if call.function in _WITH_CONFIG else b""
         self.seen.append(Launched(kernel, scalars))
 
     def _describe(self, handle: int, symbol: bytes) -> _Kernel:
@@ -77,11 +83,26 @@ def _is_address(value: bytes) -> bool:
     return number in _ADDRESSES or not cu.cuPointerGetAttribute(kind, number)[0]
 
 
-def _scalars(sizes: list[int], signature: str | None) -> list[tuple[int, int]]:
-    """A struct is none, however small, since its padding holds whatever was on the stack."""
-    types = list(_parameter_types(signature))[::-1] if signature else ["int"] * len(sizes)
-    pairs = enumerate(zip(sizes, types, strict=True)) if len(types) == len(sizes) else ()
-    return [(place, size) for place, (size, kind) in pairs if size <= _WORD_BYTES and _SCALAR.fullmatch(kind)]
+def _attributes(config: int) -> bytes:
+    first, found = _word(config, _ATTRIBUTES_WORD), b""
+    for place in range(ctypes.c_uint32.from_address(config + (_ATTRIBUTES_WORD + 1) * _WORD_BYTES).value):
+        at = first + place * _ATTRIBUTE_BYTES
+        if size := _ATTRIBUTE_SIZES.get(kind := ctypes.c_int.from_address(at).value):
+            found += bytes([kind]) + ctypes.string_at(at + _WORD_BYTES, size)
+    return found
+
+
+def _scalars(sizes: list[int], signature: str | None) -> list[tuple[int, int]] | None:
+    """A struct is none, since its padding holds whatever was on the stack. None if they cannot be told."""
+    types = list(_parameter_types(signature))[::-1] if signature and sizes else ["int"] * len(sizes)
+    if len(types) != len(sizes):
+        return None
+    return [
+        (place, size)
+        for place, (size, kind) in enumerate(zip(sizes, types, strict=True))
+        if (size <= _WORD_BYTES and _SCALAR.fullmatch(kind))
+        or (size in _ENUM_BYTES and re.fullmatch(r"[\w: ]+", kind))
+    ]
 
 
 def _parameter_types(signature: str) -> Iterator[str]:
