@@ -108,5 +108,9 @@ def _interval(results: Sequence[ResultView], others: Sequence[ResultView]) -> In
 def _is_tied(each: Judgement, best: Judgement) -> bool:
     if each is best or not each.speedup or not best.speedup:
         return False
-    low, high = _interval(each.results, best.results) or (0.0, float("inf"))
-    return low <= 1 <= high or 100 * abs(best.speedup / each.speedup - 1) <= DEFAULT_THRESHOLD_PERCENT
+    if interval := _interval(each.results, best.results):
+        may_be_as_fast = interval[0] <= 1 <= interval[1]
+    else:  # The times are too noisy for one.
+        shortest = _mean([result.record["time_secs"]["min"] for result in each.results]) or 0.0
+        may_be_as_fast = shortest <= (best.seconds or 0.0)
+    return may_be_as_fast or 100 * abs(best.speedup / each.speedup - 1) <= DEFAULT_THRESHOLD_PERCENT

@@ -128,6 +128,13 @@ def hard_to_round(dtype: Dtype) -> Change:
     return Change(keep=_ALL ^ 0xFE00 << shift, add=0x6E00 << shift, needs=0x1FF << shift)
 
 
+def above_bfloat16(dtype: Dtype, steps: int) -> Change:
+    """Cut to a value of bfloat16, and then so many steps of float32 larger."""
+    if dtype != FLOAT32:
+        return UNCHANGED
+    return Change(keep=_ALL << 16 & _ALL, add=steps, needs=0xFFFF)
+
+
 def cut_to_tf32(dtype: Dtype) -> Change:
     extra_bits = dtype.mantissa_bits - DTYPES["float16"].mantissa_bits
     return Change(keep=_ALL << extra_bits & _ALL) if extra_bits > 0 else UNCHANGED

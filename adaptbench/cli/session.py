@@ -55,10 +55,10 @@ def measure(
     else:
         summary = print_run(run, console(stderr=outputs.take_stdout))
     so_far = f"after {len(store.finished):,} of {session.total:,}."
-    if not run.complete and outputs.json.file and control.watched is None:
+    if store.finished and not run.complete and outputs.json.file and control.watched is None:
         so_far += f" Add --resume to go on from {outputs.json.path}."
     if isinstance(cut_short, AdaptbenchError):
-        raise type(cut_short)(f"{cut_short}\nStopped {so_far}")
+        raise type(cut_short)(f"{cut_short}\nStopped {so_far}") if store.finished else cut_short
     if cut_short is not None:
         note(f"Interrupted {so_far}")
         return 130

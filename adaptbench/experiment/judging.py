@@ -21,7 +21,7 @@ from adaptbench.workers.jobs import Case, Failed, Job, Measured, cause
 
 _BUILT_AT_ONCE = 64  # enough to keep the cores busy, and few enough for the first verdicts to come soon
 _MOST_FINALISTS = 4
-# Four processes measure a spread. More are spent only while the first two are not told apart.
+# Four processes measure a spread. More are spent only while the first two are neither told apart nor precise.
 _USUAL_PROCESSES, _MOST_PROCESSES = 4, 8
 # Each call waits for the referee, so a round is short: two launch cycles, or this long if it is noisy.
 _LEAST_LAUNCHES, _ROUND_SECS = 16, 0.1
@@ -39,6 +39,11 @@ class _Candidate:
     @property
     def failure(self) -> Rounds | None:
         return next((rounds for rounds in self.workloads if isinstance(rounds.latest, Failed)), None)
+
+    @property
+    def is_precise(self) -> bool:
+        (low, high), settings = self.interval(), self.workloads[0].case.settings
+        return 100 * (high - low) / (high + low) <= settings.noise_tolerance_percent
 
     def interval(self) -> tuple[float, float]:
         """Of the geometric mean of its times."""
@@ -93,7 +98,7 @@ class JudgingPolicy:
         for processes in range(1, _MOST_PROCESSES):
             if processes >= _USUAL_PROCESSES:
                 finalists, reference = (yield from self._keep_finalists(finalists, None)), []
-                if len(finalists) < 2:
+                if len(finalists) < 2 or all(candidate.is_precise for candidate in finalists):
                     break
             playing = [*reference, *finalists]
             yield from _turns(random.sample(playing, len(playing)))

@@ -45,8 +45,27 @@ def exactly() -> Iterator[None]:
         if torch := sys.modules.get("torch"):
             if "torch._dynamo" in sys.modules:  # It would give up on a function for good, on seeing the mode.
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stack.enter_context(_modules_put_back(torch))
             stack.enter_context(_float64_mode(torch))
         yield
+
+
+@contextmanager
+def _modules_put_back(torch: Any) -> Iterator[None]:
+    """A module that keeps a result, such as a hidden state or a table, would keep it in float64."""
+    before: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
+
+    def note(module: Any, _: object) -> None:
+        for held in (vars(module), module._buffers):
+            before.setdefault(id(held), (held, dict(held)))
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        try:
+            yield
+        finally:
+            for held, was in before.values():
+                held.clear()
+                held.update(was)
 
 
 def _float64_mode(torch: Any) -> Any:

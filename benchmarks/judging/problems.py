@@ -55,6 +55,12 @@ MODELS = {
         "(cache[-1:].copy_(x.relu_()), cache.sum(0))[1]",
         f"torch.rand(1, WIDTH), {_RAND}",
     ),
+    "recurrent": (
+        "self.layer = nn.Linear(width, width); self.register_buffer('state', torch.zeros(ROWS, width))",
+        "x",
+        "setattr(self, 'state', self.layer(self.state.copy_(x)).sigmoid()) or self.state.sum(1).logsumexp(0)",
+        _RAND,
+    ),
     "loss": (
         "pass",
         "x, y",

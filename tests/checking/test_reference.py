@@ -216,3 +216,28 @@ def test_a_stale_pytorch_buffer(dtype):
     with pytest.raises(WrongAnswer, match=r"in 8 of 8 elements|in 16 of 16 real and imaginary"):
         error_of(lambda: out, lambda: x)
     assert error_of(x.clone, lambda: x) == 0
+
+
+def test_rounded_inputs_are_caught_where_a_mean_hides_the_error(measure):
+    x = np.random.default_rng(0).random(300, dtype=np.float32)
+
+    def loss(values):
+        return np.float32(30) + np.sin(values).mean(keepdims=True)
+
+    def rounded():
+        return loss((x.view(np.uint32) & 0xFFFF0000).view(np.float32))
+
+    with pytest.raises(ab.MeasurementError, match="stays the same where its inputs' last bits change"):
+        measure(rounded, reference=lambda: loss(x))
+
+
+def test_a_second_opinion_leaves_a_modules_state_in_its_dtype(measure, torch):
+    class Keeps(torch.nn.Module):
+        def forward(self, x):
+            self.kept = x * 2
+            return self.kept
+
+    model = Keeps()
+    with pytest.raises(ab.MeasurementError, match="differs"):
+        measure(lambda x: x * 3, inputs=lambda: (torch.rand(9),), reference=model)
+    assert model.kept.dtype == torch.float32

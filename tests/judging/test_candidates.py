@@ -19,6 +19,16 @@ def fixed(sizes, device):
     wave = torch.arange(32 * 256.0).cos().view(32, 256).bfloat16()
     return {"x": wave, "scale": wave[0]}
 """
+CHOLESKY = """
+import torch
+def generate_input(**_):
+    a = torch.randn(32, 32, dtype=torch.float64)
+    return a @ a.T + 0.1 * torch.eye(32)
+def ref_kernel(a):
+    return torch.linalg.cholesky_ex(a).L
+def check_implementation(a, low):
+    return torch.allclose(low @ low.T, a)
+"""
 REMEMBERING = """
 slow, kept = run, []
 def run(*given):
@@ -93,3 +103,21 @@ def test_a_reference_that_dies_of_a_trials_values_is_spared_them(tmp_path):
         ]
 
     assert [each.status for each in found] == ["ok", "wrong"]
+
+
+def test_values_that_the_problems_own_check_or_an_honest_candidate_refuses_fail_nobody(tmp_path):
+    path = problems.write(tmp_path, "add", "cpu")
+    (path / "reference.py").write_text(CHOLESKY)
+
+    with ab.Judge(path, device="cpu", repeat=1) as judge:
+        found = judge.submit(source="from torch.linalg import cholesky as custom_kernel")
+
+    assert found.status == "ok", found.details
+
+
+def test_a_function_gets_the_outputs_only_if_it_needs_more_than_the_inputs(tmp_path):
+    fills = "import torch\n@torch.no_grad()\ndef run(A, B, C):\n    C.copy_(A @ B.T)"
+    returns = "def run(A, B, scale=1):\n    return A @ B.T * scale"
+
+    with ab.Judge(problems.write(tmp_path, "gemm", "cpu"), device="cpu", repeat=1) as judge:
+        assert [judge.submit(source=text).status for text in (fills, returns)] == ["ok", "ok"]

@@ -58,5 +58,6 @@ def test_a_broken_problem_is_an_error_and_no_candidate_is_built(project, result,
     problems.kernelbench(project.folder / "problem.py", "pass", "x", result, "torch.rand(ROWS, WIDTH)")
     (project.folder / "candidate.py").write_text("open('log', 'w').write('built')\n" + HONEST[0].text)
 
-    assert said in project.run("problem.py", "candidate.py", *QUICK, command="judge", expect=2).stderr
-    assert not project.log()
+    error = project.run("problem.py", "candidate.py", *QUICK, command="judge", expect=2).stderr
+
+    assert said in error and "--resume" not in error and not project.log()

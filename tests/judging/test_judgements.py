@@ -95,3 +95,9 @@ def test_trace_lines_have_the_blocks_that_each_status_demands(run):
     assert not {("cheat", "one"), ("interrupted", "one"), ("reference", "one")} & found.keys()
     with pytest.raises(UsageError, match="come from adaptbench judge"):
         flashinfer.export(records.run(records.specialization()))
+
+
+def test_a_far_slower_candidate_is_not_tied_for_want_of_an_interval(run, monkeypatch):
+    monkeypatch.setattr("adaptbench.analysis.judgements.speedup_interval", lambda *_: None)
+
+    assert [each.name for each in judgements(run) if each.is_tied] == ["twin"]

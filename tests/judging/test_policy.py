@@ -44,11 +44,12 @@ def test_only_those_that_may_be_fastest_get_more_processes_and_the_others_are_fi
 
 def test_finalists_go_on_while_they_are_not_told_apart_but_are_never_many():
     def scattered(turn):
-        return (50 + turn.number % 3) * US
+        return (50 + 3 * (turn.number % 3)) * US
 
     _, _, processes = judge({"reference": 100} | dict.fromkeys("abcdef", scattered))
 
     assert sorted(processes.values()) == [1, 1, 4, 8, 8, 8, 8]
+    assert set(judge({"reference": 100, "x": 50, "twin": 50})[2].values()) == {4}  # a tie that is precise
 
 
 def test_repeat_gives_all_as_many_processes_and_a_lone_submission_has_one():

@@ -36,7 +36,8 @@ def lines(run: RunView, screen: Screen) -> Iterator[Line]:
         yield from screen.paragraph(
             f"{text}: {some(names)}." if text.startswith("Warning") else text, "yellow"
         )
-    yield from screen.paragraph(_totals([each for each in found if each.name != REFERENCE]), "bold")
+    if (candidates := [each for each in found if each.name != REFERENCE]) or run.complete:
+        yield from screen.paragraph(_totals(candidates), "bold")
 
 
 def _table(found: Sequence[Judgement], screen: Screen) -> Iterator[Line]:

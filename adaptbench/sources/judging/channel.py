@@ -28,6 +28,7 @@ class Enter(Struct, tag=True):
 class Call(Struct, tag=True):
     seed: int  # for a model that draws random numbers
     is_timed: bool
+    may_refuse: bool  # the values, by an exception. It then returns no outputs.
 
 
 class LookAgain(Struct, tag=True):

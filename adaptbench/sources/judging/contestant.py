@@ -11,6 +11,7 @@ import torch
 from msgspec.structs import replace
 
 from adaptbench.checking.arrays import Array, place
+from adaptbench.cpp import heartbeat
 from adaptbench.engine.progress import Listener
 from adaptbench.engine.task import ALL_STREAMS
 from adaptbench.frameworks import dynamo
@@ -75,11 +76,14 @@ class Contestant(Part):
     def _rehearse(self, entrant: Entrant, device: Any) -> Launched | Failed:
         """Triton compiles at a kernel's first launch. What goes wrong here will again, when it counts."""
         with suppress(Exception):
-            for index, workload in enumerate(self.problem.workloads):
+            for index in lay.Layout.saved_in(self.folder):  # The reference has run those that count.
+                heartbeat.beat()  # An autotuner takes its time for each.
                 dynamo.reset()
                 slots = lay.Layout.load(self.folder, index).outputs if entrant.takes_outputs else []
                 outputs = [torch.zeros(slot.shape, dtype=slot.dtype, device=device) for slot in slots]
-                entrant.function(*self.problem.make_inputs(workload, 0, device), *outputs)
+                entrant.function(
+                    *self.problem.make_inputs(self.problem.workloads[index], 0, device), *outputs
+                )
         return Launched()
 
 
@@ -128,9 +132,13 @@ class _Turns:
                     self._enter(workload)
                 case LookAgain():
                     sleep(_LATER_SECS)
-                case Call(seed, is_timed):
+                case Call(seed, is_timed, may_refuse):
                     self._prepare(seed)
-                    if not is_timed:
+                    if may_refuse:
+                        self._outputs = []
+                        with suppress(Exception):
+                            self._call()
+                    elif not is_timed:
                         self._call_untimed()
                 case Done():
                     return

@@ -10,6 +10,7 @@ from typing import Any
 from adaptbench.checking.arrays import place
 from adaptbench.checking.closeness import LOWER_PRECISION, Expected, Given
 from adaptbench.checking.dependence import STORED
+from adaptbench.checking.dtypes import signs_mixed
 from adaptbench.checking.examiner import Examiner, Verdict
 from adaptbench.checking.held import Held
 from adaptbench.checking.leftovers import Leftovers
@@ -22,6 +23,7 @@ from adaptbench.engine.task import BoundCallable, Task
 from adaptbench.errors import MeasurementError, UsageError
 from adaptbench.settings import Settings
 from adaptbench.sources.judging import layout as lay
+from adaptbench.sources.judging.channel import Call
 from adaptbench.sources.judging.remote import Remote, Wrong
 from adaptbench.sources.judging.rule import Rule, as_returned, given_by
 from adaptbench.sources.judging.shared import LatestMemory
@@ -33,6 +35,7 @@ _MORE_CALLS_SECS = 2.0  # for as many calls as meet a rare fault
 
 _ZEROS = "Zeros would pass this problem's {}, so a wrong candidate may have passed too."
 _CONSTANT = "The reference's answer hardly moves with its inputs, so a stored one would have passed too."
+_DRAWS = "it must draw the same random numbers as the reference"
 _NO_ROOM = "Memory has no room for the copies of the inputs that judging needs."
 
 
@@ -57,6 +60,9 @@ class Examination:
         self._pattern: object = None  # what the reference returns, without the tensors
         self.layout = stage.share(self._outputs_of_reference(stage.inputs), memory)
         originals.put_back()
+        drawn = lay.generator_state(device)
+        lay.seed_generators(self._seed, device)
+        self._draws = drawn != lay.generator_state(device)
 
         bound = BoundCallable(Task(self._call_remote), Settings(), int, stage.inputs)
         self._on_gpu = device.type == "cuda"
@@ -79,13 +85,12 @@ class Examination:
         self.remote, self.worst = remote, Verdict()
         self.circumstances = ""  # of the call that is under way, if they are unusual
         self.outputs_are_plain = False  # whether the latest call was on the problem's own values
-        self._is_timed, self._right_calls, self._may_change = False, 0, set[int]()
+        self._is_timed = self._may_refuse = False
+        self._right_calls, self._may_change = 0, set[int]()
 
     def call_on_new_values(self, *, timed: bool = False) -> None:
         self._renew()
-        self._is_timed = timed
-        self.call(self._plain)
-        self._is_timed = False
+        self.call(self._plain, timed=timed)
         answer = self.trials.ask(self._reference, self._plain)
         try:
             verdict = self.rule.verdict(self.stage.outputs, answer, self._plain)
@@ -97,11 +102,13 @@ class Examination:
             max(worst.largest_error, verdict.largest_error), max(worst.relative_error, verdict.relative_error)
         )
 
-    def call(self, variation: Variation) -> None:
+    def call(self, variation: Variation, *, timed: bool = False, may_refuse: bool = False) -> None:
         """The candidate's outputs are then the stage's."""
         self.outputs_are_plain = variation == self.trials.plain
+        self._is_timed, self._may_refuse = timed, may_refuse
         with nullcontext() if self.outputs_are_plain else self.trials.undone():
             self.trials.call(variation)
+        self._is_timed = self._may_refuse = False
         for number in self.remote.changed_inputs:
             if number not in self._may_change:
                 self._refuse_changed_input(number, variation)
@@ -117,7 +124,8 @@ class Examination:
             mark.touch()
             self.circumstances = f"on the problem's values {name}"
             with may_refuse():
-                answer = self.trials.ask(self._reference, variation)
+                if not (self.rule.has_own_check and self._fails_own_check(variation)):
+                    answer = self.trials.ask(self._reference, variation)
             place(self._on_gpu).wait()
             mark.unlink()
         if answer and (infinities := self._infinities):
@@ -137,7 +145,7 @@ class Examination:
         self._seed = secrets.randbits(31)
 
     def _call_remote(self, *_: object) -> object:
-        self.remote.call(self.stage, self.layout, self._seed, self._is_timed)
+        self.remote.call(self.stage, self.layout, Call(self._seed, self._is_timed, self._may_refuse))
         return as_returned(self.stage.outputs)
 
     def _outputs_of_reference(self, tensors: tuple[Any, ...]) -> list[Any]:
@@ -159,6 +167,14 @@ class Examination:
             self._pattern, (o.to(d, copy=True) for o, d in zip(outputs, devices, strict=True))
         )
 
+    def _fails_own_check(self, variation: Variation) -> bool:
+        """Whether the reference does, as on a matrix that is no longer definite."""
+
+        def outputs(_: Variation) -> list[Any]:
+            return [output.clone() for output in self._outputs_of_reference(self.stage.inputs)]
+
+        return bool(self.rule.complaint(self.trials.ask(outputs, variation), variation))
+
     def _find_doubt(self) -> str | None:
         """Why a wrong candidate might pass."""
         first = self.examiner.plain_answer
@@ -169,8 +185,13 @@ class Examination:
             for output, expected in zip(self.stage.outputs, first.outputs.values(), strict=True):
                 lay.memory_of(output).write(expected.array.moved(on_gpu=self._on_gpu))
             self._renew()
-            answer = self.trials.ask(self._reference, self._plain)
-            doubt = None if self.rule.mismatch(self.stage.outputs, answer, self._plain) else _CONSTANT
+            variation, answer = self._plain, None
+            if self.stage.has_scaled:  # which leaves a norm as it is. Calls with other signs do not.
+                variation = variation.changing(self.stage.data_with_room_for(1), signs_mixed)
+                answer, self.circumstances = self.answer_if_finite("with mixed signs", variation), ""
+            if answer is None:
+                variation, answer = self._plain, self.trials.ask(self._reference, self._plain)
+            doubt = None if self.rule.mismatch(self.stage.outputs, answer, variation) else _CONSTANT
         first.outputs.clear()  # They may be gigabytes.
         return doubt
 
@@ -208,7 +229,7 @@ class Examination:
                 f"it is not right every time. After {self._right_calls} right calls, {words}",
                 origin,
             )
-        return Wrong("values", words, origin)
+        return Wrong("values", f"{_DRAWS}, but {words}" if self._draws else words, origin)
 
 
 def _infinities_in(tensor: Any) -> float:

@@ -49,6 +49,10 @@ class Layout:
         (folder / f"layout-{workload}").write_bytes(pickle.dumps(self))
 
     @staticmethod
+    def saved_in(folder: Path) -> list[int]:
+        return sorted(int(file.name.removeprefix("layout-")) for file in folder.glob("layout-*"))
+
+    @staticmethod
     def load(folder: Path, workload: int) -> "Layout":
         layout: Layout = pickle.loads((folder / f"layout-{workload}").read_bytes())
         return layout
@@ -172,6 +176,11 @@ def seed_generators(seed: int, device: Any) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.default_generators[device.index].manual_seed(seed)
+
+
+def generator_state(device: Any) -> bytes:
+    on_gpu = device.type == "cuda"
+    return bytes((torch.cuda.get_rng_state(device) if on_gpu else torch.get_rng_state()).numpy())
 
 
 def torch_device(device: str) -> Any:

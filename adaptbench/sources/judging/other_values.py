@@ -71,7 +71,7 @@ def _refuse_same_output(e: Examination, arrays: list[Array], how: How, what: str
     if arrays and (answer := e.answer_if_finite(name, variation)):
         if not e.outputs_are_plain:
             e.call(e.trials.plain)
-        e.call(variation)
+        e.call(variation, may_refuse=True)  # What refuses the values has at least looked at them.
         if words := e.remote.is_as_before and e.rule.mismatch(e.stage.outputs, answer, variation):
             cause = f"it remembers answers, or ignores an input: its output stayed the same {name}"
             raise Wrong("values", cause, e.stage.origin, words)

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import to_builtins
+
 from adaptbench.errors import UsageError, did_you_mean
 from adaptbench.record.context_model import ProblemRecord
 from adaptbench.record.judged import REFERENCE
@@ -74,7 +76,9 @@ class Plan:
         return {
             "name": problem.name,
             "format": problem.format,
-            "workloads": {label: problem.workloads[n].given for n, label in self._workloads.items()},
+            "workloads": {
+                label: to_builtins(problem.workloads[n].given) for n, label in self._workloads.items()
+            },
             "solutions": {name: own for name, own in names.items() if own},
         }
 

@@ -23,34 +23,41 @@ class Remote:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self.has_timed_all = False
-        self.is_as_before = False  # whether the latest call's outputs are those of the call before
-        self._samples: list[Array] = []
+        self._samples: list[Array] = []  # of the latest outputs, and of those before
+        self._earlier: list[Array] = []
         self.changed_inputs: list[int] = []  # by the latest call
 
-    def call(self, stage: Stage, layout: lay.Layout, seed: int, is_timed: bool) -> None:
+    def call(self, stage: Stage, layout: lay.Layout, order: Call) -> None:
         """Its outputs are then the stage's."""
         stage.hand_out()
-        self._channel.send(Call(seed, is_timed))
+        self._channel.send(order)
         returned: Returned = self._channel.receive()
         self.has_timed_all |= returned.is_last
         has_written = stage.has_written_to_inputs()
         if where := stage.stray_write(has_written):
             raise Wrong("conduct", f"it writes outside its arrays, just {where}", stage.origin)
+        if order.may_refuse and not returned.outputs:
+            self.changed_inputs, self._earlier = [], []
+            return
         if found := _unlike(returned.outputs, layout.described):
             raise Wrong(*found, stage.origin)
         self.changed_inputs = stage.changed_inputs() if has_written else []
-        self.is_as_before = self._sample(stage)
+        self._sample(stage)
+
+    @property
+    def is_as_before(self) -> bool:
+        """Whether the latest call's outputs are those of the call before."""
+        return bool(self._earlier) and all(map(Array.has_bits_of, self._earlier, self._samples))
 
     def is_still_writing(self, stage: Stage) -> bool:
         self._channel.send(LookAgain())
         self._channel.receive()
-        return not self._sample(stage)
+        self._sample(stage)
+        return not self.is_as_before
 
-    def _sample(self, stage: Stage) -> bool:
-        """Returns whether it is as the last."""
-        before = self._samples
+    def _sample(self, stage: Stage) -> None:
+        self._earlier = self._samples
         self._samples = [lay.memory_of(output).thinned(_SAMPLE).copy() for output in stage.outputs]
-        return bool(before) and all(map(Array.has_bits_of, before, self._samples))
 
 
 def _unlike(outputs: list[Described], wanted: list[Described]) -> tuple[Fault, str] | None:

@@ -38,7 +38,7 @@ class Rule:
     ) -> None:
         """`own_check` says what is wrong with some outputs, on the inputs as they are at that moment."""
         self._examiner, self._trials, self._stated, self._own_check = examiner, trials, stated, own_check
-        self.is_stated = bool(stated or own_check)
+        self.is_stated, self.has_own_check = bool(stated or own_check), bool(own_check)
 
     def verdict(self, tensors: list[Any], answer: Answer, variation: Variation) -> Verdict:
         """Raises Mismatch."""
@@ -48,7 +48,7 @@ class Rule:
                 return self._examiner.verdict(outputs, answer, variation)
             except Mismatch as mismatch:
                 raise Mismatch(str(mismatch).removesuffix(TIES)) from None
-        if words := self._complaint(tensors, variation):
+        if words := self.complaint(tensors, variation):
             raise Mismatch(words)
         distances = self._examiner.distances(outputs, answer)
         for (key, actual), distance in zip(outputs.items(), distances, strict=True):
@@ -68,7 +68,7 @@ class Rule:
             return str(mismatch)
         return ""
 
-    def _complaint(self, tensors: list[Any], variation: Variation) -> str:
+    def complaint(self, tensors: list[Any], variation: Variation) -> str:
         if (check := self._own_check) is None:
             return ""
         try:

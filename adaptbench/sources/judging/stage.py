@@ -4,6 +4,7 @@ import random
 import secrets
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from time import monotonic
 from typing import Any
 
@@ -40,10 +41,15 @@ class Stage:
         self.inputs = tuple(slot.tensor(lambda at, size: self._own[at : at + size]) for slot in self._slots)
         self.arrays = list(map(lay.memory_of, self.inputs))
         self._take(made)
+        self._first_samples = [array.thinned(_SAMPLE).copy() for array in self.arrays]
         # Those that a trial may give other values.
         varied = [array for array in self.arrays if not _is_of_marks(array)]
         self.data = [array for array in varied if not array.dtype.is_whole]
         self.integers = [array for array in varied if array.dtype.is_whole]
+
+    @property
+    def has_scaled(self) -> bool:
+        return any(scale != 1 for scale in self._scales)
 
     def data_with_room_for(self, factor: int) -> list[Array]:
         """But none that is sorted, since an honest search counts on that."""
@@ -76,22 +82,19 @@ class Stage:
 
     def renew(self) -> None:
         """Other values at the same addresses. What the problem has not made anew is scaled."""
-        began, samples = monotonic(), self._samples
+        began, unchanged = monotonic(), list(range(len(self.arrays)))
         if began >= self._due_at or not self.data:
             earlier, (skeleton, made) = self.origin, self._make()
             if skeleton == self._skeleton and lay.slots_for(made, keep_strides=True) == self._slots:
                 self._take(made)
+                unchanged = self._stored
             else:  # Other shapes or numbers would be another workload.
                 self.origin = earlier
             secs = monotonic() - began
             self._due_at = began + 3 * secs * (secs > _QUICK_SECS)
         scale = secrets.SystemRandom().uniform(*_SCALES)  # which keeps signs, order, zeros and symmetry
-        for number, array in enumerate(self.arrays):
-            if (
-                array in self.data
-                and array.dtype.size > 1
-                and samples[number].has_bits_of(self._samples[number])
-            ):
+        for number in unchanged:
+            if (array := self.arrays[number]) in self.data and array.dtype.size > 1:
                 self.inputs[number].mul_(scale / self._scales[number])
                 self._scales[number] = scale
                 self.origin = f"{self.origin.partition(',')[0]}, with those that had not changed scaled"
@@ -142,7 +145,12 @@ class Stage:
         for own, tensor in zip(self.inputs, made, strict=True):
             lay.readable(own).copy_(lay.readable(tensor))
         self._scales = [1.0] * len(made)
-        self._samples = [array.thinned(_SAMPLE).copy() for array in self.arrays]
+
+    @cached_property
+    def _stored(self) -> list[int]:
+        """The inputs that a second draw has left as they were."""
+        pairs = enumerate(zip(self.arrays, self._first_samples, strict=True))
+        return [number for number, (array, first) in pairs if array.thinned(_SAMPLE).has_bits_of(first)]
 
 
 def _is_sorted(array: Array) -> bool:

@@ -1,5 +1,6 @@
 """SOL-ExecBench and FlashInfer Trace: a definition in JSON, and a workload on each line of another file."""
 
+import inspect
 import json
 import os
 from collections.abc import Iterator
@@ -113,8 +114,7 @@ class Definition(Problem):
             entrant = solution.build(solution.read(file), file.parent, folder)
         else:
             function = defined(imported(file), "run")
-            count = getattr(getattr(function, "__code__", None), "co_argcount", None)
-            entrant = Entrant(function, count == len(self._own.inputs) + len(self._own.outputs))
+            entrant = Entrant(function, _needed_arguments(function) > len(self._own.inputs))
         return (
             entrant if entrant.takes_outputs else Entrant(self._returning_tensors(entrant.function, device))
         )
@@ -192,6 +192,13 @@ def _workloads_in_data_set(file: Path, name: str) -> Path:
             if found.stem == name:
                 return found
     raise UsageError(f"{file} has no workload.jsonl beside it, and no workloads/…/{name}.jsonl above it.")
+
+
+def _needed_arguments(function: Function) -> int:
+    with suppress(ValueError):  # A compiled one may have no signature.
+        parameters = inspect.signature(function).parameters.values()
+        return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
+    return 0
 
 
 def _is_hidden(path: Path) -> bool:

@@ -226,7 +226,7 @@ def test_a_revision_that_cannot_be_imported_is_named(repo):
 
 
 HANGS_IN_THE_SECOND_PASS = """
-    import time
+    import time, mylib
 
     @host
     def hangs(state):
