@@ -6,8 +6,8 @@ it defines tests, and otherwise as a script. A comment on the line above it chan
     <!-- snippet: gpu -->       it runs only where there is a GPU, and the frameworks that it imports
     <!-- snippet: fragment -->  it is only compiled
 
-results.json, base.json and new.json are in the folder, for blocks that load a run. A block that is as it
-was released is left to tests/released, which runs it.
+results.json, base.json and new.json are in the folder, for blocks that load a run, and configs.json has a
+search's picks. A block that is as it was released is left to tests/released, which runs it.
 """
 
 import ast
@@ -20,8 +20,9 @@ from urllib.parse import unquote
 
 import pytest
 
+from adaptbench.reports.exporters import configs
 from benchmarks.fresh import environment
-from tests.support.records import specialization, write
+from tests.support.records import pooled, run, specialization, write
 from tests.support.running import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -68,6 +69,8 @@ def test_a_snippet_runs(kind, source, tmp_path):
     for name in ("results", "base", "new"):
         entry = specialization("copy", axes={"dtype": "float16", "n": 1048576}, bytes_read=1 << 21)
         write(tmp_path / f"{name}.json", entry)
+    pick = pooled("total", axes={"chunk": 1000, "n": 10_000}, tags=["per:algo", "per:n"])
+    (tmp_path / "configs.json").write_bytes(configs.export(run(pick)))
 
     words = ["snippet.py"]
     if re.search(r"^@(\w+\.)?benchmark\b", source, re.MULTILINE):

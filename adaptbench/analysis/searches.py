@@ -1,10 +1,12 @@
 """A search's outcome, read from its entries. Users hold its subclass, `adaptbench.Tuning`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT, ratio
 from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing, count_ties
+from adaptbench.analysis.work import Declared, refusal, sizes, work_of
+from adaptbench.record.costs import loop_rival
 from adaptbench.record.entry import entries_of
 from adaptbench.record.likeness import Basis, unranked
 from adaptbench.record.model import Kind
@@ -14,7 +16,9 @@ from adaptbench.record.shapes import shape_keys, shape_of
 
 Config = dict[str, Any]
 Entries = Sequence[tuple[Kind, Any]]
+Placed = tuple[str, Config, Any]  # a status, a configuration and its entry in the record
 
+RANKED = ("best", "tied", "lost")
 _FIGURES = (
     "seconds",
     "ci95_low_secs",
@@ -37,6 +41,8 @@ class SearchView:
         in_order = sorted(entries, key=lambda pair: pair[1]["index"])
         timed = [(Basis.of(entry), entry) for kind, entry in in_order if kind == "specializations"]
         reasons = unranked([basis for basis, _ in timed])
+        if unequal := refusal(_declared(in_order)):
+            reasons = {basis: unequal for basis, _ in timed}
         self._reasons = {entry["name"]: reasons[basis] for basis, entry in timed if basis in reasons}
         measured = [(Standing.of(entry), entry) for basis, entry in timed if basis not in reasons]
         self._ranked: list[tuple[str, Any]] = []  # each entry with its status
@@ -88,20 +94,48 @@ class SearchView:
             yield dict(zip(_COLUMNS, (status, *figures, reason, entry["name"]), strict=True))
 
 
+def placed(search: SearchView) -> list[Placed]:
+    """In the order of its rows."""
+    return [(status, labels_of(entry, search.shape), entry) for status, entry in search._ranked]
+
+
+def faster_in_a_loop(ranked: Sequence[Placed]) -> Placed | None:
+    """The configuration that beats the best in a plain loop. No unchecked one is set above a checked one."""
+    best = ranked[0][2]
+    rivals = [one for one in ranked[1:] if one[0] in RANKED and one[2]["checked"] >= best["checked"]]
+    if best.get("loop_secs"):  # A loop that was timed is not set against an estimate.
+        rivals = [one for one in rivals if one[2]["loop_secs"]]
+    place = loop_rival(best, [entry for _, _, entry in rivals])
+    return None if place is None else rivals[place]
+
+
+def is_search(run: RunView) -> bool:
+    ours = run.context["adaptbench"]
+    return bool(ours) and (ours["command"][1:2] == ["tune"] or any(shape_keys(r.record["tags"]) for r in run))
+
+
 def shapes_in(run: RunView) -> Iterator[tuple[str, Config, Entries]]:
     """Each shape of a saved search: its name, its values and its entries."""
-    keys = {result.meta["algo"]: shape_keys(result.record["tags"]) for result in run}
+    named = {result.meta["algo"]: shape_keys(result.record["tags"]) for result in run}
+    in_order = sorted(entries_of(run.record), key=lambda pair: pair[1]["index"])
+    for group in _by_shape(in_order, named).values():
+        algo = group[0][1]["meta"]["algo"]
+        keys = [*named.get(algo, ()), *sizes(_declared(group))]
+        for name, entries in _by_shape(group, {algo: keys}).items():
+            first = entries[0][1]["meta"]
+            yield name, {key: first[key] for key in keys if key in first and key != "algo"}, entries
+
+
+def _by_shape(entries: Entries, keys: Mapping[str, list[str]]) -> Mapping[str, Entries]:
     shapes: dict[str, list[tuple[Kind, Any]]] = {}
-    for kind, entry in sorted(entries_of(run.record), key=lambda pair: pair[1]["index"]):
+    for kind, entry in entries:
         meta = entry["meta"]
         shapes.setdefault(shape_of(meta, keys.get(str(meta["algo"]), ())), []).append((kind, entry))
-    for name, entries in shapes.items():
-        first = entries[0][1]["meta"]
-        yield (
-            name,
-            {key: first[key] for key in keys.get(first["algo"], ()) if key in first and key != "algo"},
-            entries,
-        )
+    return shapes
+
+
+def _declared(entries: Entries) -> Declared:
+    return [(entry["meta"], work_of(entry)) for kind, entry in entries if kind == "specializations"]
 
 
 def searches_in(run: RunView) -> list[SearchView]:

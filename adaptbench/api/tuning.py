@@ -6,7 +6,7 @@ from importlib import import_module
 from inspect import signature
 from typing import Any
 
-from adaptbench.analysis.searches import Config, Entries, SearchView, labels_of, shapes_in
+from adaptbench.analysis.searches import Config, Entries, SearchView, labels_of, placed, shapes_in
 from adaptbench.api.results import Result, Run
 from adaptbench.errors import MeasurementError, UsageError
 from adaptbench.record.run import RunView
@@ -76,5 +76,4 @@ class Tuning(SearchView):
         return kind(kwargs, **options)
 
     def __repr__(self) -> str:
-        ranked = [(status, labels_of(entry, self.shape), entry) for status, entry in self._ranked]
-        return "\n".join(tuning_lines(self.name, ranked, self._reasons, decided=self.decided))
+        return "\n".join(tuning_lines(self.name, placed(self), self._reasons, decided=self.decided))

@@ -23,7 +23,7 @@ def command(
         ),
     ] = False,
 ) -> None:
-    """Write a saved run in a dashboard's format."""
+    """Write a saved run in a dashboard's format, or a search's picks as JSON to ship."""
     from adaptbench.cli.files import open_output, warn
     from adaptbench.experiment.saved import open_run
     from adaptbench.text import counted
@@ -37,7 +37,7 @@ def command(
         warn(warning.message)
     if not run.complete:
         warn("The run is incomplete: only what it finished is exported.")
-    if run.failures and format not in ("markdown", "flashinfer"):
+    if run.failures and format not in ("markdown", "flashinfer", "configs"):
         warn(f"{counted(len(run.failures), 'specialization')} failed, with no figure to export.")
     exporter = import_module(f"adaptbench.reports.exporters.{format}")
     destination.write(exporter.export(run, repetitions=True) if repetitions else exporter.export(run))

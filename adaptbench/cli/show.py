@@ -44,7 +44,7 @@ def command(
     from adaptbench.reports.terminal.checklist import checklist_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
     from adaptbench.reports.terminal.table import View, print_run
-    from adaptbench.reports.tuning import pick_line
+    from adaptbench.reports.tuning import pick_lines
 
     if flat and pivot is not None:
         raise UsageError("--flat and --pivot ask for different tables: give one of them.")
@@ -57,7 +57,7 @@ def command(
     else:
         print_run(run, out, top, view)
     if any("tie_threshold_percent" in result.record for result in run):
-        picks = (pick_line(search.rows(), decided=search.decided) for search in searches_in(run))
+        picks = pick_lines(searches_in(run))
         print_lines(out, [[], *(line for text in picks for line in Screen.of(out).paragraph(text, hang=2))])
     if checklist:
         print_lines(out, [[], *checklist_lines(run, Screen.of(out))])

@@ -74,16 +74,22 @@ def _print(run: "RunView", terminal: "Console") -> "Summary":
     from adaptbench.cli.session import Summary
     from adaptbench.reports.terminal import notes
     from adaptbench.reports.terminal.screen import Line, Screen, print_lines
+    from adaptbench.reports.tuning import across_shapes
 
     searches, screen = Tuning.from_run(run), Screen.of(terminal)
     lines: list[Line] = []
     for search in searches:
         heading, *rest = map(screen.words, repr(search).split("\n"))
-        lines += [[(heading, "bold")], *([(text, "")] for text in rest), []]
+        lines.append([(heading, "bold")])
+        for text in rest:  # The table and the reasons are indented, and stay on their lines.
+            lines += [[(text, "")]] if text.startswith(" ") else screen.paragraph(text, hang=2)
+        lines.append([])
+    for text in across_shapes(searches):
+        lines += [*screen.paragraph(text, hang=2), []]
     lines += screen.paragraph(f"{notes.totals(run)} {notes.incomplete_mark(run)}".strip())
     print_lines(terminal, lines)
     bests = [search.rows()[0] for search in searches]
     return Summary(
-        failed=any(best["status"] == "failed" for best in bests),
+        failed=any(best["status"] in ("failed", "unranked") for best in bests),
         warnings=sum(len((best["warnings"] or "").split()) for best in bests),
     )

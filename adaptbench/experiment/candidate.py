@@ -46,12 +46,23 @@ class Candidate:
 
     def __init__(self, rounds: Rounds) -> None:
         self.rounds = rounds
+        self.was_looped = False  # whether a round has been asked to time it in a plain loop
         self.update()
 
     @property
     def had_one_look(self) -> bool:
         """One round may have been disturbed by any amount, so it never puts a configuration out."""
         return len(self.rounds.measured) == 1
+
+    @property
+    def costs(self) -> dict[str, Any]:
+        """Enough of a record to tell how it would do in a plain loop. A disturbed host only adds time."""
+        launches = [secs for measured in self.rounds.measured if (secs := measured.body["host_secs"])]
+        return {
+            "time_secs": {"median": self.standing.secs},
+            "host_secs": min(launches, default=None),
+            "loop_secs": None,
+        }
 
     def update(self) -> None:
         screenings, finals = self.rounds.of_kind("screening"), self.rounds.of_kind("final")

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from adaptbench.analysis.pooling import pool_repeats, pool_rounds
 from adaptbench.record.likeness import WEAK_CHECK
 from adaptbench.record.sources import joined
+from adaptbench.record.warning import UNFINISHED
 from adaptbench.workers.jobs import Case, LoadedCode, Measured, Outcome, RoundKind
 
 _REMEMBERED_ROUNDS = 4  # A cycle that so many have not found again was none.
-UNFINISHED = "unfinished"
 _UNFINISHED_MESSAGE = (
     "The run ended before this had all its rounds, so it may be less precise than was asked. "
     "--resume measures it again."

@@ -3,6 +3,8 @@
 Every one is screened by a few launches, and the close ones go on to the finals, in shuffled passes. A pass
 leaves out those that are surely slower than the leader, and drops the slower half of a large field. So the
 rounds grow with the number of configurations, even where all of them are alike.
+
+Only a screening shows what work a configuration declares. Those of each size then have a race of their own.
 """
 
 import math
@@ -14,11 +16,13 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from adaptbench.analysis.standings import FEWEST_ROUNDS
+from adaptbench.analysis.work import Work, differing, sizes, work_of
 from adaptbench.errors import BandError
 from adaptbench.experiment.candidate import Candidate, screening_settings
 from adaptbench.experiment.history import History, Rounds
 from adaptbench.experiment.policy import Compile, Finish, Step, Steps, Take, grouped
 from adaptbench.experiment.search_options import SearchOptions
+from adaptbench.record.costs import loop_rival
 from adaptbench.record.likeness import Basis, unranked
 from adaptbench.record.shapes import shape_keys, shape_of
 from adaptbench.settings import Settings
@@ -62,8 +66,10 @@ class _Search:
         self._random = random.Random(cases[0].settings.seed)
         self._screening = screening_settings(cases[0])
         self._second_screening = screening_settings(cases[0], is_second=True)
-        self._open: dict[Rounds, Candidate] = {}  # screened but not finished
-        self._finished: list[Basis] = []  # of those that were measured
+        self._budget_secs = options.budget_secs or math.inf
+        self._open: dict[Case, Candidate] = {}  # screened but not finished
+        self._finished: dict[Case, Basis] = {}  # of those that were measured
+        self._work: dict[Case, Work] = {}  # of both
         self._owed_secs = 0.0  # for the second screenings that may still be due
         self._screened = 0
 
@@ -71,17 +77,35 @@ class _Search:
         waiting = deque(map(Rounds, self._cases))
         while waiting:
             yield from self._screen_chunk(waiting)
-            if waiting:
-                yield from self._finish_hopeless()
-        room = max(_LEAST_FIRST_FIELD, math.ceil(_FIRST_FIELD_SHARE * len(self._cases)))
-        while self._ranked() and self._secs_left() > 0 and not (yield from self._finals(room)):
-            pass
-        yield from self._finish(self._open.values())
+            for race in self._races() if waiting else ():
+                yield from self._finish_hopeless(race)
+        races, whole_secs = self._races(), self._budget_secs
+        for place, race in enumerate(races):
+            spent_secs = self._now() - self._began  # The races that are left share the rest alike.
+            self._budget_secs = spent_secs + (whole_secs - spent_secs) / (len(races) - place)
+            room = max(_LEAST_FIRST_FIELD, math.ceil(_FIRST_FIELD_SHARE * len(self._cases) / len(races)))
+            while self._ranked(race) and self._secs_left() > 0 and not (yield from self._finals(race, room)):
+                pass
+            yield from self._finish(self._open_in(race))
 
-    def _ranked(self) -> list[Candidate]:
+    def _races(self) -> list[list[Case]]:
+        """Those that were measured, by size. Where the axes do not tell the sizes apart, the amounts do."""
+        keys = sizes([(case.meta, work) for case, work in self._work.items()])
+        races = []
+        for cases in grouped(self._work, lambda case: shape_of(case.meta, keys)):
+            is_mixed = differing([(case.meta, self._work[case]) for case in cases])
+            races += grouped(cases, self._work.get) if is_mixed else [cases]
+        return races
+
+    def _open_in(self, race: list[Case]) -> list[Candidate]:
+        return [self._open[case] for case in race if case in self._open]
+
+    def _ranked(self, race: list[Case]) -> list[Candidate]:
         """The open ones that can be set against each other. The others neither win nor put any out."""
-        apart = unranked([*self._finished, *(candidate.basis for candidate in self._open.values())])
-        return [candidate for candidate in self._open.values() if candidate.basis not in apart]
+        candidates = self._open_in(race)
+        finished = [self._finished[case] for case in race if case in self._finished]
+        apart = unranked([*finished, *(candidate.basis for candidate in candidates)])
+        return [candidate for candidate in candidates if candidate.basis not in apart]
 
     def _screen_chunk(self, waiting: deque[Rounds]) -> Steps[None]:
         deferred: list[Rounds] = []
@@ -117,11 +141,11 @@ class _Search:
                 self._owed_secs += _warm_secs(outcome)
         return deferred
 
-    def _finish_hopeless(self) -> Steps[None]:
+    def _finish_hopeless(self, race: list[Case]) -> Steps[None]:
         """They could not win even if the leader and the next few were to fail, so they can be saved now."""
 
         def hopeless() -> list[Candidate]:
-            ranked, threshold = self._ranked(), self._options.threshold_percent
+            ranked, threshold = self._ranked(race), self._options.threshold_percent
             best = sorted((c.standing for c in ranked), key=lambda s: s.claim)[:_FINALISTS]
             return [c for c in ranked if c.at_best.against(best[-1], threshold) == "slower"]
 
@@ -139,11 +163,11 @@ class _Search:
                 )
         return bool(unsure)
 
-    def _finals(self, room: int) -> Steps[bool]:
+    def _finals(self, race: list[Case], room: int) -> Steps[bool]:
         """False if they must begin again: if the field has changed, or a dropped one leads."""
-        left = ranked = self._ranked()  # The slower ones too, since the leader may only have been lucky.
+        left = ranked = self._ranked(race)  # The slower ones too: the leader may only have been lucky.
         # What kept one from being ranked, such as a compilation behind the gate, may not happen again.
-        if (yield from self._screen_again(_without(self._open.values(), ranked))):
+        if (yield from self._screen_again(_without(self._open_in(race), ranked))):
             return False
         while True:
             leader = _leader(left)
@@ -157,30 +181,41 @@ class _Search:
             is_decided = all(verdicts[rival] == "same" for rival in field[1:])
             is_enough = leader.finals >= _MOST_ROUNDS and len(field) <= _FINALISTS
             if (is_decided or is_enough) and all(c.standing.rounds >= FEWEST_ROUNDS for c in field):
-                return _leader(ranked).standing.rounds >= FEWEST_ROUNDS
-            if not (yield from self._pass(field)) or self._ranked() != ranked:
+                if not (field := _to_loop(leader, ranked)):
+                    return _leader(ranked).standing.rounds >= FEWEST_ROUNDS
+                goes_on = yield from self._pass(field, loops=True)
+            else:
+                goes_on = yield from self._pass(field)
+            if not goes_on or self._ranked(race) != ranked:
                 return False
             room = max(_FINALISTS, room // 2)
 
-    def _pass(self, field: list[Candidate]) -> Steps[bool]:
+    def _pass(self, field: list[Candidate], *, loops: bool = False) -> Steps[bool]:
         """One more round each, in a new order, so that a drifting clock or a neighbour favours none."""
         for candidate in self._random.sample(field, len(field)):
             if self._secs_left() <= 0:
                 return False
             stage = f"round {candidate.finals + 1} of the finals"
-            yield from self._take(
-                candidate.rounds, "final", candidate.next_settings(leads=candidate is field[0]), stage
-            )
-        return all(candidate.rounds in self._open for candidate in field)
+            settings = candidate.next_settings(leads=candidate is field[0])
+            candidate.was_looped |= loops
+            yield from self._take(candidate.rounds, "final", settings, stage, extras=loops)
+        return all(candidate.rounds.case in self._open for candidate in field)
 
     def _take(
-        self, rounds: Rounds, kind: RoundKind, settings: Settings, stage: str, *, may_defer: bool = False
+        self,
+        rounds: Rounds,
+        kind: RoundKind,
+        settings: Settings,
+        stage: str,
+        *,
+        may_defer: bool = False,
+        extras: bool = False,
     ) -> Steps[None]:
         """A configuration that goes wrong even once has failed."""
-        seed = self._random.getrandbits(32)
+        case, seed = rounds.case, self._random.getrandbits(32)
         yield Take(
             rounds,
-            Job(rounds.case, kind, settings, seed=seed, search=self._shape, may_defer=may_defer),
+            Job(case, kind, settings, extras, seed=seed, search=self._shape, may_defer=may_defer),
             stage,
         )
         outcome = rounds.latest
@@ -189,27 +224,35 @@ class _Search:
             isinstance(outcome, Failed) and outcome.band_failed
         ):  # All the others would wait for the same band.
             raise BandError(outcome.error)
-        if isinstance(outcome, Measured) and rounds in self._open:
-            self._open[rounds].update()
+        if isinstance(outcome, Measured) and case in self._open:
+            self._open[case].update()
         elif isinstance(outcome, Measured):
-            self._open[rounds] = Candidate(rounds)
+            self._open[case], self._work[case] = Candidate(rounds), work_of(outcome.body)
         elif not isinstance(outcome, NeedsCompile):
-            self._open.pop(rounds, None)
+            self._open.pop(case, None)
+            self._work.pop(case, None)
             yield Finish(rounds, outcome)
 
     def _finish(self, candidates: Iterable[Candidate]) -> Steps[None]:
         for candidate in list(candidates):
-            del self._open[candidate.rounds]
-            self._finished.append(candidate.basis)
+            del self._open[candidate.rounds.case]
+            self._finished[candidate.rounds.case] = candidate.basis
             yield Finish(candidate.rounds, candidate.rounds.pooled())
 
     def _secs_left(self, share: float = 1.0) -> float:
-        return share * (self._options.budget_secs or math.inf) - (self._now() - self._began)
+        return share * self._budget_secs - (self._now() - self._began)
 
 
 def _warm_secs(screening: Measured) -> float:
     """What it would take again, set-up included, with nothing left to compile."""
     return float(screening.secs - (screening.body["first_call_secs"] or 0.0))
+
+
+def _to_loop(leader: Candidate, ranked: list[Candidate]) -> list[Candidate]:
+    """A plain loop costs more than a round, so one is timed only where the leader is slow to launch."""
+    rivals = [c for c in _without(ranked, [leader]) if c.basis.checked >= leader.basis.checked]
+    place = None if leader.was_looped else loop_rival(leader.costs, [rival.costs for rival in rivals])
+    return [] if place is None else [leader, rivals[place]]
 
 
 def _without(candidates: Iterable[Candidate], others: Iterable[Candidate]) -> list[Candidate]:

@@ -4,8 +4,8 @@ The margins are generous. Loop time is taken with a hot cache and wanders by abo
 kernel takes several microseconds longer to launch than to run.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 from adaptbench.record.result import ResultView
 from adaptbench.units import format_bytes, format_ratio, format_time
@@ -43,6 +43,19 @@ def notable(result: ResultView) -> list[Cost]:
 def remarks(base: ResultView, other: ResultView) -> dict[Cost, str]:
     """What the ratio of two times hides, said of `other`: '8.10× faster in a loop (35.00 µs against ...)'."""
     return dict(_remarks(base, other)) if base.device == other.device else {}
+
+
+def loop_rival(best: Mapping[str, Any], rivals: Sequence[Mapping[str, Any]]) -> int | None:
+    """The place of the rival that is fastest in a plain loop, if it clearly beats `best` there."""
+    if not rivals or (best["loop_secs"] or best["host_secs"]) is None:
+        return None
+    secs, place = min((_loop_secs(rival), place) for place, rival in enumerate(rivals))
+    return place if _exceeds(_loop_secs(best), secs, _WINS_IN_A_LOOP) else None
+
+
+def _loop_secs(record: Mapping[str, Any]) -> float:
+    """Where no loop was timed, one goes at the pace of the slower of the GPU and the host."""
+    return float(record["loop_secs"] or max(record["time_secs"]["median"], record["host_secs"] or 0.0))
 
 
 def average_words(result: ResultView) -> str:

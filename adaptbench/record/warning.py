@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+UNFINISHED = "unfinished"  # the code on a figure whose rounds were cut short
+
 
 @dataclass(frozen=True)
 class ResultWarning:

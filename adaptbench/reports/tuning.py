@@ -6,16 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from adaptbench.analysis.change import ratio
+from adaptbench.analysis.picks import by_benchmark, objection, overall
+from adaptbench.analysis.searches import RANKED, Placed, SearchView, faster_in_a_loop, placed
 from adaptbench.analysis.standings import Standing
 from adaptbench.record.costs import average_words, narrower_words
 from adaptbench.record.likeness import cure
 from adaptbench.record.result import ResultView
+from adaptbench.record.shapes import shape_keys
 from adaptbench.text import counted, plain
-from adaptbench.units import format_time
+from adaptbench.units import format_percent_up, format_time
 
-Placed = tuple[str, Mapping[str, Any], Any]  # a status, a configuration and its entry in the record
-
-_PLACED, _TALLIED = ("best", "tied", "lost"), ("tied", "unranked", "failed", "skipped")
+_TALLIED = ("tied", "unranked", "failed", "skipped")
 _FEWEST_ROWS, _MOST_ROWS, _MOST_REASONS = 5, 10, 10
 _LONGEST_REASON = 300
 _NUMBER = re.compile(r"\d+(\.\d+)?(e[-+]?\d+)?")
@@ -26,7 +27,7 @@ def tuning_lines(
 ) -> Iterator[str]:
     """`ranked` has the best first, and `unranked` says by name why some that were measured have no place."""
     counts = Counter(status for status, _, _ in ranked)
-    measured = [placed for placed in ranked if placed[0] in _PLACED]
+    measured = [one for one in ranked if one[0] in RANKED]
     tally = [f"{counts[status]:,} {status}" for status in _TALLIED if counts[status]]
     yield ", ".join([f"{plain(name)}: {counted(len(ranked), 'configuration')}", *tally])
     shown = measured[: min(max(_FEWEST_ROWS, counts["tied"] + 2), _MOST_ROWS)]
@@ -35,7 +36,9 @@ def tuning_lines(
     if len(shown) < len(measured):
         slowest = format_time(ResultView(measured[-1][2]).seconds)
         yield f"  … and {len(measured) - len(shown):,} more, up to {slowest}."
-    yield from _reasons([placed for placed in ranked if placed[0] not in _PLACED], unranked)
+    # With no best, all that were measured are unranked for one reason, which comes last.
+    listed = ("unranked", "failed", "skipped") if measured else ("failed", "skipped")
+    yield from _reasons([one for one in ranked if one[0] in listed], unranked)
     warnings = {
         warning.code: f"warning {warning.code}: {_words(config)}: {plain(warning.message)}"
         for status, config, entry in reversed(ranked)
@@ -47,21 +50,70 @@ def tuning_lines(
     results = [ResultView(entry) for _, _, entry in measured]
     if results and (narrower := narrower_words(results[0], results)):
         yield f"The best {narrower}."
-    yield from _unequal_work(measured)
-    if not measured:
+    yield from _loop_lines(ranked)
+    if unranked and not measured:
+        yield f"There is no pick. {plain(next(iter(unranked.values())))}"
+    elif not measured:
         yield "No configuration could be measured."
     elif not decided:
         yield "The search ended before the finals had confirmed this pick, which rests on few launches."
 
 
-def pick_line(rows: Sequence[Mapping[str, Any]], *, decided: bool) -> str:
-    """From `Tuning.rows`. Empty if there is no pick."""
-    if rows[0]["status"] != "best":
-        return ""
-    counts = Counter(row["status"] for row in rows)
-    tally = " and ".join(f"{counts[status]:,} {status}" for status in ("tied", "unranked") if counts[status])
-    remarks = f", with {tally}" * bool(tally) + ", not confirmed by the finals" * (not decided)
-    return f"best: {plain(rows[0]['name'])}: {format_time(rows[0]['seconds'])}{remarks}"
+def pick_lines(searches: Sequence[SearchView]) -> Iterator[str]:
+    """Each shape's pick on a line, and then what holds across the shapes."""
+    for search in searches:
+        rows = search.rows()
+        if rows[0]["status"] == "best":
+            counts = Counter(row["status"] for row in rows)
+            tally = " and ".join(f"{counts[kind]:,} {kind}" for kind in ("tied", "unranked") if counts[kind])
+            remarks = f", with {tally}" * bool(tally) + ", not confirmed by the finals" * (not search.decided)
+            yield f"best: {plain(rows[0]['name'])}: {format_time(rows[0]['seconds'])}{remarks}"
+            yield from _loop_lines(placed(search))
+        elif rows[0]["status"] == "unranked":
+            yield f"no pick: {plain(search.name)}: {plain(rows[0]['reason'])}"
+    yield from across_shapes(searches)
+
+
+def across_shapes(searches: Sequence[SearchView]) -> Iterator[str]:
+    """For each benchmark: the axes that proved to be sizes, and the one configuration for all its shapes."""
+    for name, shapes in by_benchmark(searches).items():
+        entries = [entry for search in shapes for _, _, entry in placed(search)]
+        named = {key for entry in entries for key in shape_keys(entry.get("tags", ()))}
+        if found := dict.fromkeys(key for search in shapes for key in search.shape if key not in named):
+            yield plain(
+                f"{name}: the declared work changes with {' and '.join(found)}, so each value has a search "
+                "of its own. If they do the same job, declare the same counts in each."
+            )
+        sound = sum(not objection(search) for search in shapes)
+        if sound > 1 and len(entries) > len(shapes):
+            over = f"all {sound:,} shapes" if sound == len(shapes) else f"{sound:,} of {len(shapes):,} shapes"
+            yield f"{plain(name)}, best over {over}: {_overall_words(shapes)}"
+
+
+def _overall_words(shapes: Sequence[SearchView]) -> str:
+    if (one := overall(shapes)) is None:
+        return "none, since each configuration failed, or was skipped, unranked or unchecked, on some shape."
+    loss = one.losses[one.worst]
+    about = "about " * (one.worst in one.unconfirmed)
+    loses = f"At worst it loses {about}{format_percent_up(loss)}, at {_words(one.worst.shape)}."
+    rough = (
+        f" It left the search early on {counted(len(one.unconfirmed), 'shape')}, so its time there is rough."
+    )
+    return f"{_words(one.config)}. {loses if loss else 'It loses on none.'}{rough * bool(one.unconfirmed)}"
+
+
+def _loop_lines(ranked: Sequence[Placed]) -> Iterator[str]:
+    if (rival := faster_in_a_loop(ranked)) is None:
+        return
+    best, other = ranked[0][2], rival[2]
+    if best["loop_secs"]:
+        times = f"{format_time(best['loop_secs'])} a call against {format_time(other['loop_secs'])}"
+        yield f"In a plain loop, the best loses to {_words(rival[1])}, with {times}."
+    else:
+        yield (
+            f"In a plain loop, the best may lose to {_words(rival[1])}, since the host takes "
+            f"{format_time(best['host_secs'])} to launch it. No loop was timed."
+        )
 
 
 def _table(shown: Sequence[Placed]) -> Iterator[str]:
@@ -80,25 +132,6 @@ def _table(shown: Sequence[Placed]) -> Iterator[str]:
     for row in table:
         padded = (" " * (2 + width - cell_len(cell)) + cell for cell, width in zip(row, widths, strict=True))
         yield "".join(padded).rstrip()
-
-
-def _unequal_work(measured: Sequence[Placed]) -> Iterator[str]:
-    """A size that was raced as if it were a configuration makes the smallest problem win."""
-    for count in ("items", "flops", "bytes_read"):
-        amounts = {entry[count] for _, _, entry in measured}
-        if len(amounts) > 1:
-            sizes = [
-                key
-                for key in measured[0][1]
-                if len({(config.get(key), entry[count]) for _, config, entry in measured})
-                == len({config.get(key) for _, config, _ in measured})
-            ]
-            yield (
-                f"These declare different {count.replace('_', ' ')}, so they may not do the same work. For a "
-                f"pick at each size, use cases= or --per {plain(sizes[0]) if sizes else 'AXIS'}."
-            )
-        if amounts != {None}:
-            return
 
 
 def _reasons(unplaced: Sequence[Placed], unranked: Mapping[str, str]) -> Iterator[str]:

@@ -71,7 +71,7 @@ class Configurations(LiveSource):
         task = replace(self._common, fn=fn)
         settings = replace(job.settings, restore=job.case.settings.restore)  # so that all is handed back
         with Round(
-            task, self._backend, settings, extras=False, depth=job.depth, correction=correction
+            task, self._backend, settings, extras=job.extras, depth=job.depth, correction=correction
         ) as measured:
             measured.run()
         measured.checks.hand_back(everything=True)

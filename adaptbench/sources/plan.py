@@ -31,7 +31,7 @@ def plan(files: Mapping[Source, Sequence[Declared]], request: Request) -> tuple[
     for source, benchmark in ((source, b) for source, b in found if b.selected):
         settings, tags = _settings(benchmark, request), benchmark.tags
         if request.shape_axes is not None:
-            keys = (key for key in (*benchmark.case_keys, *request.shape_axes) if key in benchmark.axes)
+            keys = (key for key in (*benchmark.shape_axes, *request.shape_axes) if key in benchmark.axes)
             tags += tuple(shape_tags(keys))
         for labels in benchmark.selected:
             name = specialization_name(benchmark.name, labels)

@@ -30,6 +30,7 @@ class Benchmark:
     option_parameters: tuple[str, ...]  # the options that the function takes as keywords
     settings: dict[str, Any]  # a validated layer
     location: str  # file:line
+    type_axes: tuple[str, ...] = ()  # those of a C++ template's types
     home: str = ""  # the file whose own code declared it
     enter: Callable[[], None] = lambda: None  # makes the modules beside its file the importable ones
 

@@ -47,7 +47,7 @@ def _declare(library: Loaded) -> list[Benchmark]:
             axis: tuple(replace(item, value=_TypeName(item.value)) for item in benchmark.axes[axis])
             for axis in declared.types
         }
-        benchmarks.append(replace(benchmark, axes=benchmark.axes | types))
+        benchmarks.append(replace(benchmark, axes=benchmark.axes | types, type_axes=tuple(types)))
     return benchmarks
 
 

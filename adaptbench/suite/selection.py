@@ -25,7 +25,7 @@ class Declared(Struct):
     device: str
     tags: tuple[str, ...]
     axes: list[str]
-    case_keys: tuple[str, ...]
+    shape_axes: tuple[str, ...]  # that a search never races: the cases' keys, and C++ types
     baseline: dict[str, Any]
     options: dict[str, Any]
     settings: dict[str, Any]
@@ -89,7 +89,7 @@ def _declared(b: Benchmark) -> Declared:
         b.device,
         b.tags,
         list(b.axes),
-        b.case_keys,
+        b.case_keys + b.type_axes,
         b.baseline,
         b.options,
         b.settings,

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import adaptbench as ab
+from adaptbench.analysis.searches import is_search
 from adaptbench.cli import show
-from adaptbench.reports.html.searches import is_search
 
 US = 1e-6
 
@@ -45,6 +45,34 @@ def test_it_names_the_best_and_its_ties_and_drops_losers_after_a_few_launches(gp
     assert max(gpu.launches[us,] for us in (150, 200, 400)) <= 11 < 48 < gpu.launches[100,]
     finals = gpu.made[9:]  # The three that lost had a second screening.
     assert {*finals[:3]} == {(100,), (100.4,), (103,)} and {*finals[-2:]} == {(100,), (100.4,)}
+
+
+def slow_to_launch(gpu, host_us):
+    """The fastest on the GPU takes the host so long."""
+    return lambda us: lambda: (gpu.sleep(host_us * US * (us == 40)), gpu.work(us * US))
+
+
+def test_a_winner_that_is_slow_to_launch_is_timed_in_a_loop_beside_its_rival(gpu, tmp_path, capsys):
+    found = ab.tune(slow_to_launch(gpu, 200), {"us": [90, 40, 60]}, json_out=tmp_path / "r.json")
+
+    loops = {result.meta["us"]: result.loop_seconds for result in found.run}
+    assert found.best == {"us": 40} and found.decided
+    assert loops == {90: None, 40: pytest.approx(200 * US, rel=0.1), 60: pytest.approx(60 * US, rel=0.1)}
+    show.command(str(tmp_path / "r.json"))
+    for text in (repr(found), capsys.readouterr().out):
+        assert "In a plain loop, the best loses to us: 60, with 2" in text
+
+
+def test_a_call_with_a_reset_has_no_loop_so_its_launch_time_is_told(gpu):
+    found = ab.tune(slow_to_launch(gpu, 200), {"us": [40, 60]}, reset=int)
+
+    assert "the best may lose to us: 60, since the host takes 2" in repr(found)
+
+
+def test_no_loop_is_timed_for_a_winner_that_the_host_keeps_up_with(gpu):
+    found = ab.tune(slow_to_launch(gpu, 50), {"us": [40, 60]})
+
+    assert found.result.loop_seconds is None and "loop" not in repr(found)
 
 
 def test_a_lucky_screening_neither_wins_nor_enters_the_figure(gpu):

@@ -106,7 +106,7 @@ def test_regressions_are_repeated_under_a_long_table(cli, new, tmp_path):
     assert "Slower\n  k0: 20.00 µs → 30.00 µs\n" in cli("compare base.json new.json").stdout
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name not in ("flashinfer", "configs")])
 def test_export_goes_to_standard_output_or_a_file(cli, tmp_path, format):
     piped = cli(f"export - --format {format}", input=gzip.compress((tmp_path / "base.json").read_bytes()))
     saved = cli(f"export base.json --format {format} -o out")

@@ -1,5 +1,7 @@
 """`adaptbench tune`, end to end. A configuration's time is a hundred times its neighbour's, or the same."""
 
+import json
+
 import pytest
 
 import adaptbench as ab
@@ -39,7 +41,10 @@ def test_each_case_gets_a_pick_past_crashes_and_wrong_answers(project):
 
     assert picks(project) == [({"m": 1}, {"k": 1, "n": 5}), ({"m": 2}, {"k": 2, "n": 5})]
     assert "work, m: 2: 8 configurations, 4 failed" in out and "SIGABRT" in out and "differs from" in out
-    assert [line.split()[1:3] for line in out.splitlines() if " best " in line] == [["1", "5"], ["2", "5"]]
+    assert [line.split()[1:3] for line in out.splitlines() if line.startswith("  best ")] == [
+        ["1", "5"],
+        ["2", "5"],
+    ]
     assert project.record()["summary"]["complete"] and len(project.record()["failures"]) == 8
 
 
@@ -60,16 +65,38 @@ def test_the_file_keeps_the_threshold(project):
     assert len(found.ties) == 3
 
 
-def test_a_size_that_is_raced_like_a_configuration_is_pointed_out(project):
+def test_each_size_gets_a_pick_and_the_picks_can_be_shipped(project):
     project.write("""
         @host(axes={"k": [1, 2], "n": [10, 20]})
         def work(state, k, n):
             state.set_items(n)
+            state.run(lambda: sum(range({(1, 10): 10, (1, 20): 3000, (2, 20): 30}.get((k, n), 100_000))))
+    """)
+
+    out = " ".join(tune(project, "--in-process").stdout.split())
+
+    assert picks(project) == [({"n": 10}, {"k": 1}), ({"n": 20}, {"k": 2})]
+    assert "the declared work changes with n" in out and "best over all 2 shapes: k: 1. At worst" in out
+    assert "best over all 2 shapes: k: 1." in project.run("results.json", command="show").stdout
+    table = json.loads(project.run("results.json", "--format", "configs", command="export").stdout)
+    assert [(pick["shape"], pick["config"]) for pick in table["benchmarks"]["work"]["picks"]] == picks(
+        project
+    )
+
+
+def test_work_that_no_axis_clearly_explains_is_refused_with_the_cure(project):
+    project.write("""
+        @host(axes={"dtype": ["f16", "bf16", "f32"]})
+        def work(state, dtype):
+            state.add_reads(int(dtype[-2:]))
             state.run(nothing)
     """)
 
-    assert "use cases= or --per n." in tune(project, "--in-process").stdout
-    assert "same work" not in tune(project, "--in-process", "--per", "n").stdout
+    out = " ".join(tune(project, "--in-process", expect=1).stdout.split())
+
+    assert "different bytes read" in out and "give --per dtype." in out and "There is no pick." in out
+    assert "declared work" not in tune(project, "--in-process", "--per", "dtype").stdout
+    assert len(picks(project)) == 3
 
 
 def test_an_interrupt_keeps_what_was_screened_and_resume_goes_on(project):

@@ -126,6 +126,13 @@ def test_leftovers_may_be_timed_on_request_or_with_agreed_calls(project, flags):
     assert project.log() == [["entered", "bare"]]
 
 
+def test_a_search_never_races_types_even_if_they_declare_no_work(project, nvcc):
+    project.run(SOURCE, "--filter", "extremes", "--axis", "T=uint8_t,__half", command="tune")
+
+    searches = ab.Tuning.from_run(ab.load(project.folder / "results.json"))
+    assert [search.shape for search in searches] == [{"T": "uint8_t"}, {"T": "__half"}]
+
+
 def test_a_search_does_not_pick_a_call_that_is_timed_on_leftovers(project):
     project.run(SOURCE, "--filter", "in_place", "--axis", "how=bare,static", command="tune")
 

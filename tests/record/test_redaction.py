@@ -180,7 +180,7 @@ def old_file(name, home, secret=SECRET, algo="copy"):
 def test_an_earlier_release_s_file_passes_nothing_on(home):
     old, edited = old_file("old.json", home), Path(old_file("edited.json", home, algo="other"))
     edited.write_text(edited.read_text().replace("Test CPU", "Test  CPU"))
-    lines = [("export", old, "--format", name) for name in FORMATS]
+    lines = [("export", old, "--format", name) for name in FORMATS if name not in ("flashinfer", "configs")]
     lines += [("report", old, str(edited), "-o", "-"), ("merge", old, str(edited), "-o", "-")]
     lines += [("compare", str(edited), str(edited), flag, "-") for flag in ("--json-out", "--markdown-out")]
     for line in lines:

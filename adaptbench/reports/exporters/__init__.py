@@ -1,3 +1,13 @@
 """One file a format, each with `export(run) -> bytes`."""
 
-FORMATS = ("gbench", "github", "bencher", "openmetrics", "csv", "primbench", "markdown", "flashinfer")
+FORMATS = (
+    "gbench",
+    "github",
+    "bencher",
+    "openmetrics",
+    "csv",
+    "primbench",
+    "markdown",
+    "flashinfer",
+    "configs",
+)
