@@ -8,6 +8,7 @@ from adaptbench.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from adaptbench.analysis.judgements import Judgement
+    from adaptbench.api.capture import Capture, capture
     from adaptbench.api.compare import compare
     from adaptbench.api.do_bench import do_bench
     from adaptbench.api.judge import Judge
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AdaptbenchError",
+    "Capture",
     "Judge",
     "Judgement",
     "MeasurementError",
@@ -32,6 +34,7 @@ __all__ = [
     "Tuning",
     "UsageError",
     "benchmark",
+    "capture",
     "compare",
     "do_bench",
     "load",
@@ -41,6 +44,7 @@ __all__ = [
 
 # Names load on first use, so that `--help` and a pytest run that measures nothing pay for no NumPy.
 _HOMES = {
+    "Capture": "api.capture",
     "Judge": "api.judge",
     "Judgement": "analysis.judgements",
     "Ranking": "api.ranking",
@@ -49,6 +53,7 @@ _HOMES = {
     "State": "measuring.state",
     "Tuning": "api.tuning",
     "benchmark": "suite.decorator",
+    "capture": "api.capture",
     "compare": "api.compare",
     "do_bench": "api.do_bench",
     "load": "api.results",

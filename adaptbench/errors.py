@@ -1,8 +1,10 @@
 """The errors that adaptbench raises on purpose. Each message names the cause and what to do."""
 
+import os
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 # In an error, as Python and the frameworks word it.
 OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?memory|RESOURCE_EXHAUSTED|ALLOC_FAILED", re.IGNORECASE)
@@ -53,3 +55,9 @@ def not_unicode(error: UnicodeDecodeError) -> str:
 
 class WrongAnswer(MeasurementError):
     """check= or reference= did not pass."""
+
+
+def require_empty(folder: Path) -> None:
+    """One that is not there yet will do."""
+    if os.path.lexists(folder) and not (os.path.isdir(folder) and not any(folder.iterdir())):
+        raise UsageError(f"{folder} is no empty folder. Name a new one, so that nothing is overwritten.")

@@ -4,18 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean, geometric_mean
+from operator import mul
+from statistics import fmean
 from typing import Literal
 
 from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT, Interval
 from adaptbench.analysis.speedups import speedup_interval
-from adaptbench.record.judged import IN_A_TEST, REFERENCE, WRONG, details
+from adaptbench.record.judged import IN_A_TEST, REFERENCE, WRONG, calls_in, details, over_workloads
 from adaptbench.record.likeness import obstacles
 from adaptbench.record.model import FailureRecord
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 
 Status = Literal["ok", "wrong", "failed", "unfinished"]
+Calls = Sequence[int | None]  # of each workload
 
 _ORDER = ("ok", "unfinished", "wrong", "failed")
 # The line of a build's log that says what is wrong, as nvcc, g++ and Triton word it.
@@ -24,7 +26,10 @@ _COMPILERS_ERROR = re.compile(r"^(?:\S*/)?(\S+: (?:fatal )?error\b.*)", re.MULTI
 
 @dataclass(frozen=True)
 class Judgement:
-    """One candidate's. Over several workloads, a time or a speed-up is their geometric mean."""
+    """One candidate's. Over several workloads, a time or a speed-up is their geometric mean.
+
+    For a problem that was captured from a model, they are those of all its calls in one step.
+    """
 
     name: str
     status: Status
@@ -33,6 +38,7 @@ class Judgement:
     speedup: float | None = None  # the reference's time over its own
     ci95: Interval | None = None  # of that
     seconds: float | None = None
+    saved_secs: float | None = None  # in one step of the model, for a captured problem
     relative_error: float | None = None  # the largest
     own_kernels_percent: float | None = None  # of its GPU time
     is_tied: bool = field(default=False, repr=False)  # with the fastest of those that were judged with it
@@ -49,7 +55,7 @@ def judgements(run: RunView) -> list[Judgement]:
         found[failure["meta"]["candidate"]] = _failed(failure, len(run.context["problem"]["workloads"]))
     ordered = sorted(found.values(), key=lambda each: (_ORDER.index(each.status), -(each.speedup or 0)))
     best = next((each for each in ordered if each.speedup and each.name != REFERENCE), None)
-    return [replace(each, is_tied=_is_tied(each, best)) if best else each for each in ordered]
+    return [replace(each, is_tied=_is_tied(each, best, run)) if best else each for each in ordered]
 
 
 def _timed(run: RunView, name: str, results: list[ResultView]) -> Judgement:
@@ -57,19 +63,23 @@ def _timed(run: RunView, name: str, results: list[ResultView]) -> Judgement:
     if len(results) < len(run.context["problem"]["workloads"]) or (is_cut_short and name != REFERENCE):
         return Judgement(name, "unfinished", "The run ended before it was judged.", results=results)
     shares = [result.record.get("recorded", {}).get("own_kernels_percent") for result in results]
+    calls = _calls(run, results)
     timed = Judgement(
         name,
         "ok",
-        seconds=_mean([result.seconds for result in results]),
+        seconds=_time([result.seconds for result in results], calls),
         relative_error=max(result.record.get("relative_error") or 0.0 for result in results),
         own_kernels_percent=None if None in shares else fmean(float(share or 0) for share in shares),
         results=results,
     )
     baselines = [base for result in results if (base := run.baseline_of(result))]
-    if speedup := _mean(list(map(run.speedup, results))):
-        return replace(
-            timed, speedup=speedup, ci95=None if name == REFERENCE else _interval(results, baselines)
-        )
+    if all(map(run.speedup, results)) and timed.seconds:
+        base_secs = _time([base.seconds for base in baselines], calls) or 0.0
+        timed = replace(timed, speedup=base_secs / timed.seconds)
+        if name == REFERENCE:
+            return timed
+        saved_secs = None if None in calls else base_secs - (timed.seconds or 0.0)
+        return replace(timed, ci95=_interval(results, baselines, calls), saved_secs=saved_secs)
     why = next(
         filter(None, (obstacles(b.record, r.record) for b, r in zip(baselines, results, strict=False))), None
     )
@@ -92,25 +102,35 @@ def _failed(failure: FailureRecord, workloads: int) -> Judgement:
     return Judgement(meta["candidate"], "wrong" if fault in WRONG else "failed", reason, whole)
 
 
-def _mean(values: Sequence[float | None]) -> float | None:
-    return geometric_mean(filter(None, values)) if all(values) else None
+def _calls(run: RunView, results: Sequence[ResultView]) -> Calls:
+    known = calls_in(run.context["problem"])
+    return [known.get(result.meta.get("workload", "")) for result in results]
 
 
-def _interval(results: Sequence[ResultView], others: Sequence[ResultView]) -> Interval | None:
+def _time(secs: Sequence[float | None], calls: Calls) -> float | None:
+    return over_workloads(list(filter(None, secs)), calls) if all(secs) else None
+
+
+def _interval(results: Sequence[ResultView], others: Sequence[ResultView], calls: Calls) -> Interval | None:
     """Of the others' time over theirs. Workloads share processes, so their errors may all add up."""
     intervals = [speedup_interval(*pair) for pair in zip(results, others, strict=True)]
+    own = [result.seconds or 0.0 for result in results]
     if None in intervals:
         return None
-    low, high = (_mean(ends) or 0.0 for ends in zip(*filter(None, intervals), strict=True))
+    low, high = (
+        over_workloads(list(map(mul, ends, own)), calls) / over_workloads(own, calls) if all(ends) else 0.0
+        for ends in zip(*filter(None, intervals), strict=True)
+    )
     return low, high
 
 
-def _is_tied(each: Judgement, best: Judgement) -> bool:
+def _is_tied(each: Judgement, best: Judgement, run: RunView) -> bool:
     if each is best or not each.speedup or not best.speedup:
         return False
-    if interval := _interval(each.results, best.results):
+    calls = _calls(run, each.results)
+    if interval := _interval(each.results, best.results, calls):
         may_be_as_fast = interval[0] <= 1 <= interval[1]
     else:  # The times are too noisy for one.
-        shortest = _mean([result.record["time_secs"]["min"] for result in each.results]) or 0.0
+        shortest = _time([result.record["time_secs"]["min"] for result in each.results], calls) or 0.0
         may_be_as_fast = shortest <= (best.seconds or 0.0)
     return may_be_as_fast or 100 * abs(best.speedup / each.speedup - 1) <= DEFAULT_THRESHOLD_PERCENT

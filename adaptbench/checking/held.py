@@ -82,7 +82,8 @@ def _parts(value: Any, held: Held) -> Iterable[object]:
     if role == "array":
         return _take(value, held)
     if role == "function":
-        return [value.__closure__, value.__defaults__, value.__kwdefaults__, *_named_by(value)]
+        named = (names[name] for names, name in names_in_globals(value))
+        return [value.__closure__, value.__defaults__, value.__kwdefaults__, *named]
     if role == "class":
         return [*vars(value).values(), *value.__bases__] if _role(value) == "user's" else ()
     if kind in (list, bytearray, array.array) and len(value) >= _SHORTEST_DATA and _is_datum(value[0]):
@@ -109,14 +110,14 @@ def _take(value: Any, held: Held) -> Iterable[object]:
     return () if found else getattr(value, "__dict__", {}).values()
 
 
-def _named_by(function: FunctionType) -> list[object]:
-    """Its globals, and those of the user's other modules that it reaches as `module.name`."""
+def names_in_globals(function: FunctionType) -> list[tuple[dict[str, Any], str]]:
+    """Its own, and those of the user's other modules that it reaches as `module.name`."""
     if not _is_users(function.__globals__.get("__name__")):
         return []
-    names = _names(function.__code__)
-    named = [function.__globals__[name] for name in names if name in function.__globals__]
+    own, names = function.__globals__, _names(function.__code__)
+    named = [own[name] for name in names if name in own]
     modules = [vars(value) for value in named if isinstance(value, ModuleType) and _is_users(value.__name__)]
-    return named + [module[name] for module in modules for name in names if name in module]
+    return [(module, name) for module in (own, *modules) for name in names if name in module]
 
 
 def _names(code: CodeType) -> list[str]:

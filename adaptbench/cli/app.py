@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from adaptbench.cli import compare, diff, doctor, export, judge, merge, report, run, show, tune
+from adaptbench.cli import capture, compare, diff, doctor, export, judge, merge, report, run, show, tune
 from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
 from adaptbench.errors import AdaptbenchError, MeasurementError
@@ -19,6 +19,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.command,
     "tune": tune.command,
     "judge": judge.command,
+    "capture": capture.command,
     "list": list_.command,
     "show": show.command,
     "compare": compare.command,
@@ -29,7 +30,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "doctor": doctor.command,
 }
 # These pass the flags that they do not know to the benchmarks, as their own options.
-_OPEN_ENDED = ("run", "tune", "list", "diff")
+_OPEN_ENDED = ("run", "tune", "capture", "list", "diff")
 
 # Plain help: Rich's would take most of the time that --help has, and cuts long flags off at 80 columns.
 app = typer.Typer(

@@ -9,14 +9,13 @@ import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
-from statistics import geometric_mean
 
 from msgspec.structs import replace
 
 from adaptbench.errors import UsageError
 from adaptbench.experiment.history import History, Rounds
 from adaptbench.experiment.policy import Compile, EndProcesses, Finish, Step, Steps, Take, grouped
-from adaptbench.record.judged import REFERENCE, WRONG, details
+from adaptbench.record.judged import REFERENCE, WRONG, details, over_workloads
 from adaptbench.workers.jobs import Case, Failed, Job, Measured, cause
 
 _BUILT_AT_ONCE = 64  # enough to keep the cores busy, and few enough for the first verdicts to come soon
@@ -25,7 +24,6 @@ _MOST_FINALISTS = 4
 _USUAL_PROCESSES, _MOST_PROCESSES = 4, 8
 # Each call waits for the referee, so a round is short: two launch cycles, or this long if it is noisy.
 _LEAST_LAUNCHES, _ROUND_SECS = 16, 0.1
-_LEAST_SECS = 1e-12  # for a mean of logarithms
 
 
 @dataclass(eq=False)
@@ -46,11 +44,9 @@ class _Candidate:
         return 100 * (high - low) / (high + low) <= settings.noise_tolerance_percent
 
     def interval(self) -> tuple[float, float]:
-        """Of the geometric mean of its times."""
         bounds = [rounds.pooled().body["time_secs"]["ci95"] for rounds in self.workloads]
-        low, high = (
-            geometric_mean(max(secs, _LEAST_SECS) for secs in ends) for ends in zip(*bounds, strict=True)
-        )
+        calls = [rounds.case.options.get("calls") for rounds in self.workloads]
+        low, high = (over_workloads(ends, calls) for ends in zip(*bounds, strict=True))
         return low, high
 
 

@@ -66,12 +66,31 @@ def trace(
     function: Benchmark, device: str, settings: Settings, options: Mapping[str, Any]
 ) -> list[KernelRecord]:
     """A benchmark's kernels, if they can be told. The process should time nothing after this."""
+    return with_callable(
+        function,
+        device,
+        settings,
+        options,
+        lambda bound: open_backend(device).list_kernels(bound, settings) or [],
+    )
 
-    def run(task: Task) -> list[KernelRecord]:
-        backend = open_backend(device)
-        return backend.list_kernels(_unchecked(task, backend, settings), settings) or []
 
-    return _call(function, device, settings, options, Counts(), run)
+def with_callable(
+    function: Benchmark,
+    device: str,
+    settings: Settings,
+    options: Mapping[str, Any],
+    use: Callable[[BoundCallable], T],
+) -> T:
+    """Call a benchmark, and `use` what it gives to state.run, in place of checking and timing that."""
+    return _call(
+        function,
+        device,
+        settings,
+        options,
+        Counts(),
+        lambda task: use(_unchecked(task, open_backend(device), settings)),
+    )
 
 
 def _call(

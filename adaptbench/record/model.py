@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from msgspec import Meta
 
+from adaptbench.record.capture_model import CaptureRecord
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.fields import Added, Axes, Count, NonNegative, Number, about
 
@@ -291,6 +292,7 @@ class MeasurementRecord(CostsRecord):
     energy: EnergyRecord | None
     kernels: Annotated[list[KernelRecord] | None, about("By CUPTI, the longest first.")]
     counters: NotRequired[Annotated[CountersRecord | None, about("With --counters.")]]
+    capture: NotRequired[Annotated[CaptureRecord, about("By adaptbench capture.")]]
     recorded: NotRequired[Annotated[dict[str, Number | str | bool | None], about("From state.record.")]]
     reference_error: NotRequired[
         Annotated[NonNegative | None, about("With reference=: the largest absolute difference from it.")]

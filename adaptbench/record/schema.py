@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from adaptbench.record import context_model, model
+from adaptbench.record import capture_model, context_model, model
 from adaptbench.record.fields import LARGEST_NUMBER, added_keys
 
 PATH = Path(__file__).parents[1] / "record" / "schema.json"
@@ -16,7 +16,7 @@ PATH = Path(__file__).parents[1] / "record" / "schema.json"
 def schema_text() -> str:
     definitions = msgspec.json.schema(model.RunRecord)["$defs"]
     for name, definition in definitions.items():
-        added = added_keys(getattr(model, name, None) or getattr(context_model, name))
+        added = added_keys((vars(capture_model) | vars(context_model) | vars(model))[name])
         definition["required"] = [key for key in definition["required"] if key not in added]
     schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",

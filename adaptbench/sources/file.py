@@ -1,16 +1,21 @@
 """One benchmark file, as a source."""
 
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from adaptbench.engine.progress import Listener
+from adaptbench.errors import UsageError
 from adaptbench.measuring.correction import SharedCorrection
+from adaptbench.record.capture_model import CaptureRecord
 from adaptbench.record.redaction import redacted_entry
 from adaptbench.settings import Settings
 from adaptbench.sources.preload import frameworks_imported_first
 from adaptbench.suite.discovery import benchmarks_in
 from adaptbench.suite.selection import Declared, select
-from adaptbench.workers.jobs import Failed, Job, Launched, Measured, Outcome, Skipped
+from adaptbench.workers.jobs import Capturing, Case, Failed, Job, Launched, Measured, Outcome, Skipped
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,27 @@ class _OpenFile:
         function = found.benchmark.function
         if hasattr(function, "check_leftovers") and job.depth != "none":
             function.check_leftovers(body)
+        if job.capture:
+            body["capture"] = _captured(found.call, case, job.capture)
         card = body["telemetry"]
         return Measured(
             body["time_secs"]["median"], body, card["warming_secs"] + card["cooling_secs"] if card else 0.0
         )
+
+
+def _captured(benchmark: Callable[..., object], case: Case, wanted: Capturing) -> CaptureRecord:
+    if "torch" not in sys.modules:
+        raise UsageError("capture looks at PyTorch's operations, but the benchmark has not imported PyTorch.")
+    from adaptbench.capturing import capture, saving
+    from adaptbench.measuring.execute import with_callable
+
+    def take_apart(bound: Any) -> CaptureRecord:
+        before = bound.reset or int
+        before()
+        bound.launch()
+        found = capture.capture(bound.launch, capture.open_device(case.device), before)
+        if wanted.folder is not None:
+            saving.save(found.calls, Path(wanted.folder), real_weights=wanted.real_weights)
+        return found.record
+
+    return with_callable(benchmark, case.device, case.settings, case.options, take_apart)

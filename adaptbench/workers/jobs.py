@@ -49,6 +49,11 @@ class Case(Struct, frozen=True, eq=False):
     tie_threshold_percent: float | None = None  # in a search
 
 
+class Capturing(Struct, frozen=True):
+    folder: str | None  # for its problems
+    real_weights: bool
+
+
 class Job(Struct, frozen=True):
     """One round, with all that it needs."""
 
@@ -60,6 +65,7 @@ class Job(Struct, frozen=True):
     seed: int | None = None  # of the memory that is held meanwhile, so that the buffers lie elsewhere
     search: str | None = None  # The rounds of one search share a correction and a queue of compilations.
     may_defer: bool = False  # whether what is not compiled yet waits in that queue
+    capture: Capturing | None = None  # The callable is a model's step, to be taken apart after its timing.
 
 
 class LoadedCode(Struct):

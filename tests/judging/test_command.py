@@ -51,7 +51,7 @@ def test_with_no_right_candidate_it_exits_1_and_trace_lines_say_why(project):
     ("result", "said"),
     [
         ("x @ x", "its reference fails"),
-        ("x + __import__('os').getpid()", "does not pass as its own candidate"),
+        ("x + __import__('secrets').randbits(20)", "does not pass as its own candidate"),
     ],
 )
 def test_a_broken_problem_is_an_error_and_no_candidate_is_built(project, result, said):

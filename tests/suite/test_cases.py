@@ -27,7 +27,7 @@ def test_each_case_is_crossed_with_the_axes(project):
     assert items[5].name == "norm, impl: ours, m: 8, n: 96"
     assert items[5].meta == {"algo": "norm", "impl": "ours", "m": 8, "n": 96}
     assert items[5].baseline == items[4].name
-    assert items[0].source.open().declared()[0].case_keys == ("m", "n")
+    assert items[0].source.open().declared()[0].shape_axes == ("m", "n")
 
 
 @pytest.mark.parametrize(

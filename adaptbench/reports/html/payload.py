@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from adaptbench.analysis.searches import searches_in
+from adaptbench.analysis.searches import is_search, searches_in
 from adaptbench.analysis.speedups import speedup_ci95, withheld
 from adaptbench.record.costs import COSTS, average_words
 from adaptbench.record.entry import counted_bytes, declared_bytes
@@ -13,11 +13,12 @@ from adaptbench.record.naming import unique
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 from adaptbench.reports import costs
+from adaptbench.reports.captures import operands, verdict
 from adaptbench.reports.html.changes import comparison, history
 from adaptbench.reports.html.environment import environment, gpu_label, identity, method, settings
 from adaptbench.reports.html.histogram import histogram
 from adaptbench.reports.html.roofline import left_out, rooflines
-from adaptbench.reports.html.searches import best_of_each, is_search, ranking
+from adaptbench.reports.html.searches import best_of_each, ranking
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.timeline import timeline
 from adaptbench.reports.html.values import as_text, compact
@@ -124,6 +125,7 @@ def _result(result: ResultView, run: RunView, points: int) -> dict[str, Any]:
         "own_settings": [[name, as_text(value)] for name, value in entry["settings"].items()],
         "recorded": list((entry.get("recorded") or {}).items()) or None,
         "kernels": _kernels(result) or None,
+        "capture": _capture(result),
         "histogram": histogram(entry),
         "timeline": timeline(entry, points),
     }
@@ -137,3 +139,14 @@ def _kernels(result: ResultView) -> list[dict[str, Any]]:
         {**kernel, "short": name, "percent": 100 * kernel["time_secs"] / total if total else None}
         for kernel, name in zip(kernels, names, strict=True)
     ]
+
+
+def _capture(result: ResultView) -> dict[str, Any] | None:
+    if not (found := result.record.get("capture")):
+        return None
+    return {
+        "verdict": verdict(found, result.device),
+        "is_held_up": found["bound"] == "host" and result.device == "gpu",
+        "operations": [{**row, "operands": operands(row)} for row in found["operations"]],
+        "modules": found["modules"],
+    }

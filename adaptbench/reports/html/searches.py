@@ -6,14 +6,8 @@ from typing import Any
 
 from adaptbench.analysis.searches import SearchView
 from adaptbench.record.run import RunView
-from adaptbench.record.shapes import shape_keys
 
 _SHOWN = ("name", "status", "ratio", "rounds", "reason")
-
-
-def is_search(run: RunView) -> bool:
-    ours = run.context["adaptbench"]
-    return bool(ours) and (ours["command"][1:2] == ["tune"] or any(shape_keys(r.record["tags"]) for r in run))
 
 
 def ranking(search: SearchView, run: RunView) -> dict[str, Any]:

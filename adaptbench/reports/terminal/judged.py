@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from adaptbench.analysis.judgements import Judgement, judgements
-from adaptbench.record.judged import REFERENCE
+from adaptbench.record.judged import REFERENCE, calls_in
 from adaptbench.record.run import RunView
 from adaptbench.reports.terminal.screen import Line, Screen, padded
 from adaptbench.text import counted, some
 from adaptbench.units import format_percent, format_ratio, format_time
 
 _STYLES = {"ok": "green", "wrong": "bold red", "failed": "yellow", "unfinished": "dim"}
-_FIGURES = ("speed-up", "95% CI", "time", "error", "own kernels", "")
+_FIGURES = ("speed-up", "95% CI", "time", "saves", "error", "own kernels", "")
 _GAP = "  "
 _LEAST_REASON = 30  # cells, however long the names are
 
@@ -22,6 +22,8 @@ def lines(run: RunView, screen: Screen) -> Iterator[Line]:
     problem, found = run.context["problem"], judgements(run)
     gpus, count = run.context["gpus"], len(problem["workloads"])
     over = f", the geometric mean of {count:,} workloads" * (count > 1)
+    if calls := sum(calls_in(problem).values()):
+        over = f", for its {counted(calls, 'call')} in one step"
     yield from screen.paragraph(
         f"{problem['name']} on {gpus[0]['name'] if gpus else 'the host'}{over}", "bold"
     )
@@ -74,6 +76,7 @@ def _cells(each: Judgement) -> list[str]:
         format_ratio(each.speedup),
         "–".join(format_ratio(end).removesuffix("×") for end in each.ci95 or ()),
         format_time(each.seconds),
+        "" if each.saved_secs is None else "-" * (each.saved_secs < 0) + format_time(abs(each.saved_secs)),
         "" if each.name == REFERENCE else f"{error:.0e}" if error else "0",
         "" if own is None else format_percent(own) if own else "0%",
         "tied" * each.is_tied,

@@ -11,7 +11,7 @@ from adaptbench.record.result import ResultView
 from adaptbench.record.run import TOOLS, RunView
 from adaptbench.reports import costs, extras, ordering, pivot
 from adaptbench.reports.extras import Column
-from adaptbench.reports.terminal import describe, kernels, notes
+from adaptbench.reports.terminal import captured, describe, kernels, notes
 from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
 from adaptbench.reports.terminal.grid import Grid, in_parts, width_of
 from adaptbench.reports.terminal.screen import Line, Screen, print_lines
@@ -59,6 +59,7 @@ def run_lines(
             yield from part
     if len(shown) < len(run):
         yield from screen.paragraph(f"… and {len(run) - len(shown):,} more.", "dim")
+    yield from captured.run_lines(shown, screen)
     if view.kernels:
         yield from kernels.lines(shown, screen)
     if means := pivot.mean_speedups(run, alone) if len(shown) == len(run) else []:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from time import perf_counter, sleep
@@ -17,6 +18,8 @@ from adaptbench.engine.task import ALL_STREAMS
 from adaptbench.frameworks import dynamo
 from adaptbench.measuring.execute import execute
 from adaptbench.measuring.state import State
+from adaptbench.measuring.warmth import Warmer
+from adaptbench.record.capture_model import Touch
 from adaptbench.sources.judging import layout as lay
 from adaptbench.sources.judging.channel import (
     Call,
@@ -58,9 +61,12 @@ class Contestant(Part):
             vars(time).update(_CLOCKS)
         if job.kind == "aside":
             return self._rehearse(entrant, device)
+        warmth = self.problem.workloads[job.case.options["workload"]].warmth
         with closing(Channel(self.folder, "contestant")) as channel, suppress(Gone):
             try:
-                return _Turns(entrant, channel, self.folder, self._memory, device).measure(job, listener)
+                return _Turns(entrant, channel, self.folder, self._memory, device).measure(
+                    job, listener, warmth
+                )
             except Exception as error:
                 is_tritons = type(error).__module__.startswith("triton.")
                 return replace(failure_from(error), fault="build" if is_tritons else None)
@@ -100,9 +106,16 @@ class _Turns:
         self._found: tuple[list[Described], list[Array]] | None = None  # of those
         self._first_call_secs: float | None = None
 
-    def measure(self, job: Job, listener: Listener) -> Measured:
+    def measure(self, job: Job, listener: Listener, warmth: Sequence[Touch]) -> Measured:
+        warm = Warmer() if warmth and self._on_gpu else None
+
+        def reset() -> None:
+            self._obey()
+            if warm:
+                warm(warmth, list(map(lay.memory_of, self._inputs)))
+
         def benchmark(state: State) -> None:
-            state.run(self._call, reset=self._obey, stream=ALL_STREAMS if self._on_gpu else None)
+            state.run(self._call, reset=reset, stream=ALL_STREAMS if self._on_gpu else None)
 
         case = job.case
         self._obey()  # The trials come first.

@@ -57,15 +57,24 @@ class Plan:
         for candidate, file in candidates.items():
             for place, (workload, label) in enumerate(self._workloads.items()):
                 labels = {"candidate": candidate} | ({"workload": label} if label else {})
+                own = self.problem.workloads[workload]
+                is_warmed = bool(own.warmth) and self._device == "gpu"
                 case = Case(
                     self.source,
                     index=len(cases),
                     name=specialization_name(self.problem.name, labels),
                     meta={"algo": self.problem.name, **labels},
                     device=self._device,
-                    settings=self._settings,
+                    settings=self._settings.with_given(cache="hot", hot=True)
+                    if is_warmed
+                    else self._settings,
                     baseline=specialization_name(self.problem.name, labels | {"candidate": REFERENCE}),
-                    options={"file": file and str(file), "workload": workload, "with_tests": not place},
+                    options={
+                        "file": file and str(file),
+                        "workload": workload,
+                        "with_tests": not place,
+                        "calls": own.calls,
+                    },
                 )
                 cases.append(case)
         return cases

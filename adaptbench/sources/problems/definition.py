@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from adaptbench.errors import UsageError
+from adaptbench.record.capture_model import Touch
 from adaptbench.record.naming import unique
 from adaptbench.sources.problems import solution, tensors
 from adaptbench.sources.problems.axes import Axis, resolve
@@ -29,6 +30,7 @@ from adaptbench.sources.problems.problem import (
     reading,
 )
 
+_MOST_CALLS, _MOST_TOUCHES = 10**9, 1000  # far more than a capture writes
 _Bound = Annotated[float, Meta(ge=0)]
 
 
@@ -62,6 +64,8 @@ class _Line(Struct):
     axes: dict[str, int] = {}
     inputs: dict[str, _Input] = {}
     tolerance: _Tolerance | None = None
+    calls: Annotated[int, Meta(ge=1, le=_MOST_CALLS)] | None = None
+    warmth: Annotated[list[Touch], Meta(max_length=_MOST_TOUCHES)] = []
 
 
 class Definition(Problem):
@@ -86,6 +90,8 @@ class Definition(Problem):
                 label,
                 given,
                 tolerance=Stated(*msgspec.structs.astuple(line.tolerance)) if line.tolerance else None,
+                calls=line.calls,
+                warmth=line.warmth,
             )
             for label, (given, line) in zip(labels, found, strict=True)
         ]

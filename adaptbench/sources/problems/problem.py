@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from adaptbench.errors import UsageError
+from adaptbench.record.capture_model import Touch
 from adaptbench.suite.importing import run_file
 
 Function = Callable[..., object]
@@ -35,6 +36,8 @@ class Workload:
     given: Any = None  # as its file has it
     is_timed: bool = True  # or only checked
     tolerance: Stated | None = None
+    calls: int | None = None  # in one step of the model that it was captured from
+    warmth: Sequence[Touch] = ()  # the cache as that leaves it
 
 
 class Entrant(NamedTuple):

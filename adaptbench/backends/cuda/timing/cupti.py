@@ -18,6 +18,7 @@ TRANSFERS = {1: "[memcpy]", 2: "[memset]", 22: "[peer memcpy]"}
 # Where every version of these records since CUDA 11 has its times, its stream and a kernel's name.
 _TIMES_AT, _TRANSFER_STREAM_AT, _KERNEL_STREAM_AT, _NAME_AT = 16, 40, 48, 104
 _LAUNCH = struct.Struct("6xH44x3i3i2i")  # and its registers, grid, block, static and dynamic shared memory
+_ORDER_AT = {_KERNEL: 92, 1: 44, 2: 44, 22: 60}  # by a record's kind: the number of its call to the driver
 _MOVED_BYTES_AT = 8  # in a transfer's record
 _DRIVER_CALLS, _RESOURCES = 1, 3  # two domains of callbacks
 _ON_EXIT, _ARGUMENTS_AT, _SYMBOL_AT = 1, 16, 32
@@ -54,6 +55,7 @@ class Activity(NamedTuple):
     stream: int = 0
     launch: Launch | None = None  # of a kernel, while inspecting
     moved_bytes: int = 0  # of a transfer
+    order: int = 0  # in which the host launched it
 
 
 class DriverCall(NamedTuple):
@@ -133,8 +135,11 @@ class Tracer:
                 self._cupti.cuptiUnsubscribe(self._subscriber)
 
     @contextmanager
-    def tracing(self) -> Iterator[None]:
-        with self.subscribed():
+    def tracing(self, stay: bool = True) -> Iterator[None]:
+        """If CUPTI is to `stay`, later launches cost 1 µs more."""
+        with ExitStack() as leaving, self.subscribed():
+            if not stay:
+                leaving.callback(self._leave)
             self._tracers += 1
             try:
                 if self._tracers == 1:
@@ -167,10 +172,8 @@ class Tracer:
         see_module: Callable[[int, int, int], None],
         stay: bool,
     ) -> Iterator[None]:
-        """Trace how kernels are launched too. If CUPTI is to `stay`, later launches cost 1 µs more."""
-        with ExitStack() as leaving, self.tracing(), self.listening(launchers, see_launch):
-            if not stay:
-                leaving.callback(self._leave)
+        """Trace how kernels are launched too."""
+        with self.tracing(stay), self.listening(launchers, see_launch):
             try:
                 self._see_module = see_module
                 self._cupti.cuptiEnableCallback(1, self._subscriber, _RESOURCES, _MODULE_IN_USE)
@@ -245,7 +248,8 @@ class Tracer:
                 stream = ctypes.c_uint32.from_address(at + stream_at).value
                 launch = _launch_at(at) if self._see_module and kind == _KERNEL else None
                 moved = ctypes.c_uint64.from_address(at + _MOVED_BYTES_AT).value if kind in TRANSFERS else 0
-                self._activities.append(Activity(start, end, name, stream, launch, moved))
+                order = ctypes.c_uint32.from_address(at + _ORDER_AT[kind]).value
+                self._activities.append(Activity(start, end, name, stream, launch, moved, order))
         if address in self._lent:
             self._spare.append(self._lent.pop(address))
 
@@ -256,6 +260,17 @@ tracer = cache(Tracer)
 def has_kept_much() -> bool:
     """Whether CUPTI holds so much device memory that this process should make way for a new one."""
     return bool(tracer.cache_info().currsize) and tracer().departures >= _MOST_DEPARTURES
+
+
+def parted_at_marks(activities: list[Activity]) -> list[list[Activity]]:
+    """What the host launched after each mark, on whatever stream."""
+    parts: list[list[Activity]] = [[]]
+    for activity in sorted(activities, key=lambda activity: activity.order):
+        if activity.name == _CLOSING:
+            parts.append([])
+        else:
+            parts[-1].append(activity)
+    return parts[1:]
 
 
 def between_marks(activities: list[Activity]) -> Iterator[list[Activity]]:

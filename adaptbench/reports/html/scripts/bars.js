@@ -1,23 +1,24 @@
 // Horizontal bars, a page at a time. They are plain elements, so that no name is ever cut.
 
-/** A bar is {name, value, text, small?, tone, ends?, open}; `mark` draws a dotted line at that value. */
-function barList(bars, { key, mark = null, size = 10 }) {
+/** A bar is {name, value, text, small?, tone, ends?, part?, open?}; `mark` draws a dotted line at that value. */
+function barList(bars, { key, mark = null, size = 10, noun = "results" }) {
   const reach = (bar) => Math.min(bar.ends?.[1] ?? bar.value, 2 * bar.value);
   let end; // Each page has its own scale, or one very long bar would flatten all the others.
   const span = (kind, from, to, style = {}) =>
     el(`span.${kind}`, {
       style: { left: `${(100 * from) / end}%`, width: `${(100 * (to - from)) / end}%`, ...style },
     });
-  const item = ({ name, value, text, small, tone, ends, open }) =>
+  const item = ({ name, value, text, small, tone, ends, part, open }) =>
     el(
       "li",
       {},
-      link(open, name),
+      open ? link(open, name) : el("span", {}, name),
       el("span.value", {}, el("strong", {}, text), small && el("small", {}, ` ${small}`)),
       el(
         "div.track",
         { "aria-hidden": "true" },
         span("bar", 0, value, { background: `var(--${tone})` }),
+        part > 0 && span("bar", value - part, value, { background: "var(--accent)" }),
         ends && span("whisker", ends[0], Math.min(ends[1], end)),
         mark != null && span("mark", mark, mark),
       ),
@@ -27,5 +28,5 @@ function barList(bars, { key, mark = null, size = 10 }) {
     end = 1.02 * Math.max(extent(page.map(reach))[1], mark ?? 0) || 1;
     fill(list, page.map(item));
   }
-  return [list, pager({ key, items: bars, size, noun: "results" }, show)];
+  return [list, pager({ key, items: bars, size, noun }, show)];
 }

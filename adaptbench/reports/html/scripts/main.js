@@ -5,6 +5,7 @@ const SECTIONS = [
   { id: "comparison", title: "Comparison", build: comparisonSection, follows: ["filter"] },
   { id: "history", title: "History", build: historySection, follows: ["filter"] },
   { id: "search", title: "Search", build: searchSection },
+  { id: "step", title: "Step", build: captureSection },
   { id: "failures", title: "Failures", build: failuresSection },
   { id: "results", title: "Results", build: resultsSection },
   { id: "scaling", title: "Scaling", build: scalingSection },

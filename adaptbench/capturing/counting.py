@@ -1,0 +1,66 @@
+"""The bytes and the FLOPs of one of PyTorch's operations."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import flop_registry
+
+from adaptbench.capturing.operands import distinct_bytes
+from adaptbench.measuring.counts import dtype_name
+
+# By what they do with their first argument.
+_TAKES_SHAPE = re.compile(r".*_like|new_.*")
+_OVERWRITES = re.compile(r"(_foreach_)?(copy|fill|zero|normal|uniform|random|bernoulli|exponential)_")
+_PICKS_FROM = re.compile(r"embedding|_embedding_bag.*|index|index_select|gather|take|nll_loss_forward")
+_PUTS_INTO = re.compile(r"index_(copy|put|add|fill)_|_index_put_impl_|scatter(_add|_reduce)?_|put_")
+_ALLOCATES = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
+
+
+def name_of(operation: Any) -> str:
+    return str(operation.overloadpacket.__name__)
+
+
+def only_allocates(operation: Any) -> bool:
+    return bool(_ALLOCATES.fullmatch(name_of(operation)))
+
+
+def traffic(operation: Any, args: Any, kwargs: Any, returned: list[Any]) -> dict[int, tuple[int, bool, bool]]:
+    """For each tensor among the arguments, by its id: its bytes, and whether they are read and written."""
+    name, schema, found = name_of(operation), operation._schema.arguments, dict[int, tuple[int, bool, bool]]()
+    for place, declared in enumerate(schema):
+        given = args[place] if place < len(args) else kwargs.get(declared.name)
+        is_written = bool(declared.alias_info and declared.alias_info.is_write)
+        for tensor in tensors_in(given):
+            nbytes, is_read = distinct_bytes(tensor), not declared.is_out
+            if not place:
+                is_read &= not (_TAKES_SHAPE.fullmatch(name) or _OVERWRITES.fullmatch(name))
+                if _PICKS_FROM.fullmatch(name):
+                    nbytes = min(nbytes, max(map(distinct_bytes, returned)))
+                elif _PUTS_INTO.fullmatch(name):
+                    nbytes = min(nbytes, max(map(distinct_bytes, tensors_in(args[1:])), default=nbytes))
+            _, was_read, was_written = found.get(id(tensor), (0, False, False))
+            found[id(tensor)] = nbytes, is_read or was_read, is_written or was_written
+    return found
+
+
+def flops_of(operation: Any, args: Any, kwargs: Any, returned: Any) -> dict[str, float]:
+    """By dtype. PyTorch counts products, convolutions and attention."""
+    count = 0.0
+    with suppress(Exception):  # It has no formula, or one that knows fewer shapes than the kernel.
+        count = flop_registry[operation.overloadpacket](*args, **kwargs, out_val=returned)
+    if not count:
+        return {}
+    given = (
+        dict(zip((declared.name for declared in operation._schema.arguments), args, strict=False)) | kwargs
+    )
+    dtype = dtype_name(tensors_in(args)[0].dtype)
+    backend = torch.backends.cudnn if "conv" in name_of(operation) else torch.backends.cuda.matmul
+    with suppress(RuntimeError):  # Its old and its new settings may disagree.
+        dtype = "tf32" if dtype == "float32" and backend.allow_tf32 else dtype
+    return {dtype: count / (2 if given.get("is_causal") else 1)}
+
+
+def tensors_in(value: Any) -> list[Any]:
+    return [leaf for leaf in torch.utils._pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]

@@ -1,0 +1,69 @@
+"""A captured step as the terminal's tables: what it waits for, then its operations and its modules."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from adaptbench.record.capture_model import CaptureRecord, OperationRecord
+from adaptbench.record.result import ResultView
+from adaptbench.reports.captures import operands, verdict
+from adaptbench.reports.terminal.screen import Line, Screen, padded
+from adaptbench.units import format_percent, format_time
+
+_MOST_ROWS = 12  # of each table, so that both fit on a screen
+_FIGURES = ("calls", "share", "in model", "alone", "ceiling", "could gain")
+_GAP, _LEAST_NAME = "  ", 24
+
+
+def run_lines(results: Sequence[ResultView], screen: Screen) -> Iterator[Line]:
+    for result in results:
+        if "capture" in result.record:
+            yield []
+            yield from screen.paragraph(result.name, "bold")
+            yield from lines(result.record["capture"], result.device, screen)
+
+
+def lines(found: CaptureRecord, device: str | None, screen: Screen) -> Iterator[Line]:
+    yield from screen.paragraph(verdict(found, device), "bold")
+    tables = {"operation": found["operations"], "module": found["modules"]}
+    for title, rows in tables.items():
+        if title == "operation" or any(row["module"] for row in rows):
+            yield []
+            yield from _table(title, rows, screen)
+
+
+def _table(title: str, rows: Sequence[OperationRecord], screen: Screen) -> Iterator[Line]:
+    shown, rest = rows[:_MOST_ROWS], rows[_MOST_ROWS:]
+    cells = [_FIGURES, *([screen.words(cell) for cell in _cells(row)] for row in shown)]
+    columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
+    widths = [max(map(cell_len, column)) for column in columns]
+    names = [title, *(screen.words(_name(row)) for row in shown)]
+    room = max(screen.width - sum(widths) - len(_GAP) * len(widths), _LEAST_NAME)
+    width, dots = min(max(map(cell_len, names)), room), screen.words("…")
+    for place, name in enumerate(names):
+        cut = name if cell_len(name) <= width else set_cell_size(name, width - len(dots)) + dots
+        figures = (
+            padded(column[place], own, right=True) for column, own in zip(columns, widths, strict=True)
+        )
+        yield [(_GAP.join((padded(cut, width), *figures)).rstrip(), "" if place else "bold")]
+    if rest:
+        share = format_percent(sum(row["share_percent"] for row in rest))
+        yield from screen.paragraph(f"… and {len(rest):,} more, with {share} in all", "dim")
+
+
+def _name(row: OperationRecord) -> str:
+    if row["op"] is None:
+        return row["module"] or "[outside any module]"
+    return " ".join(filter(None, (row["op"], operands(row), row["module"] and f"in {row['module']}")))
+
+
+def _cells(row: OperationRecord) -> list[str]:
+    alone, ceiling, gain = row["alone_secs"], row["ceiling_percent"], row["gain_secs"]
+    return [
+        f"{row['calls']:,}",
+        format_percent(row["share_percent"]),
+        format_time(row["in_model_secs"]),
+        "" if alone is None else format_time(alone),
+        "" if ceiling is None else format_percent(ceiling),
+        "" if gain is None else format_time(gain) if gain else "0",
+    ]

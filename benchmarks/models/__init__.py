@@ -1,0 +1,1 @@
+"""How near a capture comes to the inside of real models."""
