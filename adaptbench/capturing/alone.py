@@ -1,12 +1,12 @@
 """One operation by itself, on operands like the model's and with the cache as the model leaves it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
 from adaptbench.capturing.calls import Call
-from adaptbench.capturing.counting import tensors_in
 from adaptbench.capturing.devices import Device
 from adaptbench.checking.views import view_of
 from adaptbench.engine.task import Task
@@ -38,22 +38,14 @@ def time_alone(calls: Sequence[Call], device: Device) -> float | None:
     more: dict[str, Any] = {"timer": "cupti"} if device.warmer else {}
     more |= {"min_launches": 3} if calls[0].secs > _LONG_SECS else {}
     settings = resolve(_ROUND | more | {"restore": changes}).brief()
-    outputs: list[Any] = []
-
-    def call() -> None:
-        outputs.clear()  # so that the next are given the memory that `reset` has warmed
-        outputs.extend(tensors_in(kind.operation(*args, **kwargs)))
-
-    def reset() -> None:
-        if device.warmer:
-            on_gpu = (view_of(tensor) if tensor.is_cuda else None for tensor in (*inputs, *outputs))
-            device.warmer(warmth, list(on_gpu))
 
     try:
         with torch.no_grad(), torch.autocast(device.device.type, enabled=False):
             inputs = [operand.make() for operand in kind.operands]
             args, kwargs = kind.with_inputs(inputs)
-            task = Task(call, reset if device.warmer else None)
+            arrays = [view_of(tensor) if tensor.is_cuda else None for tensor in inputs]
+            reset = partial(device.warmer, warmth, arrays) if device.warmer else None
+            task = Task(lambda: kind.operation(*args, **kwargs), reset)
             with Round(task, device.backend, settings, extras=False) as measured:
                 measured.run()
     except (AdaptbenchError, RuntimeError, IndexError):  # Memory is short, or it refuses such values.

@@ -17,7 +17,7 @@ Step = Callable[[], object]
 
 # The third is where torch.compile's CUDA graphs are ready. A step that takes so long shows no such thing.
 _PLAIN_STEPS, _LONG_SECS = 3, 2.0
-_BUSY_SHARE = 0.8  # of the step, above which it is the GPU that the host waits for
+_BUSY_SHARE = 0.8  # of the host's time, which may hold waits for the GPU. In a loop, the longer one decides.
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def open_device(name: str) -> Device:
 
 def capture(step: Step, device: Device, before: Step) -> Captured:
     """The step has run once. `before` prepares for each further one, and is no part of it."""
-    step_secs = _plain_secs(step, before, device)
+    step_secs, host_secs = _plain_secs(step, before, device)
     with device.tracing():
         if isinstance(device, Gpu):
             before()
@@ -46,7 +46,7 @@ def capture(step: Step, device: Device, before: Step) -> Captured:
     operations_secs = sum(call.secs for call in working)
     if isinstance(device, Gpu):
         kernel_secs, launches = device.kernel_secs, device.launches
-        is_busy = kernel_secs + launches * device.gap_secs > _BUSY_SHARE * step_secs
+        is_busy = kernel_secs + launches * device.gap_secs > _BUSY_SHARE * host_secs
     else:
         kernel_secs, launches, is_busy = operations_secs, len(working), False
         if step_secs > operations_secs:
@@ -63,15 +63,17 @@ def capture(step: Step, device: Device, before: Step) -> Captured:
     return Captured(record, calls)
 
 
-def _plain_secs(step: Step, before: Step, device: Device) -> float:
-    times: list[float] = []
-    while len(times) < _PLAIN_STEPS and min(times, default=0) < _LONG_SECS:
+def _plain_secs(step: Step, before: Step, device: Device) -> tuple[float, float]:
+    """Until its work is done, and until it returns."""
+    times: list[tuple[float, float]] = []
+    while len(times) < _PLAIN_STEPS and not (times and min(times)[0] > _LONG_SECS):
         before()
         device.wait()
         began = perf_counter()
         step()
+        host_secs = perf_counter() - began
         device.wait()
-        times.append(perf_counter() - began)
+        times.append((perf_counter() - began, host_secs))
     return min(times)
 
 

@@ -1,5 +1,6 @@
 """The bytes and the FLOPs of one of PyTorch's operations."""
 
+import math
 import re
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,7 @@ _TAKES_SHAPE = re.compile(r".*_like|new_.*")
 _OVERWRITES = re.compile(r"(_foreach_)?(copy|fill|zero|normal|uniform|random|bernoulli|exponential)_")
 _PICKS_FROM = re.compile(r"embedding|_embedding_bag.*|index|index_select|gather|take|nll_loss_forward")
 _PUTS_INTO = re.compile(r"index_(copy|put|add|fill)_|_index_put_impl_|scatter(_add|_reduce)?_|put_")
+_BACKWARD_PRODUCTS = 5 / 2  # of attention: the scores again, and four gradients
 _ALLOCATES = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
 
 
@@ -46,20 +48,31 @@ def traffic(operation: Any, args: Any, kwargs: Any, returned: list[Any]) -> dict
 
 
 def flops_of(operation: Any, args: Any, kwargs: Any, returned: Any) -> dict[str, float]:
-    """By dtype. PyTorch counts products, convolutions and attention."""
-    count = 0.0
-    with suppress(Exception):  # It has no formula, or one that knows fewer shapes than the kernel.
-        count = flop_registry[operation.overloadpacket](*args, **kwargs, out_val=returned)
+    """By dtype. Only products, convolutions and attention are counted."""
+    names = (declared.name for declared in operation._schema.arguments)
+    given, count = dict(zip(names, args, strict=False)) | kwargs, 0.0
+    if name_of(operation).startswith("_scaled_dot_product"):
+        count = _attention_flops(given) * (_BACKWARD_PRODUCTS if "backward" in name_of(operation) else 1)
+    elif formula := flop_registry.get(operation.overloadpacket):
+        with suppress(Exception):  # It may know fewer shapes than the kernel.
+            count = formula(*args, **kwargs, out_val=returned)
     if not count:
         return {}
-    given = (
-        dict(zip((declared.name for declared in operation._schema.arguments), args, strict=False)) | kwargs
-    )
     dtype = dtype_name(tensors_in(args)[0].dtype)
     backend = torch.backends.cudnn if "conv" in name_of(operation) else torch.backends.cuda.matmul
     with suppress(RuntimeError):  # Its old and its new settings may disagree.
         dtype = "tf32" if dtype == "float32" and backend.allow_tf32 else dtype
-    return {dtype: count / (2 if given.get("is_causal") else 1)}
+    return {dtype: count}
+
+
+def _attention_flops(given: dict[str, Any]) -> float:
+    """PyTorch's formula refuses grouped heads, and counts what a causal kernel skips."""
+    query, key, value = (given[name].shape for name in ("query", "key", "value"))
+    rows, diagonal = query[-2], min(query[-2], key[-2])
+    scores = rows * key[-2]
+    if given.get("is_causal"):
+        scores = diagonal * (diagonal + 1) / 2 + (rows - diagonal) * key[-2]
+    return float(2 * math.prod(query[:-2]) * scores * (query[-1] + value[-1]))
 
 
 def tensors_in(value: Any) -> list[Any]:

@@ -168,7 +168,12 @@ class Recorder:
                     tensor.data_ptr(),
                     span_of(tensor.shape, tensor.stride()) * tensor.element_size(),
                 )
-                touches.append((range(start, start + size), Touch(number, use.nbytes, use.is_written)))
+                touches.append(
+                    (
+                        range(start, start + size),
+                        Touch(number if number < len(tensors) else None, use.nbytes, use.is_written),
+                    )
+                )
         call.warmth = self._cache.hear(touches)
 
     def _storage(self, tensor: Any) -> int:

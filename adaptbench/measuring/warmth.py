@@ -34,9 +34,10 @@ class CacheHistory:
                 if own.start < addresses.stop and addresses.start < own.stop
             ]
             for own, touch in met:
-                if all(touch.operand != known.operand for known in state):
-                    state += [*_joined(others), Touch(touch.operand, touch.bytes, earlier.written)]
-                nbytes -= touch.bytes
+                if touch.operand is not None:
+                    if all(touch.operand != known.operand for known in state):
+                        state += [*_joined(others), Touch(touch.operand, touch.bytes, earlier.written)]
+                    nbytes -= touch.bytes
                 dirty |= {own} if earlier.written else set()
             others[earlier.written] += max(nbytes, 0)
             if not any(own.start <= addresses.start and addresses.stop <= own.stop for own, _ in met):

@@ -10,7 +10,7 @@ from adaptbench.record.fields import Count, NonNegative, about
 class Touch(Struct, frozen=True):
     """Something that has passed through the cache. A list of these, the oldest first, is its state."""
 
-    operand: Count | None  # its place among the inputs and then the outputs, or None for other data
+    operand: Count | None  # its place among the inputs, or None for other data
     bytes: Count
     written: bool
 

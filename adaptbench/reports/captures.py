@@ -14,7 +14,7 @@ def verdict(found: CaptureRecord, device: str | None) -> str:
     times = f"it takes {step}, and its {counted(found['launches'], 'kernel')} {kernels}"
     if found["bound"] == "gpu":
         return f"The step is bound by the GPU: {times}."
-    cure = "Faster kernels will not help, but fewer launches or a CUDA graph will."
+    cure = "Faster kernels will gain little, but fewer launches or a CUDA graph will help."
     return f"The step is bound by the host: {times}. {cure}"
 
 

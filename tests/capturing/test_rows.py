@@ -160,3 +160,12 @@ def test_a_compiled_region_stays_compiled(torch):
 def test_slips_are_named(torch, call, said):
     with pytest.raises(ab.UsageError, match=said):
         call()
+
+
+def test_attention_counts_grouped_heads_and_only_the_causal_half(torch):
+    query, key = torch.randn(2, 4, 8, 16), torch.randn(2, 2, 8, 16)
+    attend = torch.nn.functional.scaled_dot_product_attention
+
+    rows = capture(lambda: attend(query, key, key, is_causal=True, enable_gqa=True)).rows()
+
+    assert [row["flops"] for row in rows if row["flops"]] == [2 * 4 * (8 * 9 / 2) * 2 * 2 * 16]

@@ -98,12 +98,10 @@ void in_place(State& state) {
 
 // Its first call is slow after every set-up, and yet it leaves nothing over.
 void slow_start(State& state) {
-  const bool is_managed = state.get<bool>("managed");
   float* items = nullptr;
   const size_t bytes = 64 << 20;
-  is_managed ? cudaMallocManaged(&items, bytes) : cudaMalloc(&items, bytes);
-  if (is_managed) memset(items, 0, bytes);
-  bool has_handle = is_managed;
+  cudaMalloc(&items, bytes);
+  bool has_handle = false;
   state.run([&] {
     if (!std::exchange(has_handle, true)) usleep(2000);
     for (size_t start = 0; start < bytes / sizeof(float); start += 1 << 20)
@@ -116,7 +114,7 @@ ADAPTBENCH_TYPES(negated, "T", int64_t, float, __half, __nv_bfloat16)
     .axis("how", {"right", "pinned", "wrong", "stored"}).tag("reference");
 ADAPTBENCH(host_copy).tag("reference");
 ADAPTBENCH(in_place).axis("how", {"bare", "waits", "named"}).tag("leftovers");
-ADAPTBENCH(slow_start).axis("managed", {false, true}).tag("leftovers");
+ADAPTBENCH(slow_start).tag("leftovers");
 ADAPTBENCH(fails).axis("how", {"refused", "late", "set-up", "thrust", "illegal"}).tag("fails");
 ADAPTBENCH(spin).axis("own_stream", {false, true}).tag("works");
 ADAPTBENCH(counted).tag("works");
