@@ -1,4 +1,4 @@
-"""`adaptbench report`: result files to one offline page."""
+"""`adaptbench report`: result files to one offline page, or to a picture of the scaling charts."""
 
 import sys
 from pathlib import PurePath
@@ -8,6 +8,7 @@ import typer
 
 from adaptbench import parsers
 from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT
+from adaptbench.errors import UsageError
 
 
 def command(
@@ -17,25 +18,33 @@ def command(
         typer.Argument(metavar="FILE...", help="One run, a base and a new run, or a history of runs."),
     ],
     output: Annotated[
-        str, typer.Option("-o", "--output", metavar="PATH", help="Where the page goes; - is standard output.")
+        str,
+        typer.Option(
+            "-o", "--output", metavar="PATH", help="An .html page, or an .svg picture; - is standard output."
+        ),
     ] = "report.html",
     threshold_percent: Annotated[
         float,
         typer.Option(metavar="PERCENT", help="A smaller change is never faster or slower, as in compare."),
     ] = DEFAULT_THRESHOLD_PERCENT,
 ) -> None:
-    """Write one HTML page with tables and charts, which works offline."""
+    """Write one HTML page with tables and charts, which works offline, or the scaling charts as SVG."""
     from adaptbench.cli.files import open_output, warn
     from adaptbench.experiment.saved import open_run
     from adaptbench.record.homes import without_user
     from adaptbench.record.run import RunView
     from adaptbench.record.warning import ResultWarning
-    from adaptbench.reports.html.page import render
+    from adaptbench.reports.html import page
+    from adaptbench.reports.svg import picture
     from adaptbench.text import plain
+    from adaptbench.units import format_bytes
 
     parsers.parse("--threshold-percent", parsers.number(0), threshold_percent)
     source = ctx.get_parameter_source("output")
     destination = open_output(output, inputs=files, named=source is not None and source.name != "DEFAULT")
+    is_picture = _is_picture(output)
+    if is_picture and len(files) > 1:
+        raise UsageError("An SVG shows one run. Give one file, or write an .html report to compare them.")
 
     runs = []
     for file, label in zip(files, _labels(list(map(without_user, files))), strict=True):
@@ -47,10 +56,23 @@ def command(
             ResultWarning(w.code, label + w.message.removeprefix(without_user(file))) for w in run.warnings
         )
         runs.append((label, run if file == "-" else RunView(run.record, relabelled)))
-    page = render(runs, threshold_percent=threshold_percent)
-    destination.write(page)
+    data = (
+        picture.render(runs[0][1]) if is_picture else page.render(runs, threshold_percent=threshold_percent)
+    )
+    destination.write(data)
     if destination.file:
-        print(plain(f"Wrote {output} ({len(page) / 1e6:.1f} MB)."), file=sys.stderr)
+        print(plain(f"Wrote {output} ({format_bytes(len(data))})."), file=sys.stderr)
+
+
+def _is_picture(output: str) -> bool:
+    """A name with no suffix, such as - or /dev/stdout, gets the page."""
+    suffix = PurePath(output.lower().removesuffix(".gz")).suffix
+    if suffix not in ("", ".html", ".htm", ".svg"):
+        raise UsageError(
+            f"Cannot write {output}: a report is not written as {suffix}. "
+            "End the name in .html for the page, or in .svg for a picture of the scaling charts."
+        )
+    return suffix == ".svg"
 
 
 def _labels(files: list[str]) -> list[str]:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import subprocess
@@ -45,6 +46,13 @@ def test_only_a_search_is_ranked(folder, verb, picks):
     assert [search["ranked"][0]["name"] for search in shown["searches"]] == picks
 
 
+@pytest.mark.parametrize(("name", "start"), [("a.HTM", b"<!doc"), ("a.svg", b"<svg"), ("a.SVG.gz", b"<svg")])
+def test_the_suffix_says_what_is_written(folder, name, start):
+    report(write(folder / "run.json", *(specialization(axes={"n": n}) for n in (1, 2))), "-o", name)
+    data = (folder / name).read_bytes()
+    assert (gzip.decompress(data) if name.endswith(".gz") else data).startswith(start)
+
+
 def test_the_page_can_be_piped_and_loads_neither_plotly_nor_cuda():
     command = [
         sys.executable,
@@ -78,6 +86,10 @@ def test_an_edited_file_is_said_to_be(folder):
         (["new/results.json", "report.html"], "replace the input"),
         (["new/results.json", "-o", "new/../new/results.json"], "replace the input"),
         (["new/results.json", "-o", "nowhere/report.html"], "does not exist"),
+        (["new/results.json", "-o", "n.png"], "not written as .png"),
+        (["new/results.json", "-o", "n.pdf.gz"], "not written as .pdf"),
+        (["new/results.json", "-o", "n.svg"], "numeric axis"),
+        (["base/results.json", "new/results.json", "-o", "n.svg"], "one run"),
         (["new/results.json", "--threshold-percent", "nan"], "--threshold-percent"),
     ],
 )

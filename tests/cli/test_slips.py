@@ -84,10 +84,10 @@ def test_no_output_replaces_its_input(line):
 
 @pytest.mark.parametrize("line", [line for line in (*SAVE_A_RUN, *OTHERS) if not line.startswith("diff")])
 def test_every_output_keeps_what_it_replaces_and_says_where(line):
-    Path("README.md").write_text("mine")
-    result = cli(line.format("README.md"))
-    assert result.exit_code == 0 and Path("README.md").read_text() != "mine"
-    assert kept(result, "README.md").read_text() == "mine"
+    Path("README").write_text("mine")
+    result = cli(line.format("README"))
+    assert result.exit_code == 0 and Path("README").read_text() != "mine"
+    assert kept(result, "README").read_text() == "mine"
 
 
 def test_a_default_output_replaces_only_a_file_of_ours():

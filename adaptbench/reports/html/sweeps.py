@@ -11,8 +11,13 @@ from adaptbench.reports.html.values import as_text
 _Members = dict[int, dict[str, Any]]  # position in the run → axis values
 
 
-def sweeps(run: RunView, only: Mapping[str, dict[str, Any]] | None = None) -> list[dict[str, Any]]:
-    """`only` picks results by name, each with the axes that count."""
+def sweeps(
+    run: RunView, only: Mapping[str, dict[str, Any]] | None = None, *, single_values: bool = False
+) -> list[dict[str, Any]]:
+    """`only` picks results by name, each with the axes that count.
+
+    With `single_values`, a benchmark with no axis of two numbers is drawn over its first axis of one.
+    """
     benchmarks: dict[tuple[str, str | None], _Members] = defaultdict(dict)
     for position, result in enumerate(run):
         axes = result.meta
@@ -24,6 +29,8 @@ def sweeps(run: RunView, only: Mapping[str, dict[str, Any]] | None = None) -> li
         names = sorted({name for axes in members.values() for name in axes})
         varied = [name for name in names if len({as_text(axes.get(name)) for axes in members.values()}) > 1]
         numeric = [name for name in varied if len(_numbers(members, name)) > 1]
+        if single_values and not numeric:
+            numeric = [name for name in names if _numbers(members, name)][:1]
         for axis in numeric:
             # Axes may move together, as the keys of cases do. Those would leave each line a single point.
             others = [name for name in varied if name != axis and not _follows(members, name, axis)]

@@ -1,0 +1,1 @@
+"""The scaling charts as one picture to paste."""
