@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from adaptbench.analysis.speedups import run_rows
@@ -25,13 +26,15 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 def export(run: RunView) -> bytes:
     rows = run_rows(run)
     columns = list(dict.fromkeys([*_PRIMBENCH_COLUMNS, *FIXED_COLUMNS, *(rows[0] if rows else ())]))
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
     for row in rows:
         row["gib_per_second"] = row["bytes_per_second"] and row["bytes_per_second"] / (1 << 30)
         row["noise_timeout"] = None if row["noise_timeout"] is None else int(row["noise_timeout"])
-        writer.writerow(_cell(row[column]) for column in columns)
+    return table(columns, ([row[column] for column in columns] for row in rows))
+
+
+def table(headings: Iterable[str], rows: Iterable[Iterable[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in (headings, *rows))
     return text.getvalue().encode()
 
 
