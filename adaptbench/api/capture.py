@@ -59,8 +59,8 @@ def capture(step: Callable[[], object], *, device: str = "gpu") -> Capture:
 
     opened, undo = capturing.open_device(canonical_device(device)), Undo(step)
     step()
-    undo.keep()
     try:
+        undo.keep()
         return Capture(capturing.capture(step, opened, undo.put_back), opened.name)
     finally:
         undo.put_back()

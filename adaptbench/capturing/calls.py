@@ -18,7 +18,8 @@ class Use(NamedTuple):
     nbytes: int  # that the call moves
     is_read: bool
     is_written: bool
-    weight: Any  # the parameter, if it is one or lies in one
+    weight: Any  # the parameter or the buffer, if it is one or lies in one
+    is_of_weights: bool  # It was computed from those alone.
 
     @property
     def view(self) -> tuple[int, tuple[Any, ...]]:
@@ -38,7 +39,8 @@ class Kind:
     operation: Any
     arguments: tuple[Any, dict[str, Any]]  # with places for the tensors
     operands: list[Operand]
-    flops: dict[str, float] = field(default_factory=dict)  # by dtype
+    flops: dict[str, float] | None = None  # by dtype. None if it has many, but no formula.
+    paths: list[str] = field(default_factory=list)  # to its outputs in what it returns, such as "[0]"
     alone_secs: float | None = None
 
     @property

@@ -15,8 +15,7 @@ from adaptbench.record.capture_model import CaptureRecord
 
 Step = Callable[[], object]
 
-# The third is where torch.compile's CUDA graphs are ready. A step that takes so long shows no such thing.
-_PLAIN_STEPS, _LONG_SECS = 3, 2.0
+_PLAIN_STEPS, _LONG_SECS = 2, 2.0  # One may meet a hiccup of the host, which hardly moves a step of so long.
 _BUSY_SHARE = 0.8  # of the host's time, which may hold waits for the GPU. In a loop, the longer one decides.
 
 
@@ -31,7 +30,9 @@ def open_device(name: str) -> Device:
 
 
 def capture(step: Step, device: Device, before: Step) -> Captured:
-    """The step has run once. `before` prepares for each further one, and is no part of it."""
+    """The step has run twice, so that torch.compile's CUDA graphs are ready.
+
+    `before` prepares for each further one, and is no part of it."""
     step_secs, host_secs = _plain_secs(step, before, device)
     with device.tracing():
         if isinstance(device, Gpu):

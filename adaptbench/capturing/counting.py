@@ -17,6 +17,9 @@ _OVERWRITES = re.compile(r"(_foreach_)?(copy|fill|zero|normal|uniform|random|ber
 _PICKS_FROM = re.compile(r"embedding|_embedding_bag.*|index|index_select|gather|take|nll_loss_forward")
 _PUTS_INTO = re.compile(r"index_(copy|put|add|fill)_|_index_put_impl_|scatter(_add|_reduce)?_|put_")
 _BACKWARD_PRODUCTS = 5 / 2  # of attention: the scores again, and four gradients
+_COMPUTES = re.compile(
+    r"mm(_|$)|matmul|(^|_)linear|conv(?!ert)|attention|transformer|rnn|lstm|gru|linalg|fft"
+)
 _ALLOCATES = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
 
 
@@ -47,22 +50,43 @@ def traffic(operation: Any, args: Any, kwargs: Any, returned: list[Any]) -> dict
     return found
 
 
-def flops_of(operation: Any, args: Any, kwargs: Any, returned: Any) -> dict[str, float]:
-    """By dtype. Only products, convolutions and attention are counted."""
-    names = (declared.name for declared in operation._schema.arguments)
-    given, count = dict(zip(names, args, strict=False)) | kwargs, 0.0
-    if name_of(operation).startswith("_scaled_dot_product"):
-        count = _attention_flops(given) * (_BACKWARD_PRODUCTS if "backward" in name_of(operation) else 1)
-    elif formula := flop_registry.get(operation.overloadpacket):
+def written_by(operation: Any, args: Any, kwargs: Any) -> list[Any]:
+    """Batch norms do not declare that they write their statistics."""
+    return [
+        tensor
+        for place, declared in enumerate(operation._schema.arguments if hasattr(operation, "_schema") else ())
+        if (declared.alias_info and declared.alias_info.is_write) or declared.name.startswith("running_")
+        for tensor in tensors_in(args[place] if place < len(args) else kwargs.get(declared.name))
+    ]
+
+
+def flops_of(operation: Any, args: Any, kwargs: Any, returned: Any) -> dict[str, float] | None:
+    """By dtype. Only products, convolutions and attention count; None for one of those with no formula."""
+    name, names = name_of(operation), (declared.name for declared in operation._schema.arguments)
+    count = _own_count(name, dict(zip(names, args, strict=False)) | kwargs)
+    if count is None and (formula := flop_registry.get(operation.overloadpacket)):
         with suppress(Exception):  # It may know fewer shapes than the kernel.
             count = formula(*args, **kwargs, out_val=returned)
     if not count:
-        return {}
+        return None if count is None and _COMPUTES.search(name) else {}
     dtype = dtype_name(tensors_in(args)[0].dtype)
     backend = torch.backends.cudnn if "conv" in name_of(operation) else torch.backends.cuda.matmul
     with suppress(RuntimeError):  # Its old and its new settings may disagree.
         dtype = "tf32" if dtype == "float32" and backend.allow_tf32 else dtype
     return {dtype: count}
+
+
+def _own_count(name: str, given: dict[str, Any]) -> float | None:
+    """Where PyTorch has no formula, or one that is off."""
+    if name.startswith("_scaled_dot_product"):
+        return _attention_flops(given) * (_BACKWARD_PRODUCTS if "backward" in name else 1)
+    if name == "convolution_backward":  # PyTorch's leaves the groups out.
+        outputs = given["input" if given["transposed"] else "grad_output"].numel()
+        return float(2 * outputs * math.prod(given["weight"].shape[1:]) * sum(given["output_mask"][:2]))
+    if name in ("_grouped_mm", "_int_mm"):
+        left, right = given["self"], given["mat2"]
+        return float(2 * math.prod(left.shape[-right.ndim :]) * right.shape[-1])
+    return 2.0 * given.get("mat", given["self"]).numel() if name in ("mv", "addmv", "dot") else None
 
 
 def _attention_flops(given: dict[str, Any]) -> float:

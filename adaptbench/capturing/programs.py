@@ -1,6 +1,7 @@
 """Some recorded calls as the text of a function: one operation, or all of a module's."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from adaptbench.record.capture_model import Touch
 _MOST_OPERATIONS = 64  # More are a model's job, and no kernel's.
 _MOST_INPUTS = 32
 _FOLLOWS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+_OPAQUE = re.compile("workspace|reserve")  # Random values would not do for such an argument.
 _STATE_ELEMENTS = 2  # Attention also returns its generator's state, which holds anything without dropout.
 
 
@@ -53,22 +55,40 @@ def programs(calls: Sequence[Call]) -> Iterator[Program]:
     # A module that only wraps another has the same calls.
     for scope, *_ in grouped(within, lambda scope: tuple(within[scope])):
         own = within[scope]
-        if 1 < len(working := [call for call in own if call.pieces]) <= _MOST_OPERATIONS:
-            yield from _program(scope.name, own, _results(own, working, readers))
+        if 1 < len([call for call in own if call.pieces]) <= _MOST_OPERATIONS:
+            yield from _program(scope.name, own, _results(own, readers))
 
 
-def _results(own: list[Call], working: list[Call], readers: dict[int, list[tuple[Call, Use]]]) -> list[Use]:
-    """What the rest of the forward pass reads of theirs, or else the last."""
-    written = {use.storage for call in working for use in (*call.inputs, *call.outputs) if use.is_written}
-    last = {use.storage: use for call in own for use in call.outputs if use.storage in written}
-    made, known = {s for call in own for s in call.made}, {use.view for call in own for use in call.outputs}
-    results = []
-    for storage in last.keys() & made:
-        outside = [use for call, use in readers[storage] if call not in own and not call.is_backward]
-        results += [use if use.view in known else last[storage] for use in outside[:1]]
-    return sorted(results, key=lambda use: use.storage) or [
-        last[use.storage] for use in working[-1].outputs[:1]
+def _results(own: list[Call], readers: dict[int, list[tuple[Call, Use]]]) -> list[Use]:
+    """What the rest of the forward pass reads of theirs, what nothing reads, and inputs that they write."""
+    calls = [call for call in own if call.kind and name_of(call.kind.operation) != "detach"]  # autograd's
+    made, known = (
+        {s for call in calls for s in call.made},
+        {use.view for call in calls for use in call.outputs},
+    )
+    taken = {
+        use.view
+        for call in calls
+        for use in call.inputs
+        if use.view not in [out.view for out in call.outputs]
+    }
+    read_later = [
+        use
+        for storage in sorted(made)
+        for call, use in readers[storage]
+        if call not in own and not call.is_backward and use.view in known
     ]
+    # An operation's further outputs are for its backward pass, but not so a view's.
+    ends = (use for call in calls for use in (call.outputs[:1] if call.pieces else call.outputs))
+    unread = [use for use in ends if use.storage in made and use.view not in taken]
+    inputs = {use.storage: use for call in reversed(calls) for use in call.inputs if use.storage not in made}
+    written = [
+        inputs[use.storage]
+        for call in calls
+        for use in call.inputs
+        if use.is_written and use.storage in inputs
+    ]
+    return [*unread, *read_later, *written]
 
 
 def _program(name: str, calls: list[Call], results: list[Use]) -> Iterator[Program]:
@@ -82,6 +102,8 @@ def _program(name: str, calls: list[Call], results: list[Use]) -> Iterator[Progr
             return
         if _FOLLOWS_VALUES.intersection(kind.operation.tags) and name_of(kind.operation) != "index":
             return
+        if any(_OPAQUE.match(argument.name) for argument in kind.operation._schema.arguments):
+            return
         for operand, use in zip(kind.operands, call.inputs, strict=True):
             if use.view not in names:
                 if use.storage in made:
@@ -91,17 +113,10 @@ def _program(name: str, calls: list[Call], results: list[Use]) -> Iterator[Progr
                 lines += [f"{own} = {own}{view}"] if (view := operand.as_dense()[1]) else []
         args, kwargs = kind.with_inputs([names[use.view] for use in call.inputs])
         words = [*map(_text, args), *(f"{key}={_text(value)}" for key, value in kwargs.items())]
-        own_names = [
-            _Name(f"t{number}" + f"_{place}" * (len(call.outputs) > 1)) for place in range(len(call.outputs))
-        ]
-        line = f"torch.ops.{kind.operation}({', '.join(words)})"
-        returns = kind.operation._schema.returns
-        if len(returns) > 1 or (returns and "List" in str(returns[0].type)):
-            line = f"[{', '.join(own_names)}] = (each for each in {line} if torch.is_tensor(each))"
-        elif own_names:
-            line = f"{own_names[0]} = {line}"
-        lines.append(line)
-        names |= {use.view: own for use, own in zip(call.outputs, own_names, strict=True)}
+        lines.append(f"t{number} = " * bool(call.outputs) + f"torch.ops.{kind.operation}({', '.join(words)})")
+        names |= {
+            use.view: _Name(f"t{number}{path}") for use, path in zip(call.outputs, kind.paths, strict=True)
+        }
         made |= call.made
     outputs = list(
         {use.view: use for place, use in enumerate(results) if not place or _holds_values(use)}.values()

@@ -4,24 +4,21 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
 from itertools import count
 from types import FrameType
 from typing import Any
 
 import torch
 from torch.utils import _pytree as trees
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from adaptbench.capturing import counting
 from adaptbench.capturing.calls import Call, Kind, Place, Scope, Use
+from adaptbench.capturing.hearing import hearing
 from adaptbench.capturing.operands import Operand, distinct_bytes, span_of
 from adaptbench.measuring.warmth import CacheHistory
 from adaptbench.record.capture_model import Touch
 
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-_OWN_KERNELS = ("CPU", "CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 
 
 class Recorder:
@@ -35,37 +32,15 @@ class Recorder:
         self._kinds: dict[object, Kind] = {}
         self._storages: dict[int, int] = {}
         self._weights: dict[int, Any] = {}
+        self._of_weights: set[int] = set()
         self._numbers = count()
         self._stack: list[tuple[FrameType, Scope]] = []
         self._nodes: dict[int, Scope | None] = {}
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        recorder = self
-
-        class Mode(TorchDispatchMode):  # type: ignore[misc]
-            supports_higher_order_operators = True
-
-            @classmethod
-            def _should_skip_dynamo(cls) -> bool:
-                return "torch._dynamo" in sys.modules  # To import it would take seconds.
-
-            @classmethod
-            def ignore_compile_internals(cls) -> bool:
-                return True  # or compiled regions would run eagerly
-
-            def __torch_dispatch__(
-                self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
-            ) -> Any:
-                if any(kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for kind in types):
-                    return NotImplemented  # A subclass turns it into operations on plain tensors.
-                if _is_composite(operation):  # as under inference_mode
-                    with self:
-                        return operation._op_dk(_COMPOSITE, *args, **kwargs or {})
-                return recorder._hear(operation, args, kwargs or {})
-
         try:
-            with Mode():
+            with hearing(self._hear):
                 yield
         finally:
             self._stack.clear()
@@ -100,7 +75,10 @@ class Recorder:
         # A bare launch is taken to be of the module that has just made its output.
         self._begin_span(Call(scope, is_backward))
         if call.kind and all(map(_is_plain, outputs := counting.tensors_in(returned))):
-            call.kind.flops = call.kind.flops or counting.flops_of(operation, args, kwargs, returned)
+            if not call.kind.paths:
+                call.kind.flops = counting.flops_of(operation, args, kwargs, returned)
+                leaves, _ = trees.tree_flatten_with_path(returned)
+                call.kind.paths = [trees.keystr(path) for path, leaf in leaves if torch.is_tensor(leaf)]
             self._note_tensors(
                 call, counting.traffic(operation, args, kwargs, outputs), tensors, before, outputs
             )
@@ -118,8 +96,12 @@ class Recorder:
             frame = frame.f_back
         for depth, frame in enumerate(reversed(frames)):
             if depth >= len(self._stack) or self._stack[depth][0] is not frame:
-                parent = self._stack[depth - 1][1] if depth else None
-                self._stack[depth:] = [(frame, Scope(type(frame.f_locals["self"]).__name__, parent))]
+                parent, module = self._stack[depth - 1][1] if depth else None, frame.f_locals["self"]
+                self._stack[depth:] = [(frame, Scope(type(module).__name__, parent))]
+                for name, buffer in module._buffers.items():  # Quantized weights are kept in these.
+                    is_saved = name not in module._non_persistent_buffers_set and type(buffer) is torch.Tensor
+                    if is_saved and _is_plain(buffer) and buffer.dtype != torch.bool:
+                        self._weights[self._storage(buffer)] = buffer
         del self._stack[len(frames) :]
         scope = self._stack[-1][1] if frames else None
         self._nodes.setdefault(torch.autograd._get_sequence_nr() - 1, scope)  # which autograd has just made
@@ -145,15 +127,29 @@ class Recorder:
             if isinstance(tensor, torch.nn.Parameter):
                 self._weights[storage] = tensor
             nbytes, is_read, is_written = traffic[id(tensor)]
-            call.inputs.append(Use(storage, layout, nbytes, is_read, is_written, self._weights.get(storage)))
+            call.inputs.append(
+                Use(
+                    storage,
+                    layout,
+                    nbytes,
+                    is_read,
+                    is_written,
+                    self._weights.get(storage),
+                    storage in self._of_weights,
+                )
+            )
         addresses = {tensor.untyped_storage().data_ptr() for tensor in tensors}
         for tensor in outputs:
             if is_new := (address := tensor.untyped_storage().data_ptr()) not in addresses:
                 self._storages[address] = next(self._numbers)
                 call.made.add(self._storages[address])
             call.outputs.append(
-                Use(self._storage(tensor), _layout(tensor), distinct_bytes(tensor), False, is_new, None)
+                Use(
+                    self._storage(tensor), _layout(tensor), distinct_bytes(tensor), False, is_new, None, False
+                )
             )
+        if call.inputs and all(use.weight is not None or use.is_of_weights for use in call.inputs):
+            self._of_weights |= call.made
         operation, writes = call.kind.operation, any(use.is_written for use in call.inputs)
         is_view = outputs and not call.made and (not writes or torch.Tag.inplace_view in operation.tags)
         if is_view or counting.only_allocates(operation):
@@ -188,10 +184,3 @@ def _is_plain(tensor: Any) -> bool:
     is_strided = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
     has_numbers = not re.search(r"float4|bits|uint[1-7]$|int[1-7]$", str(tensor.dtype))
     return is_strided and has_numbers and (tensor.is_cuda or tensor.is_cpu) and not tensor._is_zerotensor()
-
-
-@cache
-def _is_composite(operation: Any) -> bool:
-    has = partial(torch._C._dispatch_has_kernel_for_dispatch_key, operation.name())
-    is_known = hasattr(operation, "_schema") and torch._C._dispatch_has_kernel(operation.name())
-    return is_known and has(_COMPOSITE) and not any(map(has, _OWN_KERNELS))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import torch
 
 from adaptbench.capturing.calls import Call, Use
 from adaptbench.capturing.operands import Operand, draw, span_of
@@ -110,7 +111,9 @@ def _inputs(program: Program, file: Path, real_weights: bool) -> dict[str, Any]:
 
 
 def _is_stored(operand: Operand, use: Use, real_weights: bool) -> bool:
-    return real_weights if use.weight is not None else operand.real is not None
+    if use.weight is not None:
+        return real_weights
+    return operand.real is not None and (real_weights or not use.is_of_weights or operand.dtype == torch.bool)
 
 
 def _memory(operand: Operand, use: Use) -> Any:
@@ -121,8 +124,8 @@ def _memory(operand: Operand, use: Use) -> Any:
 
 
 def _form(given: tuple[Operand, Use]) -> object:
-    operand, _ = given
-    return operand.dtype, len(operand.shape), operand.real is None
+    operand, use = given
+    return operand.dtype, len(operand.shape), operand.real is None, use.is_of_weights
 
 
 def _shapes(program: Program) -> tuple[tuple[int, ...], ...]:

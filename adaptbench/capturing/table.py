@@ -80,7 +80,8 @@ class Table:
         }
 
     def _least_secs(self, work: _Work) -> float | None:
-        is_known = work.nbytes is not None and all(call.kind and call.kind.is_pytorchs for call in work.calls)
+        kinds = (call.kind for call in work.calls)
+        is_known = all(kind and kind.is_pytorchs and kind.flops is not None for kind in kinds)
         return self._device.least_secs(work.nbytes or 0, _flops(work.calls)) if is_known else None
 
     def _gain_secs(self, work: _Work, least_secs: float | None) -> float:
@@ -125,7 +126,7 @@ def _module(call: Call) -> str | None:
 def _flops(calls: Iterable[Call]) -> dict[str, float]:
     total: Counter[str] = Counter()
     for call in calls:
-        total.update(call.kind.flops if call.kind else {})
+        total.update(call.kind.flops if call.kind else None)
     return dict(total)
 
 

@@ -61,7 +61,7 @@ def _find_role(kind: type) -> _Role:
         return "array"
     if kind is FunctionType:
         return "function"
-    return "class" if issubclass(kind, type) else "user's" if _is_users(module) else "library's"
+    return "class" if issubclass(kind, type) else "user's" if is_users(module) else "library's"
 
 
 def _role(kind: type) -> _Role:
@@ -112,11 +112,11 @@ def _take(value: Any, held: Held) -> Iterable[object]:
 
 def names_in_globals(function: FunctionType) -> list[tuple[dict[str, Any], str]]:
     """Its own, and those of the user's other modules that it reaches as `module.name`."""
-    if not _is_users(function.__globals__.get("__name__")):
+    if not is_users(function.__globals__.get("__name__")):
         return []
     own, names = function.__globals__, _names(function.__code__)
     named = [own[name] for name in names if name in own]
-    modules = [vars(value) for value in named if isinstance(value, ModuleType) and _is_users(value.__name__)]
+    modules = [vars(value) for value in named if isinstance(value, ModuleType) and is_users(value.__name__)]
     return [(module, name) for module in (own, *modules) for name in names if name in module]
 
 
@@ -125,7 +125,7 @@ def _names(code: CodeType) -> list[str]:
     return [*code.co_names, *inner]
 
 
-def _is_users(module: object) -> bool:
+def is_users(module: object) -> bool:
     root = str(module).partition(".")[0]
     if root in sys.stdlib_module_names:
         return False

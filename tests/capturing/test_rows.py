@@ -1,7 +1,9 @@
 """ab.capture on the host: its rows, and what it leaves."""
 
+import dataclasses
 import random
 
+import numpy as np
 import pytest
 
 import adaptbench as ab
@@ -39,7 +41,7 @@ def test_operations_have_their_calls_shapes_bytes_and_flops(torch, model, mode):
         assert [row["in_model_secs"] for row in own] == sorted(
             (row["in_model_secs"] for row in own), reverse=True
         )
-    assert repr(found).startswith("The step takes") and "mm float32 8×16, 16×16 in Linear" in repr(found)
+    assert repr(found).startswith("The step takes") and "mm in Linear: float32 8×16, 16×16" in repr(found)
 
 
 def test_a_modules_gain_is_that_of_one_kernel_over_its_inputs_and_outputs(torch, model):
@@ -169,3 +171,34 @@ def test_attention_counts_grouped_heads_and_only_the_causal_half(torch):
     rows = capture(lambda: attend(query, key, key, is_causal=True, enable_gqa=True)).rows()
 
     assert [row["flops"] for row in rows if row["flops"]] == [2 * 4 * (8 * 9 / 2) * 2 * 2 * 16]
+
+
+def test_what_only_a_later_step_writes_or_only_a_method_leads_to_is_undone(torch, monkeypatch):
+    monkeypatch.setitem(globals(), "AVERAGE", torch.zeros(1 << 16))
+    hidden = iter([torch.zeros(1)] * 9)
+
+    @dataclasses.dataclass(slots=True)
+    class Trainer:
+        rng: object
+        steps: int = 0
+
+        def step(self):
+            self.steps += 1
+            self.rng.random()
+            next(hidden).add_(1)
+            if self.steps % 2 == 0:
+                AVERAGE.add_(1)  # noqa: F821
+
+    trainer, twin = Trainer(np.random.default_rng(0)), np.random.default_rng(0)
+    capture(lambda: trainer.step())
+
+    assert (trainer.steps, next(hidden).item(), globals()["AVERAGE"].any().item()) == (1, 1, False)
+    assert trainer.rng.random() == twin.random(2)[1]
+
+
+def test_a_grouped_convolutions_gradients_each_cost_what_it_does(torch):
+    layer, x = torch.nn.Conv2d(8, 8, 3, groups=8), torch.randn(2, 8, 7, 7, requires_grad=True)
+
+    rows = by(capture(lambda: layer(x).sum().backward()).rows(), "op")
+
+    assert rows["convolution_backward"]["flops"] == 2 * rows["convolution"]["flops"] == 2 * 7200

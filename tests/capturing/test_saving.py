@@ -116,9 +116,30 @@ def test_the_command_writes_an_ordinary_run_and_problems_for_each_step(project):
     ]
     assert modules == [["Odd\x1b[2J"], ["Odd\x1b[2J (backward)"]]
     assert "\x1b[2J" not in table and table.count("The step takes") == 2
-    assert "mm float32" in project.run("results.json", command="show").stdout
+    assert "mm in Odd" in project.run("results.json", command="show").stdout
     definition = json.loads((project.folder / "problems/step_backward_False/mm/definition.json").read_text())
     assert [spec["dtype"] for spec in definition["inputs"].values()] == ["float32"] * 2
     assert (
         "no empty folder" in project.run("model.py", "--save", "problems", command="capture", expect=2).stderr
     )
+
+
+def test_a_module_returns_all_that_it_gives_and_writes_and_keeps_its_packed_weights(torch, tmp_path):
+    class Heads(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("packed", torch.randint(1000, (8, 12), dtype=torch.int32))
+
+        def forward(self, x, residual):
+            residual += x
+            return *(residual @ self.packed.float()).chunk(3, -1), x.neg()
+
+    module, x, residual = Heads(), torch.randn(2, 8), torch.randn(2, 8)
+    found = ab.capture(lambda: module(x, residual)[1].sum(), device="cpu")
+    found.save(tmp_path / "random")
+    found.save(tmp_path / "real", real_weights=True)
+    run, (residual, x, packed) = inputs_of(tmp_path / "real/Heads", torch)
+
+    wanted = [*module(x, own := residual.clone()), own]
+    torch.testing.assert_close(list(run(residual, x, packed)), wanted)
+    assert not list((tmp_path / "random").rglob("*.safetensors"))

@@ -54,7 +54,7 @@ def _table(title: str, rows: Sequence[OperationRecord], screen: Screen) -> Itera
 def _name(row: OperationRecord) -> str:
     if row["op"] is None:
         return row["module"] or "[outside any module]"
-    return " ".join(filter(None, (row["op"], operands(row), row["module"] and f"in {row['module']}")))
+    return ": ".join(filter(None, (" in ".join(filter(None, (row["op"], row["module"]))), operands(row))))
 
 
 def _cells(row: OperationRecord) -> list[str]:
