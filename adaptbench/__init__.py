@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from adaptbench.api.do_bench import do_bench
     from adaptbench.api.judge import Judge
     from adaptbench.api.measure import measure
+    from adaptbench.api.patch_timers import patch_timers
     from adaptbench.api.ranking import Ranking
     from adaptbench.api.results import Result, Run, load
     from adaptbench.api.tune import tune
@@ -39,6 +40,7 @@ __all__ = [
     "do_bench",
     "load",
     "measure",
+    "patch_timers",
     "tune",
 ]
 
@@ -58,6 +60,7 @@ _HOMES = {
     "do_bench": "api.do_bench",
     "load": "api.results",
     "measure": "api.measure",
+    "patch_timers": "api.patch_timers",
     "tune": "api.tune",
 }
 

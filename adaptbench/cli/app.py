@@ -9,7 +9,20 @@ from typing import Annotated, Any
 
 import typer
 
-from adaptbench.cli import capture, compare, diff, doctor, export, judge, merge, report, run, show, tune
+from adaptbench.cli import (
+    capture,
+    compare,
+    diff,
+    doctor,
+    export,
+    judge,
+    merge,
+    report,
+    run,
+    script,
+    show,
+    tune,
+)
 from adaptbench.cli import list as list_
 from adaptbench.cli.options import GroupedHelp
 from adaptbench.errors import AdaptbenchError, MeasurementError
@@ -17,6 +30,7 @@ from adaptbench.version import __version__
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.command,
+    "script": script.command,
     "tune": tune.command,
     "judge": judge.command,
     "capture": capture.command,
@@ -121,5 +135,10 @@ class _OpenEndedCommand(_Command):
     ignore_unknown_options = True
 
 
+class _ScriptCommand(_Command):
+    allow_interspersed_args = False  # All that follows the file is the script's.
+
+
+_KINDS = {"script": _ScriptCommand} | dict.fromkeys(_OPEN_ENDED, _OpenEndedCommand)
 for _name, _command in COMMANDS.items():
-    app.command(_name, cls=_OpenEndedCommand if _name in _OPEN_ENDED else _Command)(_command)
+    app.command(_name, cls=_KINDS.get(_name, _Command))(_command)

@@ -26,7 +26,7 @@ def command(
         typer.Argument(
             metavar="[PATH]...",
             help="Benchmark files, or folders of bench_*.py and bench_*.cu. With none: the paths of "
-            "[tool.adaptbench].",
+            "[tool.adaptbench]. Or one script, with its arguments.",
             show_default=False,
         ),
     ] = None,
@@ -74,12 +74,16 @@ def command(
     """
     from adaptbench.experiment.control import Control
     from adaptbench.experiment.diff import DiffOptions, DiffSession
+    from adaptbench.experiment.script_diff import ScriptDiff
     from adaptbench.record.io.document import encode
     from adaptbench.reports.terminal.progress import ProgressDisplay
     from adaptbench.sources.request import Request, make_request
+    from adaptbench.sources.scripts import is_script
 
-    paths, option_args = split_words(words)
-    _refuse_misplaced(ref, option_args)
+    words = words or []
+    is_of_a_script = bool(words) and is_script(Path(words[0]))
+    paths, option_args = ([Path(words[0])], words[1:]) if is_of_a_script else split_words(words)
+    _refuse_misplaced(ref, [] if is_of_a_script else option_args)
     if time_limit_secs is not None:
         parsers.parse("--time-limit-secs", parsers.number(0, inclusive=False), time_limit_secs)
     options = DiffOptions(
@@ -104,7 +108,7 @@ def command(
 
     def answer(request: Request, control: Control) -> None:
         with closing(ProgressDisplay()) as display:
-            diff = DiffSession(request, options, display, control).run()
+            diff = (ScriptDiff if is_of_a_script else DiffSession)(request, options, display, control).run()
         control.require_current()
         outputs.show(diff.comparison)
         for side, run in zip(("base", "new"), diff.runs, strict=True):

@@ -28,7 +28,7 @@ from adaptbench.experiment.paired import PairedPolicy
 from adaptbench.experiment.row import BASE, MOST_PASSES, NEW
 from adaptbench.record.context_model import GpuRecord
 from adaptbench.record.run import RunView
-from adaptbench.sources.inventory import needed_gpus
+from adaptbench.sources.inventory import Inventory, needed_gpus
 from adaptbench.sources.preload import frameworks_imported_first
 from adaptbench.sources.request import Request
 from adaptbench.sources.revision import git
@@ -42,6 +42,7 @@ from adaptbench.sources.revision.rehearsal import Rehearser
 from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.trees import Trees, check_shared
 from adaptbench.sources.scratch import scratch_folder
+from adaptbench.sources.scripts.worker import ScriptWorker
 from adaptbench.text import counted
 from adaptbench.workers.forked import ForkedWorker
 from adaptbench.workers.gpus import chosen_gpus, variables_for
@@ -77,12 +78,29 @@ class Diff:
     interrupted: bool
 
 
+@dataclass(frozen=True)
+class Loaded:
+    """Each list but the last two has the base's first."""
+
+    workers: Sequence[ForkedWorker | ScriptWorker]
+    inventories: list[Inventory]
+    cases: list[list[Case]]
+    visible: list[GpuRecord]
+    notes: list[str]
+    rehearse: Callable[[], None] | None = None
+
+
 class DiffSession:
+    is_of_a_script = False  # Then each process gives a case one round, and imports all by itself.
+
     def __init__(self, request: Request, options: DiffOptions, show: SlotListener, control: Control) -> None:
         self._request, self._options, self._show = request, options, show
         self._control, self._stop = control, control.stop
         self._policy = PairedPolicy(
-            options.threshold_percent, options.time_limit_secs, changed_only=options.changed_only
+            options.threshold_percent,
+            options.time_limit_secs,
+            changed_only=options.changed_only,
+            one_round=self.is_of_a_script,
         )
 
     def run(self) -> Diff:
@@ -93,7 +111,9 @@ class DiffSession:
         with self._control.interrupts, ExitStack() as resources:
             chosen = self._choose_gpu(root)
             self._variables = self._control.variables | (variables_for(chosen[0]) if chosen else {})
-            if not self._options.build:  # It may install what would be imported.
+            if not (
+                self._options.build or self.is_of_a_script
+            ):  # A build may install what would be imported.
                 for modules in dict.fromkeys(frameworks_imported_first(f.resolve()) for f in self._files):
                     self._control.servers.start(modules, server_variables(root) | self._variables)
             self._title = f"{self._options.ref} ({commit[:10]})"
@@ -144,30 +164,15 @@ class DiffSession:
     def _measure(self, chosen: list[GpuRecord], resources: ExitStack) -> Diff:
         settings, options = self._request.settings, self._options
         self._provenance = Provenance(self._trees, self._files, built=bool(options.build))
-        loader = Loader(
-            self._trees,
-            *self._sides,
-            self._provenance,
-            self._variables,
-            self._relay,
-            self._stop,
-            self._control.servers,
-            resources,
-            options.same_benchmarks,
+        loaded = self._load(resources)
+        workers, cases, notes, gpus = (
+            loaded.workers,
+            loaded.cases,
+            loaded.notes,
+            chosen[:1] or loaded.visible[:1],
         )
-        workers, inventories, notes = loader.load(self._request)
-        cases = [inventory.cases for inventory in inventories]
-        names = {case.name for case in cases[NEW]}
-        if settings.shard:  # The base is given none.
-            cases[BASE] = [case for case in cases[BASE] if case.name in names]
-        rehearsers = self._rehearsers(cases, resources)
-        starts: list[Callable[[], Any]] = [partial(self._start, workers[s], cases[s]) for s in (BASE, NEW)]
-        if has_room := all(workers[s].is_forked(case) for s in (BASE, NEW) for case in cases[s]):
-            starts += [rehearser.prepare for rehearser in rehearsers]
-        visible = side_by_side(starts, self._stop)
-        gpus = chosen[:1] or (visible[NEW] or visible[BASE])[:1]
         self._arch = gpus[0]["arch"] if gpus and any(case.device == "gpu" for case in cases[NEW]) else None
-        self._builder = RunBuilder(settings, inventories, gpus, [side.tree for side in self._sides])
+        self._builder = RunBuilder(settings, loaded.inventories, gpus, [side.tree for side in self._sides])
         if settings.lock_clocks is not None and gpus:
             from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
 
@@ -177,8 +182,8 @@ class DiffSession:
             0, Note(f"Comparing the working tree with {self._title}: {counted(total, 'specialization')}.")
         )
         self._show(0, Began(total))
-        if rehearsers:
-            self._rehearse(rehearsers, workers, has_room=has_room)
+        if loaded.rehearse:
+            loaded.rehearse()
         policy, interrupted = self._policy, False
         try:
             run_experiment(policy, cases, workers, self._hear, stop=self._stop)
@@ -200,6 +205,32 @@ class DiffSession:
         runs = self._builder.runs(policy.rows)
         comparison = compare_rows(runs, policy.rows, options.threshold_percent, options.force, notes)
         return Diff(runs, comparison, interrupted)
+
+    def _load(self, resources: ExitStack) -> Loaded:
+        settings, options = self._request.settings, self._options
+        loader = Loader(
+            self._trees,
+            *self._sides,
+            self._provenance,
+            self._variables,
+            self._relay,
+            self._stop,
+            self._control.servers,
+            resources,
+            options.same_benchmarks,
+        )
+        workers, inventories, notes = loader.load(self._request)
+        cases = [inventory.cases for inventory in inventories]
+        names = {case.name for case in cases[NEW]}
+        if settings.shard:  # The base is given none.
+            cases[BASE] = [case for case in cases[BASE] if case.name in names]
+        rehearsers = self._rehearsers(cases, resources)
+        starts: list[Callable[[], Any]] = [partial(self._start, workers[s], cases[s]) for s in (BASE, NEW)]
+        if has_room := all(workers[s].is_forked(case) for s in (BASE, NEW) for case in cases[s]):
+            starts += [rehearser.prepare for rehearser in rehearsers]
+        visible = side_by_side(starts, self._stop)
+        rehearse = partial(self._rehearse, rehearsers, workers, has_room=has_room) if rehearsers else None
+        return Loaded(workers, inventories, cases, visible[NEW] or visible[BASE], notes, rehearse)
 
     def _start(self, worker: ForkedWorker, cases: list[Case]) -> list[GpuRecord]:
         """Open its first process's context, which must not happen beside a round."""

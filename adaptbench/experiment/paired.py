@@ -41,11 +41,12 @@ class PairedPolicy:
         seed: int | None = None,
         *,
         changed_only: bool = False,
+        one_round: bool = False,
     ) -> None:
         self.rows: list[Row] = []
         self.passes = 0  # that have begun
         self._threshold_percent, self._given_secs = threshold_percent, time_limit_secs
-        self._changed_only = changed_only
+        self._changed_only, self._one_round = changed_only, one_round
         self._random = random.Random(seed)  # not --seed, or every diff would make the same mistakes
 
     def steps(self, groups: Iterator[list[Case]], history: History) -> Iterator[Step]:
@@ -115,7 +116,7 @@ class PairedPolicy:
 
     def _rounds_in_pass(self, row: Row, count: int) -> int:
         """The dearer fresh processes are beside a round, the more rounds each is worth."""
-        if self.passes == 1 or not row.can_repeat:
+        if self.passes == 1 or not row.can_repeat or self._one_round:
             return 1
         affordable = row.fixed_secs / count / row.round_secs
         if row.device == "cpu":

@@ -93,8 +93,9 @@ def _captured(benchmark: Callable[..., object], case: Case, wanted: Capturing) -
 
     def take_apart(bound: Any) -> CaptureRecord:
         before = bound.reset or int
-        before()
-        bound.launch()
+        for _ in range(2):
+            before()
+            bound.launch()
         found = capture.capture(bound.launch, capture.open_device(case.device), before)
         if wanted.folder is not None:
             saving.save(found.calls, Path(wanted.folder), real_weights=wanted.real_weights)

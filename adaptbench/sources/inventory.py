@@ -15,6 +15,7 @@ from adaptbench.sources.judging.plan import Plan
 from adaptbench.sources.judging.roles import Role
 from adaptbench.sources.plan import plan
 from adaptbench.sources.request import Request
+from adaptbench.sources.scripts import is_script
 from adaptbench.suite.discovery import files_in
 from adaptbench.suite.options import Options
 from adaptbench.suite.selection import Declared
@@ -22,6 +23,7 @@ from adaptbench.workers.jobs import Case, LoadedCode, Source
 from adaptbench.workers.messages import Opened
 
 FOR_HOST_CODE = ' To time host code, give it device="cpu", or .device("cpu") in C++. --filter leaves it out.'
+_OR_A_SCRIPT = ", or run a script that has another timer by adaptbench script"
 _SHARED_PROCESS = (
     "These files share one process, so what one sets on import holds for all. Name one to avoid that."
 )
@@ -52,6 +54,10 @@ def take_inventory(worker: Importer, request: Request) -> Inventory:
     paths, note = (request.paths, None) if request.paths else _built_in(worker)
     # Every path is checked before any is imported.
     groups = {path: {file.resolve(): file for file in files_in(path)} for path in paths}
+    for path in filter(is_script, paths):
+        raise UsageError(
+            f"{path} declares no benchmark of ours. To time its calls, use adaptbench script {path}"
+        )
     files = {file: shown for group in groups.values() for file, shown in group.items()}
     if len(files) > 1 and (settings.in_process or settings.profile):
         note = _SHARED_PROCESS
@@ -65,7 +71,7 @@ def take_inventory(worker: Importer, request: Request) -> Inventory:
         if not any(opened[file].declared for file in group):
             is_python = any(shown.suffix == ".py" for shown in group.values())
             how = "@adaptbench.benchmark" if is_python else "ADAPTBENCH(function)"
-            raise UsageError(f"{path} has no benchmarks. Declare one with {how}.")
+            raise UsageError(f"{path} has no benchmarks. Declare one with {how}{_OR_A_SCRIPT * is_python}.")
     # A benchmark that one file imports from another of the run stays with its own, and with what that sets.
     declared: dict[Source, list[Declared]] = {
         sources[file]: [b for b in found.declared if Path(b.home) == file or Path(b.home) not in files]

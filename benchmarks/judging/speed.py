@@ -89,9 +89,10 @@ def order(folder: Path, trials: int) -> Iterator[Row]:
     """Neighbours in a ladder whose steps add 3% of work, each judged in a single process."""
     files = _triton_files(folder / "candidates", [round(400 * 1.03**rung) for rung in range(5)])
     with ab.Judge(_gate(folder)) as judge:
-        for _ in range(trials):
-            secs = [judge.submit(file).seconds for file in files]
-            yield from ({"secs": less, "ratio": more / less} for less, more in pairwise(secs))
+        rungs = zip(*([judge.submit(file).seconds for file in files] for _ in range(trials)), strict=True)
+        # Every submission has a process of its own, so any two of neighbouring rungs are a pair.
+        for lower, upper in pairwise(rungs):
+            yield from ({"secs": less, "ratio": more / less} for less in lower for more in upper)
 
 
 def large(folder: Path) -> Row:

@@ -15,10 +15,10 @@ from adaptbench.sources.revision.origins import is_compiled
 from adaptbench.sources.revision.rehearsal import Rehearsal
 from adaptbench.sources.revision.startup import sitecustomize
 from adaptbench.sources.revision.trees import BUILD_OR_SHARE, Trees
-from adaptbench.suite import discovery
 
 Loaded = Mapping[str, str]  # as Side.loaded gives it
 
+_IN_EVERY_WORKER = "adaptbench.workers.watched"
 _PROSE = (".md", ".rst")  # No build makes code of these.
 _OUTPUTS = (".json", ".jsonl", ".csv", ".html", ".svg", ".png", ".log")  # nor of new ones of these
 
@@ -95,7 +95,7 @@ class Provenance:
         benchmarks = self._names(self._benchmarks)
         edited = {name for name in in_new & trees.listed if not _is_older(trees.working / name, self._began)}
         notes = []
-        if not all(discovery.__name__ in loaded.values() for loaded in (base, new)):
+        if not all(_IN_EVERY_WORKER in loaded.values() for loaded in (base, new)):
             notes.append(
                 "A side's workers did not say what they loaded, so it may not have run its own code."
             )
@@ -136,7 +136,7 @@ class Provenance:
 
     def _refuse_borrowed_alone(self, base: Loaded) -> None:
         trees, used = self._trees, self._used_in_base(base)
-        if not used or used - trees.borrowed or discovery.__name__ not in base.values() or trees.shared:
+        if not used or used - trees.borrowed or _IN_EVERY_WORKER not in base.values() or trees.shared:
             return
         # A build may have made one anew, and a command may name a file from the current folder.
         words = (word for text in self._rehearsal.commands for word in text.split() if word[0] != "/")

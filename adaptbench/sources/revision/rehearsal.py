@@ -23,6 +23,15 @@ class Rehearsal:
     commands: set[str]  # the programs that it started, with their arguments, folders and variables
     errors: list[str]
 
+    @classmethod
+    def read(cls, log: Path, errors: list[str]) -> "Rehearsal":
+        entries = os.fsdecode(log.read_bytes()).split("\0")
+        opened, commands = (
+            {entry[1:] for entry in entries if entry.startswith(mark)}
+            for mark in (sitecustomize.OPENED, sitecustomize.COMMAND)
+        )
+        return cls(opened, commands, errors)
+
     @cached_property
     def files(self) -> set[Path]:
         """All that it read or may have started, by their real paths."""
@@ -67,9 +76,4 @@ class Rehearser:
             if isinstance(outcome, Failed):
                 errors.append(outcome.error)
         self.worker.end_processes()
-        entries = os.fsdecode(self._log.read_bytes()).split("\0")
-        opened, commands = (
-            {entry[1:] for entry in entries if entry.startswith(mark)}
-            for mark in (sitecustomize.OPENED, sitecustomize.COMMAND)
-        )
-        return Rehearsal(opened, commands, errors)
+        return Rehearsal.read(self._log, errors)

@@ -75,10 +75,13 @@ class Side:
     def worker(
         self, write: Callable[[str], None], more: Mapping[str, str], stop: threading.Event, servers: Servers
     ) -> ForkedWorker:
-        """Call it after `build`: a variable is pointed into the base only if its path exists there."""
-        variables = self._variables(self._reports) | dict(more)
+        variables = self.variables() | dict(more)
         sharing = sharing_for(servers, variables, self._trees.working, self.tree, self.folder)
         return ForkedWorker(write, variables, stop, self.folder, sharing)
+
+    def variables(self) -> dict[str, str]:
+        """For a worker, after `build`: one is pointed into the base only if its path exists there."""
+        return self._variables(self._reports)
 
     def loaded(self) -> dict[str, str]:
         """The files that the ended workers had loaded, each with its module's name; a library has none."""

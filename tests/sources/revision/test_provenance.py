@@ -10,7 +10,7 @@ from adaptbench.errors import UsageError
 from adaptbench.sources.revision.provenance import Provenance
 from adaptbench.sources.revision.rehearsal import Rehearsal
 from adaptbench.sources.revision.trees import Trees
-from adaptbench.suite import discovery
+from adaptbench.workers import watched
 
 
 def provenance_of(repo, *, built=False, shared=()):
@@ -23,7 +23,7 @@ def provenance_of(repo, *, built=False, shared=()):
 
 
 def loaded(file, module="mylib"):
-    return {discovery.__file__: discovery.__name__, str(file): module}
+    return {watched.__file__: watched.__name__, str(file): module}
 
 
 def refusal(repo, file, module):

@@ -18,7 +18,7 @@ from typing import Any
 
 VARIABLE = "ADAPTBENCH_DIFF_SIDE"
 OPENED, COMMAND = "o", "c"  # An entry in the log of `watch` starts with one of these.
-_LOG_VARIABLE = "ADAPTBENCH_DIFF_LOG"
+LOG_VARIABLE = "ADAPTBENCH_DIFF_LOG"
 _STARTS = ("subprocess.Popen", "os.exec", "os.posix_spawn")
 _HEARD = frozenset({"open", "exec", "os.system", "os.chdir", *_STARTS})
 
@@ -123,7 +123,7 @@ class Redirector:
 
 def watch(log: str) -> None:
     """From now on, this process and the Pythons that it starts add to `log` what they read and start."""
-    os.environ[_LOG_VARIABLE] = log
+    os.environ[LOG_VARIABLE] = log
     known = {OPENED + log}
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
@@ -220,8 +220,8 @@ def join_side() -> None:
         _report_at_exit(reports)
     _move_bytecode(side.pop("bytecode"), side["working"], side["foreign"])
     sys.meta_path.insert(0, Redirector(**side))
-    if _LOG_VARIABLE in os.environ:
-        watch(os.environ[_LOG_VARIABLE])
+    if LOG_VARIABLE in os.environ:
+        watch(os.environ[LOG_VARIABLE])
 
 
 if __name__ == "sitecustomize":

@@ -1,0 +1,89 @@
+"""`adaptbench script`."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from adaptbench.cli.options import with_settings
+from adaptbench.errors import UsageError
+from adaptbench.notes import note
+from adaptbench.settings import DECLARATIONS
+
+if TYPE_CHECKING:
+    from adaptbench.record.run import RunView
+    from adaptbench.settings import Settings
+
+_GROUPS = ("Method", "Stopping", "Temperature", "Detail", "Output")
+_SETTINGS = {name for name, declared in DECLARATIONS.items() if declared.group in _GROUPS}
+_SETTINGS = (_SETTINGS | {"repeat", "devices"}) - {
+    "timeout_secs",
+    "strict",
+}  # The script is in charge of those.
+_SPARE_OUTPUT = "adaptbench-results.json"
+
+
+@with_settings(_SETTINGS)
+def command(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The script. Our flags come before it.")],
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[ARGS]...", help="The script's own.", show_default=False)
+    ] = None,
+    *,
+    flags: dict[str, Any],
+) -> None:
+    """Run a script as Python would, with our engine behind its timers, and record every call.
+
+    It knows the timers of Triton, FlashInfer and CuPy. The exit code is the script's.
+    """
+    from adaptbench.experiment.outputs import Outputs
+    from adaptbench.experiment.script import ScriptSession
+    from adaptbench.reports.terminal import console, scripted
+    from adaptbench.reports.terminal.screen import Screen, print_lines
+    from adaptbench.sources.request import make_request
+    from adaptbench.sources.scripts.process import no_timer
+    from adaptbench.workers.interrupts import Interrupts
+
+    if not os.path.isfile(file):
+        raise UsageError(f"{file}: no such file. Our flags come before the script, and its own after it.")
+    request = make_request([Path(file)], flags, [])
+    request = replace(
+        request, config={name: value for name, value in request.config.items() if name in _SETTINGS}
+    )
+    stdout = sys.stderr.fileno() if Outputs(request.settings).take_stdout else None
+    session = ScriptSession(request, [file, *(arguments or ())], stdout)
+    with Interrupts() as interrupts:
+        try:
+            code = session.run()
+        except KeyboardInterrupt:
+            code = 130
+        with interrupts.deferred():
+            run = session.record(complete=not code)
+            written = _write(run, request.settings) if run is not None else []
+    if run is None and not code:
+        raise no_timer(file)
+    if run is not None:
+        terminal = console(stderr=True)
+        print_lines(terminal, scripted.lines(run, Screen.of(terminal)))
+    if written:
+        note(f"Wrote {' and '.join(written)}.")
+    raise typer.Exit(code)
+
+
+def _write(run: "RunView", settings: "Settings") -> list[str]:
+    """The script may have written a results.json of its own meanwhile."""
+    from adaptbench.experiment.outputs import Outputs
+    from adaptbench.record.io.document import encode
+    from adaptbench.reports.exporters import csv
+
+    try:
+        outputs = Outputs(settings)
+    except UsageError:
+        outputs = Outputs(replace(settings, json_out=_SPARE_OUTPUT))
+    outputs.json.write(encode(run.record, settings.spaces_per_indent))
+    if outputs.csv:
+        outputs.csv.write(csv.export(run))
+    return [output.path for output in (outputs.json, outputs.csv) if output and output.file]

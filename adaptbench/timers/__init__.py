@@ -1,0 +1,1 @@
+"""Our engine behind the timers of Triton, FlashInfer, CuPy and Inductor."""

@@ -1,0 +1,75 @@
+"""One call of another tool's timer, as a round of ours."""
+
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from adaptbench.backends import open_backend
+from adaptbench.engine.diagnoses import diagnose
+from adaptbench.engine.executor import Executor
+from adaptbench.engine.task import Task
+from adaptbench.measuring.correction import SharedCorrection
+from adaptbench.measuring.counts import Counts
+from adaptbench.measuring.round import Round
+from adaptbench.record.model import MeasurementRecord
+from adaptbench.settings import Settings, resolve
+from adaptbench.suite.tracebacks import is_ours
+from adaptbench.timers.trials import is_trial, without_bookkeeping
+
+# Configurations differ by a percent, which takes some hundred launches to see. Triton spends 125 ms on each.
+_TRIAL = {"min_secs": 0.03, "noise_tolerance_percent": 1.0}
+_NO_DIAGNOSIS = ("noise_timeout",)  # The caller has asked for that limit.
+
+Keep = Callable[[MeasurementRecord | Exception, Settings], None]
+
+
+@dataclass
+class Timer:
+    """With `keep`, each call is a result. The layers of settings go below and above those of a call."""
+
+    keep: Keep | None = None
+    weaker: Mapping[str, Any] = field(default_factory=dict)
+    stronger: Mapping[str, Any] = field(default_factory=dict)
+    extras: bool = False
+    _correction: SharedCorrection = field(default_factory=SharedCorrection)
+
+    def time(self, task: Task, asked: Mapping[str, Any]) -> Executor:
+        if is_trial(task.fn):
+            with without_bookkeeping(task) as own:
+                return self._warned(self._round(own, resolve(_TRIAL, asked), self._correction))
+        settings = resolve(self.weaker, asked, self.stronger)
+        if self.keep is None:
+            return self._warned(self._round(task, settings))
+        try:
+            measured = self._round(task, settings, extras=self.extras)
+        except Exception as error:
+            self.keep(error, settings)
+            raise
+        self.keep(measured.record(Counts()), settings)
+        return measured.executor
+
+    def _round(
+        self, task: Task, settings: Settings, correction: SharedCorrection | None = None, extras: bool = False
+    ) -> Round:
+        backend = open_backend("gpu", settings, traces=extras)
+        with Round(task, backend, settings.brief(), extras=extras, correction=correction) as measured:
+            measured.run()
+        return measured
+
+    def _warned(self, measured: Round) -> Executor:
+        """Under `keep`, this is a trial, and what is wrong with the pick will show in its result."""
+        executor = measured.executor
+        for warning in diagnose(executor, executor.summary()) if self.keep is None else ():
+            if warning.code not in _NO_DIAGNOSIS:
+                warn(str(warning))
+        return executor
+
+
+def warn(message: str) -> None:
+    """At the line of whoever has called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and is_ours(frame.f_code.co_filename):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RuntimeWarning, stacklevel=level)

@@ -1,0 +1,1 @@
+"""Scripts that know nothing of adaptbench, on its engine."""
