@@ -32,14 +32,16 @@ def by_benchmark(searches: Sequence[SearchView]) -> dict[str, list[SearchView]]:
 
 def objection(search: SearchView) -> str:
     """Why it has no pick to ship, with the cure. Empty if it has one."""
-    status, _, best = placed(search)[0]
+    status, config, best = placed(search)[0]
     if status == "unranked":
         return str(search.rows()[0]["reason"])
     if status != "best":
         return "No configuration could be measured."
+    if not config:
+        return "No axis is left to choose. If its values do the same job, declare the same counts in each."
     if not search.decided or any(warning["code"] == UNFINISHED for warning in best["warnings"]):
         return "The search ended before the finals had confirmed a pick. Finish it with tune --resume."
-    if _identity(placed(search)[0][1]) not in _trusted(search):
+    if _identity(config) not in _trusted(search):
         return "The fastest was not checked, and a rival was. Give every configuration the check."
     return ""
 

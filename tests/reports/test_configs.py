@@ -126,6 +126,11 @@ def test_a_doubtful_pick_is_left_out_with_its_reason(entries, reason, capsys):
             configs.export(saved(*entries))
 
 
+def test_where_the_declared_work_leaves_no_axis_to_choose_nothing_is_shipped():
+    with pytest.raises(UsageError, match="No axis is left to choose"):
+        configs.export(saved(timed(5, "a", 1, items=1), timed(5, "b", 2, items=2)))
+
+
 def test_only_a_rival_that_is_as_well_checked_and_was_timed_there_wins_the_loop():
     def rival(**changes):
         run = saved(timed(1, "a", 10, host_secs=90e-6, loop_secs=90e-6), timed(1, "b", 20, **changes))
