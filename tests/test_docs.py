@@ -96,7 +96,9 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"](docs/{page.name}) |" not in readme] == []
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "benchmarks/README.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "benchmarks/README.md"], ids=lambda page: page.name
+)
 def test_relative_links_lead_somewhere(page):
     broken = []
     for match in LINK.finditer(re.sub(r"`[^`\n]*`", "", prose(page))):
