@@ -275,6 +275,7 @@ class Settings:
 
 
 DECLARATIONS = {f.name: Declaration(f.name, f.default, **f.metadata) for f in fields(Settings) if f.metadata}
+JUDGING_TIMEOUT_SECS = 180.0  # with no sign of life: twice what nvcc takes for an extension of PyTorch
 # The judge picks its own method, since each call waits for the referee.
 FOR_JUDGING = {name for name, d in DECLARATIONS.items() if d.group in ("Temperature", "Output", "Cluster")}
 FOR_JUDGING |= {

@@ -114,7 +114,7 @@ def run_sections(names: Iterable[str], run: Callable[[str], tuple[Any, list[Targ
         try:
             figures[name], own = run(name)
             targets += own
-        except RuntimeError as error:
-            errors.append(f"{name}: {error}")
+        except Exception as error:
+            errors.append(f"{name}: {error!r}")
     save(path, figures, targets)
     return conclude(targets, errors)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from adaptbench.cli.options import with_settings
-from adaptbench.settings import FOR_JUDGING
+from adaptbench.settings import FOR_JUDGING, JUDGING_TIMEOUT_SECS
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from adaptbench.record.run import RunView
 
 
-@with_settings(FOR_JUDGING)
+@with_settings(FOR_JUDGING, timeout_secs=JUDGING_TIMEOUT_SECS)
 def command(
     problem: Annotated[
         Path,

@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,10 +17,11 @@ Command = Callable[..., None]
 Watch = Annotated[bool, typer.Option("--watch", help="Measure again whenever a file that is used is saved.")]
 
 
-def with_settings(names: Collection[str] | None = None) -> Callable[[Command], Command]:
+def with_settings(names: Collection[str] | None = None, **defaults: object) -> Callable[[Command], Command]:
     """Give a command one flag for each setting that is named here, by itself or by its group, or for all.
 
-    Its `flags` parameter receives those that were given, as a validated layer.
+    Its `flags` parameter receives those that were given, as a validated layer. `defaults` are for the help,
+    where the command has its own.
     """
     declared = [d for d in DECLARATIONS.values() if names is None or d.group in names or d.name in names]
 
@@ -32,7 +34,7 @@ def with_settings(names: Collection[str] | None = None) -> Callable[[Command], C
 
         own = inspect.signature(command, eval_str=True).parameters.values()
         parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own if p.name != "flags"]
-        parameters += map(_parameter, declared)
+        parameters += (_parameter(replace(d, default=defaults.get(d.name, d.default))) for d in declared)
         with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
         return with_flags

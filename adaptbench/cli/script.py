@@ -14,6 +14,7 @@ from adaptbench.notes import note
 from adaptbench.settings import DECLARATIONS
 
 if TYPE_CHECKING:
+    from adaptbench.experiment.outputs import Outputs
     from adaptbench.record.run import RunView
     from adaptbench.settings import Settings
 
@@ -39,7 +40,6 @@ def command(
 
     It knows the timers of Triton, FlashInfer and CuPy. The exit code is the script's.
     """
-    from adaptbench.experiment.outputs import Outputs
     from adaptbench.experiment.script import ScriptSession
     from adaptbench.reports.terminal import console, scripted
     from adaptbench.reports.terminal.screen import Screen, print_lines
@@ -53,7 +53,8 @@ def command(
     request = replace(
         request, config={name: value for name, value in request.config.items() if name in _SETTINGS}
     )
-    stdout = sys.stderr.fileno() if Outputs(request.settings).take_stdout else None
+    outputs = _outputs(request.settings, may_move="json_out" not in request.settings.given)
+    stdout = sys.stderr.fileno() if outputs.take_stdout else None
     session = ScriptSession(request, [file, *(arguments or ())], stdout)
     with Interrupts() as interrupts:
         try:
@@ -73,16 +74,23 @@ def command(
     raise typer.Exit(code)
 
 
-def _write(run: "RunView", settings: "Settings") -> list[str]:
-    """The script may have written a results.json of its own meanwhile."""
+def _outputs(settings: "Settings", *, may_move: bool) -> "Outputs":
+    """The script may have written a results.json of its own, now or in an earlier run."""
     from adaptbench.experiment.outputs import Outputs
+
+    try:
+        return Outputs(settings)
+    except UsageError:
+        if not may_move:
+            raise
+        return Outputs(replace(settings, json_out=_SPARE_OUTPUT))
+
+
+def _write(run: "RunView", settings: "Settings") -> list[str]:
     from adaptbench.record.io.document import encode
     from adaptbench.reports.exporters import csv
 
-    try:
-        outputs = Outputs(settings)
-    except UsageError:
-        outputs = Outputs(replace(settings, json_out=_SPARE_OUTPUT))
+    outputs = _outputs(settings, may_move=True)
     outputs.json.write(encode(run.record, settings.spaces_per_indent))
     if outputs.csv:
         outputs.csv.write(csv.export(run))

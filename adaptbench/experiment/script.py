@@ -12,6 +12,7 @@ from adaptbench.record.io.document import assemble
 from adaptbench.record.run import RunView
 from adaptbench.sources.inventory import Inventory
 from adaptbench.sources.request import Request
+from adaptbench.sources.scripts.naming import Namer
 from adaptbench.sources.scripts.process import Order, Place, Script, Timed, run_script
 from adaptbench.workers import gpus
 from adaptbench.workers.jobs import Failed, LoadedCode, Measured
@@ -23,25 +24,23 @@ class ScriptSession:
         self._order, self._script = Order(words, request.config, request.flags), Script(Path(words[0]))
         self._chosen = gpus.chosen_gpus(self._settings)[:1]
         self._place = Place(gpus.variables_for(self._chosen[0]) if self._chosen else {}, stdout=stdout)
-        self._rounds: dict[str, Rounds] = {}
-        self._used: dict[str, GpuRecord] = {}
+        self._runs: list[list[Timed]] = []
         self._began = time.monotonic()
 
     def run(self) -> int:
         """Returns the script's exit code. It is not run again after a failure."""
         for _ in range(self._settings.repeat or 1):
-            if code := run_script(self._order, self._place, self._hear, threading.Event()):
+            self._runs.append([])
+            if code := run_script(self._order, self._place, self._runs[-1].append, threading.Event()):
                 return code
         return 0
 
     def record(self, *, complete: bool) -> RunView | None:
         """None if it has called no timer."""
-        if not (all_rounds := list(self._rounds.values())):
+        if not (all_rounds := self._rounds()):
             return None
         planned = Inventory([rounds.case for rounds in all_rounds], {}, LoadedCode())
-        context = context_of(
-            self._settings, planned, list(self._used.values()), repository_of([self._script.path])
-        )
+        context = context_of(self._settings, planned, self._used_gpus(), repository_of([self._script.path]))
         entries = []
         for rounds in all_rounds:
             outcome = rounds.latest if isinstance(rounds.latest, Failed) else rounds.pooled()
@@ -51,13 +50,20 @@ class ScriptSession:
             assemble(context, entries, complete=complete, host_secs=time.monotonic() - self._began)
         )
 
-    def _hear(self, timed: Timed) -> None:
-        rounds = self._rounds.setdefault(timed.name, Rounds(timed.case(self._script, len(self._rounds))))
-        if not isinstance(rounds.latest, Failed):  # A failure in any run fails the case.
-            rounds.latest = timed.outcome
-        if isinstance(timed.outcome, Measured):
-            rounds.measured.append(timed.outcome)
-            rounds.kinds.append("whole")
-            self._used |= {
-                gpu["uuid"]: gpu for gpu in timed.visible if gpu["uuid"] == timed.outcome.body["gpu"]["uuid"]
-            }
+    def _rounds(self) -> list[Rounds]:
+        namer, by_name = Namer(), dict[str, Rounds]()
+        for run in self._runs:
+            namer.learn(run)
+        for timed in (timed for run in self._runs for timed in namer.named(run)):
+            rounds = by_name.setdefault(timed.name, Rounds(timed.case(self._script, len(by_name))))
+            if not isinstance(rounds.latest, Failed):  # A failure in any run fails the case.
+                rounds.latest = timed.outcome
+            if isinstance(timed.outcome, Measured):
+                rounds.measured.append(timed.outcome)
+                rounds.kinds.append("whole")
+        return list(by_name.values())
+
+    def _used_gpus(self) -> list[GpuRecord]:
+        calls = [timed for run in self._runs for timed in run]
+        used = {t.outcome.body["gpu"]["uuid"] for t in calls if isinstance(t.outcome, Measured)}
+        return list({gpu["uuid"]: gpu for t in calls for gpu in t.visible if gpu["uuid"] in used}.values())

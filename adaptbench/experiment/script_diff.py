@@ -11,6 +11,7 @@ from adaptbench.sources.inventory import Inventory
 from adaptbench.sources.revision.rehearsal import Rehearsal
 from adaptbench.sources.revision.side import Side
 from adaptbench.sources.revision.startup.sitecustomize import LOG_VARIABLE
+from adaptbench.sources.scripts.naming import Namer
 from adaptbench.sources.scripts.process import Order, Place, Script, Timed, no_timer
 from adaptbench.sources.scripts.worker import ScriptWorker
 from adaptbench.workers.jobs import LoadedCode
@@ -26,7 +27,9 @@ class ScriptDiff(DiffSession):
         flags = [DECLARATIONS[name].flag for name in _NOT_FOR_A_SCRIPT & self._request.flags.keys()]
         for flag in flags + ["--changed-only"] * self._options.changed_only:
             raise UsageError(f"{flag} does not go with a script. Put the script's own flags after --.")
-        workers, calls, rehearsals = zip(*map(self._rehearsed, self._sides), strict=True)
+        namer = Namer()
+        workers, runs, rehearsals = zip(*(self._rehearsed(side, namer) for side in self._sides), strict=True)
+        calls = [list(namer.named(run)) for run in runs]
         self._provenance.verify_rehearsals(*rehearsals)
         for side, worker, own in zip(self._sides, workers, calls, strict=True):
             if worker.error or not own:
@@ -38,13 +41,14 @@ class ScriptDiff(DiffSession):
         inventories = [Inventory(own, {}, LoadedCode()) for own in cases]
         return Loaded(workers, inventories, cases, max((timed.visible for timed in calls[-1]), key=len), [])
 
-    def _rehearsed(self, side: Side) -> tuple[ScriptWorker, list[Timed], Rehearsal]:
+    def _rehearsed(self, side: Side, namer: Namer) -> tuple[ScriptWorker, list[Timed], Rehearsal]:
         request, trees = self._request, self._trees
         self._show(0, Note(f"Running the script in {side.title}."))
         file = trees.in_base(self._files[0]) if side.tree == trees.base else self._files[0].absolute()
         order = Order([str(file), *request.option_args], request.config, request.flags)
         place = Place(side.variables() | dict(self._variables), side.folder)
-        worker = ScriptWorker(order, place, trees.scratch / "printed", self._stop)
+        worker = ScriptWorker(order, place, trees.scratch / "printed", namer, self._stop)
         (log := trees.scratch / "used").write_bytes(b"")
         calls = worker.run_whole(extras=False, variables={LOG_VARIABLE: str(log)})
+        namer.learn(calls)
         return worker, calls, Rehearsal.read(log, [worker.error])

@@ -12,4 +12,6 @@ def is_in_process_group() -> bool:
 
 
 def has_other_ranks() -> bool:
-    return is_in_process_group() or any(os.environ.get(name, "1") not in ("", "1") for name in _SIZES)
+    if is_in_process_group():
+        return bool(sys.modules["torch.distributed"].get_world_size() > 1)
+    return any(os.environ.get(name, "1") not in ("", "1") for name in _SIZES)

@@ -13,15 +13,16 @@ _READINGS = 128  # They tell the cost to about 0.03 µs, and are recent enough t
 
 
 class SharedCorrection:
-    def __init__(self) -> None:
+    def __init__(self, readings: int = _READINGS) -> None:
+        self._readings = readings
         self._recent: dict[str, deque[float]] = {}  # by the way of timing
 
     def apply(self, batches: list[Batch], method: Method) -> None:
         """Add the batches' readings to those that it holds, and deal them all out among the batches."""
         own = [secs for batch in batches for secs in batch.overheads]
-        if not len(batches) <= len(own) < _READINGS:
+        if not len(batches) <= len(own) < self._readings:
             return
-        recent = self._recent.setdefault(repr(method), deque(maxlen=_READINGS))
+        recent = self._recent.setdefault(repr(method), deque(maxlen=self._readings))
         recent += own
         readings, count = list(recent), len(batches)
         edges = [len(readings) * place // count for place in range(count + 1)]

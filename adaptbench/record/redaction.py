@@ -83,6 +83,12 @@ def redacted_label(label: _Label) -> _Label:
     return cast(_Label, _label(label)) if isinstance(label, str) else label
 
 
+def holds_secret(name: str, text: str) -> bool:
+    """For a variable that nobody meant for an axis, so that its name counts too."""
+    _remember_own()
+    return is_secret(name, text) or _hide(text, stand_in, _SHORTEST_SOUGHT) != text
+
+
 @lru_cache(maxsize=4096)
 def _label(text: str) -> str:
     return without_user(_replaced(text, spans_of_secrets(text), stand_in), stand_in)

@@ -54,7 +54,7 @@ def take_inventory(worker: Importer, request: Request) -> Inventory:
     paths, note = (request.paths, None) if request.paths else _built_in(worker)
     # Every path is checked before any is imported.
     groups = {path: {file.resolve(): file for file in files_in(path)} for path in paths}
-    for path in filter(is_script, paths):
+    for path in (path for path in paths if is_script(path, surely=True)):
         raise UsageError(
             f"{path} declares no benchmark of ours. To time its calls, use adaptbench script {path}"
         )

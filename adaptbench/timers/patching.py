@@ -148,7 +148,9 @@ class Patch:
 
 
 def _is_known(target: _Target) -> bool:
-    version = str(getattr(sys.modules[target.package], "__version__", "of no version"))
+    # CuPy 13 imports its timer before it has a version of its own.
+    homes = (sys.modules.get(name) for name in (target.package, f"{target.package}._version"))
+    version = str(next(filter(None, (getattr(home, "__version__", "") for home in homes)), "of no version"))
     (first, last), numbers = target.versions, tuple(map(int, re.findall(r"\d+", version)[:2]))
     if not (is_known := first <= numbers <= last):
         _say(f"{target.package} {version} is no version that we know")

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from adaptbench import parsers
 from adaptbench.analysis import samples as stats
+from adaptbench.engine.estimate import TimingSummary
 from adaptbench.engine.executor import Executor
 from adaptbench.engine.task import Task
 from adaptbench.timers.timing import Timer
@@ -17,6 +19,7 @@ from adaptbench.timers.timing import Timer
 Given = Mapping[str, Any]  # a call's arguments by name, with the defaults
 
 _SUMMARIES: dict[str, Callable[[stats.Floats], Any]] = {"min": np.min, "max": np.max, "mean": np.mean}
+_LEAST_SECS = 1e-9  # for a timer with no tick
 _GRAPH = {"timer": "graph", "cache": "hot"}
 
 
@@ -33,7 +36,7 @@ def do_bench(timer: Timer, given: Given, *, in_a_graph: bool = False) -> float |
     task = Task(fn, partial(_drop_gradients, tensors) if tensors else None)
     if in_a_graph and tensors:  # or the graph would add to them
         task = Task(partial(_without_gradients, fn, tensors))
-    figure = timer.time(task, _within(given["rep"], "rep") | (_GRAPH if in_a_graph else {})).summary()
+    figure = _figure(timer.time(task, _within(given["rep"], "rep") | (_GRAPH if in_a_graph else {})))
 
     millis = figure.samples * 1e3
     if shares is not None:
@@ -59,14 +62,14 @@ def bench_gpu_time(timer: Timer, given: Given, way: str | None = None) -> list[f
     count = given.get("repeat_iters")
     asked |= {"min_launches": count} if count else _within(given.get("repeat_time_ms", 100), "repeat_time_ms")
     fn = partial(given["fn"], *given.get("input_args", ()), **given.get("input_kwargs") or {})
-    return [1e3 * float(secs) for secs in timer.time(Task(fn), asked).summary().samples[: count or None]]
+    return [1e3 * float(secs) for secs in _figure(timer.time(Task(fn), asked)).samples[: count or None]]
 
 
 def cupy_benchmark(timer: Timer, given: Given) -> object:
-    """It has as many times as were taken, and `n_repeat` at most."""
+    """Our samples are repeated up to `n_repeat`, by which a script may divide their sum."""
     fn, asked = given["func"], {"cache": "hot", "noise_timeout_secs": min(given["max_duration"], 1.0)}
     executor = timer.time(Task(partial(fn, *given["args"], **given["kwargs"])), asked)
-    gpu_secs = executor.summary().samples[: given["n_repeat"]]
+    gpu_secs = np.resize(_figure(executor).samples, given["n_repeat"])
     times = np.array([np.resize(_host_secs(executor), len(gpu_secs)), gpu_secs], dtype=np.float64)
     device = sys.modules["cupy"].cuda.get_device_id()
     result = sys.modules["cupyx.profiler._time"]._PerfCaseResult
@@ -89,6 +92,13 @@ def inductors(timer: Timer, given: Given) -> object:
         if "invalid configuration" in str(error).lower():
             return math.inf
         raise
+
+
+def _figure(executor: Executor) -> TimingSummary:
+    """Never zero, since a script divides by it."""
+    figure = executor.summary()
+    least = max(figure.tick, _LEAST_SECS)
+    return replace(figure, samples=np.maximum(figure.samples, least), median=max(figure.median, least))
 
 
 def _within(millis: object, name: str) -> dict[str, Any]:

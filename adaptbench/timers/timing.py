@@ -21,8 +21,10 @@ from adaptbench.timers.trials import is_trial, without_bookkeeping
 # Configurations differ by a percent, which takes some hundred launches to see. Triton spends 125 ms on each.
 _TRIAL = {"min_secs": 0.03, "noise_tolerance_percent": 1.0}
 _NO_DIAGNOSIS = ("noise_timeout",)  # The caller has asked for that limit.
+_TRIAL_READINGS = 1024  # of the correction. One trial has about 128, whose error is a percent of 3 µs.
+_MOST_TRACED = 400  # Each trace keeps 0.6 MiB of the GPU, and a script's process cannot be replaced.
 
-Keep = Callable[[MeasurementRecord | Exception, Settings], None]
+Keep = Callable[[object, MeasurementRecord | Exception, Settings], None]
 
 
 @dataclass
@@ -33,21 +35,24 @@ class Timer:
     weaker: Mapping[str, Any] = field(default_factory=dict)
     stronger: Mapping[str, Any] = field(default_factory=dict)
     extras: bool = False
-    _correction: SharedCorrection = field(default_factory=SharedCorrection)
+    _correction: SharedCorrection = field(default_factory=lambda: SharedCorrection(_TRIAL_READINGS))
+    _calls: int = 0
 
     def time(self, task: Task, asked: Mapping[str, Any]) -> Executor:
         if is_trial(task.fn):
             with without_bookkeeping(task) as own:
                 return self._warned(self._round(own, resolve(_TRIAL, asked), self._correction))
-        settings = resolve(self.weaker, asked, self.stronger)
+        self._calls += 1
+        untraced = {"trace_kernels": False} if self._calls > _MOST_TRACED else {}
+        settings = resolve(self.weaker, untraced, asked, self.stronger)
         if self.keep is None:
             return self._warned(self._round(task, settings))
         try:
             measured = self._round(task, settings, extras=self.extras)
         except Exception as error:
-            self.keep(error, settings)
+            self.keep(task.fn, error, settings)
             raise
-        self.keep(measured.record(Counts()), settings)
+        self.keep(task.fn, measured.record(Counts()), settings)
         return measured.executor
 
     def _round(

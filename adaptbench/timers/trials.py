@@ -24,14 +24,18 @@ def is_trial(fn: object) -> bool:
 @contextmanager
 def without_bookkeeping(task: Task) -> Iterator[Task]:
     """Their callables also copy and zero the arguments, which a real launch does not."""
-    name = getattr(task.fn, "__qualname__", "")
-    held = dict(getclosurevars(task.fn).nonlocals) if name.endswith("bench.<locals>.kernel_call") else {}
+    wrapped = _closure(task.fn, "benchmark.<locals>._callable")  # by Inductor's Benchmarker
+    held = _closure(wrapped["fn"] if wrapped.keys() == {"fn"} else task.fn, "bench.<locals>.kernel_call")
     if held.keys() >= {"self", "config", "full_nargs", "args", "current"}:
         yield from _tritons(held["self"], held["config"], held["full_nargs"], held["args"], held["current"])
     elif held.keys() >= {"self", "launcher", "cpu_copies", "args", "kwargs", "stream"}:
         yield from _inductors(held)
     else:
         yield task
+
+
+def _closure(fn: Any, name: str) -> dict[str, Any]:
+    return dict(getclosurevars(fn).nonlocals) if getattr(fn, "__qualname__", "").endswith(name) else {}
 
 
 def _tritons(tuner: Any, config: Any, named: Any, args: Any, keywords: Any) -> Iterator[Task]:

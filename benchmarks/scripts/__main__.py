@@ -32,6 +32,7 @@ def _report(args: Any) -> Found:
     with tempfile.TemporaryDirectory() as folder:
         run_command("run", str(HERE / "native.py"), folder=Path(folder))  # which also compiles for the others
         native = ab.load(Path(folder, "results.json"))
+        _timed([sys.executable, "-c", "import matplotlib.pyplot, pandas"], folder)  # Both meet warm caches.
         own_secs, own_table = _timed([sys.executable, script], folder)
         secs, table = _timed([*ADAPTBENCH, "script", script], folder)
         ours = ab.load(Path(folder, "results.json"))

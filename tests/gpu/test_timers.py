@@ -3,6 +3,7 @@
 import pytest
 
 import adaptbench as ab
+from benchmarks.fresh import run_command
 
 pytestmark = pytest.mark.gpu
 
@@ -26,7 +27,7 @@ def test_tritons_timers_take_a_backward_pass_a_graph_and_a_kernel_that_tunes_its
     triton = pytest.importorskip("triton")
     from benchmarks.scripts.gating import product
 
-    x, out = torch.rand(1 << 16, device="cuda", requires_grad=True), torch.empty(1 << 16, device="cuda")
+    x, out = torch.rand(1 << 22, device="cuda", requires_grad=True), torch.empty(1 << 22, device="cuda")
     tuned = triton.autotune([triton.Config({"BLOCK": block}) for block in (512, 1024)], key=["n"])(product)
 
     with ab.patch_timers():
@@ -39,6 +40,19 @@ def test_tritons_timers_take_a_backward_pass_a_graph_and_a_kernel_that_tunes_its
         ]
 
     assert times[1] < times[2] < times[0] and len(tuned.configs_timings) == 2
+
+
+def test_a_cupy_script_is_recorded(tmp_path):
+    pytest.importorskip("cupy")
+    (tmp_path / "negate.py").write_text(
+        "import cupy\nfrom cupyx.profiler import benchmark\n"
+        "for n in (1 << 10, 1 << 22):\n    print(benchmark(cupy.negative, (cupy.ones(n),), n_repeat=20))"
+    )
+
+    run_command("script", "negate.py", folder=tmp_path)
+
+    small, large = ab.load(tmp_path / "results.json")
+    assert small.name == "negate, n: 1024" and small.seconds < large.seconds and large.record["kernels"]
 
 
 def test_cupys_benchmark_has_its_shapes():

@@ -48,8 +48,9 @@ class Autotuner:
 def bench_gpu_time(fn, repeat_iters=None, input_args=(), input_kwargs=None, cold_l2_cache=True):
     return "theirs"
 """,
-    "cupy/__init__.py": "from types import SimpleNamespace\n__version__ = '14.2.0'\n"
+    "cupy/__init__.py": "from types import SimpleNamespace\nfrom . import _version\n"
     "cuda = SimpleNamespace(get_device_id=int, get_current_stream=lambda: SimpleNamespace(ptr=0))",
+    "cupy/_version.py": "__version__ = '13.6.0'",
     "cupyx/profiler/__init__.py": "import cupy\nfrom ._time import benchmark",
     "cupyx/profiler/_time.py": """
 def _PerfCaseResult(name, times, devices):

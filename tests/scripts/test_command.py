@@ -5,6 +5,7 @@ import json
 import pytest
 
 import adaptbench as ab
+from adaptbench.sources.scripts import is_script
 from tests.support import records
 from tests.support.repositories import Repository
 
@@ -104,9 +105,70 @@ def test_what_was_measured_survives_the_scripts_end(script, project, end, code, 
 
 
 def test_the_scripts_own_results_file_stays(script, project):
-    script("do_bench(lambda: work(2e-5))\nopen('results.json', 'w').write('[1]')")
+    for _ in range(2):
+        script("do_bench(lambda: work(2e-5))\nopen('results.json', 'w').write('[1]')")
 
     assert project.record() == [1] and len(project.record("adaptbench-results.json")["specializations"]) == 1
+
+
+def names(done):
+    return [entry["name"] for entry in json.loads(done.stdout)["specializations"]]
+
+
+def test_a_name_has_no_secret_and_nothing_that_another_run_would_change(script):
+    text = """
+import os
+class Odd:
+    def __getattr__(self, name):
+        raise KeyError(name)
+def sweep(sizes, rows, given, api_key, variables, odd, model):
+    for n in sizes:
+        rows[f"n{n}"] = round(do_bench(lambda: work(2e-5)), 4)
+sweep([1, 2], {}, sys.argv[2], "k3y", dict(os.environ), Odd(), "org/llama")
+def login(password):
+    do_bench(lambda: work(2e-5))
+login("hunter2"), login("hunter3")
+"""
+    done = script(text, "--json-out", "-", theirs=["--token", "Zx81kkQ0aa77bbcc"])
+
+    assert names(done)[:2] == [f"sweep, model: org/llama, n: {n}" for n in (1, 2)]
+    assert not any(secret in done.stdout for secret in ("Zx81", "k3y", "hunter"))
+
+
+def test_a_drivers_arguments_and_a_closure_count_only_where_they_tell_calls_apart(script):
+    text = """
+def point(n):
+    modes = ["forward", "backward"]
+    while modes and (mode := modes.pop()):
+        do_bench(lambda: work(1e-5 * len(mode)))
+def drive(dtype, label):
+    for n in (8,):
+        point(n)
+for _ in range(2):
+    drive(["half", "float"][_], "size")
+"""
+    assert names(script(text, "--json-out", "-")) == [
+        f"point, dtype: {dtype}, mode: {mode}, n: 8"
+        for dtype in ("half", "float")
+        for mode in ("backward", "forward")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "beside", "surely", "maybe"),
+    [
+        ("# Run: adaptbench script a.py\nfrom triton.testing import *\ndo_bench(f)", "", True, True),
+        ("from beside import time_it", "import triton\ntriton.testing.do_bench", True, True),
+        ("from beside import copy\nif __name__ == '__main__': 0", "import adaptbench as ab", False, False),
+        ("from installed import main\nif __name__ == '__main__': 0", "", False, True),
+        ("# do_bench", "", False, False),
+    ],
+)
+def test_a_script_is_told_by_its_code_and_the_modules_beside_it(tmp_path, text, beside, surely, maybe):
+    (file := tmp_path / "a.py").write_text(text)
+    (tmp_path / "beside.py").write_text(beside)
+
+    assert (is_script(file, surely=True), is_script(file)) == (surely, maybe)
 
 
 def test_one_with_no_known_timer_is_told_so_and_run_points_here(script, project):

@@ -44,6 +44,14 @@ def test_an_unknown_version_and_a_collective_keep_their_own_timer(fake_gpu, monk
     assert "triton 4.0.0 is no version" in str(said[0].message) and "several ranks" in str(said[1].message)
 
 
+def test_a_group_of_one_rank_is_timed_and_no_time_is_zero(fake_gpu, monkeypatch):
+    group = SimpleNamespace(is_initialized=lambda: True, get_world_size=lambda: 1)
+    monkeypatch.setitem(sys.modules, "torch.distributed", group)
+
+    with pytest.warns(RuntimeWarning, match="no_work"), ab.patch_timers():
+        assert 0 < import_module("triton.testing").do_bench(int, return_mode="min") < 1e-3
+
+
 def tuner(fake_gpu, launch):
     """Its hooks each take 40 µs of the GPU, and leave an entry in its log."""
 
@@ -92,8 +100,14 @@ def test_inductor_gets_milliseconds_for_its_launch_alone(fake_gpu, monkeypatch):
         def kernel_call():
             return self, launcher, args, kwargs, cpu_copies, stream
 
-        kernel_call.__module__ = "torch._inductor.runtime.triton_heuristics"
-        return registered["cuda"](self, kernel_call, warmup=5, rep=40)
+        return benchmark(kernel_call)
+
+    def benchmark(fn):
+        def _callable():
+            return fn()
+
+        _callable.__module__ = module.__name__
+        return registered["cuda"](self, _callable, warmup=5, rep=40)
 
     def invalid(stream):
         raise RuntimeError("Triton Error [CUDA]: invalid configuration argument")

@@ -13,14 +13,12 @@ from adaptbench.record.context_model import ProblemRecord
 from adaptbench.record.judged import REFERENCE
 from adaptbench.record.naming import specialization_name, unique
 from adaptbench.record.sources import digest_of, project_root
-from adaptbench.settings import Settings
+from adaptbench.settings import JUDGING_TIMEOUT_SECS, Settings
 from adaptbench.sources.judging.roles import Role
 from adaptbench.sources.problems import read_problem
 from adaptbench.sources.problems.problem import Problem
 from adaptbench.suite.axes import SWEEP_LIMIT
 from adaptbench.workers.jobs import Case
-
-_TIMEOUT_SECS = 180.0  # with no sign of life: twice what nvcc takes for an extension of PyTorch
 
 
 class Plan:
@@ -30,7 +28,7 @@ class Plan:
         # The referee gives every call new values, so there is nothing to restore.
         settings = replace(settings, restore=False)
         is_given = "timeout_secs" in settings.given
-        self._settings = settings if is_given else replace(settings, timeout_secs=_TIMEOUT_SECS)
+        self._settings = settings if is_given else replace(settings, timeout_secs=JUDGING_TIMEOUT_SECS)
         timed = {n: w.label for n, w in enumerate(self.problem.workloads) if w.is_timed}
         self._workloads = {n: label for n, label in timed.items() if re.search(settings.filter or "", label)}
         if not self._workloads:

@@ -2,17 +2,15 @@
 
 import os
 import sys
-from collections import Counter
 from importlib.machinery import SourceFileLoader
 from multiprocessing.connection import Connection
 from types import ModuleType
 from typing import Any
 
 from adaptbench.record.context_model import GpuRecord
-from adaptbench.record.naming import specialization_name
 from adaptbench.record.sources import Sources
 from adaptbench.settings import Settings
-from adaptbench.sources.scripts.names import meta_of_call
+from adaptbench.sources.scripts.axes import meta_of_call
 from adaptbench.sources.scripts.process import Order, Timed
 from adaptbench.suite.tracebacks import without_our_frames
 from adaptbench.timers.patching import Patch
@@ -25,28 +23,22 @@ from adaptbench.workers.watched import WatchedWorker
 class _Reporter:
     def __init__(self, connection: Connection, script: str) -> None:
         self._connection, self._script, self._pid = connection, script, os.getpid()
-        self._worker, self._sources, self._seen = WatchedWorker(), Sources(), Counter[str]()
+        self._worker, self._sources, self._has_kept = WatchedWorker(), Sources(), False
         self._visible: list[GpuRecord] = []
 
-    def keep(self, found: Any, settings: Settings) -> None:
+    def keep(self, fn: object, found: Any, settings: Settings) -> None:
         if os.getpid() != self._pid:
             return
-        meta = meta_of_call(self._script, self._sources)
-        is_first, name = not self._seen, _name_of(meta)
-        self._seen[name] += 1
-        meta |= {"call number": self._seen[name]} if self._seen[name] > 1 else {}
+        meta, spare = meta_of_call(fn, self._script, self._sources)
         outcome = (
             failure_from(found)
             if isinstance(found, Exception)
             else Measured(found["time_secs"]["median"], found)
         )
-        outcome.process, outcome.code = self._pid, self._worker.loaded_code(repeated=not is_first)
+        outcome.process, outcome.code = self._pid, self._worker.loaded_code(repeated=self._has_kept)
+        self._has_kept = True
         self._visible = self._visible or (gpus.survey([]) if isinstance(outcome, Measured) else [])
-        self._connection.send(Timed(_name_of(meta), meta, settings, outcome, self._visible))
-
-
-def _name_of(meta: dict[str, Any]) -> str:
-    return specialization_name(meta["algo"], {key: value for key, value in meta.items() if key != "algo"})
+        self._connection.send(Timed(meta, spare, settings, outcome, self._visible))
 
 
 def main(channel: str) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 
 from adaptbench.errors import UsageError
 from adaptbench.record.context_model import GpuRecord
+from adaptbench.record.naming import specialization_name
 from adaptbench.settings import Settings
 from adaptbench.timers.patching import KNOWN
 from adaptbench.workers.interrupts import Interrupted
@@ -50,11 +51,15 @@ class Script:
 
 @dataclass(frozen=True)
 class Timed:
-    name: str
     meta: dict[str, Any]
+    spare: dict[str, Any]  # more axes, for calls that those do not tell apart
     settings: Settings
     outcome: Measured | Failed
     visible: list[GpuRecord]
+
+    @property
+    def name(self) -> str:
+        return specialization_name(self.meta["algo"], {k: v for k, v in self.meta.items() if k != "algo"})
 
     def case(self, script: Script, index: int) -> Case:
         return Case(script, index, self.name, self.meta, "gpu", self.settings)
@@ -102,4 +107,4 @@ def run_script(order: Order, place: Place, hear: Callable[[Timed], None], stop: 
 
 
 def no_timer(file: object) -> UsageError:
-    return UsageError(f"{file} called no timer that we know, so nothing was recorded. We know {KNOWN}.")
+    return UsageError(f"{file} made no call that we could time, so nothing was recorded. We know {KNOWN}.")

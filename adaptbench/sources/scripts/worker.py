@@ -6,15 +6,16 @@ from pathlib import Path
 
 from adaptbench.engine.progress import Listener
 from adaptbench.settings import Settings
+from adaptbench.sources.scripts.naming import Namer
 from adaptbench.sources.scripts.process import Order, Place, Timed, run_script
-from adaptbench.workers.jobs import Case, Failed, Job, Outcome
+from adaptbench.workers.jobs import Case, Failed, Job, Outcome, Skipped
 
 _KEPT_LINES = 20  # of what it has printed, for an error
 
 
 class ScriptWorker:
-    def __init__(self, order: Order, place: Place, log: Path, stop: threading.Event) -> None:
-        self._order, self._place, self._log, self._stop = order, place, log, stop
+    def __init__(self, order: Order, place: Place, log: Path, namer: Namer, stop: threading.Event) -> None:
+        self._order, self._place, self._log, self._namer, self._stop = order, place, log, namer, stop
         self._unused: dict[str, Timed] = {}
         self._used: set[str] | None = None  # None until it has run
         self.error = ""  # of the latest run
@@ -32,13 +33,15 @@ class ScriptWorker:
     def run(self, job: Job, listener: Listener) -> Outcome:
         name = job.case.name
         if self._used is None or name in self._used:
-            self._unused, self._used = (
-                {timed.name: timed for timed in self.run_whole(extras=job.extras)},
-                set(),
-            )
+            calls = self._namer.named(self.run_whole(extras=job.extras))
+            self._unused, self._used = {timed.name: timed for timed in calls}, set()
         self._used.add(name)
         if name not in self._unused:
-            return Failed(self.error or "The script did not make this call again, or gave it another name.")
+            return (
+                Failed(self.error)
+                if self.error
+                else Skipped("The script did not make this call again under this name.")
+            )
         return self._unused.pop(name).outcome
 
     def restart(self, *, new_python: bool = False) -> None:
