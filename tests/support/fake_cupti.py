@@ -7,7 +7,7 @@ from contextlib import contextmanager
 RECORD_BYTES = 112
 KERNEL = 10
 MODULE_IN_USE = 8
-NOT_INITIALIZED = 15
+INVALID_PARAMETER, NOT_INITIALIZED = 1, 15
 NO_KERNELS = ("event", "context event", "stream wait")
 LAUNCH = {"registers": 40, "grid": (6, 2, 1), "block": (256, 1, 1), "shared": (1024, 2048)}
 OURS = ("gate", "relay", "mark", "sweep", "empty", "clock", "listen")
@@ -41,6 +41,9 @@ class FakeCupti:
         self.arguments = {}  # likewise: the bytes of each
         self.images = {}  # likewise: its cubin
         self.counts = {}  # by metric
+        self.unknown_metrics = set()
+        self.knows_the_chip = True
+        self.hosts = {}  # whether each of the host's objects is still of use
         self.refuses_counters_with = 0
         self.counted = []  # the names of what ran in each pass of the counters
         self._counting, self._callback, self._watched = False, None, set()
@@ -111,6 +114,10 @@ class FakeCupti:
     def _profile(self, name, arguments):
         if not self.attached:
             return NOT_INITIALIZED
+        if name.endswith("GetChipName"):
+            arguments.field3 = b"GX100"
+        if name.startswith("cuptiProfilerHost") and not self._host_takes(name, arguments):
+            return INVALID_PARAMETER
         if name.endswith("PushRange"):
             self.counted.append([])
         if name.endswith(("PushRange", "PopRange")):
@@ -122,6 +129,21 @@ class FakeCupti:
             values = (ctypes.c_double * arguments.field7).from_address(arguments.field8)
             values[:] = [self.counts.get(metric.decode(), float("nan")) for metric in metrics]
         return self.refuses_counters_with if name == "cuptiRangeProfilerEnable" else 0
+
+    def _host_takes(self, name, arguments):
+        """As in the real library, one unknown metric spoils the object."""
+        if name.endswith("HostInitialize"):
+            if self.knows_the_chip:
+                arguments.field5 = max(self.hosts, default=0) + 1
+                self.hosts[arguments.field5] = True
+            return self.knows_the_chip
+        if name.endswith("Deinitialize"):
+            del self.hosts[arguments.field2]
+            return True
+        if name.endswith("AddMetrics"):
+            metrics = (ctypes.c_char_p * arguments.field4).from_address(arguments.field3)
+            self.hosts[arguments.field2] &= self.unknown_metrics.isdisjoint(map(bytes.decode, metrics))
+        return self.hosts[arguments.field2]
 
     def cuptiUnsubscribe(self, _):
         self.subscribed = False

@@ -14,6 +14,7 @@ from adaptbench.measuring.execute import execute
 from adaptbench.settings import resolve
 
 MIB = 1 << 20
+DRAM = {f"dram__bytes_{kind}.sum" for kind in ("read", "write", "op_read", "op_write")}
 COUNTS = {
     "read": 30 * MIB,
     "written": 10 * MIB,
@@ -204,7 +205,41 @@ def test_memory_throughput_is_that_of_the_busiest_level(gpu, counts, percent):
     )
 
 
-def test_a_counter_that_the_gpu_lacks_is_null(gpu):
+def test_a_gpu_with_other_names_for_its_traffic_gives_the_same_counters(gpu):
+    usual = run(gpu, counters=True)["counters"]
+    for key, name in {"read": "dram__bytes_op_read.sum", "written": "dram__bytes_op_write.sum"}.items():
+        gpu.cupti.unknown_metrics.add(METRICS[key])
+        gpu.cupti.counts[name] = gpu.cupti.counts.pop(METRICS[key])
+
+    body = run(gpu, counters=True)
+
+    assert (body["counters"], codes(body), gpu.cupti.hosts) == (pytest.approx(usual, rel=0.02), [], {})
+
+
+def test_a_gpu_that_counts_no_traffic_keeps_its_other_counters(gpu):
+    gpu.cupti.unknown_metrics = DRAM
+
+    body = run(gpu, counters=True)
+
+    assert {key: value for key, value in body["counters"].items() if value is not None} == {
+        "l2_hit_percent": 100,
+        "achieved_occupancy_percent": 80,
+        "sm_throughput_percent": 30,
+    }
+    assert (body["bytes_per_second"], codes(body)) == (None, [])
+
+
+@pytest.mark.parametrize("knows_the_chip", [True, False])
+def test_a_gpu_that_cupti_has_no_counters_for_is_not_called_virtual(gpu, knows_the_chip):
+    gpu.cupti.unknown_metrics, gpu.cupti.knows_the_chip = DRAM | set(METRICS.values()), knows_the_chip
+
+    (warning,) = run(gpu, counters=True)["warnings"]
+
+    assert "newer than this CUPTI" in warning["message"] and "Virtual" not in warning["message"]
+    assert gpu.cupti.hosts == {}
+
+
+def test_a_counter_that_has_no_value_is_null(gpu):
     gpu.cupti.counts = {}
     body = run(gpu, counters=True)
     assert set(body["counters"].values()) == {None} and body["bytes_per_second"] is None

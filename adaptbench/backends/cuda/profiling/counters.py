@@ -31,6 +31,9 @@ METRICS = {
     "l2_cycles": "lts__cycles_active.avg",
     "l2_hz": "lts__cycles_elapsed.avg.per_second",
 }
+# What the RTX 50 series calls them from CUDA 12.9 on. GB10 and Jetson count no DRAM traffic at all.
+_OTHER_NAMES = {"read": ["dram__bytes_op_read.sum"], "written": ["dram__bytes_op_write.sum"]}
+_NAMES = {key: [name, *_OTHER_NAMES.get(key, ())] for key, name in METRICS.items()}
 _EXCESS_FACTOR = 2
 _STRAY_BYTES = 1 << 20  # the kernels' code, and the profiler's own
 _PROFILERS_L2_SECS = 2.5e-6  # at most, in the L2's busiest part; it asks for few sectors
@@ -47,10 +50,10 @@ def read_counters(device: Device, timer: EventTimer, timed: Timed) -> Findings:
         with suppress(AdaptbenchError), tracer().tracing():
             pass
     try:
-        values = range_profiler.count(list(METRICS.values()), device.ordinal, timer.launch_alone)
+        values = range_profiler.count(_NAMES, device.ordinal, timer.launch_alone)
     except range_profiler.Refused as cause:
         return Findings(warnings=[ResultWarning("no_counters", f"The counters could not be read. {cause}")])
-    counts = {name: values[metric] for name, metric in METRICS.items()}
+    counts = dict.fromkeys(METRICS, math.nan) | values
     return Findings({"counters": _figures(counts, timed.secs, device.peak_bytes_per_second)})
 
 
@@ -76,19 +79,22 @@ def _figures(counts: Mapping[str, float], secs: float, peak_bytes_per_second: fl
     # An SM that had no work counts as idle for as long as the busiest had some.
     busy = over(counts["sm_cycles"], counts["busiest_sm_cycles"])
     l2_secs = over(counts["l2_cycles"], counts["l2_hz"])
+    moved = counts["read"] + counts["written"]
     memories = (
         counts["l1"] * busy,
         over(counts["l2_sectors"] * l2_secs, secs),
         over(counts["l2"] * l2_secs - 100 * _PROFILERS_L2_SECS, secs),
-        100 * over(over(counts["read"] + counts["written"], secs), peak_bytes_per_second),
+        100 * over(over(moved, secs), peak_bytes_per_second),
     )
+    # Without the DRAM's share, a call that the DRAM holds back would seem to have room.
+    busiest = max(filter(math.isfinite, memories), default=math.nan) if math.isfinite(moved) else math.nan
     return {
         "dram_read_bytes": _known(counts["read"]),
         "dram_write_bytes": _known(counts["written"]),
         "l2_hit_percent": _percent(counts["hits"]),
         "achieved_occupancy_percent": _percent(counts["warps"]),
         "sm_throughput_percent": _percent(counts["sm"] * busy),
-        "memory_throughput_percent": _percent(max(filter(math.isfinite, memories), default=math.nan)),
+        "memory_throughput_percent": _percent(busiest),
     }
 
 

@@ -1,10 +1,10 @@
 """The GPU's counters, through CUPTI's Range Profiler. Each of its functions takes one struct."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from ctypes import c_char_p, c_int, c_size_t, c_uint8, c_uint16, c_uint32, c_void_p
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from adaptbench.backends.cuda.driver.device import current_context
@@ -18,22 +18,25 @@ _ALLOW = (
     "The driver keeps them for administrators. Run as root (in a container, with --cap-add SYS_ADMIN), or "
     'put "options nvidia NVreg_RestrictProfilingToAdminUsers=0" in /etc/modprobe.d and restart.'
 )
+_WITHHELD = "Virtual GPUs, sandboxes and confidential computing often withhold them."
+_UPDATE = "The GPU may be newer than this CUPTI. Update CUPTI, or the PyTorch that brought it."
 
 
 class Refused(Exception):
     """Why there are no counters, and what would allow them."""
 
 
-def count(metrics: Sequence[str], ordinal: int, launch: Callable[[Any], None]) -> dict[str, float]:
+def count(
+    wanted: Mapping[str, Sequence[str]], ordinal: int, launch: Callable[[Any], None]
+) -> dict[str, float]:
     """The metrics of one call. They do not fit in one pass, so it is launched several times.
 
+    `wanted` has the names that each goes by, and one that this GPU has under none is left out.
     `launch` is given a context manager, and makes the call within it.
     """
     library = cupti.find()
     if not hasattr(library, "cuptiRangeProfilerEnable"):
         raise Refused(f"They need the CUPTI library of CUDA 12.6 or later. {cupti.how_to_install()}")
-    names = (c_char_p * len(metrics))(*(name.encode() for name in metrics))
-    listed = _address(names), c_size_t(len(metrics))
 
     def call(name: str, *values: Any) -> Any:
         return _call(library, name, *values)[-1]
@@ -48,11 +51,11 @@ def count(metrics: Sequence[str], ordinal: int, launch: Callable[[Any], None]) -
     with ExitStack() as ending:
         call("ProfilerInitialize")
         end_with("ProfilerDeInitialize")
-        chip = c_char_p(call("DeviceGetChipName", c_size_t(ordinal), c_char_p()))
+        chip = call("DeviceGetChipName", c_size_t(ordinal), c_char_p())
         available = _address(_availability(library, int(current_context())))
-        host = c_void_p(call("ProfilerHostInitialize", c_int(0), chip, available, c_void_p()))
-        end_with("ProfilerHostDeinitialize", host)
-        call("ProfilerHostConfigAddMetrics", host, *listed)
+        host, metrics = ending.enter_context(_host_with_most(library, chip, available, wanted))
+        names = _names(metrics.values())
+        listed = _address(names), c_size_t(len(names))
         config = _bytes(call("ProfilerHostGetConfigImageSize", host, c_size_t()))
         call("ProfilerHostGetConfigImage", host, *_sized(config))
 
@@ -87,6 +90,49 @@ def count(metrics: Sequence[str], ordinal: int, launch: Callable[[Any], None]) -
     return dict(zip(metrics, values, strict=True))
 
 
+@contextmanager
+def _host_with_most(
+    library: Any, chip: bytes, available: c_void_p, wanted: Mapping[str, Sequence[str]]
+) -> Iterator[tuple[c_void_p, dict[str, str]]]:
+    """CUPTI's object for a chip, set up with those metrics that it has, and the name that each has there."""
+    host_with = partial(_host_with, library, chip, available)
+
+    def has(name: str) -> bool:
+        with host_with([name]) as host:
+            return host is not None
+
+    def choices() -> Iterator[dict[str, str]]:
+        yield {key: names[0] for key, names in wanted.items()}
+        yield {key: name for key, names in wanted.items() if (name := next(filter(has, names), None))}
+
+    for metrics in filter(None, choices()):
+        with host_with(metrics.values()) as host:
+            if host is not None:
+                yield host, metrics
+                return
+    raise Refused(f"CUPTI offers none of them for this GPU, the {chip.decode()}. {_UPDATE}")
+
+
+@contextmanager
+def _host_with(
+    library: Any, chip: bytes, available: c_void_p, metrics: Iterable[str]
+) -> Iterator[c_void_p | None]:
+    """None if it lacks one of them. CUPTI does not say which, and the object then refuses all others too."""
+    host = c_void_p(
+        _call(library, "ProfilerHostInitialize", c_int(0), c_char_p(chip), available, c_void_p())[-1]
+    )
+    try:
+        names, added = _names(metrics), None
+        with suppress(Refused):
+            added = _call(
+                library, "ProfilerHostConfigAddMetrics", host, _address(names), c_size_t(len(names))
+            )
+        yield host if added else None
+    finally:
+        with suppress(Refused):
+            _call(library, "ProfilerHostDeinitialize", host)
+
+
 @cache
 def _availability(library: Any, context: int) -> Any:
     """Which counters this GPU has."""
@@ -108,11 +154,15 @@ def _call(library: Any, name: str, *values: Any) -> list[Any]:
             raise Refused(_ALLOW)
         if code in _BUSY:
             raise Refused("Another profiler is using them, such as ncu or DCGM (dcgmi profile --pause).")
-        raise Refused(
-            f"CUPTI answered {cupti.result_name(library, code)} to {name}. Virtual GPUs, sandboxes and "
-            "confidential computing often withhold them."
-        )
+        # That function only looks the chip up in CUPTI's own tables.
+        cause = _UPDATE if name == "ProfilerHostInitialize" else _WITHHELD
+        raise Refused(f"CUPTI answered {cupti.result_name(library, code)} to {name}. {cause}")
     return [getattr(parameters, field) for field, _ in layout]
+
+
+def _names(metrics: Iterable[str]) -> Any:
+    encoded = [name.encode() for name in metrics]
+    return (c_char_p * len(encoded))(*encoded)
 
 
 def _bytes(size: int) -> Any:
