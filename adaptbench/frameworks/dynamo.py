@@ -1,5 +1,6 @@
 """torch.compile: forget what earlier specializations taught it, and notice when it has given up."""
 
+import dis
 import os
 import sys
 from collections.abc import Iterator
@@ -24,10 +25,13 @@ def is_used() -> bool:
 
 
 def _used_dynamo() -> Any:
-    """Dynamo, if it has been shown any code. Optimizers import it too, and never use it."""
+    """Dynamo, if it has been shown any code. Optimizers import it too, and never use it.
+
+    While disabled, older versions keep no note of what they were shown.
+    """
     dynamo = sys.modules.get("torch._dynamo")
     try:
-        return dynamo if dynamo and dynamo.convert_frame.input_codes.seen else None
+        return dynamo if dynamo and (dynamo.convert_frame.input_codes.seen or dynamo.config.disable) else None
     except _OTHER_VERSION:
         return dynamo
 
@@ -52,6 +56,7 @@ class FallbackWatch:
             with suppress(*_OTHER_VERSION):
                 self._wrappers, self._compiler = dynamo.eval_frame, dynamo.convert_frame.__file__
                 self._wrappers._stance.stance  # noqa: B018 (the hook must not be the one to fail)
+                self._entries = _closures(self._wrappers._TorchDynamoContext.__call__.__code__)
                 self._wrappers.skip_code(self._see.__code__)
                 self._dynamo = dynamo
                 sys.setprofile(self._see)
@@ -75,7 +80,7 @@ class FallbackWatch:
             if code.co_filename in (self._wrappers.__file__, self._compiler):
                 # Under Dynamo's other frames, such as torch.compiler.disable's, eager is what was asked for.
                 self._open.append((frame, {}))
-                if code.co_name == "compile_wrapper" and self._wrappers._stance.stance != "force_eager":
+                if id(code) in self._entries and self._wrappers._stance.stance != "force_eager":
                     self._regions.append(self._open[-1][1])
             elif self._open:
                 self._open[-1][1][id(code)] = code
@@ -83,8 +88,15 @@ class FallbackWatch:
     def _fallbacks(self, ran: dict[int, CodeType]) -> Iterator[str]:
         dynamo = self._dynamo
         rewritten = dynamo.utils.orig_code_map
+        # The setting was renamed in PyTorch 2.7.
+        limit = "recompile_limit" if hasattr(dynamo.config, "recompile_limit") else "cache_size_limit"
         originals = [code for code in ran.values() if code in dynamo.convert_frame.input_codes]
         all_eager = not any(code in rewritten for code in ran.values())
+        if ran and all_eager and dynamo.config.disable:
+            yield (
+                "What was given to torch.compile ran eager, because Dynamo is disabled. Unset "
+                "TORCH_COMPILE_DISABLE and torch._dynamo.config.disable."
+            )
         attempts = {
             (attempt.co_name, attempt.co_filename, attempt.co_firstlineno): attempt
             for attempt in dynamo.utils.get_compilation_metrics()
@@ -98,22 +110,27 @@ class FallbackWatch:
                     f"{_name(code, ran)} ran eager, because compiling it failed ({failure}) and the error "
                     "was suppressed. Set torch._dynamo.config.suppress_errors = False to see it."
                 )
-            elif versions and (not failure or versions >= dynamo.config.recompile_limit):
+            elif versions and (not failure or versions >= getattr(dynamo.config, limit)):
                 yield (
                     f"{_name(code, ran)} ran eager: none of its {versions} compiled versions fits these "
-                    "arguments, and Dynamo compiles no more. Raise torch._dynamo.config.recompile_limit, "
+                    f"arguments, and Dynamo compiles no more. Raise torch._dynamo.config.{limit}, "
                     "or call torch.compiler.reset() between shapes."
                 )
-            elif all_eager and dynamo.config.disable:
-                yield (
-                    f"{_name(code, ran)} ran eager, because Dynamo is disabled. Unset TORCH_COMPILE_DISABLE "
-                    "and torch._dynamo.config.disable."
-                )
-            elif all_eager and failure:
+            # Older versions record no failure when they give up on a loop.
+            elif all_eager and (failure or (attempt and _has_loop(code))):
                 yield (
                     f"{_name(code, ran)} ran eager, because Dynamo could compile no part of it, as with a "
                     "graph break in a loop. Pass fullgraph=True to torch.compile to see why."
                 )
+
+
+def _closures(maker: CodeType) -> set[int]:
+    """What torch.compile returns is one of them. In some versions it has the name of `disable`'s wrapper."""
+    return {id(inner) for inner in maker.co_consts if isinstance(inner, CodeType)}
+
+
+def _has_loop(code: CodeType) -> bool:
+    return any("JUMP_BACKWARD" in instruction.opname for instruction in dis.get_instructions(code))
 
 
 def _name(code: CodeType, ran: dict[int, CodeType]) -> str:

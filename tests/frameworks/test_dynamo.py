@@ -1,5 +1,6 @@
 import cProfile
 import os
+import re
 import subprocess
 import sys
 
@@ -68,7 +69,7 @@ def test_each_shape_past_the_recompile_limit_is_a_fallback(torch, name):
 
     assert [message is not None for message in messages] == [False] * 8 + [True] * 3 + [False]
     assert f"function {name} (" in messages[-2]
-    assert "recompile_limit" in messages[-2]
+    assert getattr(torch._dynamo.config, re.search(r"config\.(\w+)", messages[-2])[1]) == 8
 
 
 def test_a_suppressed_error_is_a_fallback(torch):
@@ -83,8 +84,24 @@ def test_a_suppressed_error_is_a_fallback(torch):
 
 
 def test_a_disabled_dynamo_is_a_fallback(torch):
+    def triple(x):  # its own, since older versions never look at it again
+        return x * 3
+
     with torch._dynamo.config.patch(disable=True):
-        assert "disabled" in watched(lambda: torch.compile(double, backend="eager")(torch.ones(2)))
+        assert "disabled" in watched(lambda: torch.compile(triple, backend="eager")(torch.ones(2)))
+        assert watched(lambda: torch.compiler.disable(triple)(torch.ones(2))) is None
+
+
+def test_the_name_of_pytorchs_wrapper_does_not_matter(torch, monkeypatch):
+    maker = torch._dynamo.eval_frame._TorchDynamoContext.__call__
+    parts = [c.replace(co_name="_fn") if hasattr(c, "co_name") else c for c in maker.__code__.co_consts]
+    monkeypatch.setattr(maker, "__code__", maker.__code__.replace(co_consts=tuple(parts)))
+    compiled = torch.compile(double, backend="eager", dynamic=False)
+
+    with torch._dynamo.config.patch(cache_size_limit=1):
+        messages = [watched(lambda size=size: compiled(torch.ones(size))) for size in (2, 3)]
+
+    assert messages[0] is None and "function double (" in messages[1]
 
 
 def test_the_disabling_variable_matters_once_something_is_compiled(torch):
@@ -174,7 +191,7 @@ def test_the_users_profilers_go_on(torch):
 @pytest.mark.parametrize("warmup_launches", [1, 2])
 def test_a_fallback_on_the_host_is_found_after_a_short_warm_up(torch, warmup_launches):
     compiled = torch.compile(double, backend="eager", dynamic=False)
-    with torch._dynamo.config.patch(recompile_limit=1):
+    with torch._dynamo.config.patch(cache_size_limit=1):
         compiled(torch.ones(2))
         x = torch.ones(3)
 
