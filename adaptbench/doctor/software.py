@@ -1,6 +1,8 @@
 """What is installed. None of this needs a GPU."""
 
+import re
 from collections.abc import Iterator
+from importlib import metadata
 
 import adaptbench as ab
 from adaptbench import calibration
@@ -12,6 +14,7 @@ from adaptbench.backends.cuda.timing import cupti
 from adaptbench.backends.cuda.timing.profiler import load_nvtx
 from adaptbench.doctor.finding import Finding
 from adaptbench.errors import AdaptbenchError, NoGpuError
+from adaptbench.frameworks.versions import SUPPORTED, Supported
 from adaptbench.units import format_time
 
 
@@ -24,6 +27,11 @@ def examine() -> Iterator[Finding]:
     yield _nvml()
     yield _optional("CUPTI", cupti.find() is not None, "--timer cupti", "cupti-cu13 or cupti-cu12")
     yield _optional("NVTX", load_nvtx() is not None, "--profile", "cu13 or cu12")
+    for name, supported in SUPPORTED.items():
+        # From the metadata, since importing takes seconds, and may fail.
+        installed = (found for each in supported.distributions for found in metadata.distributions(name=each))
+        if distribution := next(installed, None):
+            yield _framework(name, str(distribution.version), supported)
 
 
 def host_timer() -> Finding:
@@ -92,6 +100,18 @@ def _nvml() -> Finding:
         "driver; a container needs NVIDIA_DRIVER_CAPABILITIES=compute,utility."
     )
     return Finding("NVML", "warn", f"{refusal.removeprefix('NVML: ')}.", advice)
+
+
+def _framework(name: str, version: str, supported: Supported) -> Finding:
+    numbers = tuple(map(int, re.findall(r"\d+", version)[:2]))
+    span = "{}.{} to {}.{}".format(*supported.first, *supported.last)
+    values = {"version": version, "supported": span}
+    if supported.first <= numbers <= supported.last:
+        return Finding(name, "pass", f"Version {version}.", values=values)
+    message = f"Version {version}, and adaptbench supports {span}."
+    if numbers < supported.first:
+        return Finding(name, "warn", message, f"{supported.otherwise} Update {name}.", values)
+    return Finding(name, "note", message, f"{supported.otherwise} Look for a newer adaptbench.", values)
 
 
 def _optional(name: str, present: bool, feature: str, extras: str) -> Finding:

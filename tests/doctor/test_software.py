@@ -1,6 +1,8 @@
 """Bindings and drivers that do not match, and other architectures, in a measurement and in the doctor."""
 
 import sys
+from functools import partial
+from importlib import metadata
 
 import pytest
 
@@ -58,3 +60,29 @@ def test_another_architecture_is_noted_as_uncalibrated(fake_gpu, monkeypatch, ar
     found = finding("calibration")
     assert found.status == status and "H100" in found.message
     assert (f"uncalibrated on {arch}" in found.message) == (status == "note")
+
+
+@pytest.mark.parametrize(
+    ("name", "distribution", "version", "status"),
+    [
+        ("PyTorch", "torch", "2.5.1+cu124", "warn"),
+        ("PyTorch", "torch", "2.6.0a0+df5bbc0", "pass"),
+        ("PyTorch", "torch", "2.14.1", "pass"),
+        ("PyTorch", "torch", "3.0.0.dev20270101", "note"),
+        ("Triton", "triton", "3.1.0", "warn"),
+        ("Triton", "pytorch_triton", "3.6.0+git1234", "pass"),
+        ("Triton", "triton", "3.10.0", "note"),
+    ],
+)
+def test_a_frameworks_version_is_held_to_those_supported(
+    fake_gpu, tmp_path, monkeypatch, name, distribution, version, status
+):
+    folder = tmp_path / f"{distribution}-{version}.dist-info"
+    folder.mkdir()
+    (folder / "METADATA").write_text(f"Name: {distribution}\nVersion: {version}\n")
+    monkeypatch.setattr(metadata, "distributions", partial(metadata.distributions, path=[tmp_path]))
+
+    (found,) = [finding for finding in software.examine() if finding.name in ("PyTorch", "Triton")]
+
+    assert (found.name, found.status) == (name, status) and version in found.message
+    assert (found.values["supported"] in found.message) == (status != "pass")

@@ -1,0 +1,28 @@
+"""The versions of the frameworks whose private parts we use. `doctor` holds what is installed to them."""
+
+from typing import NamedTuple
+
+
+class Supported(NamedTuple):
+    distributions: tuple[str, ...]  # the names that it is installed under
+    first: tuple[int, int]
+    last: tuple[int, int]
+    otherwise: str
+
+
+SUPPORTED = {
+    # Before 2.6 Dynamo has no stances, which the watch for a fallback reads.
+    "PyTorch": Supported(
+        ("torch",),
+        (2, 6),
+        (2, 14),
+        "Compiled code that ran eager may get no compile_fallback, and capture may fail.",
+    ),
+    # 3.2 is the one that PyTorch 2.6 brings.
+    "Triton": Supported(
+        ("triton", "pytorch-triton"),
+        (3, 2),
+        (3, 9),
+        "Its own timers stay in place in a script, and a search may compile one kernel at a time.",
+    ),
+}
