@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from importlib import import_module
-from inspect import signature
 from typing import Any
 
 from adaptbench.analysis.searches import Config, Entries, SearchView, labels_of, placed, shapes_in
 from adaptbench.api.results import Result, Run
 from adaptbench.errors import MeasurementError, UsageError
+from adaptbench.frameworks.signatures import signature_of
 from adaptbench.record.run import RunView
 from adaptbench.reports.tuning import tuning_lines
 
@@ -72,7 +72,7 @@ class Tuning(SearchView):
         except ImportError as error:
             raise UsageError(f"triton_config needs Triton, which cannot be imported: {error}.") from None
         kwargs = {"num_stages": 3} | self.best  # a launch's default, which some versions' Config lacks
-        options = {key: kwargs.pop(key) for key in list(signature(kind).parameters)[1:] if key in kwargs}
+        options = {key: kwargs.pop(key) for key in list(signature_of(kind).parameters)[1:] if key in kwargs}
         return kind(kwargs, **options)
 
     def __repr__(self) -> str:

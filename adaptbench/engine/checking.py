@@ -1,11 +1,11 @@
 """What the engine knows of checks: when they have their turn, and how a wrong answer is told."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
 from adaptbench.errors import WrongAnswer, is_out_of_memory
+from adaptbench.frameworks.signatures import signature_of
 from adaptbench.record.warning import ResultWarning
 
 # Trials tell of the code, so one round of a case has them. A search has many cases, and time for brief ones.
@@ -68,7 +68,7 @@ def failing(when: str, advice: str = "") -> Iterator[None]:
 
 def needs_arguments(hook: Callable[..., object], *, if_unknown: bool = False) -> bool:
     try:
-        parameters = inspect.signature(hook).parameters.values()
+        parameters = signature_of(hook).parameters.values()
     except (TypeError, ValueError):
         return if_unknown
     return any(p.default is p.empty and p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD) for p in parameters)

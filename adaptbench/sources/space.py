@@ -1,6 +1,5 @@
 """From what `tune` is given to its configurations."""
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from itertools import islice, product
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.frameworks.signatures import signature_of
 from adaptbench.suite.axes import SWEEP_LIMIT, declare_axes
 from adaptbench.suite.naming import Scalar, axis_label, label
 
@@ -43,7 +43,7 @@ def check_takes(make: Callable[..., object], points: list[Point]) -> None:
     if not callable(make):
         raise UsageError(f"make must be a function of a configuration's keys, not {type(make).__name__}.")
     try:
-        signature = inspect.signature(make, follow_wrapped=False)
+        signature = signature_of(make, follow_wrapped=False)
     except (TypeError, ValueError):  # A compiled function need not have one.
         return
     for keys in {tuple(point.config) for point in points}:
@@ -91,7 +91,7 @@ def _asking(restrict: Callable[..., object]) -> Callable[[Point], object]:
     """It takes the keys that it names, or all with **; a lone parameter that is no key takes the dict."""
     if not callable(restrict):
         raise UsageError("restrict must be a function, such as `lambda BLOCK, num_warps: BLOCK > num_warps`.")
-    parameters = inspect.signature(restrict).parameters.values()
+    parameters = signature_of(restrict).parameters.values()
     takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters)
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
     required = [name for name, p in named.items() if p.default is p.empty]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adaptbench.errors import UsageError, did_you_mean
+from adaptbench.frameworks.signatures import signature_of
 from adaptbench.settings import DECLARATIONS, validate
 from adaptbench.suite.axes import Axes, Cases, axes_of, declare_axes, declare_baseline, declare_cases
 from adaptbench.suite.naming import Scalar, encodable, label
@@ -116,9 +117,9 @@ def _check_function(function: Callable[..., object], axes: Axes, options: Option
     if both := sorted(axes.keys() & options.keys()):
         raise UsageError(f"{both[0]} is both an axis and an option.")
     try:
-        signature = inspect.signature(function, follow_wrapped=False)
+        signature = signature_of(function, follow_wrapped=False)
         if all(parameter.kind in _VARIADIC for parameter in signature.parameters.values()):
-            signature = inspect.signature(function)
+            signature = signature_of(function)
     except (TypeError, ValueError):  # a compiled function need not have one
         return ()
 

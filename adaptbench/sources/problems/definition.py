@@ -1,6 +1,5 @@
 """SOL-ExecBench and FlashInfer Trace: a definition in JSON, and a workload on each line of another file."""
 
-import inspect
 import json
 import os
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from adaptbench.errors import UsageError
+from adaptbench.frameworks.signatures import signature_of
 from adaptbench.record.capture_model import Touch
 from adaptbench.record.naming import unique
 from adaptbench.sources.problems import solution, tensors
@@ -202,7 +202,7 @@ def _workloads_in_data_set(file: Path, name: str) -> Path:
 
 def _needed_arguments(function: Function) -> int:
     with suppress(ValueError):  # A compiled one may have no signature.
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature_of(function).parameters.values()
         return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
     return 0
 
