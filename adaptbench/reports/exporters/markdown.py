@@ -1,10 +1,11 @@
 """A run as a Markdown table, with its warnings and failures."""
 
 import re
+from collections.abc import Iterator
 
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
-from adaptbench.reports import costs, extras, markdown, pivot
+from adaptbench.reports import captures, costs, extras, markdown, pivot
 from adaptbench.reports.terminal import describe
 from adaptbench.units import format_percent, format_ratio, format_time
 
@@ -19,6 +20,7 @@ def export(run: RunView) -> bytes:
     return markdown.page(
         "" if run.complete else "**The run is incomplete.**",
         *(tables or ["No result was measured."]),
+        *(block for result in run for block in _captured(result)),
         *map(markdown.escape, pivot.mean_speedups(run, run)),
         *map(markdown.escape, describe.conditions(run)),
         markdown.bullets(
@@ -42,6 +44,14 @@ def _table(run: RunView, results: list[ResultView]) -> str:
         for result, *cells in zip(results, *(cells for _, cells in extra), strict=True)
     )
     return markdown.table(("name", *headings), rows, figures=headings)
+
+
+def _captured(result: ResultView) -> Iterator[str]:
+    if found := result.record.get("capture"):
+        yield markdown.escape(f"{result.name}: {captures.verdict(found, result.device)}")
+        for title, rows in captures.tables(found).items():
+            cells = ([markdown.escape(captures.row_name(row)), *captures.row_figures(row)] for row in rows)
+            yield markdown.table((title, *captures.FIGURES), cells, figures=captures.FIGURES)
 
 
 def _as_text(cell: str) -> str:

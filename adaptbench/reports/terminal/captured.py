@@ -6,12 +6,11 @@ from rich.cells import cell_len, set_cell_size
 
 from adaptbench.record.capture_model import CaptureRecord, OperationRecord
 from adaptbench.record.result import ResultView
-from adaptbench.reports.captures import operands, verdict
+from adaptbench.reports.captures import FIGURES, row_figures, row_name, tables, verdict
 from adaptbench.reports.terminal.screen import Line, Screen, padded
-from adaptbench.units import format_percent, format_time
+from adaptbench.units import format_percent
 
 _MOST_ROWS = 12  # of each table, so that both fit on a screen
-_FIGURES = ("calls", "share", "in model", "alone", "ceiling", "could gain")
 _GAP, _LEAST_NAME = "  ", 24
 
 
@@ -25,19 +24,17 @@ def run_lines(results: Sequence[ResultView], screen: Screen) -> Iterator[Line]:
 
 def lines(found: CaptureRecord, device: str | None, screen: Screen) -> Iterator[Line]:
     yield from screen.paragraph(verdict(found, device), "bold")
-    tables = {"operation": found["operations"], "module": found["modules"]}
-    for title, rows in tables.items():
-        if title == "operation" or any(row["module"] for row in rows):
-            yield []
-            yield from _table(title, rows, screen)
+    for title, rows in tables(found).items():
+        yield []
+        yield from _table(title, rows, screen)
 
 
 def _table(title: str, rows: Sequence[OperationRecord], screen: Screen) -> Iterator[Line]:
     shown, rest = rows[:_MOST_ROWS], rows[_MOST_ROWS:]
-    cells = [_FIGURES, *([screen.words(cell) for cell in _cells(row)] for row in shown)]
+    cells = [FIGURES, *([screen.words(cell) for cell in row_figures(row)] for row in shown)]
     columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
     widths = [max(map(cell_len, column)) for column in columns]
-    names = [title, *(screen.words(_name(row)) for row in shown)]
+    names = [title, *(screen.words(row_name(row)) for row in shown)]
     room = max(screen.width - sum(widths) - len(_GAP) * len(widths), _LEAST_NAME)
     width, dots = min(max(map(cell_len, names)), room), screen.words("…")
     for place, name in enumerate(names):
@@ -49,21 +46,3 @@ def _table(title: str, rows: Sequence[OperationRecord], screen: Screen) -> Itera
     if rest:
         share = format_percent(sum(row["share_percent"] for row in rest))
         yield from screen.paragraph(f"… and {len(rest):,} more, with {share} in all", "dim")
-
-
-def _name(row: OperationRecord) -> str:
-    if row["op"] is None:
-        return row["module"] or "[outside any module]"
-    return ": ".join(filter(None, (" in ".join(filter(None, (row["op"], row["module"]))), operands(row))))
-
-
-def _cells(row: OperationRecord) -> list[str]:
-    alone, ceiling, gain = row["alone_secs"], row["ceiling_percent"], row["gain_secs"]
-    return [
-        f"{row['calls']:,}",
-        format_percent(row["share_percent"]),
-        format_time(row["in_model_secs"]),
-        "" if alone is None else format_time(alone),
-        "" if ceiling is None else format_percent(ceiling),
-        "" if gain is None else format_time(gain) if gain else "0",
-    ]

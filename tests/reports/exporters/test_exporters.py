@@ -212,3 +212,14 @@ def test_repetitions_that_an_edit_left_behind_are_not_exported(tmp_path):
     rows = json.loads(gbench.export(run, repetitions=True))["benchmarks"]
     assert [row["real_time"] for row in rows if row["name"] == "copy"] == [30_000]
     assert sum(row["name"] == "scan" for row in rows) == 10
+
+
+def test_markdown_has_every_operation_of_a_capture():
+    row = dict.fromkeys(("module", "alone_secs", "bytes", "flops", "ceiling_percent", "gain_secs"))
+    row |= {"shapes": [[8, 64]], "dtypes": ["float32"], "calls": 2, "in_model_secs": 1e-6, "share_percent": 5}
+    found = {"bound": "gpu", "step_secs": 3e-5, "kernel_secs": 2e-5, "launches": 40, "modules": []}
+    found["operations"] = [row | {"op": f"a|{number}"} for number in range(20)]
+    text = markdown.export(records.run(specialization("step", capture=found))).decode()
+    assert "step: The step is bound by the GPU" in text and "| module |" not in text
+    assert "| operation | calls | share | in model |" in text
+    assert "| a\\|19: float32 8×64 | 2 | 5.0% | 1.000 µs |" in text
