@@ -37,13 +37,13 @@ def command(
         typer.Option(metavar="N", min=1, help="Only the first N rows; by time unless --sort says."),
     ] = None,
 ) -> None:
-    """Print a saved run as a table."""
+    """Print a saved run as a table, with each warning and failure in full."""
     from adaptbench.analysis.searches import searches_in
     from adaptbench.experiment.saved import open_run
     from adaptbench.reports.terminal import console, judged
     from adaptbench.reports.terminal.checklist import checklist_lines
     from adaptbench.reports.terminal.screen import Screen, print_lines
-    from adaptbench.reports.terminal.table import View, print_run
+    from adaptbench.reports.terminal.table import View, run_lines
     from adaptbench.reports.tuning import pick_lines
 
     if flat and pivot is not None:
@@ -53,9 +53,9 @@ def command(
     out = console()
     view = View(costs, kernels, axes, "time" if top and sort is None else sort)
     if "problem" in run.context and view == View():
-        print_lines(out, judged.lines(run, Screen.of(out)))
+        print_lines(out, judged.lines(run, Screen.of(out), file))
     else:
-        print_run(run, out, top, view)
+        print_lines(out, run_lines(run, Screen.of(out), top, view))
     if any("tie_threshold_percent" in result.record for result in run):
         picks = pick_lines(searches_in(run))
         print_lines(out, [[], *(line for text in picks for line in Screen.of(out).paragraph(text, hang=2))])

@@ -1,12 +1,13 @@
 """Which of a call's other costs a table of results shows, and in what words."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 
 from adaptbench.record.costs import COSTS, Cost, format_cost, notable, remarks
 from adaptbench.record.likeness import obstacles
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
-from adaptbench.units import format_ratio
+from adaptbench.units import format_ratio, format_time
 
 LOOP_SPEEDUP = "loop speed-up"
 MEANINGS: dict[Cost, str] = {
@@ -29,11 +30,30 @@ def telling(run: RunView, results: Iterable[ResultView]) -> list[Cost]:
     return [cost for cost in COSTS if cost in found]
 
 
-def concerned(run: RunView, results: Sequence[ResultView]) -> list[ResultView]:
-    """The results whose story changes, with the baselines that they are held against."""
-    names = {result.name for result in results if telling(run, [result])}
-    baselines = {result.record["baseline"] for result in results if against_baseline(run, result)}
-    return [result for result in results if result.name in names or result.name in baselines]
+def other_answers(run: RunView, results: Iterable[ResultView]) -> list[str]:
+    """Where a program would see another speed-up or time than the table's, the furthest off first."""
+    found: list[tuple[float, str]] = []
+    for result in filter(lambda result: result.seconds, results):
+        secs, extra_secs = result.seconds, result.writeback_seconds or 0.0
+        if (baseline := _baseline(run, result)) and (speedup := run.speedup(result)):
+            said = remarks(baseline, result)
+            with_writeback = (baseline.seconds + (baseline.writeback_seconds or 0.0)) / (secs + extra_secs)
+            others: dict[Cost, float | None] = {
+                "loop_secs": loop_speedup(run, result),
+                "writeback_secs": with_writeback,
+            }
+            own = [(other / speedup, said[cost]) for cost, other in others.items() if other and cost in said]
+        elif result.record["baseline"] != result.name:
+            launch_secs = result.loop_seconds or result.host_seconds or 0.0
+            launching = launch_secs / secs, f"the host holds a loop to {format_time(launch_secs)} a call"
+            writing = 1 + extra_secs / secs, f"a later kernel pays {format_time(extra_secs)} for its writes"
+            own = [writing if cost == "writeback_secs" else launching for cost in notable(result)]
+        else:
+            continue
+        if own:
+            factors, texts = zip(*own, strict=True)
+            found.append((max(abs(math.log(each)) for each in factors), f"{result.name}: {'; '.join(texts)}"))
+    return [text for _, text in sorted(found, key=lambda pair: -pair[0])]
 
 
 def cost_columns(

@@ -1,6 +1,7 @@
 """A search in a few lines: the pick, its nearest rivals, and why others did not run."""
 
-import re
+import shutil
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,13 +14,12 @@ from adaptbench.record.costs import average_words, narrower_words
 from adaptbench.record.likeness import cure
 from adaptbench.record.result import ResultView
 from adaptbench.record.shapes import shape_keys
+from adaptbench.reports.causes import gist, without_numbers
 from adaptbench.text import counted, plain
 from adaptbench.units import format_percent_up, format_time
 
 _TALLIED = ("tied", "unranked", "failed", "skipped")
 _FEWEST_ROWS, _MOST_ROWS, _MOST_REASONS = 5, 10, 10
-_LONGEST_REASON = 300
-_NUMBER = re.compile(r"\d+(\.\d+)?(e[-+]?\d+)?")
 
 
 def tuning_lines(
@@ -117,45 +117,55 @@ def _loop_lines(ranked: Sequence[Placed]) -> Iterator[str]:
 
 
 def _table(shown: Sequence[Placed]) -> Iterator[str]:
-    from rich.cells import cell_len  # here, so that a search which prints nothing need not wait for it
+    # Here, so that a search which prints nothing need not wait for Rich.
+    from rich.cells import cell_len
 
-    keys = list(dict.fromkeys(key for _, config, _ in shown for key in config))
+    from adaptbench.reports.terminal.grid import GAP, axis_columns
+    from adaptbench.reports.terminal.screen import padded
+
+    keys = dict.fromkeys(key for _, config, _ in shown for key in config)
     best = ResultView(shown[0][2])
-    table = [["", *map(plain, keys), "host time" if best.device == "cpu" else "time", "ratio", "rounds"]]
-    for status, config, entry in shown:
+    table = [["", "host time" if best.device == "cpu" else "time", "ratio", "rounds"]]
+    for status, _, entry in shown:
         secs = ResultView(entry).seconds
         over = ratio(best.seconds, secs)
         figures = format_time(secs), "" if over is None else f"{over:.3f}×", Standing.of(entry).rounds or ""
-        values = (plain(str(config.get(key, ""))) for key in keys)
-        table.append(["" if status == "lost" else status, *values, *map(str, figures)])
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        padded = (" " * (2 + width - cell_len(cell)) + cell for cell, width in zip(row, widths, strict=True))
-        yield "".join(padded).rstrip()
+        table.append(["" if status == "lost" else status, *map(str, figures)])
+    widths = [max(map(cell_len, column)) + len(GAP) for column in zip(*table, strict=True)]
+    columns = [(plain(key), [plain(str(config.get(key, ""))) for _, config, _ in shown]) for key in keys]
+    room = shutil.get_terminal_size().columns - sum(widths) - len(GAP)
+    shared, headings, texts = axis_columns(columns, room) if columns else ([], [""], [""] * len(shown))
+    if shared:
+        yield f"with {', '.join(shared)}"
+    yield from (" " * widths[0] + GAP + heading for heading in headings[:-1])
+    for row, text in zip(table, [headings[-1], *texts], strict=True):
+        status, *cells = (padded(cell, width, right=True) for cell, width in zip(row, widths, strict=True))
+        yield "".join([status, GAP, text, *cells]).rstrip()
 
 
 def _reasons(unplaced: Sequence[Placed], unranked: Mapping[str, str]) -> Iterator[str]:
     """Those that differ only in their numbers are told once."""
     kinds: dict[tuple[str, str], list[tuple[str, str]]] = {}
     for status, config, entry in unplaced:
-        reason = _gist(entry.get("error") or entry.get("reason") or "")
+        reason = gist(entry.get("error") or entry.get("reason") or "")
         if why := unranked.get(entry["name"]):
             reason = plain(f"Not comparable with the best ({why}). {cure(why)}")
-        kinds.setdefault((status, _NUMBER.sub("", reason)), []).append((_words(config), reason))
+        kinds.setdefault((status, without_numbers(reason)), []).append((_words(config), reason))
     for (status, _), alike in list(kinds.items())[:_MOST_REASONS]:
         config_words, reason = alike[0]
         yield f"{status}: {config_words}" + (f", and {len(alike) - 1:,} like it" if len(alike) > 1 else "")
-        yield f"  {reason}"
+        yield from _indented(reason)
     if len(kinds) > _MOST_REASONS:
         yield f"… and {counted(len(kinds) - _MOST_REASONS, 'other reason')}."
 
 
-def _gist(reason: str) -> str:
-    """A compiler's log on one line. nvcc marks the line that matters, and Triton ends with it."""
-    first, *rest = [line.strip() for line in reason.strip().splitlines() if line.strip(" ^")] or [""]
-    if rest:
-        first += " " + next((line for line in rest if re.search(r"\berror\b ?:", line)), rest[-1])
-    return plain(first if len(first) <= _LONGEST_REASON else f"{first[:_LONGEST_REASON]}…")
+def _indented(text: str) -> list[str]:
+    """In a log it stays on one line, where it can be searched for."""
+    from adaptbench.reports.terminal.screen import Screen, as_text
+
+    if not (sys.stdout and sys.stdout.isatty()):
+        return [f"  {text}"]
+    return as_text(Screen(max(20, shutil.get_terminal_size().columns)).paragraph(text, indent=2))
 
 
 def _words(config: Mapping[str, Any]) -> str:

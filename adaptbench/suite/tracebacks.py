@@ -9,6 +9,7 @@ from types import TracebackType
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # Our imports and our `with` blocks pass through these.
 _MACHINERY = (os.path.dirname(importlib.__file__) + os.sep, "<frozen importlib", contextlib.__file__)
+_GENERATED_INIT = ("<string>", "__init__")  # of a dataclass, such as ours: there is no source to show
 # The built-in benchmarks stand where a user's would.
 _BUILT_IN = os.path.join(_PACKAGE, "builtin") + os.sep
 
@@ -20,7 +21,9 @@ def user_traceback(error: BaseException) -> str | None:
     pending = [report]
     while pending:
         part = pending.pop()
-        part.stack = StackSummary.from_list([frame for frame in part.stack if _is_users(frame.filename)])
+        part.stack = StackSummary.from_list(
+            [f for f in part.stack if _is_users(f.filename) and (f.filename, f.name) != _GENERATED_INIT]
+        )
         points_at_user |= bool(part.stack) or getattr(part, "lineno", None) is not None
         pending += [link for link in (part.__cause__, part.__context__, *(part.exceptions or ())) if link]
     return "".join(report.format()).rstrip("\n") if points_at_user else None

@@ -34,7 +34,7 @@ HOT = specialization("copy", method={"cache": "hot"})
         ([specialization("copy", 10e-6)], [], "", 0, "1 faster"),
         ([specialization("copy", 22e-6)], [], "", 1, "1 slower"),
         ([specialization("copy", 22e-6)], [], "--threshold-percent 20", 0, "1 same"),
-        ([specialization("copy")], [records.failure("scan")], "", 1, "scan: RuntimeError: it broke"),
+        ([specialization("copy")], [records.failure("scan")], "", 1, "scan\n  RuntimeError: it broke"),
         ([], [records.failure("scan")], "", 1, "1 newly failed"),
         ([HOT], [], "", 2, "not comparable (cache: read → hot)"),
         ([HOT], [], "--force", 0, "compared by force (cache: read → hot)"),

@@ -79,6 +79,16 @@ def test_the_table_has_one_line_for_each_and_keeps_users_text_as_text(run):
     assert " ".join(lines[11:]).endswith("The fastest is quick, tied with twin.")
 
 
+@pytest.mark.parametrize(("length", "rows"), [(24, 1), (70, 2)])
+def test_a_long_name_takes_the_place_of_columns_and_then_a_line_of_its_own(run, length, rows):
+    run = type(run)(json.loads(json.dumps(run.record).replace('"quick"', f'"{"q" * length}"')))
+    lines = as_text(judged.lines(run, Screen(80, interactive=True), "r.json"))
+
+    assert max(map(len, lines)) <= 80 and lines[2].startswith("q" * length) and "4.00×" in lines[1 + rows]
+    assert any(line.startswith("No room for") for line in lines) == (rows == 1)
+    assert "adaptbench show r.json --flat gives each failure in full." in lines
+
+
 def test_trace_lines_have_the_blocks_that_each_status_demands(run):
     lines = list(map(json.loads, flashinfer.export(run).splitlines()))
 

@@ -12,14 +12,14 @@ from adaptbench.reports.comparison import terminal
 from adaptbench.reports.exporters import bencher, gbench, markdown, openmetrics
 from adaptbench.reports.exporters import csv as csv_exporter
 from adaptbench.reports.terminal.screen import Screen, as_text
-from adaptbench.reports.terminal.table import run_lines
+from adaptbench.reports.terminal.table import View, run_lines
 from tests.support import records
 from tests.support.costs import USUAL, costed, eager_and_graph, every_story
 from tests.support.records import run, specialization
 
 
-def table(shown):
-    return as_text(run_lines(shown, Screen(100)))
+def table(shown, **view):
+    return as_text(run_lines(shown, Screen(100), view=View(**view)))
 
 
 def test_ordinary_costs_leave_the_table_as_it_is_without_them():
@@ -27,25 +27,47 @@ def test_ordinary_costs_leave_the_table_as_it_is_without_them():
     assert markdown.export(run(costed())) == markdown.export(run(specialization("add", 2e-6)))
 
 
-def test_a_speed_up_that_is_very_different_in_a_loop_stands_beside_it():
+def test_a_speed_up_that_is_very_different_in_a_loop_is_told():
     pair = run(*eager_and_graph())
-    assert table(pair)[1:4] == [
-        "                        time  95% CI  noise  speed-up  95% CI  in a loop  loop speed-up",
-        "model, impl: eager  44.80 µs  ±0.10%  0.20%  baseline       -   283.5 µs              -",
-        "model, impl: graph  35.00 µs  ±0.10%  0.20%     1.28×  ±0.76%   35.00 µs          8.10×",
+    assert table(pair)[4:] == [
+        "",
+        "Other costs change the answer for 1 result:",
+        "  model, impl: graph: 8.10× faster in a loop (35.00 µs against 283.5 µs)",
+        "",
+        "adaptbench show --costs gives the other costs.",
+        "2 measured in 1.0 s.",
     ]
     assert "| 1.28× | ±0.76% | 35.00 µs | 8.10× |" in markdown.export(pair).decode()
     assert ">8.10×<" in pair._repr_html_()
 
 
-def test_with_no_room_the_rows_concerned_get_a_table_of_their_own():
-    lines = table(every_story())
-    assert max(map(len, lines)) <= 100
-    start = lines.index("Other costs")
-    assert "loop" not in " ".join(lines[:start])
-    rows = lines[start + 2 : lines.index("", start)]
-    assert [row.split("  ")[0] for row in rows] == [result.name for result in every_story()[1:]]
-    assert "7.200 µs" in rows[2] and "192 MiB" in rows[3] and "6.500 s" in rows[4]
+def test_what_changes_no_time_or_speed_up_is_behind_a_flag():
+    usual, asked = ("\n".join(table(every_story(), all_costs=all_costs)) for all_costs in (False, True))
+    assert "negate: a later kernel pays 7.200 µs for its writes" in usual and "for 2 results" in usual
+    for text in ("192 MiB", "6.500 s", "loop speed-up", "first call: with any compilation"):
+        assert text in asked and text not in usual
+    assert "change the answer" not in asked and "--costs" not in asked
+
+
+def test_of_many_whose_answer_changes_the_furthest_off_are_named():
+    lines = table(run(*(costed(f"k{n}", 10e-6, loop_secs=n * 1e-4) for n in (2, 5, 1, 4, 3))))
+    start = lines.index("Other costs change the answer for 5 results, most of all:")
+    assert lines[start + 1 : start + 5] == [
+        *(f"  k{n}: the host holds a loop to {n}00.0 µs a call" for n in (5, 4, 3)),
+        "",
+    ]
+
+
+def test_a_win_that_the_write_back_undoes_is_told():
+    rivals = costed("old", 10e-6, baseline="old"), costed("new", 8e-6, writeback_secs=7e-6, baseline="old")
+    assert "  new: 1.50× slower with write-back (15.00 µs against 10.00 µs)" in table(run(*rivals))
+
+
+def test_in_a_terminal_each_row_of_costs_takes_one_line():
+    rows = [costed("layer_norm", axes={"dtype": "bfloat16", "impl": impl}) for impl in ("eager", "compiled")]
+    lines = as_text(run_lines(run(*rows), Screen(64, interactive=True), view=View(all_costs=True)))
+    figures = [line for line in lines if "2.000 µs" in line]
+    assert len(figures) > 4 and all("eager" in line or "compiled" in line for line in figures)
 
 
 def test_show_and_the_prompt_give_them_all(tmp_path, capsys):

@@ -13,6 +13,7 @@ from adaptbench.units import format_percent_up, format_time
 FIGURES = ("base", "new", "ratio", "95% CI")
 RULED_OUT = "ruled out"
 NO_VERDICT = "no verdict"
+NEWLY_FAILED = "Newly failed"
 ROWS_AT_A_GLANCE = 20
 
 _VERDICTS = ("slower", "faster", "same", "inconclusive")
@@ -79,7 +80,7 @@ def lists(comparison: Comparison) -> dict[str, list[str]]:
     costs = ((pair.name, "; ".join(other_costs(pair).values())) for pair in comparison.pairs)
     return {
         "Other costs, new against base": [f"{name}: {text}" for name, text in costs if text],
-        "Newly failed": [f"{entry['name']}: {entry['error']}" for entry in comparison.newly_failed],
+        NEWLY_FAILED: [f"{entry['name']}: {entry['error']}" for entry in comparison.newly_failed],
         "Newly skipped": [f"{entry['name']}: {entry['reason']}" for entry in comparison.newly_skipped],
         "Added": comparison.added,
         "Removed": comparison.removed,

@@ -49,9 +49,22 @@ class Grid:
         """Whether every whole name fits beside its figures."""
         return all(cell_len(name.text) <= self._room for name in self._names)
 
-    def lines(self) -> Iterator[Line]:
+    def extra_lines(self) -> int:
+        """One for each name that is not beside its figures, and one for each row that the terminal wraps."""
+        labels = self._labels(self._room)
+        return sum(cell_len(label.text) > self._room for label in labels) + len(labels) * (self._room < 0)
+
+    def least_room(self) -> int:
+        """What the names need beside the figures, if they are to leave those most of the line."""
+        labels = self._labels(self._screen.width // 3)
+        return max((cell_len(label.text) for label in labels), default=0)
+
+    def _labels(self, room: int) -> list[_Label]:
         # In a pipe names stay whole, so that they can be searched for.
-        labels = self._names if self.fits() or not self._screen.interactive else list(self._by_axis())
+        return list(self._by_axis(room)) if self._screen.interactive else self._names
+
+    def lines(self) -> Iterator[Line]:
+        labels = self._labels(self._room)
         lengths = (cell_len(label.text) for label in labels)
         width = max((length for length in lengths if length <= self._room), default=max(0, self._room))
         headings = [heading for heading, _ in self._columns]
@@ -76,24 +89,55 @@ class Grid:
             GAP + padded(cell, width, right=True) for cell, width in zip(cells, self._widths, strict=True)
         ]
 
-    def _by_axis(self) -> Iterator[_Label]:
+    def _by_axis(self, room: int) -> Iterator[_Label]:
         """Each benchmark's name once, over a column for each of its axes."""
-        pairs = zip(self._results, self._names, strict=True)
+        screen, pairs = self._screen, zip(self._results, self._names, strict=True)
         for key, group in groupby(pairs, key=lambda pair: _sweep(pair[0])):
             results, names = zip(*group, strict=True)
-            if key is None or all(cell_len(name.text) <= self._room for name in names):
+            if key is None or len(names) == 1 or all(cell_len(name.text) <= room for name in names):
                 yield from names
                 continue
             benchmark, axes = key
-            rows = [axes, *([result.record["meta"][axis] for axis in axes] for result in results)]
-            cells = [[quoted(self._screen.name(str(value))) for value in row] for row in rows]
-            widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-            heading, *texts = (GAP + GAP.join(map(padded, row, widths)) for row in cells)
-            if cell_len(heading) > self._room:
+            columns = [
+                (
+                    quoted(screen.name(axis)),
+                    [quoted(screen.name(str(r.record["meta"][axis]))) for r in results],
+                )
+                for axis in axes
+            ]
+            shared, headings, texts = axis_columns(columns, room - len(GAP))
+            if max(map(cell_len, texts)) > room - len(GAP):
                 yield from names
                 continue
-            above = [*self._screen.paragraph(self._screen.name(benchmark)), [(heading.rstrip(), "dim")]]
-            yield from (_Label(text, () if place else above) for place, text in enumerate(texts))
+            above = [*screen.paragraph(", ".join([screen.name(benchmark), *shared]), hang=2)]
+            above += [line for text in headings for line in screen.paragraph(text.rstrip(), "dim", len(GAP))]
+            yield from (_Label(GAP + text, () if place else above) for place, text in enumerate(texts))
+
+
+def axis_columns(columns: Sequence[Column], room: int) -> tuple[list[str], list[str], list[str]]:
+    """'axis: value' for those that were left out, the lines of the headings, and each row's values.
+
+    Where room is short, an axis with one value is left out. Then each heading takes a line of its own, since
+    BLOCK_SIZE_M is far wider than 64.
+    """
+    shared: list[str] = []
+    if span(columns) > room and (varied := [column for column in columns if len(set(column[1])) > 1]):
+        shared = [f"{axis}: {cells[0]}" for axis, cells in columns if len(set(cells)) == 1]
+        columns = varied
+    axes = [axis for axis, _ in columns]
+    if span(columns) <= room:
+        widths = list(map(width_of, columns))
+        headings = [GAP.join(map(padded, axes, widths))]
+    else:
+        widths = [width_of(("", cells)) for _, cells in columns]
+        bars = [padded("|", width) for width in widths]
+        headings = [GAP.join([*bars[:place], axis]) for place, axis in enumerate(axes)] + [GAP.join(bars)]
+    rows = zip(*(cells for _, cells in columns), strict=True)
+    return shared, headings, [GAP.join(map(padded, row, widths)) for row in rows]
+
+
+def span(columns: Sequence[Column]) -> int:
+    return sum(map(width_of, columns)) + len(GAP) * (len(columns) - 1)
 
 
 def width_of(column: Column) -> int:

@@ -1,5 +1,6 @@
 """A judged run as the terminal's table: one row a candidate, the best first."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from adaptbench.analysis.judgements import Judgement, judgements
 from adaptbench.record.judged import REFERENCE, calls_in
 from adaptbench.record.run import RunView
+from adaptbench.reports.terminal import notes
 from adaptbench.reports.terminal.screen import Line, Screen, padded
 from adaptbench.text import counted, some
 from adaptbench.units import format_percent, format_ratio, format_time
@@ -16,9 +18,10 @@ _STYLES = {"ok": "green", "wrong": "bold red", "failed": "yellow", "unfinished":
 _FIGURES = ("speed-up", "95% CI", "time", "saves", "error", "own kernels", "")
 _GAP = "  "
 _LEAST_REASON = 30  # cells, however long the names are
+_LEFT_OUT = ((), ("error",), ("error", "95% CI"))  # for lack of room; `tied` says what the intervals mean
 
 
-def lines(run: RunView, screen: Screen) -> Iterator[Line]:
+def lines(run: RunView, screen: Screen, file: str | None = None) -> Iterator[Line]:
     problem, found = run.context["problem"], judgements(run)
     gpus, count = run.context["gpus"], len(problem["workloads"])
     over = f", the geometric mean of {count:,} workloads" * (count > 1)
@@ -38,6 +41,9 @@ def lines(run: RunView, screen: Screen) -> Iterator[Line]:
         yield from screen.paragraph(
             f"{text}: {some(names)}." if text.startswith("Warning") else text, "yellow"
         )
+    if run.failures:
+        offers = {"--flat": "each failure in full"}
+        yield from screen.paragraph(notes.where_the_rest_is(file or notes.saved_file(run), offers), "dim")
     if (candidates := [each for each in found if each.name != REFERENCE]) or run.complete:
         yield from screen.paragraph(_totals(candidates), "bold")
 
@@ -46,26 +52,38 @@ def _table(found: Sequence[Judgement], screen: Screen) -> Iterator[Line]:
     names = [screen.name(each.name) for each in found]
     cells = [[screen.words(cell) for cell in _cells(each)] for each in found]
     widths = [max(map(cell_len, column)) for column in zip(_FIGURES, *cells, strict=True)]
-    shown = [place for place in range(len(_FIGURES)) if any(row[place] for row in cells)]
-    name_width = max(map(cell_len, ["candidate", *names]))
+    filled = [place for place in range(len(_FIGURES)) if any(row[place] for row in cells)]
     status_width = max(map(len, ["status", *(each.status for each in found)]))
+    beside_status = screen.width - status_width - len(_GAP)
+
+    def name_room(places: list[int]) -> int:
+        if not screen.interactive:  # Each row of a log stays whole, so that it can be searched for.
+            return sys.maxsize
+        return beside_status - max(sum(widths[place] + len(_GAP) for place in places), _LEAST_REASON)
+
+    choices = ([place for place in filled if _FIGURES[place] not in left_out] for left_out in _LEFT_OUT)
+    shown = min(choices, key=lambda places: sum(cell_len(name) > name_room(places) for name in names))
+    name_width = max(
+        len("candidate"), *(n for n in map(cell_len, ["", *names]) if n <= max(name_room(shown), 0))
+    )
 
     def figures(row: Sequence[str]) -> str:
         return _GAP.join(padded(row[place], widths[place], right=True) for place in shown).rstrip()
 
-    yield [
-        (
-            _GAP.join((padded("candidate", name_width), padded("status", status_width), figures(_FIGURES))),
-            "bold",
-        )
-    ]
-    room = max(screen.width - name_width - status_width - 2 * len(_GAP), _LEAST_REASON)
+    headings = padded("candidate", name_width), padded("status", status_width), figures(_FIGURES)
+    yield [(_GAP.join(headings), "bold")]
+    room = max(beside_status - name_width - len(_GAP), 1 + len(dots := screen.words("…")))
     for name, each, row in zip(names, found, cells, strict=True):
         rest = figures(row) if each.reason is None else screen.words(each.reason)
         if each.reason and screen.interactive and cell_len(rest) > room:
-            rest = set_cell_size(rest, room - len(dots := screen.words("…"))) + dots
+            rest = set_cell_size(rest, room - len(dots)) + dots
+        if cell_len(name) > name_width:
+            yield from screen.paragraph(name, hang=2)
+            name = ""
         status = padded(each.status, status_width), _STYLES[each.status]
         yield [(padded(name, name_width) + _GAP, "dim" * (each.name == REFERENCE)), status, (_GAP + rest, "")]
+    if missing := [_FIGURES[place] for place in filled if place not in shown]:
+        yield from screen.paragraph(f"No room for {' and '.join(missing)}: widen the terminal.", "dim")
 
 
 def _cells(each: Judgement) -> list[str]:

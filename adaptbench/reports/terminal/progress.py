@@ -63,6 +63,7 @@ class ProgressDisplay:
         self._tasks: dict[int, _Task] = {}
         self._under_way: dict[str, int] = {}  # each one's rounds so far
         self._latest: tuple[str, str] | None = None
+        self._latest_failure: tuple[str, str] | None = None  # The table tells of them all, each cause once.
         self._held = ""  # the start of a line of the user's
         self._live: Live | None = None
 
@@ -84,7 +85,7 @@ class ProgressDisplay:
                         slot, case.name, "" if self._inline else _words(outcome), isinstance(outcome, Failed)
                     )
                 case events.Decided(name, words):
-                    self._finish(slot, name, words, stays=True)
+                    self._finish(slot, name, words, words.startswith("failed"), stays=True)
                 case events.Left():
                     self._tasks.pop(slot, None)
                 case events.Note(text):
@@ -107,10 +108,12 @@ class ProgressDisplay:
         from rich.text import Text
 
         lines = []
+        if self._latest_failure is not None:
+            lines.append(Text(self._fitted(*self._latest_failure), "red"))
         if self._latest is not None:
             lines.append(Text(self._fitted(*self._latest), "dim"))
         tasks = [task for _, task in sorted(self._tasks.copy().items())]
-        room = max(1, self._console.height - 4)  # A cluster's would push the tally off the screen.
+        room = max(1, self._console.height - 5)  # A cluster's would push the tally off the screen.
         lines += [Text(self._fitted(task.name, _status(task.progress))) for task in tasks[:room]]
         if len(tasks) > room:
             lines.append(Text(f"and {len(tasks) - room:,} more", "dim"))
@@ -190,13 +193,13 @@ class ProgressDisplay:
             return
         if self._live is None:
             self._log(f"[{self._done}/{self._total}] {self._screen.name(name)}: {words}")
-        elif failed or stays:
+        elif failed:
+            self._latest_failure = name, words
+        elif stays:
             from rich.text import Text
 
             self._end_line()
-            self._print(
-                Text(self._screen.words(f"{self._screen.name(name)}: {words}"), "red" if failed else "")
-            )
+            self._print(Text(self._screen.words(f"{self._screen.name(name)}: {words}")))
         else:
             self._latest = name, words
 
@@ -223,7 +226,7 @@ class ProgressDisplay:
         from rich.cells import cell_len, set_cell_size
 
         name, status = self._screen.name(name), self._screen.words(status)
-        room = max(16, self._console.width - cell_len(status) - 2)
+        room = max(self._console.width // 3, self._console.width - cell_len(status) - 2)
         if cell_len(name) > room:
             half = (room - 3) // 2
             name = f"{set_cell_size(name, half)}...{set_cell_size(name[::-1], half)[::-1]}"

@@ -15,7 +15,7 @@ from adaptbench.reports.extras import Column
 from adaptbench.reports.pivot import Pivot, Rival, Row
 from adaptbench.reports.terminal import describe, kernels
 from adaptbench.reports.terminal.columns import sections
-from adaptbench.reports.terminal.grid import GAP, MARK, in_parts, quoted, style_of, width_of
+from adaptbench.reports.terminal.grid import GAP, MARK, in_parts, quoted, span, style_of, width_of
 from adaptbench.reports.terminal.screen import Line, Screen, padded
 from adaptbench.units import format_ratio, format_time
 
@@ -98,7 +98,7 @@ class Layout:
             name = self._name(rival)
             rule = self._screen.words(f" {'─' * width}"[: width - cell_len(name)])
             names += [(GAP + name, "bold"), (rule, "dim")]
-            indent = " " * (width - _span(columns))
+            indent = " " * (width - span(columns))
             for line in lines:
                 line.append((indent, ""))
             for title, cells in columns:
@@ -114,7 +114,7 @@ class Layout:
         return quoted(self._screen.name("/".join(rival)))
 
     def _width(self, rival: Rival, figures: tuple[str, ...]) -> int:
-        return max(_span(self._group(rival, figures)), cell_len(self._name(rival)))
+        return max(span(self._group(rival, figures)), cell_len(self._name(rival)))
 
     def _group(self, rival: Rival, figures: tuple[str, ...]) -> list[Column]:
         for figure in figures:
@@ -155,7 +155,6 @@ class Layout:
     def key_lines(self) -> Iterator[str]:
         """For what `lines` has shown."""
         pivot = self.pivot
-        yield "show --flat gives each result a row, with its own interval and noise."
         yield from describe.no_speedups(pivot.withheld())
         if any(interval and interval[0] <= 1 <= interval[1] for interval in self._intervals.values()):
             yield f"{_UNCLEAR}: the 95% interval of the speed-up includes 1"
@@ -163,7 +162,3 @@ class Layout:
             len({lookup(r.record, "gpu", "uuid") for r in row.results.values()}) > 1 for row in pivot.rows
         ):
             yield "Some rivals ran on different GPUs. Declare baseline=, and they stay on one."
-
-
-def _span(columns: list[Column]) -> int:
-    return sum(map(width_of, columns)) + len(GAP) * (len(columns) - 1)

@@ -16,6 +16,7 @@ from adaptbench.reports.terminal.columns import columns, gpu_numbers, sections
 from adaptbench.reports.terminal.grid import Grid, in_parts, width_of
 from adaptbench.reports.terminal.screen import Line, Screen, print_lines
 from adaptbench.reports.terminal.side_by_side import Layout
+from adaptbench.text import counted
 from adaptbench.units import format_time
 
 
@@ -30,17 +31,23 @@ class View:
 
 
 _USUAL = View()
-_LEAST_ROOM = 16  # for a row's time and its mark
+_LEAST_ROOM = 12  # for a row's time and its mark
+_MOST_OTHER_ANSWERS = 3  # They are there to warn, and --costs has them all.
 
 
-def print_run(run: RunView, console: Console, most_rows: int | None = None, view: View = _USUAL) -> None:
-    """The table, then the warnings, failures, skips and totals."""
-    print_lines(console, run_lines(run, Screen.of(console), most_rows, view))
+def print_run(run: RunView, console: Console) -> None:
+    """A run that has only just ended: the table, then the warnings, failures, skips and totals."""
+    print_lines(console, run_lines(run, Screen.of(console), saved_file=notes.saved_file(run)))
 
 
 def run_lines(
-    run: RunView, screen: Screen, most_rows: int | None = None, view: View = _USUAL
+    run: RunView,
+    screen: Screen,
+    most_rows: int | None = None,
+    view: View = _USUAL,
+    saved_file: str | None = None,
 ) -> Iterator[Line]:
+    """With a `saved_file`, in which `show` finds the rest, what went wrong is told in brief."""
     shown, layouts = _pick(run, screen, most_rows, view)
     tables = _Tables(run, shown, screen, view)
     pivoted = {result.name for layout in layouts for result in layout.pivot.results}
@@ -66,13 +73,15 @@ def run_lines(
         yield []
     for text in means:
         yield from screen.paragraph(text, hang=2)
+    if not view.all_costs:
+        yield from _other_answers(costs.other_answers(run, shown), screen)
 
     if key := [
         *dict.fromkeys(text for layout in layouts for text in layout.key_lines()),
         *describe.ceilings(
             [*alone, *(r for t in layouts if "ceiling" in t.figures for r in t.pivot.results)]
         ),
-        *costs.key_lines(_costs(run, shown, view.all_costs)),
+        *costs.key_lines(_costs(shown, view)),
         *extras.key_lines(shown),
         *(_gpu_key(run, tables.gpus) if alone else ()),
         *describe.conditions(run),
@@ -80,15 +89,34 @@ def run_lines(
         yield []
     for text in key:
         yield from screen.paragraph(text, "dim", hang=5)
-    yield from notes.warning_lines(shown, screen)
-    yield from notes.skipped_lines(run, screen)
-    yield from notes.failure_lines(run, screen)
+    told = notes.lines(run, shown, screen, brief=saved_file is not None)
+    yield from told
     yield []
+    offers = {}
+    if saved_file and told != notes.lines(run, shown, screen, brief=False):
+        offers[""] = "each failure in full" if run.failures else "each message in full"
+    if layouts:
+        offers["--flat"] = "a row for each result"
+    if not view.all_costs and costs.telling(run, shown):
+        offers["--costs"] = "the other costs"
+    if offers:
+        yield from screen.paragraph(notes.where_the_rest_is(saved_file, offers), "dim", hang=2)
     for warning in run.warnings:
         yield from screen.paragraph(f"warning {warning}", "yellow", hang=2)
     yield from screen.paragraph(notes.totals(run))
     if mark := notes.incomplete_mark(run):
         yield from screen.paragraph(mark, "bold yellow")
+
+
+def _other_answers(texts: Sequence[str], screen: Screen) -> Iterator[Line]:
+    if texts:
+        most = ", most of all" * (len(texts) > _MOST_OTHER_ANSWERS)
+        yield []
+        yield from screen.paragraph(
+            f"Other costs change the answer for {counted(len(texts), 'result')}{most}:"
+        )
+    for text in texts[:_MOST_OTHER_ANSWERS]:
+        yield from screen.paragraph(text, indent=2, hang=2)
 
 
 def _pick(
@@ -146,10 +174,9 @@ class _Tables:
             yield from self._apart(title, more, results)
 
     def _further(self, results: Sequence[ResultView]) -> dict[str, list[Column]]:
-        chosen = _costs(self._run, results, self._view.all_costs)
         return {
             "Recorded": extras.own_columns(results),
-            "Other costs": costs.cost_columns(self._run, results, chosen),
+            "Other costs": costs.cost_columns(self._run, results, _costs(results, self._view)),
             "Counters": extras.counter_columns(results),
         }
 
@@ -159,14 +186,14 @@ class _Tables:
         ):  # which the key sums up
             return
         rows = [place for place in range(len(results)) if any(cells[place] for _, cells in more)]
-        if title == "Other costs" and not self._view.all_costs:
-            names = {result.name for result in costs.concerned(self._run, results)}
-            rows = [place for place, result in enumerate(results) if result.name in names]
         kept = [results[place] for place in rows]
         times = ("time", [format_time(result.seconds) for result in kept])
         words = self._screen.words
         more = [(words(heading), [words(cells[place]) for place in rows]) for heading, cells in more]
-        for part in in_parts([c for c in more if any(c[1])], width_of, self._screen.width - _LEAST_ROOM):
+        # Names that would take over half of the line get lines of their own.
+        names = Grid(kept, [times], self._screen).least_room()
+        room = self._screen.width - _LEAST_ROOM - names * (names <= self._screen.width // 2)
+        for part in in_parts([c for c in more if any(c[1])], width_of, room):
             yield []
             yield [(title, "bold")]
             yield from Grid(kept, [times, *part], self._screen).lines()
@@ -179,10 +206,8 @@ class _Tables:
             yield from self._screen.paragraph(energy, "dim", indent=4)
 
 
-def _costs(run: RunView, results: Sequence[ResultView], all_costs: bool) -> list[Cost]:
-    if all_costs:
-        return [cost for cost in COSTS if any(costs.cost_text(result, cost) for result in results)]
-    return costs.telling(run, results)
+def _costs(results: Sequence[ResultView], view: View) -> list[Cost]:
+    return [cost for cost in COSTS if view.all_costs and any(costs.cost_text(r, cost) for r in results)]
 
 
 def _gpu_key(run: RunView, numbers: dict[str, int]) -> list[str]:

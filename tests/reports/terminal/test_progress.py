@@ -4,7 +4,7 @@ from contextlib import closing
 from rich.console import Console
 
 from adaptbench.engine.progress import Progress
-from adaptbench.experiment.events import Began, Finished, Printed, RoundEnded, Started
+from adaptbench.experiment.events import Began, Decided, Finished, Printed, RoundEnded, Started
 from adaptbench.reports.terminal.progress import ProgressDisplay
 from adaptbench.workers.jobs import Failed, Skipped
 from tests.support.scripted import US, case, measured
@@ -52,12 +52,25 @@ def test_a_terminal_shows_each_worker_and_the_time_left():
         display(1, WARMING)
         display(0, Printed("[bold]one "))
         display(0, Printed("line\nrest"))
-        first, second, tally = display.frame().plain.split("\n")
+        failed, first, second, tally = display.frame().plain.split("\n")
+    assert failed == "broken: failed: RuntimeError: it broke"
     assert first == "copy: setting up"
     assert len(second) <= 80 and second.endswith("x, n: 4: warming, 41 to 50 °C, up to 55 s left")
     assert tally == "6 of 10 done, 1 failed, 3.0 s, about 12 s left"
-    for text in ("[bold]one line\n", "rest\n", "broken: failed"):
+    for text in ("[bold]one line\n", "rest\n"):
         assert text in out.getvalue()
+
+
+def test_in_a_terminal_a_verdict_stays_and_a_failure_is_left_to_the_table():
+    out = Terminal()
+    with closing(ProgressDisplay(Console(file=out, width=80, _environ={"TERM": "xterm"}))) as display:
+        display(0, Began(4))
+        with display._console.capture() as printed:
+            display(0, Finished(case("first"), BROKE))
+            display(0, Decided("second", "failed on the new side: it broke"))
+            display(0, Decided("third", "slower, +5.0% after 3 passes"))
+        assert display.frame().plain.startswith("second: failed on the new side: it broke\n")
+    assert "third: slower, +5.0% after 3 passes\n" in printed.get() and "first" not in printed.get()
 
 
 def test_an_ascii_stream_takes_any_text():
