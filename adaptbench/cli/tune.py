@@ -86,6 +86,8 @@ def _print(run: "RunView", terminal: "Console") -> "Summary":
         lines.append([])
     for text in across_shapes(searches):
         lines += [*screen.paragraph(text, hang=2), []]
+    if run.failures and (file := notes.saved_file(run)):
+        lines += screen.paragraph(notes.where_the_rest_is(file, {"": "each failure in full"}), "dim")
     lines += screen.paragraph(f"{notes.totals(run)} {notes.incomplete_mark(run)}".strip())
     print_lines(terminal, lines)
     bests = [search.rows()[0] for search in searches]
