@@ -76,7 +76,7 @@ def test_an_edited_file_is_said_to_be(folder):
     file.write_text(file.read_text().replace('"checked": true', '"checked": false'))
     result = report(file)
     (notice,) = data_of((folder / "report.html").read_text("utf-8"))["runs"][0]["notices"]
-    assert "checksum" in notice and notice in result.stderr
+    assert "checksum" in notice["text"] and notice["text"] in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -116,5 +116,5 @@ def test_a_warning_does_not_bring_the_file_s_folders_into_the_page(folder):
     file.write_text(file.read_text().replace("test-host", "other-host"))
     report(folder / "base/results.json", file)
     data = data_of((folder / "report.html").read_text("utf-8"))
-    assert data["runs"][1]["notices"][0].startswith("new/results.json was edited")
+    assert data["runs"][1]["notices"][0]["text"].startswith("new/results.json was edited")
     assert folder.name not in json.dumps(data)

@@ -8,6 +8,7 @@ from adaptbench.analysis.change import ERROR_RATE, LEAST_GPU_SECS, allowed_diffe
 from adaptbench.analysis.comparison import Comparison, Pair, compare_runs
 from adaptbench.record.run import RunView
 from adaptbench.reports.comparison.words import other_costs, ruled_out
+from adaptbench.reports.html import lists
 from adaptbench.text import counted
 
 _VERDICT_ORDER = ("slower", "faster", "inconclusive", None, "same")
@@ -24,7 +25,7 @@ def comparison(base: RunView, new: RunView, threshold_percent: float) -> dict[st
         "significance_percent": 100 * ERROR_RATE,
         "refusal": _refusal(compared),
         "differences": list(dict.fromkeys(text for pair in pairs for text in pair.differences)),
-        "notes": compared.notes,
+        "notes": lists.comparison_notes(base, new, compared.notes),
         "rows": [_row(pair, threshold_percent) for pair in pairs],
         "unpaired": {
             "newly failed": [entry["name"] for entry in compared.newly_failed],
@@ -63,7 +64,7 @@ def _row(pair: Pair, threshold_percent: float) -> dict[str, Any]:
         "ruled_out_percent": pair.ruled_out_percent,
         "assumed": pair.assumed or None,
         "why": _why(pair, threshold_percent),
-        "changes": pair.changes or None,
+        "changes": lists.changes(pair),
         "other_costs": list(other_costs(pair).values()) or None,
     }
     return row | ({"ratio": pair.ratio, "ci95": pair.ci95, "verdict": pair.verdict} if pair.verdict else {})
@@ -129,7 +130,7 @@ def _mark_steps(
                 unjudged.remove(pair.name)
                 if pair.verdict in ("faster", "slower"):
                     step = {"run": at, "verdict": pair.verdict, "ratio": pair.ratio}
-                    line["steps"].append(step | {"changes": pair.changes or None})
+                    line["steps"].append(step | {"changes": lists.changes(pair)})
     return list(differences)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import TOOLS, RunView
+from adaptbench.reports.html.lists import file_warnings
 from adaptbench.reports.html.values import as_text
 from adaptbench.reports.terminal import describe
 
@@ -29,7 +30,7 @@ def identity(label: str, run: RunView) -> dict[str, Any]:
         else label.removesuffix(".gz").removesuffix(".json"),
         "tool": None if run.source == "adaptbench" else f"written by {TOOLS[run.source]}",
         "complete": run.complete,
-        "notices": ([] if run.complete else [_INCOMPLETE]) + [warning.message for warning in run.warnings],
+        "notices": ([] if run.complete else [{"text": _INCOMPLETE}]) + file_warnings(run),
     }
 
 

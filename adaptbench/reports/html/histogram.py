@@ -12,7 +12,10 @@ _MOST_BINS = 60
 
 
 def histogram(entry: ResultRecord) -> dict[str, Any] | None:
-    """Equal bins of the corrected samples, and the number of outliers left off each end."""
+    """Equal bins of the corrected samples, the number of outliers left off each end, and the quartiles.
+
+    The record's own quartiles and median may be those of rounds, or of whole cycles of uneven calls.
+    """
     raw = np.sort(np.array(entry["raw_samples_secs"] or (), dtype=np.float64))
     if not raw.size:
         return None
@@ -30,6 +33,7 @@ def histogram(entry: ResultRecord) -> dict[str, Any] | None:
         "start": float(start - subtracted),
         "width": float(width),
         "counts": counts.tolist(),
+        "quantiles": (np.percentile(raw, [0, 25, 50, 75, 100]) - subtracted).clip(0).tolist(),
         "below": int((raw < low).sum()),
         "above": int((raw > high).sum()),
     }

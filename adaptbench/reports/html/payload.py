@@ -6,24 +6,29 @@ from typing import Any
 
 from adaptbench.analysis.searches import is_search, searches_in
 from adaptbench.analysis.speedups import speedup_ci95, withheld
+from adaptbench.record.capture_model import OperationRecord
 from adaptbench.record.costs import COSTS, average_words
 from adaptbench.record.entry import counted_bytes, declared_bytes
 from adaptbench.record.kernels import short_names
 from adaptbench.record.naming import unique
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
+from adaptbench.record.shapes import shape_keys
 from adaptbench.reports import costs
-from adaptbench.reports.captures import operands, verdict
+from adaptbench.reports.captures import verdict
+from adaptbench.reports.html import lists
+from adaptbench.reports.html.candidates import candidates
 from adaptbench.reports.html.changes import comparison, history
 from adaptbench.reports.html.environment import environment, gpu_label, identity, method, settings
 from adaptbench.reports.html.histogram import histogram
 from adaptbench.reports.html.roofline import left_out, rooflines
-from adaptbench.reports.html.searches import best_of_each, ranking
+from adaptbench.reports.html.searches import best_of_each, best_overall, ranking
 from adaptbench.reports.html.sweeps import sweeps
 from adaptbench.reports.html.timeline import timeline
 from adaptbench.reports.html.values import as_text, compact
 from adaptbench.reports.ordering import ranked_last
 from adaptbench.reports.terminal import describe
+from adaptbench.reports.tuning import across_shapes
 
 # Older runs past this many results appear in the history alone. The last two are always whole.
 MOST_RESULTS = 4000
@@ -31,12 +36,14 @@ MOST_RESULTS = 4000
 _TIMELINE_POINTS = 160_000
 
 _SHOWN_KEYS = (
-    *("name", "tags", "device", "baseline", "time_secs", "noise_percent", "warnings", "checked"),
+    *("name", "device", "baseline", "time_secs", "noise_percent", "warnings", "checked"),
     *("bytes_per_second", "items_per_second", "flops_per_second", "flops_dtype", "ceiling", "energy"),
     *("elapsed_secs", "gpu_temp_celsius", "calls", "method", "correction", "telemetry", "repeats"),
     *("counters", "reference_error", "relative_error", "output_dtype", "host_name"),
     *COSTS,
 )
+# What the judge records as a benchmark would, under the name that a reader knows it by.
+_OUR_FIGURES = {"own_kernels_percent": "Own kernels (%)"}
 
 
 def payload(labelled: Sequence[tuple[str, RunView]], threshold_percent: float) -> dict[str, Any]:
@@ -79,21 +86,34 @@ def _contents(run: RunView, points: int) -> dict[str, Any]:
     searches = searches_in(run) if is_search(run) else []
     rankings = [ranking(search, run) for search in searches]
     standings = {row["name"]: row["status"] for one in rankings for row in one["ranked"]}
-    last, reasons = ranked_last(run), withheld(run)
+    last, reasons, overall = ranked_last(run), withheld(run), best_overall(searches)
+    judged = candidates(run)
+    wrong = [row["name"] for row in judged["rows"] if row["status"] == "wrong"] if judged else []
     return {
         "results": [
             _result(result, run, points)
             | {
                 "standing": standings.get(result.name),
+                "is_best_overall": result.name in overall or None,
+                "candidate": judged and result.meta["candidate"],
                 "ranked_last": result.name in last or None,
                 "speedup_withheld": reasons.get(result.name),
             }
             for result in run
         ],
         "searches": rankings,
-        "failures": [{key: entry[key] for key in ("name", "error", "traceback")} for entry in run.failures],
+        "across_shapes": list(across_shapes(searches)),
+        "judged": judged,
+        "failures": [
+            {key: entry[key] for key in ("name", "error", "traceback")}
+            | {
+                "is_wrong": entry["meta"].get("candidate") in wrong or None,
+                "candidate": judged and entry["meta"]["candidate"],
+            }
+            for entry in run.failures
+        ],
         "skipped": [{key: entry[key] for key in ("name", "reason")} for entry in run.skipped],
-        "conditions": describe.conditions(run),
+        "conditions": lists.conditions(run),
         "sweeps": sweeps(run, best_of_each(searches) if searches else None),
         "rooflines": rooflines(run),
         "off_roofline": left_out(run),
@@ -104,8 +124,10 @@ def _contents(run: RunView, points: int) -> dict[str, Any]:
 
 def _result(result: ResultView, run: RunView, points: int) -> dict[str, Any]:
     entry = result.record
+    recorded = entry.get("recorded") or {}
     return {key: entry.get(key) for key in _SHOWN_KEYS} | {
         "benchmark": entry["meta"]["algo"],
+        "tags": [tag for tag in entry["tags"] if not shape_keys([tag])],
         "seconds": result.seconds,
         "time_secs": entry["time_secs"] | {"ci95": result.ci95},
         "is_mean": result.statistic == "mean" or None,
@@ -123,7 +145,7 @@ def _result(result: ResultView, run: RunView, points: int) -> dict[str, Any]:
         "telling_costs": costs.telling(run, [result]) or None,
         "remarks": dict(costs.against_baseline(run, result)),
         "own_settings": [[name, as_text(value)] for name, value in entry["settings"].items()],
-        "recorded": list((entry.get("recorded") or {}).items()) or None,
+        "recorded": [(_OUR_FIGURES.get(name, name), value) for name, value in recorded.items()] or None,
         "kernels": _kernels(result) or None,
         "capture": _capture(result),
         "histogram": histogram(entry),
@@ -147,6 +169,16 @@ def _capture(result: ResultView) -> dict[str, Any] | None:
     return {
         "verdict": verdict(found, result.device),
         "is_held_up": found["bound"] == "host" and result.device == "gpu",
-        "operations": [{**row, "operands": operands(row)} for row in found["operations"]],
+        "operations": [{**row, "operands": _operands(row)} for row in found["operations"]],
         "modules": found["modules"],
+        "kernel_secs": found["kernel_secs"],
     }
+
+
+def _operands(row: OperationRecord) -> list[str]:
+    """['bfloat16 8×512', '512×64']: all of them, where the terminal has room for a few."""
+    dtypes = row["dtypes"] or []
+    return [
+        f"{dtype} " * (dtype != previous) + ("×".join(map(str, shape)) or "scalar")
+        for shape, dtype, previous in zip(row["shapes"] or (), dtypes, [None, *dtypes], strict=False)
+    ]

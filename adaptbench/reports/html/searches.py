@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from adaptbench.analysis.searches import SearchView
+from adaptbench.analysis.picks import by_benchmark, objection, overall
+from adaptbench.analysis.searches import SearchView, faster_in_a_loop, placed
 from adaptbench.record.run import RunView
 
 _SHOWN = ("name", "status", "ratio", "rounds", "reason")
@@ -20,7 +21,27 @@ def ranking(search: SearchView, run: RunView) -> dict[str, Any]:
             label = ", ".join(f"{key}: {value}" for key, value in axes if key not in ("algo", *search.shape))
             ranked.append({key: row[key] for key in _SHOWN} | {"label": label})
     counts = Counter(row["status"] for row in rows)
-    return {"name": search.name, "decided": search.decided, "counts": dict(counts), "ranked": ranked}
+    rival = faster_in_a_loop(placed(search)) if rows[0]["status"] == "best" else None
+    return {
+        "name": search.name,
+        "objection": objection(search) or None,
+        "faster_in_a_loop": rival and rival[2]["name"],
+        "counts": dict(counts),
+        "ranked": ranked,
+    }
+
+
+def best_overall(searches: Sequence[SearchView]) -> set[str]:
+    """The results, on every shape, of each benchmark's one configuration for all its shapes."""
+    return {
+        entry["name"]
+        for shapes in by_benchmark(searches).values()
+        if (one := overall(shapes)) and len(one.losses) > 1
+        for search in shapes
+        if len(placed(search)) > 1
+        for _, config, entry in placed(search)
+        if config == one.config
+    }
 
 
 def best_of_each(searches: Sequence[SearchView]) -> dict[str, dict[str, Any]]:

@@ -30,6 +30,7 @@ def timeline(entry: Mapping[str, Any], most_points: int) -> dict[str, Any] | Non
         "at_secs": None if entry["repeats"] else _short(column("at_secs")),
         "time_secs": _short([times[i] for i in kept]),
         "batches": batches,
+        "is_thinned": len(kept) < len(times),
         "window": window,
         "window_start": kept.index(window_start),
     }

@@ -52,12 +52,13 @@ def test_rows_and_points_open_their_detail_which_names_its_run(open_report):
     assert opened() == ("run1.json", "20.00\xa0µs")
 
 
-def test_what_changed_stands_beside_the_verdict_and_can_be_searched(open_report):
+def test_what_changed_is_in_the_verdict_s_row_and_can_be_searched(open_report):
     def side(secs, registers):
         kernel = {"name": "k", "launches_per_call": 1, "time_secs": secs, "registers_per_thread": registers}
         return run(pooled("a", secs, kernels=[kernel]), pooled("b"))
 
     page = open_report(side(20e-6, 64), side(20e-6, 64), side(30e-6, 96))
-    assert rows(page, "#comparison")[0][2:4] == ["slower", "registers 64 → 96"]
+    _, _, verdict, *_, changed = rows(page, "#comparison")[0]
+    assert (verdict, changed) == ("slower", "registers 64 → 96")
     assert all("registers 64 → 96" in page.inner_text(where) for where in ("#history", "#detail .origin"))
     filter_by(page, "registers", "1 of 2")

@@ -15,7 +15,7 @@ from tests.support.report import rows
 def test_a_time_is_rounded_once(open_report):
     page = open_report(*(run(specialization(seconds=secs)) for secs in (113.04996e-6, 113.05005e-6)))
     assert rows(page, "#results")[0][1] == "113.1 µs"
-    assert rows(page, "#comparison")[0][3:5] == ["113.0 µs", "113.1 µs"]
+    assert rows(page, "#comparison")[0][4:6] == ["113.0 µs", "113.1 µs"]
 
 
 @pytest.mark.every_browser

@@ -1,11 +1,12 @@
 """The report on a phone and on paper."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
 
-from tests.support.records import pooled, run, specialization
+from tests.support.records import failure, pooled, run, specialization
 from tests.support.report import AGAINST_CEILING, ENERGY, box, drawn, everything, on_screen, point_at, traces
 
 LONG = "a_fused_attention_kernel_with_a_long_name"
@@ -85,3 +86,43 @@ def test_paper_gets_every_row_column_and_chart(open_report, tmp_path):
     page.locator("html:not(.printing)").wait_for()
     assert page.locator("#results > .table tbody tr").count() == 200
     assert traces(page, "#scaling")[0]["marker"]["color"] == "#6ba5ff"
+
+
+@pytest.mark.skipif(not shutil.which("pdftohtml"), reason="no pdftohtml on PATH")
+def test_paper_has_no_type_under_eight_points_and_nothing_past_its_edge(open_report, tmp_path):
+    wide = pooled(LONG, items=5, recorded={f"figure{i}": 7000 + i for i in range(20)}, **AGAINST_CEILING)
+    page = open_report(everything(), everything(), run(wide, *(result.record for result in everything())))
+    page.pdf(path=tmp_path / "report.pdf", format="A4")
+    command = ["pdftohtml", "-xml", "-stdout", "-i", "-zoom", "3", tmp_path / "report.pdf"]
+    xml = subprocess.check_output(command, encoding="utf-8")
+    assert min(map(int, re.findall(r'<fontspec [^>]*size="(\d+)"', xml))) >= 3 * 8
+    assert all(xml.count(str(7000 + i)) == 2 for i in range(20))  # in the table, and in the detail
+
+
+@pytest.mark.every_browser
+def test_a_kernel_s_name_and_figures_are_all_in_sight_on_a_phone(open_report):
+    launch = {"grid": [132, 4, 1], "block": [256, 1, 1], "registers_per_thread": 96, "occupancy_percent": 50}
+    kernel = {"name": LONG, "launches_per_call": 1, "time_secs": 1e-6, **launch}
+    page = open_report(run(specialization(kernels=[kernel])), width=390)
+    frame = box(page, "#detail .table")
+    assert box(page, "#detail td.name")["width"] > 0.9 * frame["width"]
+    assert box(page, "#detail td:last-child")["right"] <= frame["right"]
+    title = page.locator("#detail td").last.evaluate("cell => getComputedStyle(cell, '::before').content")
+    assert title in ('"Occupancy"', "attr(data-title)")  # Firefox leaves it unresolved.
+
+
+@pytest.mark.every_browser
+def test_a_compiler_s_caret_stays_under_the_fault(open_report):
+    source = "    iiiiiiii[i] = lllllllllllllllllllllllllllllllllllllllllllllll + x;"
+    error = f"k.cu(3): error: x is undefined\n{source}\n{' ' * source.index('x')}^"
+    page = open_report(run(specialization("k")), run(failures=[failure("k", error)]), width=390)
+    place = """(node, at) => {
+        const range = new Range();
+        range.setStart(node.firstChild, at);
+        range.setEnd(node.firstChild, at + 1);
+        return range.getBoundingClientRect().left;
+    }"""
+    for section in ("#comparison", "#failures"):
+        message = page.locator(f"{section} .message")
+        fault, caret = (message.evaluate(place, error.rindex(letter)) for letter in "x^")
+        assert caret == pytest.approx(fault, abs=1)

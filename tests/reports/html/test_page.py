@@ -327,7 +327,7 @@ def test_failures_with_one_cause_are_listed_once(open_report):
         "out of resources",
         "RuntimeError: it broke",
     ]
-    page.get_by_text("and 27 more").click()
+    page.get_by_text("Show 27 more").click()
     assert "gemm, block: 29" in page.inner_text("#failures")
 
 
@@ -341,8 +341,8 @@ def test_a_search_shows_each_shape_s_pick_and_scales_over_the_picks_alone(open_r
     first, second, third = (
         " ".join(text.split()) for text in page.locator("#search .card").all_inner_texts()
     )
-    assert "tile: 64 best 10.00 µs tile: 128 tied 10.02 µs 1.002× tile: 256 15.00 µs 1.500×" in first
-    assert "3 configurations 1 failed tile: 128 best 40.00 µs" in second
+    assert "64 best 10.00 µs tile: 128 tiedoverall pick 10.02 µs 1.002× tile: 256 15.00 µs 1.500×" in first
+    assert "3 configurations 1 failed tile: 128 bestoverall pick 40.00 µs" in second
     assert "No configuration could be measured" in third
     assert page.locator("#scaling h3").all_inner_texts() == ["gemm over m"]
     assert [(line["x"], line["y"]) for line in traces(page, "#scaling")] == [

@@ -53,8 +53,9 @@ function unitAxis(title, values, unit, { log = false, most = 7, ...more } = {}) 
 
 /** Fit an axis to times, showing at least ± `share` of them so that a steady line's noise does not look like change. */
 function fitRange({ axis, at }, values, share) {
-  if (axis.type === "log") return;
-  const [low, high] = extent(values).map((value) => at(value));
+  const isLog = axis.type === "log";
+  const [low, high] = extent(values).map((value) => (isLog ? Math.log10(value) : at(value)));
+  if (isLog) return (axis.range = [low - 0.08 * (high - low), high + 0.08 * (high - low)]);
   const middle = (low + high) / 2;
   const half = Math.max(0.62 * (high - low), share * middle) || 1;
   axis.range = [Math.max(middle - half, -0.1 * half), middle + half];

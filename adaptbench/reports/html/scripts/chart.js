@@ -14,7 +14,6 @@ const plotlyConfig = () => ({
 });
 
 const charts = new Map(); // element → {label, figure, near, stale}
-const zooms = new Map(); // a chart's label → {axis: its ends}, in the values' own unit, since an axis's may change
 
 const nearScreen = new IntersectionObserver(
   (entries) => {
@@ -54,12 +53,15 @@ function drawChart(node) {
   Object.assign(state, { stale: false, width: node.clientWidth });
   const { data, layout } = state.figure(state.width);
   state.factors = new Map(Object.entries(layout).map(([name, part]) => [name, part.factor ?? 1]));
-  for (const [name, ends] of Object.entries(zooms.get(state.label) ?? {})) {
+  for (const name of Object.keys(layout)) {
+    const ends = chosen(zoomKey(state.label, name))?.split("_").map(Number) ?? [];
     const range = ends.map((end) =>
-      layout[name]?.type === "log" ? Math.log10(end) : end / state.factors.get(name),
+      layout[name].type === "log" ? Math.log10(end) : end / state.factors.get(name),
     );
-    if (range.every(Number.isFinite)) Object.assign(layout[name], { range, autorange: false });
+    if (range.length === 2 && range.every(Number.isFinite))
+      Object.assign(layout[name], { range, autorange: false });
   }
+  data.push(...data.flatMap((trace) => cutMarks(trace, layout.yaxis)));
   const size = { width: state.width, height: node.clientHeight };
   const traces = data.map((trace) => ({ ...trace, hoverinfo: trace.customdata ? "none" : "skip" }));
   Plotly.react(node, traces, { ...commonLayout(), ...layout, ...size }, plotlyConfig());
@@ -71,18 +73,26 @@ function drawChart(node) {
   node.on("plotly_doubleclick", () => setTimeout(zoomOut, 0, node));
 }
 
+// A zoom holds an axis's ends in the values' own unit, since the axis's may change.
+const zoomKey = (label, axis) => `zoom.${label}.${axis}`;
+
 function keepZoom(node, changed) {
   const { label, factors } = charts.get(node);
-  for (const key of Object.keys(changed).filter((key) => key.includes("axis") && key.includes(".range"))) {
-    const name = key.split(".")[0];
+  const keys = Object.keys(changed).filter((key) => key.includes("axis") && key.includes(".range"));
+  for (const name of keys.map((key) => key.split(".")[0])) {
     const { range, type } = node.layout[name];
     const ends = range.map((end) => (type === "log" ? 10 ** end : end * factors.get(name)));
-    zooms.set(label, { ...zooms.get(label), [name]: ends });
+    choose(zoomKey(label, name), ends.map((end) => trimmed(end, 7)).join("_"), node);
   }
+  // Other intervals are cut off now. Plotly is still in the middle of its own drawing.
+  if (keys.length) setTimeout(() => charts.has(node) && redrawCharts([node]));
 }
 
 function zoomOut(node) {
-  if (zooms.delete(charts.get(node)?.label)) redrawCharts([node]);
+  if (!charts.has(node)) return;
+  const { label, factors } = charts.get(node);
+  for (const name of factors.keys()) choose(zoomKey(label, name), null, node);
+  redrawCharts([node]);
 }
 
 function redrawCharts(nodes = charts.keys()) {
@@ -122,32 +132,21 @@ function commonLayout() {
  * A series is {name, tone, glyph}; `figure` gets them with the points of hidden ones taken out.
  */
 function seriesChart({ key, label, height, series }, figure) {
-  const hidden = kept(`hidden ${key}`, new Set());
-  const shown = () => series.map((one) => (hidden.has(one.name) ? { ...one, points: [] } : one));
+  const isHidden = (name) => Boolean(chosen(`hide.${key}.${name}`));
+  const shown = () => series.map((one) => (isHidden(one.name) ? { ...one, points: [] } : one));
   const node = chart(label, height, (width) => figure(shown(), width));
   const toggle = (name) => (event) => {
-    if (!hidden.delete(name)) hidden.add(name);
-    event.currentTarget.setAttribute("aria-pressed", !hidden.has(name));
+    choose(`hide.${key}.${name}`, !isHidden(name) && 1, node);
+    event.currentTarget.setAttribute("aria-pressed", !isHidden(name));
     redrawCharts([node]);
   };
   const keys = series.map(({ name, tone, glyph }) =>
     el(
       "button",
-      { type: "button", "aria-pressed": !hidden.has(name), onclick: toggle(name) },
+      { type: "button", "aria-pressed": !isHidden(name), onclick: toggle(name) },
       el("span", { "aria-hidden": "true", style: { color: `var(--${tone})` } }, glyph),
       name,
     ),
   );
   return [node, series.some(({ name }) => name) && el("div.legend", {}, keys)];
-}
-
-/** Error bars from each point's [low, high], or nothing for a point that has none. */
-function errorBars(values, intervals, tone) {
-  return {
-    array: values.map((value, i) => (intervals[i] ? intervals[i][1] - value : 0)),
-    arrayminus: values.map((value, i) => (intervals[i] ? value - intervals[i][0] : 0)),
-    color: color(tone),
-    thickness: 1.2,
-    width: 0,
-  };
 }

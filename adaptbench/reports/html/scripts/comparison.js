@@ -7,7 +7,9 @@ const VERDICT_TONES = new Map([
   ["same", "neutral"],
 ]);
 const UNPAIRED_TONES = { "newly failed": "bad", "newly skipped": "warn", added: "plain", removed: "plain" };
+const MOST_INTERVALS = 200; // of one verdict in a chart; more would hide the points
 const verdictTone = (verdict) => VERDICT_TONES.get(verdict) ?? "neutral";
+const changesOf = ({ changes }) => changes?.phrases ?? [];
 const runName = (run) => el("strong", {}, run.label);
 
 function comparisonSection(view) {
@@ -28,17 +30,16 @@ function comparisonSection(view) {
     ),
     ...unpaired.map(([state, found]) => badge(`${count(found.length)} ${state}`, UNPAIRED_TONES[state])),
   ];
-  const lists = unpaired.map(([state, found]) =>
-    nameList(
-      state[0].toUpperCase() + state.slice(1),
-      UNPAIRED_TONES[state],
-      found.map(({ name, error, reason }) =>
-        error || reason
-          ? `${name}: ${error ?? reason}`
-          : link(() => view.reveal(name, state === "removed" ? base : next), name),
-      ),
-    ),
-  );
+  const lists = unpaired.map(([state, found]) => {
+    const [title, tone] = [state[0].toUpperCase() + state.slice(1), UNPAIRED_TONES[state]];
+    const opener = ({ name }) => link(() => view.reveal(name, state === "removed" ? base : next), name);
+    if (!state.startsWith("newly")) return nameList(title, tone, found.map(opener));
+    const causes = [...groupBy(found, ({ error, reason }) => error ?? reason).values()].map((alike) => [
+      subjectList(alike, ({ name }) => name),
+      alike[0].error ? errorBlock(alike[0].error) : el("p.message", {}, alike[0].reason),
+    ]);
+    return nameList(title, tone, causes, found.length);
+  });
   const open = (row, run = next) => view.reveal(row.name, run);
   const judged = rows.filter((row) => row.verdict);
   return [
@@ -66,7 +67,7 @@ function comparisonSection(view) {
       }),
     judged.length > 0 && el("div.grid", {}, changeCard(judged, comparison, open), verdictKey(comparison)),
     comparison.notes.length > 0 &&
-      notice("plain", filtered && "Of the whole runs:", bullets(comparison.notes)),
+      notice("plain", filtered && "Of the whole runs:", bullets(comparison.notes.map(sentence))),
     lists,
   ];
 }
@@ -86,18 +87,13 @@ function meanText(shown, all) {
 }
 
 function comparisonColumns(openBase) {
-  const lines = (title, key) => ({
-    title,
-    text: true,
-    value: (row) => row[key]?.[0],
-    show: (row) =>
-      row[key]?.length > 0 &&
-      el(
-        "div.phrase.brief",
-        { title: row[key].join("\n") },
-        row[key].map((line) => el("div", {}, line)),
-      ),
-  });
+  function remarks(row) {
+    // On a screen the row opens its detail, which has the whole list.
+    const changes = (isPrinting() && row.changes?.all) || changesOf(row);
+    return [row.differences && `Not comparable: ${row.differences}`, changes, row.other_costs]
+      .flat()
+      .filter(Boolean);
+  }
   const baseLink = (row) =>
     el(
       "a",
@@ -122,25 +118,28 @@ function comparisonColumns(openBase) {
           row.why && el("small.why", {}, ` ${row.why}`),
         ],
     },
-    lines("What changed", "changes"),
-    { title: "Base", value: (row) => row.base, show: baseLink },
-    { title: "New", value: (row) => row.new, show: (row) => time(row.new) },
     {
       title: "95% interval",
       value: (row) => row.ci95?.[0],
-      show: (row) => [interval(row.ci95, change), row.assumed && [" ", badge("assumed")]],
+      show: (row) => [interval(row.ci95, change), row.assumed && el("small.why", {}, " assumed")],
     },
+    { title: "Base", value: (row) => row.base, show: baseLink },
+    { title: "New", value: (row) => row.new, show: (row) => time(row.new) },
     {
       title: "Ruled out",
       value: (row) => row.ruled_out && (row.ruled_out_percent ?? Infinity),
       show: (row) => row.ruled_out,
     },
-    lines("Other costs", "other_costs"),
     {
-      title: "Differs in",
+      title: "What changed",
       text: true,
-      value: (row) => row.differences,
-      show: (row) => el("div.phrase", {}, row.differences),
+      value: (row) => remarks(row)[0],
+      show: (row) =>
+        el(
+          "div.phrase.brief",
+          { title: remarks(row).join("\n") },
+          remarks(row).map((line) => el("div", {}, line)),
+        ),
     },
   ];
 }
@@ -161,7 +160,7 @@ function verdictKey({ rows, threshold_percent, least_gpu_secs, significance_perc
       badge("inconclusive", "warn"),
       "Neither: the change may be chance, or it looks small but may exceed the threshold. “Ruled out >2.6%” means that a larger change lies outside the interval. adaptbench diff can decide more rows.",
     ],
-    judged.some((row) => row.assumed) && [badge("assumed"), "The spread between processes was not measured."],
+    judged.some((row) => row.assumed) && ["assumed", "The spread between processes was not measured."],
   ];
   const items = meanings
     .filter(Boolean)
@@ -199,23 +198,31 @@ function changeCard(judged, { threshold_percent: threshold, least_gpu_secs }, op
       return {
         x: group.map((row) => x.at(row.base)),
         y: changes,
-        error_y: { ...errorBars(changes, intervals, tone), visible: group.length <= 200 },
+        error_y: { ...errorBars(changes, intervals, tone), visible: group.length <= MOST_INTERVALS },
         mode: "markers",
-        marker: { color: color(tone), symbol, size: group.length > 200 ? 5 : 9 },
+        marker: { color: color(tone), symbol, size: group.length > MOST_INTERVALS ? 5 : 9 },
         customdata: group.map((row) => ({
           lines: [
             row.name,
             `${time(row.base)} → ${time(row.new)}`,
             `${change(row.ratio)}, ${verdict}`,
-            ...(row.changes ?? []),
+            intervalLine(row.ci95, change),
+            ...changesOf(row),
           ],
           open: () => open(row),
         })),
       };
     });
-    // The points set the range: one very wide interval would flatten all the rest.
-    const [low, high] = extent([-threshold, threshold, ...rows.map((row) => inPercent(row.ratio))]);
-    const pad = (high - low) * 0.2 || 1;
+    // An interval gets as much room again as the points take: one very wide one would flatten all the rest.
+    const [lowest, highest] = extent([-threshold, threshold, ...rows.map((row) => inPercent(row.ratio))]);
+    const room = highest - lowest;
+    const ends = rows.flatMap((row) => row.ci95 ?? []).map(inPercent);
+    const [low, high] = extent([
+      lowest,
+      highest,
+      ...ends.map((end) => Math.max(lowest - room, Math.min(end, highest + room))),
+    ]);
+    const pad = (high - low) * 0.08 || 1;
     const yaxis = axis("Change", {
       ticksuffix: "%",
       zeroline: true,
@@ -226,6 +233,9 @@ function changeCard(judged, { threshold_percent: threshold, least_gpu_secs }, op
     return { data: [band, ...points], layout: { xaxis: { ...x.axis, range }, yaxis } };
   }
   const zeros = judged.length - rows.length;
+  const bare = [...groupBy(rows, (row) => row.verdict).values()].flatMap((group) =>
+    group.filter((row) => !row.ci95 || group.length > MOST_INTERVALS),
+  ).length;
   return card(
     "Change in time",
     null,
@@ -233,6 +243,8 @@ function changeCard(judged, { threshold_percent: threshold, least_gpu_secs }, op
     note(
       "Above zero is slower. The threshold is shaded",
       least > 0 && rows.some((row) => row.device !== "gpu") ? ", as it is for GPU results." : ".",
+      bare < rows.length && ` ${INTERVALS_NOTE}`,
+      bare > 0 && ` Drawn without an interval: ${count(bare)}.`,
       zeros > 0 && ` Not drawn, with a time of zero: ${count(zeros)}.`,
     ),
   );

@@ -1,7 +1,7 @@
 // Everything about one result.
 
 function detailCard(result, view) {
-  const panels = [distributionPanel(result), timelinePanel(result)].filter(Boolean);
+  const panels = [roundsPanel(result), distributionPanel(result), timelinePanel(result)].filter(Boolean);
   const headline = el(
     "p.headline",
     {},
@@ -30,21 +30,29 @@ function origin({ name }, { run, report, reveal }) {
   const row = (run === base || run === next) && report.comparison?.rows.find((row) => row.name === name);
   const other = run === next ? base : next;
   const otherLink = () => link(() => reveal(name, other), other.label);
+  const ownHash = hashOf({ ...current, section: "", case: name, run: report.runs.length > 1 && run.label });
+  function onclick(event) {
+    event.preventDefault();
+    reveal(name);
+  }
   return el(
-    "p.origin",
+    "div.origin",
     {},
+    el("a.link.screen", { href: `#${ownHash}`, onclick }, "Link to this result"),
     ["In ", runName(run), run.revision && `, at ${run.revision}`, ". "],
     row && [
       run === next ? ["Against ", otherLink(), ": "] : ["It is the base of ", otherLink(), ", which is: "],
       badge(row.verdict ?? "not comparable", verdictTone(row.verdict)),
-      [" ", [change(row.ratio), row.why, row.differences, ...(row.changes ?? [])].filter(Boolean).join("; ")],
+      [" ", [change(row.ratio), row.why, row.differences, ...changesOf(row)].filter(Boolean).join("; ")],
+      row.ci95 && el("div", {}, intervalLine(row.ci95, change)),
+      wholeList(row.changes?.all),
     ],
   );
 }
 
 function kernelsPanel({ kernels }) {
   if (!kernels) return null;
-  const figure = (title, key, format) => ({ title, value: (k) => k[key], show: (k) => format(k[key]) });
+  const figure = (title, key, format) => figureColumn(title, (k) => k[key], format);
   const shape = (title, key) => ({
     title,
     value: (k) => k[key]?.reduce((product, n) => product * n),
@@ -57,11 +65,7 @@ function kernelsPanel({ kernels }) {
       value: (k) => k.short,
       show: (k) => (k.short === k.name ? k.name : fold(k.name, false, k.short, el("code", {}, k.name))),
     },
-    figure(
-      "Share",
-      "percent",
-      maybe((share) => el("span.ceiling", {}, percent(share), meter(share))),
-    ),
+    figure("Share", "percent", (share) => el("span.ceiling", {}, percent(share), meter(share))),
     figure("Time", "time_secs", time),
     figure("Launches", "launches_per_call", (n) => trimmed(n, 4)),
     shape("Grid", "grid"),
@@ -73,7 +77,7 @@ function kernelsPanel({ kernels }) {
   ];
   return panel(
     "Kernels in one call",
-    table({ label: "Kernels", columns, rows: kernels }),
+    table({ label: "Kernels", columns, rows: kernels, stacks: true }),
     kernels.some((k) => k.grid) &&
       note(
         "Shared memory is for each block; registers and local memory (spills and stack) are for each thread. ",

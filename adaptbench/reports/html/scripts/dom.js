@@ -35,13 +35,13 @@ function factList(title, pairs) {
 }
 
 /** A drop-down of labels that reports the chosen position. */
-function chooser(label, labels, chosen, onChoose) {
+function chooser(label, labels, first, onChoose) {
   const select = el(
     "select",
     { "aria-label": label, onchange: () => onChoose(select.selectedIndex) },
     labels.map((text) => el("option", {}, text)),
   );
-  select.selectedIndex = chosen;
+  select.selectedIndex = first;
   return select;
 }
 
@@ -56,29 +56,28 @@ const bullets = (lines) =>
 const meter = (percent) =>
   el("span.meter", {}, el("span", { style: { width: `${Math.min(100, percent)}%` } }));
 
-// What the reader has chosen in a chart, a pager or a fold. Sections are rebuilt, and this outlasts them.
-const choices = new Map();
-function kept(key, initial) {
-  if (!choices.has(key)) choices.set(key, initial);
-  return choices.get(key);
-}
-
-/** A <details> that stays as the reader left it. */
+/** A <details> that stays as the reader left it. The key may be a whole log, so the address gets a hash of it. */
 function fold(key, open, summary, ...children) {
-  const state = kept(`fold ${key}`, {});
-  const head = el("summary", { onclick: () => (state.open = !node.open) }, summary);
-  const node = el("details", { open: (state.open ?? open) ? "" : null }, head, ...children);
+  const hash = [...key].reduce((sum, letter) => (Math.imul(sum, 31) + letter.codePointAt(0)) >>> 0, 0);
+  const choice = `fold.${hash.toString(36)}`;
+  function onclick() {
+    choose(choice, node.open === open && (open ? "closed" : "open"), node);
+  }
+  const isOpen = chosen(choice) ? chosen(choice) === "open" : open;
+  const node = el("details", { open: isOpen ? "" : null }, el("summary", { onclick }, summary), ...children);
   return node;
 }
 
-function nameList(title, tone, names) {
+/** Paper has no use for the button, and gets what is behind it. */
+const unfolding = (key, button, content) => (isPrinting() ? content : fold(key, false, button, content));
+
+/** The whole of a list that a sentence has cut short with "and 2 more". */
+const wholeList = (all) => all && unfolding(all.join(), `Show all ${count(all.length)}`, bullets(all));
+const sentence = ({ text, all }) => [text, wholeList(all)];
+
+function nameList(title, tone, names, total = names.length) {
   if (!names.length) return null;
-  const node = fold(
-    title,
-    names.length <= 5 || isPrinting(),
-    `${title}: ${count(names.length)}`,
-    bullets(names),
-  );
+  const node = fold(title, names.length <= 5 || isPrinting(), `${title}: ${count(total)}`, bullets(names));
   node.classList.add("notice", tone);
   return node;
 }
@@ -89,10 +88,9 @@ function nameList(title, tone, names) {
  */
 function pager({ key, items, size, noun, printed = Infinity }, show) {
   if (isPrinting()) size = Math.max(size, Math.min(printed, items.length));
-  const state = kept(`page ${key}`, { page: 0 });
   const pages = Math.ceil(items.length / size) || 1;
   const position = el("span", { "aria-live": "polite" });
-  let page = Math.min(state.page, pages - 1);
+  let page = Math.max(0, Math.min(parseInt(chosen(`page.${key}`)) || 1, pages) - 1);
   function draw() {
     const first = page * size;
     const part = items.slice(first, first + size);
@@ -101,7 +99,8 @@ function pager({ key, items, size, noun, printed = Infinity }, show) {
   }
   function button(text, label, step) {
     function onclick() {
-      state.page = page = (page + step + pages) % pages;
+      page = (page + step + pages) % pages;
+      choose(`page.${key}`, page > 0 && page + 1, position);
       draw();
     }
     return el("button", { type: "button", "aria-label": `${label} ${noun}`, onclick }, text);

@@ -1,7 +1,7 @@
 // The filter: the words that each row answers to, and whether a query matches them.
 
 // These find the rows that have them as a verdict or state, and not "slower in a loop" or "assertion failed".
-const STATES = new Set(["slower", "faster", "same", "inconclusive", "failed", "skipped", "added", "removed"]);
+const STATES = new Set("slower faster same inconclusive failed wrong skipped added removed".split(" "));
 
 /** In lower case, and with "n=64" and "n:64" both written "n: 64". */
 const normal = (text) => text.toLowerCase().replace(/\s*=\s*|(?<!:):(?!:)\s*/g, ": ");
@@ -29,7 +29,7 @@ function indexWords({ runs, comparison, history }) {
   }
   const ofChange = (row) => ({
     states: row.verdict ?? "not comparable",
-    labels: [row.changes, row.assumed && "assumed"],
+    labels: [changesOf(row), row.changes?.all, row.assumed && "assumed"],
     prose: [row.why, row.other_costs, row.differences],
   });
 
@@ -48,12 +48,16 @@ function indexWords({ runs, comparison, history }) {
     }
     for (const result of run.results) {
       latest.set(result.name, wordsOfResult(result));
-      index(result, latest.get(result.name), ...changes(result.name));
+      const own = [latest.get(result.name), ...changes(result.name)];
+      const rowsOfStep = [...(result.capture?.operations ?? []), ...(result.capture?.modules ?? [])];
+      const ofRow = ({ op, module, operands }) => ({ labels: [op, module, operands] });
+      index(result, ...own, { labels: rowsOfStep.map((row) => ofRow(row).labels) });
+      for (const row of rowsOfStep) index(Object.assign(row, { name: result.name }), ...own, ofRow(row));
     }
     for (const entry of run.failures)
       index(
         entry,
-        { states: "failed failures", prose: [entry.error, entry.traceback] },
+        { states: ["failed failures", entry.is_wrong && "wrong"], prose: [entry.error, entry.traceback] },
         ...changes(entry.name),
       );
     for (const entry of run.skipped)
@@ -69,6 +73,7 @@ function wordsOfResult(r) {
     labels: [
       r.tags,
       r.standing,
+      r.is_best_overall && "overall pick",
       r.method_words,
       r.gpu_label,
       r.host_name,

@@ -9,6 +9,7 @@ function runHeader({ run, go }) {
       el("strong", {}, count(n)),
       n === 1 ? noun : nouns,
     );
+  const failed = run.judged ? "wrong or failed" : "failed";
   const about = [run.label, run.date, run.revision, run.tool].filter(Boolean);
   const hosts = new Set(run.results.map((result) => result.host_name).filter(Boolean)).size;
   if (hosts > 1) about.push(plural(hosts, "host"));
@@ -39,7 +40,7 @@ function runHeader({ run, go }) {
       {},
       tile(run.results.length, "result", "results", "results"),
       tile(warnings, "warning", "warnings", "warnings", "warn"),
-      tile(run.failures.length, "failed", "failed", "failures", "bad"),
+      tile(run.failures.length, failed, failed, "failures", "bad"),
       tile(run.skipped.length, "skipped", "skipped", "skipped"),
     ),
   ];
@@ -58,15 +59,16 @@ function runNotices(runs, shown) {
   const hosted = shown.results.filter((result) => result.device === "cpu").length;
   const subject = hosted === shown.results.length ? "These are host results:" : "Results marked “host” are";
   const lines = runs.flatMap((run) =>
-    run.notices.map((text) =>
-      runs.length > 1 && !text.startsWith(run.label) ? `${run.label}: ${text}` : text,
-    ),
+    run.notices.map((one) => [
+      runs.length > 1 && !one.text.startsWith(run.label) && `${run.label}: `,
+      sentence(one),
+    ]),
   );
   return [
     lines.length > 3
       ? nameList("Warnings about the files", "warn", lines)
       : lines.map((line) => notice("warn", line)),
     hosted > 0 && notice("plain", `${subject} CPU code timed by the host's clock, not GPU times.`),
-    shown.conditions.map((text) => notice("plain", text)),
+    shown.conditions.map((one) => notice("plain", sentence(one))),
   ];
 }

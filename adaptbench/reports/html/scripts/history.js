@@ -12,6 +12,7 @@ function historySection(view) {
       {},
       `${plural(runs.length, "run")}, ${history.by_date ? "oldest first" : "in the order given"}. `,
       "A step is a verdict of faster or slower against the comparable run before. The worst come first. ",
+      series.some(({ ci95 }) => ci95.some(Boolean)) && `${INTERVALS_NOTE} `,
       badge(
         stepped ? `${plural(stepped, "specialization")} with a step` : "no steps",
         stepped ? "warn" : "neutral",
@@ -30,12 +31,14 @@ function historySection(view) {
 function historyCard(series, view) {
   const { runs } = view.report;
   const label = `Time of ${series.name} by commit, with ${plural(series.steps.length, "step")}`;
-  const steps = series.steps.map(({ run, verdict, ratio, changes = [] }) =>
-    note(
+  const steps = series.steps.map(({ run, verdict, ratio, changes }) =>
+    el(
+      "div.note",
+      {},
       badge([verdict, " ", change(ratio)], verdictTone(verdict)),
       " at ",
       runs[run].results ? link(() => view.reveal(series.name, runs[run]), runs[run].tick) : runs[run].tick,
-      changes.length > 0 && `: ${changes.join("; ")}`,
+      changes && [`: ${changes.phrases.join("; ")}`, wholeList(changes.all)],
     ),
   );
   return card(
@@ -50,17 +53,22 @@ function historyFigure({ name, seconds, ci95, steps, unjoined = [] }, view, widt
   const { runs } = view.report;
   const present = [...seconds.keys()].filter((run) => seconds[run] != null);
   const values = present.map((run) => seconds[run]);
-  const y = unitAxis("Time", values, "s", { log: isWide(values), nticks: 5 });
+  const reach = withIntervals(
+    values,
+    present.map((run) => ci95[run]),
+  );
+  const y = unitAxis("Time", reach, "s", { log: isWide(values), nticks: 5 });
   function about(run) {
     const { tick, label, date, results } = runs[run];
     const step = steps.find((step) => step.run === run);
-    const verdict = step ? [`${step.verdict} ${change(step.ratio) ?? ""}`, ...(step.changes ?? [])] : [];
+    const verdict = step ? [`${step.verdict} ${change(step.ratio) ?? ""}`, ...changesOf(step)] : [];
     return {
       lines: [
         tick,
         label,
         date,
         time(seconds[run]),
+        intervalLine(ci95[run], time),
         ...verdict,
         !results && "The page holds no more of this run.",
       ],
@@ -97,7 +105,7 @@ function historyFigure({ name, seconds, ci95, steps, unjoined = [] }, view, widt
     },
     customdata: steps.map((step) => about(step.run)),
   };
-  fitRange(y, values, 0.05);
+  fitRange(y, reach, 0.05);
   const stride = Math.ceil(runs.length / Math.max(2, width / 40));
   const tickvals = [...runs.keys()].filter((run) => (runs.length - 1 - run) % stride === 0);
   const ticks = shortenedApart(

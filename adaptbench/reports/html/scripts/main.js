@@ -4,6 +4,7 @@
 const SECTIONS = [
   { id: "comparison", title: "Comparison", build: comparisonSection, follows: ["filter"] },
   { id: "history", title: "History", build: historySection, follows: ["filter"] },
+  { id: "candidates", title: "Candidates", build: candidatesSection },
   { id: "search", title: "Search", build: searchSection },
   { id: "step", title: "Step", build: captureSection },
   { id: "failures", title: "Failures", build: failuresSection },
@@ -25,9 +26,10 @@ function start(report) {
   const searched = [...runs.flatMap(entriesOf), ...(report.history?.series ?? [])];
   const view = { report, address: {}, go, reveal, sorting };
   const sorters = new Map(); // a key of the address → what sorts its table
+  const departures = new Map(); // an address → what had the focus when it was left
   const sections = SECTIONS.map((section) => ({
     ...section,
-    node: el("section", { id: section.id, "aria-label": section.title }),
+    node: el("section", { id: section.id, tabindex: -1, "aria-label": section.title }),
     link: el("a", sectionLink(section.id, go), section.title),
   }));
   const [header, notices] = [el("header"), el("div", { id: "notices" })];
@@ -46,10 +48,14 @@ function start(report) {
   /** Changes parts of the address, as a step that Back undoes unless it is to `replace` the last. */
   function go(changes, { replace = false } = {}) {
     const address = { ...view.address, section: "", ...changes };
+    // Another run's times may lie wholly outside a zoom.
+    const stays = ([key]) => runOf(address) === view.run || !key.startsWith("zoom.");
+    address.choices = Object.fromEntries(Object.entries(address.choices).filter(stays));
     if (document.getElementById(address.section)?.hidden) address.filter = "";
+    if (main.contains(document.activeElement)) departures.set(location.hash, document.activeElement);
     writeAddress(address, replace);
     holdingPlace(main, (held) => show(address, held));
-    document.getElementById(address.section)?.scrollIntoView();
+    visit(address.section);
   }
 
   /** Opens a result's detail, and drops a filter that would hide it. */
@@ -57,7 +63,7 @@ function start(report) {
     const result = run.results.find((result) => result.name === name);
     const filter = result && view.matches(result) ? view.address.filter : "";
     go({ case: name, run: runs.length > 1 ? run.label : "", filter });
-    document.getElementById("detail")?.scrollIntoView();
+    visit("detail");
   }
 
   function sorting(key) {
@@ -68,13 +74,16 @@ function start(report) {
     };
   }
 
+  const runOf = (address) => runs.find(({ label }) => label === address.run) ?? runs.at(-1);
+
   function show(address, held = null) {
-    const run = runs.find(({ label }) => label === address.run) ?? runs.at(-1);
+    const run = runOf(address);
+    const rechosen = JSON.stringify(address.choices) !== JSON.stringify(current.choices);
+    current = address;
     const changed = (key) => (key === "run" ? run !== view.run : address[key] !== view.address[key]);
-    const stale = sections.filter(({ follows }) => follows.some(changed));
+    const stale = sections.filter(({ follows }) => rechosen || follows.some(changed));
     const resorted = [...sorters.keys()].filter(changed);
-    const reselected = ["run", "filter", "case"].some(changed);
-    if (view.run && changed("run")) zooms.clear();
+    const reselected = rechosen || ["run", "filter", "case"].some(changed);
     Object.assign(view, { address, run, matches: matcher(address.filter, searched) });
     view.results = run.results.filter(view.matches);
     for (const key of resorted) sorters.get(key)(address[key]);
@@ -113,19 +122,27 @@ function start(report) {
 
   function follow() {
     show(readAddress());
-    if (wasVisited()) return;
+    if (wasVisited()) return departures.get(location.hash)?.focus({ preventScroll: true });
     writeAddress(view.address, true);
-    document.getElementById(view.address.section || (view.address.case && "detail"))?.scrollIntoView();
+    visit(view.address.section || (view.address.case && "detail"));
   }
 
   document.body.prepend(header, bar, main, tooltip);
   addEventListener("popstate", follow);
+  addEventListener("scroll", dropLeftSection);
   preparePrinting(() => {
     build(sections);
     view.showCase?.();
     settleTables();
   });
   follow();
+}
+
+/** Takes the keyboard along, so that Tab goes on from what is shown. */
+function visit(id) {
+  const node = document.getElementById(id);
+  node?.scrollIntoView();
+  node?.focus({ preventScroll: true });
 }
 
 /** Points to the failures and skips that do match, since those may be far up or down the page. */

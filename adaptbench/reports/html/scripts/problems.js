@@ -1,32 +1,34 @@
 // Failures, warnings and skipped specializations. Those with the same message and traceback are listed together.
 
-function problemList(items, noun, messageOf, subjectOf, more = () => null) {
+function problemList(
+  items,
+  noun,
+  messageOf,
+  subjectOf,
+  bodyOf = (item) => el("p.message", {}, messageOf(item)),
+) {
   if (!items.length) return null;
   const list = el("ul.card.problems");
-  function entry(alike) {
-    const message = messageOf(alike[0]);
-    const subjects = alike.map((item) => el("p.subject", {}, subjectOf(item)));
-    const rest = subjects.length > 4 ? subjects.splice(3) : [];
-    return el(
-      "li",
-      {},
-      subjects,
-      rest.length > 0 && fold(`${noun} ${message}`, isPrinting(), `and ${count(rest.length)} more`, rest),
-      messageBlock(message),
-      more(alike[0]),
-    );
-  }
+  const entry = (alike) => el("li", {}, subjectList(alike, subjectOf), bodyOf(alike[0]));
   const groups = groupBy(items, (item) => `${messageOf(item)}\n${item.traceback}`);
   const options = { key: noun, items: [...groups.values()], size: 10, noun: "messages" };
   return [pager(options, (page) => fill(list, page.map(entry))), list];
 }
 
-/** A compiler's log is folded under its first line. */
-function messageBlock(message = "") {
-  const lines = message.split("\n");
-  return lines.length > 6
-    ? fold(message, false, lines[0], el("pre", {}, message))
-    : el("p.message", {}, message);
+/** The first few, and the others in a fold. */
+function subjectList(items, subjectOf) {
+  const subjects = items.map((item) => el("p.subject", {}, subjectOf(item)));
+  const rest = subjects.length > 4 ? subjects.splice(3) : [];
+  const key = items.map(({ name, code }) => [name, code]).join();
+  return [subjects, rest.length > 0 && unfolding(key, `Show ${count(rest.length)} more`, rest)];
+}
+
+/** In a fixed font, where a compiler's caret points at the fault. A long log is folded under its first line. */
+function errorBlock(error = "") {
+  const lines = error.split("\n");
+  const hasCaret = lines.some((line) => /^[\s|~]*\^/.test(line));
+  const whole = el(hasCaret ? "pre.message.unwrapped" : "pre.message", { tabindex: 0 }, error);
+  return lines.length > 6 ? fold(error, isPrinting(), el("span.code", {}, lines[0]), whole) : whole;
 }
 
 function failuresSection(view) {
@@ -34,9 +36,11 @@ function failuresSection(view) {
     view.run.failures.filter(view.matches),
     "failures",
     ({ error }) => error,
-    ({ name }) => [el("strong", {}, name), badge("failed", "bad")],
-    ({ name, traceback }) =>
+    ({ name, is_wrong }) => [el("strong", {}, name), badge(is_wrong ? "wrong" : "failed", "bad")],
+    ({ name, error, traceback }) => [
+      errorBlock(error),
       traceback && fold(`traceback ${name}`, false, "Traceback", el("pre", { tabindex: 0 }, traceback)),
+    ],
   );
 }
 

@@ -23,7 +23,9 @@ function benchmarkBars(view, { key, about, wanted, mark }, barOf) {
 function speedupSection(view) {
   const options = {
     key: "speed-up",
-    about: "The baseline's time over each result's, with its 95% interval. The dotted line is the baseline.",
+    about:
+      "The baseline's time over each result's, with its 95% interval; an arrow marks one that goes on. " +
+      "The dotted line is the baseline.",
     wanted: (result) => result.speedup != null && result.baseline !== result.name,
     mark: 1,
   };

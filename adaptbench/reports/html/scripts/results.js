@@ -2,7 +2,8 @@
 
 const hostBadge = (result) =>
   result.device === "cpu" && badge("host", "plain", "Timed by the host's clock, not on a GPU");
-const timeTitle = (results) => (results.every((r) => r.time_secs?.median != null && !r.is_mean) ? "Median time" : "Time");
+const timeTitle = (results) =>
+  results.every((r) => r.time_secs?.median != null && !r.is_mean) ? "Median time" : "Time";
 const warningsOf = (result) => result.warnings ?? [];
 
 /** The farther end of an interval, in the terminal's words. */
@@ -44,13 +45,12 @@ function resultColumns(run) {
   const { results } = run;
   const usual = methodsOf(run)[0]?.results[0].method_words ?? [];
   const unusual = (r) => (r.device === "cpu" ? [] : r.method_words.filter((word) => !usual.includes(word)));
-  const figure = (title, value, format) => ({ title, value, show: (r) => format(value(r)) });
   const ifSeveral = (key) => {
     const several = new Set(results.map((r) => r[key]).filter(Boolean)).size > 1;
     return (r) => (several ? r[key] : null);
   };
   const hosted = results.some((r) => r.device === "cpu");
-  const rate = (title, value, unit) => figure(title, value, (n) => quantity(n, unit));
+  const rate = (title, value, unit) => figureColumn(title, value, (n) => quantity(n, unit));
   const loopDiffers = results.some((r) => r.remarks?.loop_secs);
   const loopSpeedup = (r) => (loopDiffers ? r.loop_speedup : null);
   return [
@@ -79,7 +79,7 @@ function resultColumns(run) {
       (r) => r.time_secs?.ci95,
       (r) => r.plus_minus,
     ),
-    figure("Noise", (r) => r.table_noise_percent, percent),
+    figureColumn("Noise", (r) => r.table_noise_percent, percent),
     {
       title: "Bandwidth",
       ranks: true,
@@ -105,12 +105,12 @@ function resultColumns(run) {
       (r) => r.speedup_ci95,
       (r) => r.speedup_plus_minus,
     ),
-    figure("Loop speed-up", loopSpeedup, times),
+    figureColumn("Loop speed-up", loopSpeedup, times),
     ...COSTS.filter(([key]) => results.some((r) => r.telling_costs?.includes(key))).map(costColumn),
     rate("Energy", (r) => r.energy?.joules_per_call, "J"),
-    figure("L2 hit rate", (r) => r.counters?.l2_hit_percent, percent),
-    figure("Relative error", (r) => r.relative_error, errorText),
-    figure("Largest error", (r) => (r.relative_error == null ? r.reference_error : null), errorText),
+    figureColumn("L2 hit rate", (r) => r.counters?.l2_hit_percent, percent),
+    figureColumn("Relative error", (r) => r.relative_error, errorText),
+    figureColumn("Largest error", (r) => (r.relative_error == null ? r.reference_error : null), errorText),
     { title: "Narrower output", text: true, value: (r) => r.output_dtype },
     ...recordedColumns(results),
     { title: "GPU", text: true, value: ifSeveral("gpu_label") },
@@ -123,10 +123,11 @@ function resultsSection(view) {
   view.showCase = null;
   if (!run.results.length) return note("This run has no results.");
   if (!results.length) return null;
-  const detail = el("div", { id: "detail" });
-  const chosen = () =>
+  const detail = el("div", { id: "detail", tabindex: -1 });
+  const selected = () =>
     results.find((r) => r.name === view.address.case) ??
     results.find((r) => r.standing === "best") ??
+    (run.judged && results.find((r) => r.candidate === fastestOf(run.judged)?.name)) ??
     results[0];
   function onSelect({ name }, byKey) {
     view.go({ case: name }, { replace: byKey });
@@ -141,8 +142,8 @@ function resultsSection(view) {
     onSelect,
   });
   view.showCase = () => {
-    box.mark(chosen());
-    fill(detail, missingCase(view), detailCard(chosen(), view));
+    box.mark(selected());
+    fill(detail, missingCase(view), detailCard(selected(), view));
   };
   return [
     el(
@@ -166,6 +167,6 @@ function missingCase({ run, address }) {
 /** Scrolls no further than it takes to see the top of `node`; on a phone, all the way to it. */
 function bringIntoSight(node) {
   const { top } = node.getBoundingClientRect();
-  if (innerWidth <= 640) node.scrollIntoView();
+  if (innerWidth <= 640) visit(node.id);
   else if (top > innerHeight - 120) scrollBy(0, top - 0.6 * innerHeight);
 }

@@ -19,16 +19,19 @@ function scalingSection(view) {
     return { name: label, ...seriesStyle(place), points: points.filter(({ result }) => shown.has(result)) };
   }
   const grid = cardGrid("scaling", sweeps, (sweep) => scalingCard(sweep, view));
-  return grid && [view.run.searches.length > 0 && note("The best configuration of each shape."), grid];
+  const about = [
+    view.run.searches.length > 0 && "The best configuration of each shape. ",
+    view.results.some((result) => result.time_secs?.ci95) && INTERVALS_NOTE,
+  ];
+  return grid && [about.some(Boolean) && note(about), grid];
 }
 
 function scalingCard(sweep, view) {
   const key = `${sweep.benchmark} over ${sweep.axis}`;
   const results = sweep.series.flatMap(({ points }) => points.map(({ result }) => result));
   const metrics = METRICS.filter((metric) => results.some((result) => metric.value(result) != null));
-  const chosen = kept(`metric ${key}`, { metric: metrics[0] });
   const holder = el("div");
-  let metric = metrics.includes(chosen.metric) ? chosen.metric : metrics[0];
+  let metric = metrics.find(({ title }) => title === chosen(`quantity.${key}`)) ?? metrics[0];
   let series;
   function draw() {
     const options = { key, label: `${metric.title} of ${key}`, height: 280, series };
@@ -49,7 +52,8 @@ function scalingCard(sweep, view) {
     metrics.map(({ title }) => title),
     metrics.indexOf(metric),
     (position) => {
-      chosen.metric = metric = metrics[position];
+      metric = metrics[position];
+      choose(`quantity.${key}`, position > 0 && metric.title, holder);
       draw();
     },
   );
@@ -63,7 +67,13 @@ function scalingFigure(sweep, series, metric, view, width) {
   const results = lines.flat().map(({ result }) => result);
   const values = results.map(metric.value);
   const log = metric.log && isWide(values);
-  const y = unitAxis(metric.title, values, metric.unit, { log, rangemode: "tozero" });
+  const reach = withIntervals(
+    values,
+    results.map((result) => metric.interval?.(result)),
+  );
+  const y = unitAxis(metric.title, log ? reach : values, metric.unit, { log, rangemode: "tozero" });
+  if (log) fitRange(y, reach, 0);
+  else if (metric.interval && values.length) y.axis.range = [0, 1.06 * y.at(extent(reach)[1]) || 1];
   const write = (value) => (metric.unit === "×" ? times(value) : quantity(value, metric.unit));
   const data = lines.map((points, i) => {
     const heights = points.map(({ result }) => y.at(metric.value(result)));
@@ -76,7 +86,7 @@ function scalingFigure(sweep, series, metric, view, width) {
       line: { width: 1.8 },
       marker: { color: color(series[i].tone), symbol: series[i].symbol, size: 7 },
       customdata: points.map(({ result }) => ({
-        lines: [result.name, write(metric.value(result))],
+        lines: [result.name, write(metric.value(result)), intervalLine(metric.interval?.(result), write)],
         open: () => view.reveal(result.name),
       })),
     };

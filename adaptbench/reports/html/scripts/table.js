@@ -7,8 +7,10 @@ const ROWS_AT_A_TIME = 200;
  * out. In the order of one that `ranks`, the rows that are `ranked_last` stay at the end.
  * An order is a column's key, with "-" before it for descending. With `onSort` the caller keeps the order, and
  * gets through `register` the function that applies one. With `onSelect(row, byKey)`, a click or the keys pick a row.
+ * On a phone, a table that `stacks` has each row's name above its figures.
  */
-function table({ label, columns, rows, all = rows, order = "", onSort, register, onSelect }) {
+function table({ label, columns, rows, all = rows, order, onSort, register, onSelect, stacks }) {
+  order ??= chosen(`sort.${label}`) ?? "";
   columns = columns.filter((column) => all.some((row) => column.value(row) != null));
   const keyOf = ({ key, title }) => key ?? title.toLowerCase().replace(/\W+/g, "-");
   const body = el("tbody", { onkeydown: onKey });
@@ -25,7 +27,7 @@ function table({ label, columns, rows, all = rows, order = "", onSort, register,
     el(onSelect ? "table.selectable" : "table", {}, el("thead", {}, el("tr", {}, heads)), body),
   );
   const hint = el("p.scroll-hint.screen");
-  const frame = el("div.table", {}, box, hint);
+  const frame = el(stacks ? "div.table.stacks" : "div.table", {}, box, hint);
   let sorted, selected;
 
   function onScroll() {
@@ -54,7 +56,9 @@ function table({ label, columns, rows, all = rows, order = "", onSort, register,
 
   function sortBy(key) {
     // Ascending, descending, then the table's own order again.
-    (onSort ?? arrange)(order === key ? `-${key}` : order === `-${key}` ? "" : key);
+    const wanted = order === key ? `-${key}` : order === `-${key}` ? "" : key;
+    if (!onSort) choose(`sort.${label}`, wanted, frame);
+    (onSort ?? arrange)(wanted);
   }
 
   function arrange(wanted) {
@@ -78,7 +82,7 @@ function table({ label, columns, rows, all = rows, order = "", onSort, register,
   function rowOf(row) {
     const cells = columns.map((column, i) => {
       const content = (column.show ?? column.value)(row);
-      if (i > 0) return el(column.text ? "td" : "td.number", {}, content);
+      if (i > 0) return el(column.text ? "td" : "td.number", { "data-title": column.title }, content);
       return el(
         "td.name",
         {},
@@ -128,6 +132,11 @@ function table({ label, columns, rows, all = rows, order = "", onSort, register,
   register?.(arrange);
   new ResizeObserver(hintAtRest).observe(box);
   return Object.assign(frame, { mark, hintAtRest });
+}
+
+/** A column of numbers, each written by `format`. */
+function figureColumn(title, value, format) {
+  return { title, value, show: (row) => maybe(format)(value(row)) };
 }
 
 /** A hint takes room, so new tables get theirs before the page's height is relied on. */

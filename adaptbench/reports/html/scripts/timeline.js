@@ -11,15 +11,18 @@ function timelinePanel(result) {
   const { timeline } = result;
   if (!timeline) return null;
   const shown = timeline.time_secs.length;
+  const which = timeline.is_thinned
+    ? "the quickest and slowest of each stretch among them"
+    : "which are those that the file keeps";
   return panel(
     "Batches over time",
     chart(`Time of each batch of ${result.name}`, 320, () => timelineFigure(result)),
     note(
       shown < timeline.batches
-        ? `${count(shown)} of ${count(timeline.batches)} batches, the quickest and slowest of each stretch among them.`
+        ? `${count(shown)} of ${count(timeline.batches)} batches, ${which}.`
         : `${plural(shown, "batch", "batches")}, each as its mean.`,
       result.pooled && " The rounds are laid end to end.",
-      result.time_secs?.median != null && ` The dotted line is ${result.pooled || result.is_mean ? "the time that they give" : "the median"}.`,
+      result.time_secs?.median != null && ` The dotted line is the ${TIME_LABEL}.`,
       timeline.window > 0 && ` The stopping window is the last ${count(timeline.window)}`,
       timeline.window > 0 &&
         (result.noise_percent == null ? "." : `, with ${percent(result.noise_percent)} noise.`),
