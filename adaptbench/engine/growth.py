@@ -80,6 +80,8 @@ class GrowthWatch:
         rates = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in pairwise(edges)]
         per_call = median(rates)
         still = looks[-1][1] > looks[-3][1]
+        if 2 * per_call * (looks[-1][0] - looks[0][0]) < memory.least_growth_bytes:
+            return 0.0  # One leap has made up the amount, beside a trickle.
         return per_call if still and min(rates) >= max(per_call / 2, memory.least_bytes_per_call) else 0.0
 
     def _is_more_than_garbage(self) -> bool:
