@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 
 from adaptbench.engine.progress import ignore
 from adaptbench.notes import note
+from adaptbench.record.causes import users_traceback
 from adaptbench.sources.inventory import needed_gpus, take_inventory
 from adaptbench.sources.request import Request
 from adaptbench.text import counted, plain_lines
@@ -35,7 +36,9 @@ def profile(request: Request) -> bool:
             outcome = worker.run(Job(case, "whole", case.settings), ignore)
             if isinstance(outcome, Failed):
                 failed += 1
-                note(f"Failed {case.name}", *plain_lines(outcome.traceback or outcome.error))
+                told = users_traceback(outcome.error, outcome.traceback or "")
+                told = told if outcome.error in told else f"{told}{outcome.error}"
+                note(f"Failed {case.name}", *plain_lines(told))
             elif isinstance(outcome, Skipped):
                 note(f"Skipped {case.name}: {outcome.reason}")
             else:

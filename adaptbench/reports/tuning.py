@@ -10,11 +10,11 @@ from adaptbench.analysis.change import ratio
 from adaptbench.analysis.picks import by_benchmark, objection, overall
 from adaptbench.analysis.searches import RANKED, Placed, SearchView, faster_in_a_loop, placed
 from adaptbench.analysis.standings import Standing
+from adaptbench.record.causes import gist, without_numbers
 from adaptbench.record.costs import average_words, narrower_words
 from adaptbench.record.likeness import cure
 from adaptbench.record.result import ResultView
 from adaptbench.record.shapes import shape_keys
-from adaptbench.reports.causes import gist, without_numbers
 from adaptbench.text import counted, plain
 from adaptbench.units import format_percent_up, format_time
 

@@ -218,7 +218,8 @@ def test_a_run_records_no_secret_and_resumes_only_with_the_same_ones(home):
     )
     words = ["bench_it.py", "--repeat", "1", "--csv-out", "r.csv", f"--nvcc-flags=-DTOKEN={SECRET}"]
     done = project.run(*words, "--hf-token", SECRET, expect=1)
-    assert f'File "{home}/project/bench_it.py", line' in done.stdout
+    assert "bench_it.py:" in done.stdout
+    assert f'File "{home}/project/bench_it.py", line' in project.run("results.json", command="show").stdout
     text = Path("results.json").read_text() + Path("r.csv").read_text()
     assert "401 for <hidden> in ~/project/bench_it.py" in text and SECRET not in text and "alice" not in text
 

@@ -7,6 +7,7 @@ from typing import Any
 from adaptbench.analysis.searches import is_search, searches_in
 from adaptbench.analysis.speedups import speedup_ci95, withheld
 from adaptbench.record.capture_model import OperationRecord
+from adaptbench.record.causes import users_traceback
 from adaptbench.record.costs import COSTS, average_words
 from adaptbench.record.entry import counted_bytes, declared_bytes
 from adaptbench.record.kernels import short_names
@@ -105,8 +106,10 @@ def _contents(run: RunView, points: int) -> dict[str, Any]:
         "across_shapes": list(across_shapes(searches)),
         "judged": judged,
         "failures": [
-            {key: entry[key] for key in ("name", "error", "traceback")}
-            | {
+            {
+                "name": entry["name"],
+                "error": entry["error"],
+                "traceback": entry["traceback"] and users_traceback(entry["error"], entry["traceback"]),
                 "is_wrong": entry["meta"].get("candidate") in wrong or None,
                 "candidate": judged and entry["meta"]["candidate"],
             }

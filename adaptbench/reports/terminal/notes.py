@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from adaptbench.record import causes
 from adaptbench.record.homes import on_this_machine, with_local_frames
 from adaptbench.record.model import FailureRecord
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
-from adaptbench.reports import causes
 from adaptbench.reports.terminal.screen import Line, Screen
 from adaptbench.text import counted, plain_lines, some
 from adaptbench.units import format_duration

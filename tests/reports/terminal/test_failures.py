@@ -6,7 +6,7 @@ import re
 import pytest
 
 from adaptbench.analysis.comparison import compare_runs
-from adaptbench.reports.causes import gist, place, users_traceback
+from adaptbench.record.causes import gist, place, users_traceback
 from adaptbench.reports.comparison import terminal
 from adaptbench.reports.terminal.screen import Screen, as_text
 from adaptbench.reports.terminal.table import run_lines
