@@ -12,6 +12,8 @@ from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from adaptbench.frameworks.ranks import has_other_ranks
+from adaptbench.frameworks.signatures import signature_of
+from adaptbench.frameworks.versions import SUPPORTED
 
 if TYPE_CHECKING:
     from adaptbench.timers.timing import Timer
@@ -29,7 +31,7 @@ _INDUCTOR = "torch._inductor.runtime.benchmarking"
 _TARGETS = {
     "triton.testing": _Target(
         "triton",
-        ((3, 2), (3, 9)),
+        (SUPPORTED["Triton"].first, SUPPORTED["Triton"].last),
         "do_bench",
         {
             "do_bench": {},
@@ -123,7 +125,7 @@ class Patch:
         theirs.__kwdefaults__ = defaults
         function.__code__ = _passing_on.__code__
         function.__kwdefaults__ = {"_ours": self._standing_in(theirs, name, keywords)}
-        function.__signature__ = inspect.signature(theirs)  # type: ignore[attr-defined]
+        function.__signature__ = signature_of(theirs)  # type: ignore[attr-defined]
         self._undo.callback(setattr, function, "__code__", code)
         self._undo.callback(setattr, function, "__kwdefaults__", defaults)
 
@@ -132,7 +134,7 @@ class Patch:
     ) -> Callable[..., Any]:
         @wraps(theirs)
         def ours(*args: Any, **kwargs: Any) -> Any:
-            given = inspect.signature(theirs).bind(*args, **kwargs)
+            given = signature_of(theirs).bind(*args, **kwargs)
             given.apply_defaults()
             if not self._is_on:  # Inductor has no way to take a benchmarker back.
                 return theirs(*args, **kwargs)
