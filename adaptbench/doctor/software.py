@@ -25,7 +25,13 @@ def examine() -> Iterator[Finding]:
         yield _calibration(driver.values["gpus"][0]["arch"])
     yield _compiler(has_driver=driver.status == "pass")
     yield _nvml()
-    yield _optional("CUPTI", cupti.find() is not None, "--timer cupti", "cupti-cu13 or cupti-cu12")
+    if why := cupti.why_refused():
+        advice = (
+            "Timing works, but no kernels are traced. Update adaptbench, or install its extra cupti-cu13."
+        )
+        yield Finding("CUPTI", "note", why, advice)
+    else:
+        yield _optional("CUPTI", cupti.find() is not None, "--timer cupti", "cupti-cu13 or cupti-cu12")
     yield _optional("NVTX", load_nvtx() is not None, "--profile", "cu13 or cu12")
     for name, supported in SUPPORTED.items():
         # From the metadata, since importing takes seconds, and may fail.

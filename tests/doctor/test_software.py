@@ -53,6 +53,13 @@ def test_versions_that_work_together_pass(fake_gpu, bindings, driver):
     assert (driver_version(), finding("driver").status) == (driver, "pass")
 
 
+@pytest.mark.parametrize(("major", "status"), [(12, "pass"), (13, "pass"), (14, "note")])
+def test_a_cupti_that_is_too_new_is_named(fake_gpu, major, status):
+    fake_gpu.cupti._name = f"libcupti.so.{major}"
+    found = finding("CUPTI")
+    assert found.status == status and ("CUDA 14 is newer" in found.message) == (major == 14)
+
+
 @pytest.mark.parametrize(("arch", "status"), [("sm_90", "pass"), ("sm_120", "note")])
 def test_another_architecture_is_noted_as_uncalibrated(fake_gpu, monkeypatch, arch, status):
     gpus = [gpu | {"arch": arch} for gpu in info.visible_gpus()]

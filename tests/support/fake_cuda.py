@@ -381,7 +381,12 @@ def install(monkeypatch):
     timing = "adaptbench.backends.cuda.timing"
     for module in ("escapes", "launcher", "sequence"):
         monkeypatch.setattr(f"{timing}.{module}.perf_counter", fake.streams.now)
-    monkeypatch.setattr(f"{timing}.cupti.find", lambda: fake.cupti)
+    monkeypatch.setattr(f"{timing}.cupti._load", lambda: fake.cupti)
+    earlier = set(sys._current_frames())  # Other tests' threads would keep CUPTI from leaving.
+    monkeypatch.setattr(
+        f"{timing}.other_threads._current_frames",
+        lambda: {ident: frame for ident, frame in sys._current_frames().items() if ident not in earlier},
+    )
     monkeypatch.setattr("adaptbench.engine.protocols.WallClock.now", lambda _: fake.streams.now())
     monkeypatch.setattr("adaptbench.engine.protocols.WallClock.sleep", lambda _, secs: fake.sleep(secs))
     host_batch = HostTimer.batch

@@ -35,7 +35,7 @@ class FakeCupti:
         self.taken_by_another = False
         self._enabled, self._operations, self._names = set(), [], {}
         streams.finished = self._hear
-        self.version = 130000
+        self.version, self._name = 130000, "/lib/libcupti.so.13"
         self.attached = False  # which slows every launch, until it is finalized
         self.local_bytes = {}  # by a kernel's name
         self.arguments = {}  # likewise: the bytes of each

@@ -1,4 +1,6 @@
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import ANY
 
 import pytest
@@ -111,6 +113,48 @@ def test_an_old_cupti_is_not_sent_away(gpu):
     gpu.cupti.version = 22
     assert run(gpu)["kernels"]
     assert gpu.cupti.attached and not gpu.cupti.subscribed
+
+
+def test_a_later_major_version_of_cupti_is_never_called(gpu):
+    gpu.cupti._name = "libcupti.so.14"
+    gpu.cupti.cuptiSubscribe = gpu.cupti._profile = lambda *_: pytest.fail("It was called.")
+
+    body = run(gpu, counters=True)
+
+    assert (body["kernels"], codes(body)) == (None, ["no_counters"])
+    assert body["time_secs"]["median"] == pytest.approx(50e-6, rel=0.02)
+    assert "CUDA 14 is newer" in body["warnings"][0]["message"]
+    with pytest.raises(ab.NoGpuError, match=r"CUDA 14 is newer .* Update adaptbench"):
+        run(gpu, timer="cupti")
+
+
+@pytest.mark.parametrize(("module", "stays"), [("bench_mine", True), ("tqdm._monitor", False)])
+def test_cupti_stays_while_another_thread_may_launch(gpu, module, stays):
+    begun, ended = threading.Event(), threading.Event()
+    target = eval("lambda: (begun.set(), ended.wait())", {"__name__": module, "begun": begun, "ended": ended})
+    thread = threading.Thread(target=target, daemon=True)
+    thread.start()
+    begun.wait()
+
+    kernels, stayed = run(gpu)["kernels"], gpu.cupti.attached
+    ended.set()
+    thread.join()
+
+    assert (len(kernels), stayed, gpu.cupti.subscribed) == (2, stays, False)
+    assert run(gpu)["kernels"] and not gpu.cupti.attached
+
+
+def test_cupti_stays_for_a_pool_only_while_it_has_work(gpu):
+    ended = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        work = pool.submit(ended.wait)
+        run(gpu)
+        stayed = gpu.cupti.attached
+        ended.set()
+        work.result()
+        run(gpu)
+
+        assert (stayed, gpu.cupti.attached) == (True, False)
 
 
 def test_tracing_is_for_a_runs_first_round_or_on_request(gpu):

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 from adaptbench.backends.cuda.driver import libraries
 from adaptbench.backends.cuda.driver.api import driver, driver_version
 from adaptbench.backends.cuda.driver.device import synchronize
+from adaptbench.backends.cuda.timing import other_threads
 from adaptbench.errors import MeasurementError, NoGpuError
 
+_NEWEST_KNOWN = 13  # A later major version may lay out its records otherwise, and we read them by offset.
 _KERNEL = 10
 TRANSFERS = {1: "[memcpy]", 2: "[memset]", 22: "[peer memcpy]"}
 # Where every version of these records since CUDA 11 has its times, its stream and a kernel's name.
@@ -73,8 +75,25 @@ class DriverCall(NamedTuple):
         return ctypes.c_char_p.from_address(self.details + _SYMBOL_AT).value or b""
 
 
-def find() -> Any:
+def _load() -> Any:
     return libraries.load_toolkit("cupti")
+
+
+def find() -> Any:
+    """None where there is none that we can read."""
+    found = _load()
+    return None if _major(found) > _NEWEST_KNOWN else found
+
+
+def _major(found: Any) -> int:
+    """From its file's name, so that an unknown library is never called."""
+    return int(found._name.rpartition(".")[2]) if found else 0
+
+
+def why_refused() -> str | None:
+    if (major := _major(_load())) <= _NEWEST_KNOWN:
+        return None
+    return f"The CUPTI of CUDA {major} is newer than this adaptbench can read."
 
 
 def library() -> Any:
@@ -89,7 +108,10 @@ def may_be_in_use() -> bool:
 
 
 def how_to_install() -> str:
-    return f"Install adaptbench with its extra cupti-cu{min(driver_version()[0], 13)}."
+    extra = f"its extra cupti-cu{min(driver_version()[0], _NEWEST_KNOWN)}"
+    if why := why_refused():
+        return f"{why} Update adaptbench, or install {extra}."
+    return f"Install adaptbench with {extra}."
 
 
 def result_name(cupti: Any, code: int) -> str:
@@ -210,7 +232,10 @@ class Tracer:
     def _leave(self) -> None:
         version = ctypes.c_uint32()
         self._cupti.cuptiGetVersion(ctypes.byref(version))
-        if not self._users and version.value >= _LEAVES_SAFELY and not driver().cuCtxSynchronize()[0]:
+        # Nothing may be launched while it leaves, and we cannot hold another thread back.
+        if self._users or version.value < _LEAVES_SAFELY or other_threads.may_launch():
+            return
+        if not driver().cuCtxSynchronize()[0]:
             self._cupti.cuptiFinalize()
             self.departures += 1
 
