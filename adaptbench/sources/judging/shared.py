@@ -13,6 +13,7 @@ from adaptbench.backends.cuda.driver.api import check, driver
 from adaptbench.backends.cuda.driver.memory import DeviceArray, empty
 
 _HANDLE_BYTES = 64
+_CLOSE_ON_EXEC = 1  # MFD_CLOEXEC
 _PAGE_BYTES = 2 << 20  # The driver shares whole pages, with whatever else lies in them.
 
 
@@ -35,7 +36,7 @@ class SharedMemory:
         return torch.frombuffer(self._mapped, dtype=torch.uint8, count=nbytes, offset=offset)
 
     def _on_the_host(self, nbytes: int, handle: bytes | None) -> bytes:
-        descriptor = os.open(handle, os.O_RDWR) if handle else os.memfd_create("adaptbench")
+        descriptor = os.open(handle, os.O_RDWR) if handle else _file_in_memory()
         weakref.finalize(self, os.close, descriptor)
         if not handle:
             os.ftruncate(descriptor, nbytes)
@@ -55,6 +56,14 @@ class SharedMemory:
         self._address = int(check(cu.cuIpcOpenMemHandle(theirs, lazily)))
         weakref.finalize(self, cu.cuIpcCloseMemHandle, self._address).atexit = False
         return handle
+
+
+def _file_in_memory() -> int:
+    """conda-forge's Python is built for a glibc so old that it has no os.memfd_create."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"adaptbench", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class LatestMemory:
