@@ -4,13 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 
+import torch
+
 from adaptbench.capturing.alone import time_alone
 from adaptbench.capturing.calls import Call, Piece
 from adaptbench.capturing.devices import Device, Gpu, Host
 from adaptbench.capturing.recording import Recorder
 from adaptbench.capturing.table import Table, grouped
 from adaptbench.cpp import heartbeat
-from adaptbench.errors import MeasurementError
+from adaptbench.errors import MeasurementError, UsageError
+from adaptbench.frameworks import dynamo
+from adaptbench.frameworks.versions import CAPTURES_COMPILED
 from adaptbench.record.capture_model import CaptureRecord
 
 Step = Callable[[], object]
@@ -33,6 +37,12 @@ def capture(step: Step, device: Device, before: Step) -> Captured:
     """The step has run twice, so that torch.compile's CUDA graphs are ready.
 
     `before` prepares for each further one, and is no part of it."""
+    if dynamo.is_used() and torch.__version__ < CAPTURES_COMPILED:  # It compares as a version.
+        raise UsageError(
+            f"Capturing compiled code needs PyTorch {CAPTURES_COMPILED} or later, and this is "
+            f"{torch.__version__}. Update it, or capture the step without torch.compile, after "
+            "torch.compiler.reset()."
+        )
     step_secs, host_secs = _plain_secs(step, before, device)
     with device.tracing():
         if isinstance(device, Gpu):

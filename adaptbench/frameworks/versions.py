@@ -10,6 +10,9 @@ class Supported(NamedTuple):
     otherwise: str
 
 
+# Before this, Dynamo gives up on compiled code that a capture listens to, and leaves it eager afterwards.
+CAPTURES_COMPILED = "2.9"
+
 SUPPORTED = {
     # Before 2.6 Dynamo has no stances, which the watch for a fallback reads.
     "PyTorch": Supported(

@@ -131,6 +131,17 @@ def test_what_is_not_pytorchs_is_listed_but_never_replayed(torch):
     assert rows["adaptbench_test.twice"]["alone_secs"] is None and all(seen is x for seen in calls)
 
 
+def test_an_old_pytorch_captures_only_eager_steps(torch, monkeypatch):
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.8.0+cu128"))
+    x = torch.ones(4)
+
+    with pytest.raises(ab.UsageError, match=r"needs PyTorch 2\.9 or later, and this is 2\.8\.0"):
+        capture(torch.compile(lambda: x.sin(), backend="eager"))
+    torch.compiler.reset()
+
+    assert capture(x.sin).rows()
+
+
 def test_a_compiled_region_stays_compiled(torch):
     graphs, runs = [], []
 
