@@ -37,7 +37,7 @@ def meta_of_call(fn: object, script: str, sources: Sources) -> tuple[Meta, Meta]
 def _of_report(frames: list[FrameType]) -> tuple[str, Axes, Axes] | None:
     for frame in frames:
         is_point = frame.f_globals.get("__name__") == "triton.testing" and frame.f_code.co_name == "_run"
-        if is_point and (found := frame.f_locals).keys() >= {"self", "bench", "x_args", "y"}:
+        if is_point and (found := dict(frame.f_locals)).keys() >= {"self", "bench", "x_args", "y"}:
             bench = found["bench"]
             more = {**(bench.args or {}), **found.get("kwrags", found.get("kwargs", {}))}  # Triton's spelling
             axes = found["x_args"] | {bench.line_arg: found["y"]} | _plain(more)
