@@ -63,14 +63,14 @@ def command(
             code = 130
         with interrupts.deferred():
             run = session.record(complete=not code)
-            written = _write(run, request.settings) if run is not None else []
+            written = _write(run, request.settings) if run is not None else {}
     if run is None and not code:
         raise no_timer(file)
     if run is not None:
         terminal = console(stderr=True)
-        print_lines(terminal, scripted.lines(run, Screen.of(terminal)))
+        print_lines(terminal, scripted.lines(run, Screen.of(terminal), written.get("json")))
     if written:
-        note(f"Wrote {' and '.join(written)}.")
+        note(f"Wrote {' and '.join(written.values())}.")
     raise typer.Exit(code)
 
 
@@ -86,7 +86,7 @@ def _outputs(settings: "Settings", *, may_move: bool) -> "Outputs":
         return Outputs(replace(settings, json_out=_SPARE_OUTPUT))
 
 
-def _write(run: "RunView", settings: "Settings") -> list[str]:
+def _write(run: "RunView", settings: "Settings") -> dict[str, str]:
     from adaptbench.record.io.document import encode
     from adaptbench.reports.exporters import csv
 
@@ -94,4 +94,5 @@ def _write(run: "RunView", settings: "Settings") -> list[str]:
     outputs.json.write(encode(run.record, settings.spaces_per_indent))
     if outputs.csv:
         outputs.csv.write(csv.export(run))
-    return [output.path for output in (outputs.json, outputs.csv) if output and output.file]
+    both = {"json": outputs.json, "csv": outputs.csv}
+    return {kind: output.path for kind, output in both.items() if output and output.file}

@@ -55,7 +55,7 @@ def command(
     if "problem" in run.context and view == View():
         print_lines(out, judged.lines(run, Screen.of(out), file))
     else:
-        print_lines(out, run_lines(run, Screen.of(out), top, view))
+        print_lines(out, run_lines(run, Screen.of(out), top, view, file))
     if any("tie_threshold_percent" in result.record for result in run):
         picks = pick_lines(searches_in(run))
         print_lines(out, [[], *(line for text in picks for line in Screen.of(out).paragraph(text, hang=2))])

@@ -8,7 +8,7 @@ from adaptbench.record.homes import on_this_machine
 from adaptbench.text import plain
 
 _LONGEST_GIST = 400  # A failed check's message fits, with its advice.
-_NUMBERS = re.compile(r"[-+]?\d+(?:(?:\.|, ?|e[-+]?)\d+)*")
+_NUMBERS = re.compile(r"(?<!\w)[-+]?\d+(?:(?:\.|, ?|e[-+]?)\d+)*")  # but not the 16 of float16
 _FRAME = re.compile(r'^[ |]*File "([^"]+)", line (\d+)', re.MULTILINE)
 # Libraries, generated code, and Cython's frames, whose paths are relative to their package.
 _NOT_THE_USERS = re.compile(
@@ -47,7 +47,7 @@ def users_traceback(error: str, traceback: str) -> str:
         if rest.startswith(error[:_LONGEST_GIST]):
             after = rest[len(error) :] if rest.startswith(error) else ""
             return _OUR_CLASS.sub("", found[1] + traceback[: found.start()]).rstrip("\n") + after
-    return traceback
+    return "" if _OUR_CLASS.match(traceback) else traceback  # Ours alone, with no frame of the user's.
 
 
 def place(error: str, traceback: str | None) -> str:

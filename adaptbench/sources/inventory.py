@@ -56,7 +56,8 @@ def take_inventory(worker: Importer, request: Request) -> Inventory:
     groups = {path: {file.resolve(): file for file in files_in(path)} for path in paths}
     for path in (path for path in paths if is_script(path, surely=True)):
         raise UsageError(
-            f"{path} declares no benchmark of ours. To time its calls, use adaptbench script {path}"
+            f"{path} declares no benchmark of ours. To time its calls, use adaptbench script {path}. "
+            "If it does declare some, import adaptbench in it."
         )
     files = {file: shown for group in groups.values() for file, shown in group.items()}
     if len(files) > 1 and (settings.in_process or settings.profile):

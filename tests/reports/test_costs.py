@@ -34,7 +34,7 @@ def test_a_speed_up_that_is_very_different_in_a_loop_is_told():
         "Other costs change the answer for 1 result:",
         "  model, impl: graph: 8.10× faster in a loop (35.00 µs against 283.5 µs)",
         "",
-        "adaptbench show --costs gives the other costs.",
+        "adaptbench show FILE --costs gives the other costs.",
         "2 measured in 1.0 s.",
     ]
     assert "| 1.28× | ±0.76% | 35.00 µs | 8.10× |" in markdown.export(pair).decode()

@@ -104,6 +104,12 @@ def test_what_was_measured_survives_the_scripts_end(script, project, end, code, 
     assert [failure["name"] for failure in record["failures"]] == ["broken"] * bool(said)
 
 
+def test_a_failure_that_the_script_has_caught_is_told(script):
+    said = script("try:\n    do_bench(lambda: 1 / 0)\nexcept Exception: pass").stderr
+
+    assert "failed: script" in said and "ZeroDivisionError" in said and "show results.json" in said
+
+
 def test_the_scripts_own_results_file_stays(script, project):
     for _ in range(2):
         script("do_bench(lambda: work(2e-5))\nopen('results.json', 'w').write('[1]')")
@@ -161,6 +167,7 @@ for _ in range(2):
         ("from beside import time_it", "import triton\ntriton.testing.do_bench", True, True),
         ("from beside import copy\nif __name__ == '__main__': 0", "import adaptbench as ab", False, False),
         ("from installed import main\nif __name__ == '__main__': 0", "", False, True),
+        ("from lib import bench\n@bench\ndef copy(state): do_bench", "", False, False),
         ("# do_bench", "", False, False),
     ],
 )

@@ -7,7 +7,7 @@ from typing import Any
 from adaptbench.analysis.searches import is_search, searches_in
 from adaptbench.analysis.speedups import speedup_ci95, withheld
 from adaptbench.record.capture_model import OperationRecord
-from adaptbench.record.causes import users_traceback
+from adaptbench.record.causes import gist, place, users_traceback, without_numbers
 from adaptbench.record.costs import COSTS, average_words
 from adaptbench.record.entry import counted_bytes, declared_bytes
 from adaptbench.record.kernels import short_names
@@ -109,6 +109,8 @@ def _contents(run: RunView, points: int) -> dict[str, Any]:
             {
                 "name": entry["name"],
                 "error": entry["error"],
+                "gist": gist(entry["error"]),
+                "cause": place(entry["error"], entry["traceback"]) + without_numbers(entry["error"]),
                 "traceback": entry["traceback"] and users_traceback(entry["error"], entry["traceback"]),
                 "is_wrong": entry["meta"].get("candidate") in wrong or None,
                 "candidate": judged and entry["meta"]["candidate"],

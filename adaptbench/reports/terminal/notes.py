@@ -54,7 +54,7 @@ def saved_file(run: RunView) -> str | None:
 def where_the_rest_is(file: str | None, offers: Mapping[str, str]) -> str:
     """`offers` has what `show` would add, by the flag that it takes."""
     (flag, first), *others = offers.items()
-    command = " ".join(filter(None, ("adaptbench show", file and shlex.quote(file), flag)))
+    command = " ".join(filter(None, ("adaptbench show", shlex.quote(file or "FILE"), flag)))
     return "; ".join([f"{command} gives {first}", *(f"{flag}, {what}" for flag, what in others)]) + "."
 
 
@@ -75,7 +75,7 @@ def incomplete_mark(run: RunView) -> str:
     done = len(run) + len(run.failures) + len(run.skipped)
     planned = run.context["general"]["specialization_count"]
     count = f"{done:,} of {planned:,} specializations are here" if planned and planned > done else ""
-    return f"This run is incomplete: {count or 'it did not end by itself'}."
+    return f"This run is incomplete: {count or 'it was stopped, or its program failed'}."
 
 
 def _in_brief(notes: Iterable[_Note], screen: Screen) -> Iterator[Line]:

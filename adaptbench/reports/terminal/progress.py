@@ -199,7 +199,7 @@ class ProgressDisplay:
             from rich.text import Text
 
             self._end_line()
-            self._print(Text(self._screen.words(f"{self._screen.name(name)}: {words}")))
+            self._print(Text(self._fitted(name, words)))
         else:
             self._latest = name, words
 

@@ -11,7 +11,7 @@ from adaptbench.units import format_time
 _MOST_ROWS = 10
 
 
-def lines(run: RunView, screen: Screen) -> Iterator[Line]:
+def lines(run: RunView, screen: Screen, file: str | None) -> Iterator[Line]:
     yield []
     times = ((result.record["host_secs"] or 0.0, result.seconds or 0.0, result.name) for result in run)
     slow = sorted((row for row in times if row[0] > row[1]), key=lambda row: row[1] / row[0])
@@ -24,8 +24,9 @@ def lines(run: RunView, screen: Screen) -> Iterator[Line]:
         figures = "".join(f"{screen.words(format_time(each)):>10}" for each in (secs, host_secs))
         yield from screen.paragraph(f"{figures}  {name}", hang=22)
     if slow[_MOST_ROWS:]:
-        yield from screen.paragraph(
-            f"… and {len(slow) - _MOST_ROWS:,} more, which adaptbench show --costs lists.", "dim"
-        )
-    yield from notes.warning_lines(list(run), screen)
+        yield from screen.paragraph(f"… and {len(slow) - _MOST_ROWS:,} more", "dim")
+    yield from notes.lines(run, list(run), screen, brief=file is not None)
+    if file:
+        offers = {"": "every call", "--costs": "the host's times"}
+        yield from screen.paragraph(notes.where_the_rest_is(file, offers), "dim", hang=2)
     yield from screen.paragraph(notes.totals(run))

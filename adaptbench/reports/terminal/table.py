@@ -37,7 +37,8 @@ _MOST_OTHER_ANSWERS = 3  # They are there to warn, and --costs has them all.
 
 def print_run(run: RunView, console: Console) -> None:
     """A run that has only just ended: the table, then the warnings, failures, skips and totals."""
-    print_lines(console, run_lines(run, Screen.of(console), saved_file=notes.saved_file(run)))
+    file = notes.saved_file(run)
+    print_lines(console, run_lines(run, Screen.of(console), file=file, brief=file is not None))
 
 
 def run_lines(
@@ -45,9 +46,11 @@ def run_lines(
     screen: Screen,
     most_rows: int | None = None,
     view: View = _USUAL,
-    saved_file: str | None = None,
+    file: str | None = None,
+    *,
+    brief: bool = False,
 ) -> Iterator[Line]:
-    """With a `saved_file`, in which `show` finds the rest, what went wrong is told in brief."""
+    """`brief` is about what went wrong, and needs a `file` in which `show` finds the rest."""
     shown, layouts = _pick(run, screen, most_rows, view)
     tables = _Tables(run, shown, screen, view)
     pivoted = {result.name for layout in layouts for result in layout.pivot.results}
@@ -89,18 +92,18 @@ def run_lines(
         yield []
     for text in key:
         yield from screen.paragraph(text, "dim", hang=5)
-    told = notes.lines(run, shown, screen, brief=saved_file is not None)
+    told = notes.lines(run, shown, screen, brief=brief)
     yield from told
     yield []
     offers = {}
-    if saved_file and told != notes.lines(run, shown, screen, brief=False):
+    if brief and told != notes.lines(run, shown, screen, brief=False):
         offers[""] = "each failure in full" if run.failures else "each message in full"
     if layouts:
         offers["--flat"] = "a row for each result"
     if not view.all_costs and costs.telling(run, shown):
         offers["--costs"] = "the other costs"
     if offers:
-        yield from screen.paragraph(notes.where_the_rest_is(saved_file, offers), "dim", hang=2)
+        yield from screen.paragraph(notes.where_the_rest_is(file, offers), "dim", hang=2)
     for warning in run.warnings:
         yield from screen.paragraph(f"warning {warning}", "yellow", hang=2)
     yield from screen.paragraph(notes.totals(run))
@@ -170,8 +173,9 @@ class _Tables:
     def pivoted(self, layout: Layout) -> Iterator[Line]:
         yield from layout.lines()
         results = layout.pivot.results
+        shown = extras.ERRORS.keys() & set(layout.figures)
         for title, more in self._further(results).items():
-            yield from self._apart(title, more, results)
+            yield from self._apart(title, [column for column in more if column[0] not in shown], results)
 
     def _further(self, results: Sequence[ResultView]) -> dict[str, list[Column]]:
         return {

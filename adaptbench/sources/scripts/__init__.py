@@ -28,6 +28,8 @@ def _words(file: Path, seen: set[Path]) -> set[str]:
         match node:
             case ast.Attribute(attr=word) | ast.Name(id=word) | ast.Constant(value="__main__" as word):
                 words.add(str(word))
+            case ast.FunctionDef(decorator_list=[_, *_], args=ast.arguments(args=[ast.arg(arg="state"), *_])):
+                words.add("adaptbench")  # Our decorator may come from a package of the user's.
             case ast.alias(name=module) | ast.ImportFrom(module=str(module)):
                 beside = file.parent.joinpath(*module.split("."))
                 words.update(module.split("."))

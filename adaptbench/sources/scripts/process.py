@@ -107,4 +107,7 @@ def run_script(order: Order, place: Place, hear: Callable[[Timed], None], stop: 
 
 
 def no_timer(file: object) -> UsageError:
-    return UsageError(f"{file} made no call that we could time, so nothing was recorded. We know {KNOWN}.")
+    return UsageError(
+        f"{file} made no call that we could time, so nothing was recorded. We know {KNOWN}. "
+        "If it is a benchmark file of ours, import adaptbench in it, and give it to run or diff."
+    )

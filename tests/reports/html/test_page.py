@@ -320,6 +320,15 @@ def test_the_roofline_names_what_it_leaves_out_and_a_colour_is_one_ceiling(open_
     assert "no FLOPs declared: 1 bytes_only" in text and "not timed on a GPU: 1 hosted" in text
 
 
+def test_failures_that_differ_in_their_numbers_share_a_card_and_keep_their_messages(open_report):
+    errors = ["off by 0.5", "off by 7", "no float16", "no float32"]
+    page = open_report(run(failures=[failure(f"k{n}", error) for n, error in enumerate(errors)]))
+
+    assert page.locator("#failures .problems > li").count() == 3
+    page.get_by_text("differ in their numbers").click()
+    assert "off by 7" in page.inner_text("#failures")
+
+
 def test_failures_with_one_cause_are_listed_once(open_report):
     failures = [failure("gemm", "out of resources", axes={"block": n}) for n in range(30)]
     page = open_report(run(specialization(), failures=[*failures, failure()]))

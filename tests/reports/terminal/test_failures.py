@@ -45,7 +45,7 @@ def stack(error, *frames):
 
 
 def brief(*entries, **others):
-    return as_text(run_lines(run(*entries, **others), Screen(), saved_file="my run.json"))
+    return as_text(run_lines(run(*entries, **others), Screen(), file="my run.json", brief=True))
 
 
 def test_a_run_tells_each_cause_once_at_the_users_line_and_show_gives_the_rest(tmp_path):

@@ -153,7 +153,7 @@ function verdictKey({ rows, threshold_percent, least_gpu_secs, significance_perc
     ["Threshold", [`${threshold_percent}%`, least, "."]],
     [
       [badge("slower", "bad"), badge("faster", "good")],
-      `The change is past the threshold, and certain. That takes more than a 95% interval: unchanged code may have only a ${significance_percent}% chance of any false verdict in all ${plural(judged.length, "row")}.`,
+      `The change is past the threshold, and certain. That takes more than a 95% interval: unchanged code may have only a ${significance_percent}% chance of any false verdict in all ${plural(judged.length, "row")}. A gross change, in which every round is far from all the other side's, counts whatever its interval.`,
     ],
     [badge("same", "neutral"), "The whole 95% interval lies within the threshold."],
     [

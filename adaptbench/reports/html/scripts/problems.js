@@ -1,4 +1,4 @@
-// Failures, warnings and skipped specializations. Those with the same message and traceback are listed together.
+// Failures, warnings and skipped specializations. Those with one cause are listed together.
 
 function problemList(
   items,
@@ -9,8 +9,8 @@ function problemList(
 ) {
   if (!items.length) return null;
   const list = el("ul.card.problems");
-  const entry = (alike) => el("li", {}, subjectList(alike, subjectOf), bodyOf(alike[0]));
-  const groups = groupBy(items, (item) => `${messageOf(item)}\n${item.traceback}`);
+  const entry = (alike) => el("li", {}, subjectList(alike, subjectOf), bodyOf(alike[0], alike));
+  const groups = groupBy(items, messageOf);
   const options = { key: noun, items: [...groups.values()], size: 10, noun: "messages" };
   return [pager(options, (page) => fill(list, page.map(entry))), list];
 }
@@ -23,25 +23,34 @@ function subjectList(items, subjectOf) {
   return [subjects, rest.length > 0 && unfolding(key, `Show ${count(rest.length)} more`, rest)];
 }
 
-/** In a fixed font, where a compiler's caret points at the fault. A long log is folded under its first line. */
-function errorBlock(error = "") {
+/** In a fixed font, where a compiler's caret points at the fault. A long log is folded under its gist. */
+function errorBlock(error = "", gist = error.split("\n")[0]) {
   const lines = error.split("\n");
   const hasCaret = lines.some((line) => /^[\s|~]*\^/.test(line));
   const whole = el(hasCaret ? "pre.message.unwrapped" : "pre.message", { tabindex: 0 }, error);
-  return lines.length > 6 ? fold(error, isPrinting(), el("span.code", {}, lines[0]), whole) : whole;
+  return lines.length > 6 ? fold(error, isPrinting(), el("span.code", {}, gist), whole) : whole;
 }
 
 function failuresSection(view) {
   return problemList(
     view.run.failures.filter(view.matches),
     "failures",
-    ({ error }) => error,
+    ({ cause }) => cause,
     ({ name, is_wrong }) => [el("strong", {}, name), badge(is_wrong ? "wrong" : "failed", "bad")],
-    ({ name, error, traceback }) => [
-      errorBlock(error),
-      traceback && fold(`traceback ${name}`, false, "Traceback", el("pre", { tabindex: 0 }, traceback)),
-    ],
+    (first, alike) => {
+      const others = alike.filter(({ error }) => error !== first.error);
+      const named = (other) => [el("p", {}, other.name), failureBody(other)];
+      const label = "The others' messages differ in their numbers";
+      return [failureBody(first), others.length > 0 && fold(`others ${first.name}`, false, label, others.map(named))];
+    },
   );
+}
+
+function failureBody({ name, error, gist, traceback }) {
+  return [
+    errorBlock(error, gist),
+    traceback && fold(`traceback ${name}`, false, "Traceback", el("pre", { tabindex: 0 }, traceback)),
+  ];
 }
 
 function warningsSection(view) {
