@@ -39,7 +39,7 @@ def _report(args: Any) -> Found:
     pairs = {result.name: (result.ci95, ours[result.name].ci95) for result in native}
     meet = sum(one[0] <= other[1] and other[0] <= one[1] for one, other in pairs.values())
     return {"secs": secs, "own_secs": own_secs, "intervals": pairs}, [
-        output.at_least(f"the same table of {len(ours)} points", table == own_table, 1, 1),
+        output.at_least(f"the same table of {len(ours)} points", int(table == own_table), 1, 1),
         output.at_most(
             "its wall time over its own",
             secs / own_secs,
