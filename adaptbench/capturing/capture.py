@@ -10,11 +10,12 @@ from adaptbench.capturing.alone import time_alone
 from adaptbench.capturing.calls import Call, Piece
 from adaptbench.capturing.devices import Device, Gpu, Host
 from adaptbench.capturing.recording import Recorder
-from adaptbench.capturing.table import Table, grouped
+from adaptbench.capturing.table import Table
 from adaptbench.cpp import heartbeat
 from adaptbench.errors import MeasurementError, UsageError
 from adaptbench.frameworks import dynamo
 from adaptbench.frameworks.versions import CAPTURES_COMPILED
+from adaptbench.grouping import grouped
 from adaptbench.record.capture_model import CaptureRecord
 
 Step = Callable[[], object]

@@ -12,7 +12,7 @@ import torch
 from adaptbench.capturing.calls import Call, Scope, Use
 from adaptbench.capturing.counting import name_of
 from adaptbench.capturing.operands import Operand
-from adaptbench.capturing.table import grouped
+from adaptbench.grouping import grouped
 from adaptbench.record.capture_model import Touch
 
 _MOST_OPERATIONS = 64  # More are a model's job, and no kernel's.

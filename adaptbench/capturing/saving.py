@@ -15,8 +15,8 @@ import torch
 from adaptbench.capturing.calls import Call, Use
 from adaptbench.capturing.operands import Operand, draw, span_of
 from adaptbench.capturing.programs import Program, programs
-from adaptbench.capturing.table import grouped
 from adaptbench.errors import UsageError, require_empty
+from adaptbench.grouping import grouped
 from adaptbench.record.naming import unique
 
 _IMPORTS = "from typing import Any\n\nimport torch"

@@ -1,16 +1,15 @@
 """From a step's calls to its rows, by operation and by module."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from adaptbench.capturing.calls import Call, Kind, Scope
 from adaptbench.capturing.counting import name_of
 from adaptbench.capturing.devices import Device
+from adaptbench.grouping import grouped
 from adaptbench.record.capture_model import OperationRecord
 from adaptbench.record.kernels import short_names
-
-T = TypeVar("T")
 
 OUTSIDE = "[outside PyTorch's operations]"
 
@@ -20,13 +19,6 @@ class _Work(NamedTuple):
 
     calls: list[Call]
     nbytes: int | None  # None where they are not all known
-
-
-def grouped(items: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
 
 
 class Table:

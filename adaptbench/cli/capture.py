@@ -1,7 +1,6 @@
 """`adaptbench capture`."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -53,10 +52,7 @@ def command(
         require_empty(save)
     elif real_weights:
         raise UsageError("--real-weights says what --save writes, so it needs that too.")
-    request = make_request(paths, flags, option_args, flags_of(context))
-    request = replace(
-        request, config={name: value for name, value in request.config.items() if name in _SETTINGS}
-    )
+    request = make_request(paths, flags, option_args, flags_of(context)).with_config_only(_SETTINGS)
     policy = CapturePolicy(save and Path(os.path.abspath(save)), real_weights=real_weights)
     code = measure(request, policy, _print)
     if save and save.exists():

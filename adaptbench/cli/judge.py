@@ -48,8 +48,8 @@ def command(
 
     request = make_request([problem, *(candidates or ())], flags, [])
     # A project's filter and method are meant for its benchmarks.
-    config = {name: value for name, value in request.config.items() if name in FOR_JUDGING - {"filter"}}
-    request = replace(request, config=config, config_options={}, judged_on=canonical_device(device))
+    request = request.with_config_only(FOR_JUDGING - {"filter"})
+    request = replace(request, config_options={}, judged_on=canonical_device(device))
     raise typer.Exit(measure(request, JudgingPolicy(), _print))
 
 

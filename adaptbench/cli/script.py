@@ -49,10 +49,7 @@ def command(
 
     if not os.path.isfile(file):
         raise UsageError(f"{file}: no such file. Our flags come before the script, and its own after it.")
-    request = make_request([Path(file)], flags, [])
-    request = replace(
-        request, config={name: value for name, value in request.config.items() if name in _SETTINGS}
-    )
+    request = make_request([Path(file)], flags, []).with_config_only(_SETTINGS)
     outputs = _outputs(request.settings, may_move="json_out" not in request.settings.given)
     stdout = sys.stderr.fileno() if outputs.take_stdout else None
     session = ScriptSession(request, [file, *(arguments or ())], stdout)

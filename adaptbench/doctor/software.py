@@ -1,6 +1,5 @@
 """What is installed. None of this needs a GPU."""
 
-import re
 from collections.abc import Iterator
 from importlib import metadata
 
@@ -14,7 +13,7 @@ from adaptbench.backends.cuda.timing import cupti
 from adaptbench.backends.cuda.timing.profiler import load_nvtx
 from adaptbench.doctor.finding import Finding
 from adaptbench.errors import AdaptbenchError, NoGpuError
-from adaptbench.frameworks.versions import SUPPORTED, Supported
+from adaptbench.frameworks.versions import SUPPORTED, Supported, major_and_minor
 from adaptbench.units import format_time
 
 
@@ -109,7 +108,7 @@ def _nvml() -> Finding:
 
 
 def _framework(name: str, version: str, supported: Supported) -> Finding:
-    numbers = tuple(map(int, re.findall(r"\d+", version)[:2]))
+    numbers = major_and_minor(version)
     span = "{}.{} to {}.{}".format(*supported.first, *supported.last)
     values = {"version": version, "supported": span}
     if supported.first <= numbers <= supported.last:

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from adaptbench.errors import UsageError
 from adaptbench.experiment.history import History, Rounds
-from adaptbench.experiment.policy import Compile, EndProcesses, Finish, Step, Steps, Take, grouped
+from adaptbench.experiment.policy import Compile, EndProcesses, Finish, Step, Steps, Take
+from adaptbench.grouping import grouped
 from adaptbench.record.judged import REFERENCE, WRONG, details, over_workloads
 from adaptbench.workers.jobs import Case, Failed, Job, Measured, cause
 

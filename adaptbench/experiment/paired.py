@@ -13,8 +13,9 @@ from adaptbench.analysis.change import MultipleTestCorrection
 from adaptbench.errors import OUT_OF_MEMORY
 from adaptbench.experiment.events import Began, Decided, Note, PassEnded
 from adaptbench.experiment.history import History, Rounds
-from adaptbench.experiment.policy import EndProcesses, NewProcesses, Step, Steps, Take, grouped
+from adaptbench.experiment.policy import EndProcesses, NewProcesses, Step, Steps, Take
 from adaptbench.experiment.row import BASE, MOST_PASSES, NEW, Row
+from adaptbench.grouping import grouped
 from adaptbench.workers.jobs import Case, Failed, Job
 
 _MOST_ROUNDS = {"gpu": 16, "cpu": 24}  # in a pass; more would not tell of anything but its two processes

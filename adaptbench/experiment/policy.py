@@ -4,7 +4,7 @@ A policy measures nothing and waits for nothing. It yields a step, and by the ti
 has carried that out. So it reads as a plain procedure, and is tested against a scripted worker.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -67,10 +67,3 @@ class RunPolicy(Policy, Protocol):
 
     def groups(self, cases: Iterable[Case]) -> list[list[Case]]:
         """Those that are compared with one another, and so go to one GPU."""
-
-
-def grouped(cases: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
-    groups: dict[object, list[T]] = {}
-    for case in cases:
-        groups.setdefault(key(case), []).append(case)
-    return list(groups.values())

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from adaptbench.experiment.events import Note
 from adaptbench.experiment.history import History, Rounds
-from adaptbench.experiment.policy import Finish, NewProcesses, Step, Steps, Take, grouped
+from adaptbench.experiment.policy import Finish, NewProcesses, Step, Steps, Take
 from adaptbench.experiment.precision import Precision, first_round_settings
+from adaptbench.grouping import grouped
 from adaptbench.workers.jobs import Case, Failed, Job, Measured
 
 # A batch's first rounds last this long, or as long as so many processes take to start. Shorter batches would

@@ -20,10 +20,10 @@ from adaptbench.workers.jobs import Failed, LoadedCode, Measured
 
 class ScriptSession:
     def __init__(self, request: Request, words: Sequence[str], stdout: int | None) -> None:
-        self._request, self._settings = request, request.settings
+        self._settings = request.settings
         self._order, self._script = Order(words, request.config, request.flags), Script(Path(words[0]))
-        self._chosen = gpus.chosen_gpus(self._settings)[:1]
-        self._place = Place(gpus.variables_for(self._chosen[0]) if self._chosen else {}, stdout=stdout)
+        chosen = gpus.chosen_gpus(self._settings)[:1]
+        self._place = Place(gpus.variables_for(chosen[0]) if chosen else {}, stdout=stdout)
         self._runs: list[list[Timed]] = []
         self._began = time.monotonic()
 

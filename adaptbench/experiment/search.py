@@ -20,8 +20,9 @@ from adaptbench.analysis.work import Work, differing, sizes, work_of
 from adaptbench.errors import BandError
 from adaptbench.experiment.candidate import Candidate, screening_settings
 from adaptbench.experiment.history import History, Rounds
-from adaptbench.experiment.policy import Compile, Finish, Step, Steps, Take, grouped
+from adaptbench.experiment.policy import Compile, Finish, Step, Steps, Take
 from adaptbench.experiment.search_options import SearchOptions
+from adaptbench.grouping import grouped
 from adaptbench.record.costs import loop_rival
 from adaptbench.record.likeness import Basis, unranked
 from adaptbench.record.shapes import shape_keys, shape_of

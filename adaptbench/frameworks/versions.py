@@ -1,5 +1,6 @@
 """The versions of the frameworks whose private parts we use. `doctor` holds what is installed to them."""
 
+import re
 from typing import NamedTuple
 
 
@@ -29,3 +30,7 @@ SUPPORTED = {
         "Its own timers stay in place in a script, and a search may compile one kernel at a time.",
     ),
 }
+
+
+def major_and_minor(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))

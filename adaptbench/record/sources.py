@@ -169,8 +169,13 @@ def unlike_copies(first: Digests, second: Digests) -> list[str]:
     ]
 
 
+def mixed_files(context: ContextRecord) -> list[str]:
+    """Those of which a run has measured more than one version."""
+    return [name for name, digest in context["environment"].get("sources", {}).items() if digest is None]
+
+
 def mixed_code(context: ContextRecord, label: str) -> list[ResultWarning]:
-    names = [name for name, digest in context["environment"].get("sources", {}).items() if digest is None]
+    names = mixed_files(context)
     message = (
         f"{label} holds figures from more than one version of {listed(names)}, so they may not be of the "
         "same code. For one version, measure them all again."

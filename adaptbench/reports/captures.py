@@ -28,7 +28,9 @@ def tables(found: CaptureRecord) -> dict[str, list[OperationRecord]]:
 def row_name(row: OperationRecord) -> str:
     if row["op"] is None:
         return row["module"] or "[outside any module]"
-    return ": ".join(filter(None, (" in ".join(filter(None, (row["op"], row["module"]))), operands(row))))
+    words = operands(row)
+    first = ", ".join([*words[:_MOST_OPERANDS], *["…"] * (len(words) > _MOST_OPERANDS)])
+    return ": ".join(filter(None, (" in ".join(filter(None, (row["op"], row["module"]))), first)))
 
 
 def row_figures(row: OperationRecord) -> list[str]:
@@ -44,10 +46,10 @@ def row_figures(row: OperationRecord) -> list[str]:
     ]
 
 
-def operands(row: OperationRecord) -> str:
-    """'bfloat16 8×512, 512×64'"""
+def operands(row: OperationRecord) -> list[str]:
+    """['bfloat16 8×512', '512×64']"""
     words, latest = [], None
     for shape, dtype in zip(row["shapes"] or (), row["dtypes"] or (), strict=False):
         words.append(f"{dtype} " * (dtype != latest) + ("×".join(map(str, shape)) or "scalar"))
         latest = dtype
-    return ", ".join([*words[:_MOST_OPERANDS], *["…"] * (len(words) > _MOST_OPERANDS)])
+    return words

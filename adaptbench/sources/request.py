@@ -1,7 +1,7 @@
 """What the command line asks for."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,10 @@ class Request:
     @property
     def settings(self) -> Settings:
         return resolve(self.config, self.flags)
+
+    def with_config_only(self, names: Container[str]) -> "Request":
+        """For a command that the project's other settings are not meant for."""
+        return replace(self, config={name: value for name, value in self.config.items() if name in names})
 
 
 def make_request(

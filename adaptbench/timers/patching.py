@@ -1,7 +1,6 @@
 """Puts the stand-ins in place: at once where a module has been imported, and else as it is."""
 
 import inspect
-import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from adaptbench.frameworks.ranks import has_other_ranks
 from adaptbench.frameworks.signatures import signature_of
-from adaptbench.frameworks.versions import SUPPORTED
+from adaptbench.frameworks.versions import SUPPORTED, major_and_minor
 
 if TYPE_CHECKING:
     from adaptbench.timers.timing import Timer
@@ -153,7 +152,7 @@ def _is_known(target: _Target) -> bool:
     # CuPy 13 imports its timer before it has a version of its own.
     homes = (sys.modules.get(name) for name in (target.package, f"{target.package}._version"))
     version = str(next(filter(None, (getattr(home, "__version__", "") for home in homes)), "of no version"))
-    (first, last), numbers = target.versions, tuple(map(int, re.findall(r"\d+", version)[:2]))
+    (first, last), numbers = target.versions, major_and_minor(version)
     if not (is_known := first <= numbers <= last):
         _say(f"{target.package} {version} is no version that we know")
     return is_known

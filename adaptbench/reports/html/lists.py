@@ -14,6 +14,7 @@ from adaptbench.analysis.speedups import withheld
 from adaptbench.record.kernels import short_names, without_versions
 from adaptbench.record.model import KINDS, RunRecord
 from adaptbench.record.run import RunView
+from adaptbench.record.sources import mixed_files
 from adaptbench.reports.terminal import describe
 
 _CUT = re.compile(r"\b(and|of) [\d,]+ more\b")
@@ -27,12 +28,10 @@ def _sentences(texts: Iterable[str], lists: Mapping[str, list[str]]) -> list[dic
     ]
 
 
-def _mixed_files(run: RunView) -> list[str]:
-    return [name for name, digest in run.context["environment"].get("sources", {}).items() if digest is None]
-
-
 def file_warnings(run: RunView) -> list[dict[str, Any]]:
-    mixed = {warning.message: _mixed_files(run) for warning in run.warnings if warning.code == "mixed_code"}
+    mixed = {
+        warning.message: mixed_files(run.context) for warning in run.warnings if warning.code == "mixed_code"
+    }
     return _sentences((warning.message for warning in run.warnings), mixed)
 
 
@@ -53,7 +52,7 @@ def comparison_notes(base: RunView, new: RunView, notes: Sequence[str]) -> list[
             if (what := note.partition(": ")[0] + ": ") in lists:
                 lists[what].append(name)
     for side, run in (("base", base), ("new", new)):
-        lists[f"Warning mixed_code on the {side} file: "] = _mixed_files(run)
+        lists[f"Warning mixed_code on the {side} file: "] = mixed_files(run.context)
     return _sentences(notes, lists)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from adaptbench.analysis.searches import is_search, searches_in
 from adaptbench.analysis.speedups import speedup_ci95, withheld
-from adaptbench.record.capture_model import OperationRecord
 from adaptbench.record.causes import gist, place, users_traceback, without_numbers
 from adaptbench.record.costs import COSTS, average_words
 from adaptbench.record.entry import counted_bytes, declared_bytes
@@ -16,7 +15,7 @@ from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 from adaptbench.record.shapes import shape_keys
 from adaptbench.reports import costs
-from adaptbench.reports.captures import verdict
+from adaptbench.reports.captures import operands, verdict
 from adaptbench.reports.html import lists
 from adaptbench.reports.html.candidates import candidates
 from adaptbench.reports.html.changes import comparison, history
@@ -174,16 +173,7 @@ def _capture(result: ResultView) -> dict[str, Any] | None:
     return {
         "verdict": verdict(found, result.device),
         "is_held_up": found["bound"] == "host" and result.device == "gpu",
-        "operations": [{**row, "operands": _operands(row)} for row in found["operations"]],
+        "operations": [{**row, "operands": operands(row)} for row in found["operations"]],
         "modules": found["modules"],
         "kernel_secs": found["kernel_secs"],
     }
-
-
-def _operands(row: OperationRecord) -> list[str]:
-    """['bfloat16 8×512', '512×64']: all of them, where the terminal has room for a few."""
-    dtypes = row["dtypes"] or []
-    return [
-        f"{dtype} " * (dtype != previous) + ("×".join(map(str, shape)) or "scalar")
-        for shape, dtype, previous in zip(row["shapes"] or (), dtypes, [None, *dtypes], strict=False)
-    ]
