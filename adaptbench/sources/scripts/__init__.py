@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 _TIMERS = re.compile(r"do_bench|bench_gpu_time|perf_report|cupyx")
@@ -12,26 +13,31 @@ def is_script(file: Path, *, surely: bool = False) -> bool:
 
     Its timer may be in an installed package. Then all that shows is a `__main__` guard, which is not sure.
     """
-    words = _words(file, set()) if file.suffix == ".py" else set()
-    has_guard = not surely and "__main__" in words
-    return "adaptbench" not in words and (has_guard or any(map(_TIMERS.match, words)))
+    is_one = False
+    for word in _words(file, set()) if file.suffix == ".py" else ():
+        if word == "adaptbench":
+            return False
+        is_one |= bool(_TIMERS.match(word)) or (word == "__main__" and not surely)
+    return is_one
 
 
-def _words(file: Path, seen: set[Path]) -> set[str]:
+def _words(file: Path, seen: set[Path]) -> Iterator[str]:
+    """Its own first, so that what a benchmark file imports need not be read."""
     try:
         nodes = [] if file in seen else list(ast.walk(ast.parse(file.read_bytes())))
     except (OSError, SyntaxError, ValueError):  # Running it will say what is wrong.
-        return set()
+        return
     seen.add(file)
-    words: set[str] = set()
+    imported = []
     for node in nodes:
         match node:
             case ast.Attribute(attr=word) | ast.Name(id=word) | ast.Constant(value="__main__" as word):
-                words.add(str(word))
+                yield str(word)
             case ast.FunctionDef(decorator_list=[_, *_], args=ast.arguments(args=[ast.arg(arg="state"), *_])):
-                words.add("adaptbench")  # Our decorator may come from a package of the user's.
+                yield "adaptbench"  # Our decorator may come from a package of the user's.
             case ast.alias(name=module) | ast.ImportFrom(module=str(module)):
-                beside = file.parent.joinpath(*module.split("."))
-                words.update(module.split("."))
-                words |= _words(Path(f"{beside}.py"), seen) | _words(beside / "__init__.py", seen)
-    return words
+                imported.append(file.parent.joinpath(*module.split(".")))
+                yield from module.split(".")
+    for beside in imported:
+        yield from _words(Path(f"{beside}.py"), seen)
+        yield from _words(beside / "__init__.py", seen)
