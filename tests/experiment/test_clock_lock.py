@@ -12,6 +12,8 @@ KERNELS = """
     @ab.benchmark(axes={"n": [1, 2]}, options={"mhz": 1980.0, "end": ""})
     def kernel(state, n, mhz, end):
         log(os.path.exists("GPU-a.locked"))
+        if end and n == 2:
+            time.sleep(100)  # Only one worker signals: once the run has ended, its id is another's.
         if end == "kill":
             signal_the_run(signal.SIGKILL)
         if end == "signal a thread":

@@ -4,6 +4,7 @@ Importing adaptbench and Dask takes over a second, which is more than most tests
 """
 
 import atexit
+import fcntl
 import gc
 import os
 import runpy
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import ExitStack, suppress
 from functools import cache
 from importlib import import_module
@@ -30,6 +32,7 @@ _IMPORTS = (
 _CLUSTER_IMPORTS = ("adaptbench.experiment.cluster.submitter", "adaptbench.experiment.cluster.node")
 _ENGINE_IMPORTS = ("adaptbench.measuring.execute",)
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_")  # by Python or the loader, so a fork would not heed them
+_POLL_SECS = 0.005
 _ROOT = str(Path(__file__).parents[2])
 
 
@@ -50,12 +53,9 @@ class Popen:
         self.stdin = self._files.enter_context(open(writing, "wb"))  # noqa: SIM115
         self._news, theirs = Pipe()
         self._files.enter_context(self._news)
-        with theirs, open(reading, "rb"):
-            descriptors = [
-                reading,
-                *(to if isinstance(to, int) else to.fileno() for to in self._outputs),
-                theirs.fileno(),
-            ]
+        with theirs, open(reading, "rb"), ExitStack() as ends:
+            outputs = [_their_end(to, ends) for to in self._outputs]
+            descriptors = [reading, *outputs, theirs.fileno()]
             socket.send_fds(_server(imports, variables), [b"."], descriptors)
         self._news.send((self.args[1:], str(cwd), dict(env)))
         self.pid = self._news.recv()
@@ -79,7 +79,13 @@ class Popen:
         return self.returncode
 
     def communicate(self, timeout=None):
+        """As with pipes, it also waits for the descendants that hold the streams open."""
+        began = time.monotonic()
         self.wait(timeout)
+        while any(map(_is_open, self._outputs)):
+            if timeout is not None and time.monotonic() > began + timeout:
+                raise subprocess.TimeoutExpired(self.args, timeout, stderr=self.said())
+            time.sleep(_POLL_SECS)
         return tuple(map(_text, self._outputs))
 
     def said(self):
@@ -96,6 +102,22 @@ class Popen:
 
     def _temporary(self):
         return self._files.enter_context(tempfile.TemporaryFile())
+
+
+def _their_end(file, ends):
+    """It has a lock, which lasts until the last process has closed it."""
+    if isinstance(file, int):
+        return file
+    end = ends.enter_context(open(f"/proc/self/fd/{file.fileno()}", "ab"))  # noqa: SIM115
+    fcntl.flock(end, fcntl.LOCK_SH)
+    return end.fileno()
+
+
+def _is_open(file):
+    try:
+        return not isinstance(file, int) and fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
 
 
 def _text(file):
@@ -146,7 +168,7 @@ def _start(streams, news):
     order = news.recv()
     if program := os.fork():
         news.send(program)
-        threading.Thread(target=lambda: news.poll(None) and os.kill(program, signal.SIGKILL)).start()
+        threading.Thread(target=_end_with, args=(news, program)).start()
         with suppress(OSError):
             news.send(os.waitstatus_to_exitcode(os.waitpid(program, 0)[1]))
         os._exit(0)
@@ -156,6 +178,12 @@ def _start(streams, news):
         os.dup2(descriptor, number)
         os.close(descriptor)
     return order
+
+
+def _end_with(news, program):
+    news.poll(None)
+    with suppress(ProcessLookupError):
+        os.kill(program, signal.SIGKILL)
 
 
 def _become(words, cwd, env):
