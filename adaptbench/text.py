@@ -21,5 +21,28 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+class _Shortened(str):
+    whole: list[str] | None = None
+
+
+def shortened(text: str, whole: list[str] | None) -> str:
+    """`text`, which names only some of `whole`. The page has room for the rest, and asks `whole_of`."""
+    marked = _Shortened(text)
+    marked.whole = whole
+    return marked
+
+
+def whole_of(text: str) -> list[str] | None:
+    return text.whole if isinstance(text, _Shortened) else None
+
+
+def around(before: str, text: str, after: str = "") -> str:
+    """The three joined. An f-string would forget what `text` leaves out."""
+    return shortened(before + text + after, whole_of(text))
+
+
 def some(names: list[str], most: int = 3) -> str:
-    return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")
+    """'a; b; c; and 2 more'. A specialization's name has commas of its own."""
+    if len(names) <= most:
+        return "; ".join(names)
+    return shortened("; ".join([*names[:most], f"and {len(names) - most:,} more"]), names)

@@ -8,7 +8,7 @@ from typing import Any
 
 from adaptbench.record.kernels import short_names, without_versions
 from adaptbench.record.model import KernelRecord, ResultRecord
-from adaptbench.text import counted
+from adaptbench.text import counted, shortened
 from adaptbench.units import format_bytes, format_time
 
 Match = tuple[KernelRecord, KernelRecord]
@@ -92,8 +92,9 @@ def _kernels(before: list[KernelRecord], after: list[KernelRecord], moved_secs: 
             changed.append(f"{now}: {words}" if several else words)
     yield from _first_few(changed)
     for verb, kernels in (("drops", gone), ("adds", added)):
-        if kernels:
-            yield f"{verb} {', '.join(_first_few([label[kernel['name']] for kernel in kernels]))}"
+        if labels := [label[kernel["name"]] for kernel in kernels]:
+            whole = None if (few := _first_few(labels)) == labels else [f"{verb} {one}" for one in labels]
+            yield shortened(f"{verb} {', '.join(few)}", whole)
     holder = _holder(matches, [*gone, *added], moved_secs)
     # That it is in the only kernel, and not in the memset before it, goes without saying.
     if holder and (several or (len(matches) > 1 and not _is_kernel(holder[1]))):
@@ -204,5 +205,5 @@ def _counters(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _first_few(phrases: list[str]) -> list[str]:
-    more = len(phrases) - _MOST_NAMED
-    return phrases if more <= 1 else [*phrases[:_MOST_NAMED], f"and {more:,} more"]
+    few, rest = phrases[:_MOST_NAMED], phrases[_MOST_NAMED:]
+    return phrases if len(rest) <= 1 else [*few, shortened(f"and {len(rest):,} more", rest)]

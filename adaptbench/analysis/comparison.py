@@ -23,7 +23,7 @@ from adaptbench.record.likeness import Basis
 from adaptbench.record.model import KINDS, FailureRecord, SkipRecord
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
-from adaptbench.text import some
+from adaptbench.text import around, some
 
 _DOUBTFUL_PERCENT = 5.0  # Two runs at the default tolerance rule out more, unless something is amiss.
 _SLOWER = 1.1  # The reference loop varies by less on a free core.
@@ -249,9 +249,9 @@ def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:
         for side, result in (("base", pair.base), ("new", pair.new)):
             for code in dict.fromkeys(warning.code for warning in result.warnings):
                 counted.setdefault(f"Warning {code} in the {side} run", []).append(pair.name)
-    notes = [f"{text}: {some(names)}." for text, names in counted.items() if names]
+    notes = [around(f"{text}: ", some(names), ".") for text, names in counted.items() if names]
     for side, run in (("base", base), ("new", new)):
-        notes += [f"Warning {warning.code} on the {side} file: {warning.message}" for warning in run.warnings]
+        notes += [around(f"Warning {one.code} on the {side} file: ", one.message) for one in run.warnings]
     if not base.complete:
         notes.append("The base run is incomplete, so what it did not reach is listed as added.")
     if not new.complete:
@@ -263,10 +263,10 @@ def _assumptions(pairs: list[Pair]) -> list[str]:
     if not (assumed := [pair for pair in pairs if pair.assumed]):
         return []
     names = "every row" if len(assumed) == len(pairs) > 1 else some([pair.name for pair in assumed])
-    note = f"The spread between processes is assumed, not measured: {names}."
+    after = "."
     results = [result for pair in assumed for result in (pair.base, pair.new)]
     if any(result.record["calibrated"] is False for result in results):
-        note += " It was learned on another GPU architecture."
+        after += " It was learned on another GPU architecture."
     if all(result.ci95 for result in results):  # Other tools' files have none, and our flags cannot help.
-        note += " adaptbench diff measures it, as does a run with time for three processes."
-    return [note]
+        after += " adaptbench diff measures it, as does a run with time for three processes."
+    return [around("The spread between processes is assumed, not measured: ", names, after)]

@@ -25,6 +25,11 @@ def extremes(rounds: Sequence[float]) -> tuple[float, float] | None:
     return (min(rounds), max(rounds)) if len(rounds) > 1 else None
 
 
+def reach(value: float, ci95: tuple[float, float]) -> float:
+    """How far the farther end of an interval lies."""
+    return max(ci95[1] - value, value - ci95[0], 0.0)
+
+
 def middle_mean(values: Sequence[float]) -> float:
     """The mean without an eighth at each end. From three values on, one that was disturbed does not move it.
 

@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +13,6 @@ from adaptbench.analysis import student
 Floats = NDArray[np.float64]
 Samples = Sequence[float] | Floats
 
-_MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)
 _RESAMPLES = 400
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 24
 # For smoothed_median, in units of its reach: how a sample at each offset pulls on each shift of the median.
@@ -72,7 +70,7 @@ def smoothed_median(samples: Floats, reach: float) -> float:
 
 def robust_sigma(values: Floats) -> float:
     """A standard deviation that outliers do not move."""
-    return _MAD_TO_SIGMA * median(np.abs(values - median(values)))
+    return student.MAD_TO_SIGMA * median(np.abs(values - median(values)))
 
 
 def noise_percent(values: Sequence[float]) -> float | None:

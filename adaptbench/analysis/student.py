@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from statistics import NormalDist
 
 _AS_NORMAL = 300
 
@@ -36,6 +37,7 @@ def _quantile(chance: float, dof: int) -> float:
     return high
 
 
+MAD_TO_SIGMA = 1 / NormalDist().inv_cdf(0.75)  # from the median deviation of normal values
 Z95 = quantile(0.05, math.inf)
 # The standard error of a median over that of a mean, for normal samples.
 MEDIAN_FACTOR = math.sqrt(math.pi / 2)

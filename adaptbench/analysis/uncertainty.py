@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from adaptbench.analysis.estimate import Estimate, extremes
+from adaptbench.analysis.estimate import Estimate, extremes, reach
 from adaptbench.analysis.student import MEDIAN_FACTOR, Z95, quantile
 from adaptbench.calibration import PROFILE
 from adaptbench.record.result import ResultView
@@ -37,7 +37,7 @@ def estimate_of(result: ResultView, statistic: Statistic, other: ResultView) -> 
     repeats = entry["repeats"]
     if repeats and result.ci95 and len(rounds := rounds_of(repeats)) > 1:
         dof = repeats["degrees_of_freedom"] or len(rounds) - 1
-        error = _reach(result) / quantile(0.05, dof)
+        error = reach(result.seconds, result.ci95) / quantile(0.05, dof)
         return Estimate(secs, error, dof, recorded > 0, extremes(rounds), slow_host_secs=slow_secs)
     counts = (side.record["calls"]["kernels_per_call"] for side in (result, other))
     kernels = next((count for count in counts if count is not None), None)
@@ -86,16 +86,11 @@ def _placement_secs(result: ResultView, secs: float) -> float:
     return PROFILE.placement_secs if exposed and short else 0.0
 
 
-def _reach(result: ResultView) -> float:
-    low, high = result.ci95 or (result.seconds, result.seconds)
-    return max(result.seconds - low, high - result.seconds)
-
-
 def _own_error(result: ResultView, secs: float, statistic: Statistic, assumed_secs: float) -> float:
     """Without what its interval assumes of other processes, so that this counts once."""
     calls = result.record["calls"]
     if result.ci95 and calls["kernel_calls"] > 1 and statistic == "median":
-        return math.sqrt(max((_reach(result) / Z95) ** 2 - assumed_secs**2, 0.0))
+        return math.sqrt(max((reach(result.seconds, result.ci95) / Z95) ** 2 - assumed_secs**2, 0.0))
     if result.noise_percent is None:
         return UNKNOWN_NOISE * secs
     samples = min(calls["batches"] or calls["kernel_calls"] or 1, MOST_INDEPENDENT_SAMPLES)

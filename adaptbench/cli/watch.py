@@ -15,11 +15,10 @@ from adaptbench.experiment.control import Control
 from adaptbench.experiment.watch.used import UsedFiles
 from adaptbench.experiment.watch.waiting import drop_bytecode, settled, stopping_on_save, wait_for_save
 from adaptbench.notes import note
-from adaptbench.record.sources import listed
 from adaptbench.sources.request import Request
 from adaptbench.sources.scratch import scratch_folder
 from adaptbench.suite.discovery import files_in
-from adaptbench.text import counted
+from adaptbench.text import counted, some
 from adaptbench.units import format_duration
 from adaptbench.workers import reads
 from adaptbench.workers.interrupts import Interrupted, Interrupts
@@ -53,7 +52,7 @@ def keep_answering(
                     wait_for_save(used, Event())
                 saved = settled(used)
             drop_bytecode(saved)
-            names = listed([os.path.relpath(file) for file in saved]) or "a file"
+            names = some([os.path.relpath(file) for file in saved]) or "a file"
             then = "Measuring" if is_answered else "Starting"
             note("", f"{time.strftime('%H:%M:%S')} Saved {names}. {then} again.")
 

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from adaptbench.analysis.change import allowed_difference
 from adaptbench.analysis.estimate import deviation, middle_mean
 from adaptbench.analysis.spread import FEWEST_PROCESSES, Spread, spread_of, units_needed, which_count
+from adaptbench.analysis.student import MAD_TO_SIGMA
 from adaptbench.analysis.tolerance import missed_tolerance
 from adaptbench.experiment.history import Rounds
-from adaptbench.record.sources import listed
 from adaptbench.settings import Settings
+from adaptbench.text import some
 from adaptbench.workers.jobs import Failed, Measured, cause
 
 # Three would measure a spread, but with so little freedom that two runs could not tell a change of 4%.
@@ -32,7 +33,6 @@ _WAIT_SHARE, _PROCESS_SHARE = 0.1, 0.125
 _WAIT_WINDOWS, _LEAST_WAIT_SECS = 2, 0.02
 # No process or placement is known to move a time by this much, so one round is enough for such a tolerance.
 _ONE_ROUND_PERCENT = 25.0
-_MAD_TO_SIGMA = 1.4826
 
 
 def first_round_settings(settings: Settings) -> Settings:
@@ -127,7 +127,7 @@ class Precision:
                 return None
             self.rounds.forget_latest()
             self._is_over = True
-            return f"has only the rounds from before {listed(edited)} was edited."
+            return f"has only the rounds from before {some(edited)} was edited."
         if isinstance(outcome, Failed) and outcome.is_wrong:
             self._is_over, self._wrong = True, replace(outcome, error=f"In round {number}: {outcome.error}")
             return None
@@ -168,7 +168,7 @@ class Precision:
     def _may_get_there(self, spread: Spread, figures: list[float], each_secs: float) -> bool:
         """Whether the time that is left may do, if the spread is at the low end of what `figures` allow."""
         count, middle = len(figures), median(figures)
-        robust = _MAD_TO_SIGMA * median(abs(secs - middle) for secs in figures)  # An outlier will be trimmed.
+        robust = MAD_TO_SIGMA * median(abs(secs - middle) for secs in figures)  # An outlier will be trimmed.
         least = min(spread.measured[0] * math.sqrt(count), robust) / _doubt(count)
         return (units_needed(least, self._allowed_secs(spread.secs)) - count) * each_secs <= self._left_secs()
 

@@ -21,6 +21,7 @@ from adaptbench.record.run import RunView
 from adaptbench.record.shapes import shape_keys
 from adaptbench.settings import settings_that_must_match
 from adaptbench.sources.inventory import Inventory
+from adaptbench.text import some
 from adaptbench.workers.jobs import Case
 
 _ALLOW_MIXING = "ADAPTBENCH_RESUME_CHANGED_CODE"
@@ -83,7 +84,7 @@ def take_over(
     elif changed := _changed_code(earlier.context, context):
         if os.environ.get(_ALLOW_MIXING) != "1":
             raise UsageError(
-                f"Cannot resume {path}: {sources.listed(changed)} changed since it was measured. Undo that, "
+                f"Cannot resume {path}: {some(changed)} changed since it was measured. Undo that, "
                 "or leave out --resume to start again. To keep the earlier figures all the same, in a run "
                 f"that is marked as mixed, set {_ALLOW_MIXING}=1."
             )

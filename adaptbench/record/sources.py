@@ -15,6 +15,7 @@ from adaptbench import disk_cache
 from adaptbench.record.context_model import ContextRecord
 from adaptbench.record.homes import on_this_machine, without_user
 from adaptbench.record.warning import ResultWarning
+from adaptbench.text import around, some
 
 # By each file's path from the project's root. None stands for more than one version.
 Digests = Mapping[str, str | None]
@@ -25,7 +26,6 @@ _INSTALLED = {"site-packages", "dist-packages"}
 # What frameworks generate lies in these, or in hidden folders outside the project.
 _GENERATED = re.compile(r"(^|/)(\.\w*cache\w*/|\.(triton|cupy|nv)/|torchinductor_)|^\.\./(.*/)?\.[^./]")
 _FILE_CLOCK_LAG_SECS = 0.02
-_MOST_NAMED = 3
 
 _compiled: set[str] = set()
 
@@ -169,23 +169,14 @@ def unlike_copies(first: Digests, second: Digests) -> list[str]:
     ]
 
 
-def mixed_files(context: ContextRecord) -> list[str]:
-    """Those of which a run has measured more than one version."""
-    return [name for name, digest in context["environment"].get("sources", {}).items() if digest is None]
-
-
 def mixed_code(context: ContextRecord, label: str) -> list[ResultWarning]:
-    names = mixed_files(context)
-    message = (
-        f"{label} holds figures from more than one version of {listed(names)}, so they may not be of the "
-        "same code. For one version, measure them all again."
+    names = [name for name, digest in context["environment"].get("sources", {}).items() if digest is None]
+    message = around(
+        f"{label} holds figures from more than one version of ",
+        some(names),
+        ", so they may not be of the same code. For one version, measure them all again.",
     )
     return [ResultWarning("mixed_code", message)] if names else []
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def _modules() -> list[str]:

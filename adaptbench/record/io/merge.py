@@ -12,7 +12,8 @@ from adaptbench.record.io.document import signed
 from adaptbench.record.io.shards import Inputs, check_settings, joined_entries, missing_shards, shard_numbers
 from adaptbench.record.redaction import redacted_context
 from adaptbench.record.run import TOOLS, RunView
-from adaptbench.record.sources import add_sources, listed, unlike_copies
+from adaptbench.record.sources import add_sources, unlike_copies
+from adaptbench.text import some
 from adaptbench.version import __version__
 
 
@@ -42,7 +43,7 @@ def merge(inputs: Inputs, command: Sequence[str]) -> Merged:
     unlike = _unlike_code(inputs, sharded=bool(shards))
     add_sources(context, {name: None for names in unlike.values() for name in names})
     mixed = [
-        f"{first} and {path} ran different code in {listed(names)}. The merged run is marked so."
+        f"{first} and {path} ran different code in {some(names)}. The merged run is marked so."
         for (first, path), names in unlike.items()
     ]
     document = signed(context, entries, complete=not gaps, host_secs=host_secs)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from adaptbench.analysis.estimate import reach
 from adaptbench.errors import UsageError
 from adaptbench.record.io.encode import dumps
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import RunView
 from adaptbench.reports.exporters.labels import label, nanoseconds
-from adaptbench.reports.terminal.describe import reach
 
 
 def export(run: RunView) -> bytes:

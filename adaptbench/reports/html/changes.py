@@ -25,7 +25,7 @@ def comparison(base: RunView, new: RunView, threshold_percent: float) -> dict[st
         "significance_percent": 100 * ERROR_RATE,
         "refusal": _refusal(compared),
         "differences": list(dict.fromkeys(text for pair in pairs for text in pair.differences)),
-        "notes": lists.comparison_notes(base, new, compared.notes),
+        "notes": lists.sentences(compared.notes),
         "rows": [_row(pair, threshold_percent) for pair in pairs],
         "unpaired": {
             "newly failed": [entry["name"] for entry in compared.newly_failed],
@@ -64,7 +64,7 @@ def _row(pair: Pair, threshold_percent: float) -> dict[str, Any]:
         "ruled_out_percent": pair.ruled_out_percent,
         "assumed": pair.assumed or None,
         "why": _why(pair, threshold_percent),
-        "changes": lists.changes(pair),
+        "changes": lists.changes(pair.changes),
         "other_costs": list(other_costs(pair).values()) or None,
     }
     return row | ({"ratio": pair.ratio, "ci95": pair.ci95, "verdict": pair.verdict} if pair.verdict else {})
@@ -130,7 +130,7 @@ def _mark_steps(
                 unjudged.remove(pair.name)
                 if pair.verdict in ("faster", "slower"):
                     step = {"run": at, "verdict": pair.verdict, "ratio": pair.ratio}
-                    line["steps"].append(step | {"changes": lists.changes(pair)})
+                    line["steps"].append(step | {"changes": lists.changes(pair.changes)})
     return list(differences)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from adaptbench.record.result import ResultView
 from adaptbench.record.run import TOOLS, RunView
-from adaptbench.reports.html.lists import file_warnings
+from adaptbench.reports.html.lists import sentences
 from adaptbench.reports.html.values import as_text
 from adaptbench.reports.terminal import describe
 
@@ -30,7 +30,8 @@ def identity(label: str, run: RunView) -> dict[str, Any]:
         else label.removesuffix(".gz").removesuffix(".json"),
         "tool": None if run.source == "adaptbench" else f"written by {TOOLS[run.source]}",
         "complete": run.complete,
-        "notices": ([] if run.complete else [{"text": _INCOMPLETE}]) + file_warnings(run),
+        "notices": ([] if run.complete else [{"text": _INCOMPLETE}])
+        + sentences(warning.message for warning in run.warnings),
     }
 
 

@@ -117,7 +117,7 @@ def _contents(run: RunView, points: int) -> dict[str, Any]:
             for entry in run.failures
         ],
         "skipped": [{key: entry[key] for key in ("name", "reason")} for entry in run.skipped],
-        "conditions": lists.conditions(run),
+        "conditions": lists.sentences(describe.conditions(run)),
         "sweeps": sweeps(run, best_of_each(searches) if searches else None),
         "rooflines": rooflines(run),
         "off_roofline": left_out(run),

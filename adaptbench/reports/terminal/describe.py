@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from adaptbench.analysis.estimate import reach
 from adaptbench.analysis.speedups import speedup_ci95, withheld
 from adaptbench.record.costs import average_words
 from adaptbench.record.likeness import cure
 from adaptbench.record.result import ResultView
 from adaptbench.record.rows import lookup
 from adaptbench.record.run import RunView
-from adaptbench.text import counted, some
+from adaptbench.text import around, counted, shortened, some
 from adaptbench.units import format_energy, format_percent, format_rate, format_ratio, format_time
 
 RATES = {"bytes_per_second": "B", "flops_per_second": "FLOP", "items_per_second": "item"}
@@ -53,11 +54,6 @@ def speedup_interval(run: RunView, result: ResultView) -> str:
     return plus_minus(run.speedup(result) or 0.0, speedup_ci95(run, result), format_ratio)
 
 
-def reach(value: float, ci95: tuple[float, float]) -> float:
-    """How far the farther end of an interval lies."""
-    return max(ci95[1] - value, value - ci95[0], 0.0)
-
-
 def plus_minus(value: float, ci95: tuple[float, float] | None, format: Callable[[float], str]) -> str:
     if ci95 is None:
         return ""
@@ -91,8 +87,9 @@ def conditions(run: RunView) -> list[str]:
         clocks = " to ".join(dict.fromkeys(f"{mhz:.0f}" for mhz in (min(held), max(held))))
         said.append(f"Something outside this run held the GPU's clock at {clocks} MHz.")
     said += [f"The time of {r.name} is {words}." for r in run if (words := average_words(r))][:_MOST_AVERAGES]
-    if (more := sum(bool(result.record["uneven"]) for result in run) - _MOST_AVERAGES) > 0:
-        said.append(f"So are the times of {more:,} more, whose statistic is the mean.")
+    uneven = [result.name for result in run if result.record["uneven"]]
+    if (more := len(uneven) - _MOST_AVERAGES) > 0:
+        said.append(shortened(f"So are the times of {more:,} more, whose statistic is the mean.", uneven))
     return said + no_speedups(withheld(run))
 
 
@@ -102,8 +99,8 @@ def no_speedups(reasons: Mapping[str, str]) -> list[str]:
     for name, reason in reasons.items():
         names.setdefault(reason, []).append(name)
     return [
-        f"No speed-up for {some(alike)}: not comparable with the baseline ({reason}). {cure(reason)}"
-        for reason, alike in names.items()
+        around("No speed-up for ", some(alike), f": not comparable with the baseline ({why}). {cure(why)}")
+        for why, alike in names.items()
     ]
 
 
@@ -111,9 +108,8 @@ def noise(result: ResultView) -> str:
     """Only where it is more than the interval. Less would suggest a precision that the figure lacks."""
     if result.noise_percent is None:
         return ""
-    is_within = result.ci95 and result.noise_percent / 100 * result.seconds < reach(
-        result.seconds, result.ci95
-    )
+    noise_secs = result.noise_percent / 100 * result.seconds
+    is_within = result.ci95 and noise_secs < reach(result.seconds, result.ci95)
     return "" if is_within else format_percent(result.noise_percent)
 
 

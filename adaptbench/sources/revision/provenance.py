@@ -15,6 +15,7 @@ from adaptbench.sources.revision.origins import is_compiled
 from adaptbench.sources.revision.rehearsal import Rehearsal
 from adaptbench.sources.revision.startup import sitecustomize
 from adaptbench.sources.revision.trees import BUILD_OR_SHARE, Trees
+from adaptbench.text import some
 
 Loaded = Mapping[str, str]  # as Side.loaded gives it
 
@@ -115,7 +116,7 @@ class Provenance:
             "Edited while it was being measured": edited,
             "Shared by both sides": [trees.name_of(path) or str(path) for path in trees.shared],
         }
-        return notes + [f"{text}: {_some(names)}." for text, names in listed.items() if names]
+        return notes + [f"{text}: {some(sorted(names), 5)}." for text, names in listed.items() if names]
 
     def _built_for_new_only(self, new: Loaded) -> list[str]:
         """Not what a benchmark compiles as it runs, which may have another name in each tree."""
@@ -144,8 +145,8 @@ class Provenance:
         if not (starts_own or any(map(trees.differs, used)) or self._names(self._rehearsal.files)):
             raise UsageError(
                 f"The benchmarks use none of the revision's files, but only the working tree's "
-                f"{_some(used)}, so both sides would run the same code. Name a benchmark file that the "
-                "revision has, or one that imports its code."
+                f"{some(sorted(used))}, so both sides would run the same code. Name a benchmark file that "
+                "the revision has, or one that imports its code."
             )
 
     def _refuse_one_build(self, on_both_sides: Iterable[Path]) -> None:
@@ -153,8 +154,8 @@ class Provenance:
         for file in sorted(outside.built_since_the_edit(self._trees, on_both_sides, sources)):
             raise UsageError(
                 f"The benchmarks use {file}, which lies outside the repository and is newer than the "
-                f"change to {_some(sources, 2)}, so both sides may run the same code. Find it from __file__. "
-                + BUILD_OR_SHARE.format(file)
+                f"change to {some(sorted(sources), 2)}, so both sides may run the same code. Find it from "
+                "__file__. " + BUILD_OR_SHARE.format(file)
             )
 
     def _refuse_unusable(self, used: Collection[Path], errors: Sequence[str]) -> None:
@@ -239,8 +240,3 @@ def _within(file: Path, folder: Path) -> bool:
 
 def _is_older(file: Path, moment: float) -> bool:
     return os.path.exists(file) and file.stat().st_mtime < moment
-
-
-def _some(names: Iterable[str], most: int = 5) -> str:
-    ordered = sorted(names)
-    return ", ".join(ordered[:most]) + (f", and {len(ordered) - most:,} more" if len(ordered) > most else "")
