@@ -10,6 +10,8 @@ from adaptbench.reports.svg.picture import render
 from adaptbench.units import format_time
 from tests.support.records import failure, run, specialization
 
+ARROWS = {"up": "m-4 7l4-7l4 7", "down": "m-4-7l4 7l4-7"}
+
 
 class Picture:
     def __init__(self, *entries, **options):
@@ -26,9 +28,12 @@ class Picture:
         """That of the grid's line which it names."""
         return next(float(text.get("y")) - 4 for text in self.all("text") if text.text == label)
 
+    def bar_paths(self):
+        return [path.get("d") for path in self.all("path") if path.get("fill") == "none"]
+
     def bars(self):
-        found = (re.match(r"M\S+ (\S+)h3h-6h3V(\S+?)h", path.get("d")) for path in self.all("path"))
-        return [(float(match[1]), float(match[2])) for match in found if match]
+        found = (re.match(r"M\S+ ([\d.]+).*V([\d.]+)", bar) for bar in self.bar_paths())
+        return [(float(match[1]), float(match[2])) for match in found]
 
 
 def sweep(algo="copy", sizes=(1, 2), axes=None, **changes):
@@ -46,6 +51,18 @@ def test_points_and_intervals_lie_where_the_axes_say():
     picture = Picture(*sweep(sizes=[2], bytes_read=20_000, time_secs={"ci95": [10e-6, 40e-6]}))
     ends = [picture.height_of(label) for label in ("10 µs", "40 µs", "500 MB/s", "2 GB/s")]
     assert [end for bar in picture.bars() for end in bar] == pytest.approx(ends)
+
+
+@pytest.mark.parametrize(
+    ("ci95", "of_time", "of_rate"),
+    [([8e-6, 20e-6], [], []), ([9e-6, 1], ["up"], []), ([0, 11e-6], ["down"], ["up"])],
+)
+def test_an_interval_that_leaves_the_chart_ends_in_an_arrow(ci95, of_time, of_rate):
+    """The time's axis is logarithmic here, and the rate's starts at zero."""
+    wide = specialization(seconds=10e-6, axes={"n": 1}, items=1, time_secs={"ci95": ci95})
+    picture = Picture(wide, specialization(seconds=1e-3, axes={"n": 2}, items=100))
+    arrows = [[way for way, mark in ARROWS.items() if mark in bar] for bar in picture.bar_paths()]
+    assert arrows == [of_time, [], of_rate, []]
 
 
 @pytest.mark.parametrize(

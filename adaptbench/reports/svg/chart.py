@@ -18,6 +18,8 @@ MARKERS = (
     "m4 0l-7 4v-8z",
     "m-3.5-3.5h7l-7 7h7z",
 )
+# The ends of an interval's bar. Each leaves the pen where it was.
+_CAP, _ARROW_UP, _ARROW_DOWN = "h3h-6h3", "m-4 7l4-7l4 7m-4-7", "m-4-7l4 7l4-7m-4 7"
 HEIGHT = 290
 _ABOVE, _BELOW = 34, 42  # the room for the axes' titles and labels
 _LABELS_WIDTH = 84  # fits "500 GFLOP/s"
@@ -69,8 +71,10 @@ def draw(
         _line(canvas, place, [(across(point.x), up(point.y)) for point in points])
         for point in points:
             if point.ci95:
-                low, high = map(up, point.ci95)
-                bar = f"M{across(point.x)} {low}h3h-6h3V{high}h3h-6"
+                low, high = point.ci95
+                foot = _ARROW_DOWN if low < y.scale.low else _CAP
+                head = _ARROW_UP if high > y.scale.high else _CAP
+                bar = f"M{across(point.x)} {up(low)}{foot}V{up(high)}{head}"
                 canvas.add("path", d=bar, fill="none", stroke=f"series-{place}")
         stride = math.ceil(len(points) / _MOST_MARKERS)
         for number, point in enumerate(points):

@@ -22,7 +22,7 @@ from adaptbench.units import format_rate, format_time
 
 _MOST_LINES = len(chart.MARKERS)  # in one chart
 _MOST_CHARTS = 24  # about 10,000 pixels; viewers refuse to draw much more
-_FARTHEST_END = 2  # times its figure. One wild interval must not flatten every line, so it is cut off.
+_FARTHEST_END = 2  # times its figure. One wild interval must not flatten every line, so an arrow ends it.
 _TITLES = {"bytes_per_second": "Bandwidth", "flops_per_second": "Compute", "items_per_second": "Items"}
 
 _Sweep = dict[str, Any]
@@ -132,12 +132,12 @@ def _axis(figure: str, points: Sequence[Point]) -> Axis:
 def _notes(run: RunView, drawn: Sequence[ResultView], unswept: list[str]) -> Iterator[str]:
     """A picture travels without its run, so it says what is doubtful and what is missing."""
     if any(result.ci95 for result in drawn):
-        yield "Bars are 95% intervals. A narrow one is hidden by its marker."
+        yield "Bars are 95% intervals, and an arrow marks one that goes on. A marker hides a narrow one."
     if codes := sorted({warning.code for result in drawn for warning in result.warnings}):
         yield f"A hollow marker has a warning: {', '.join(codes)}."
     yield from describe.conditions(run)
     if unswept:
-        yield f"Not drawn, for want of a numeric axis that varies: {some(unswept)}."
+        yield f"Not drawn, for want of a numeric axis that varies: {some(unswept)}. An .html report has them."
     for fate, entries in (("Failed", run.failures), ("Skipped", run.skipped)):
         if entries:
             yield f"{fate}: {counted(len(entries), 'specialization')}."
