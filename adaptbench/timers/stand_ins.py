@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,15 +10,12 @@ import numpy as np
 
 from adaptbench import parsers
 from adaptbench.analysis import samples as stats
-from adaptbench.engine.estimate import TimingSummary
-from adaptbench.engine.executor import Executor
 from adaptbench.engine.task import Task
 from adaptbench.timers.timing import Timer
 
 Given = Mapping[str, Any]  # a call's arguments by name, with the defaults
 
 _SUMMARIES: dict[str, Callable[[stats.Floats], Any]] = {"min": np.min, "max": np.max, "mean": np.mean}
-_LEAST_SECS = 1e-9  # for a timer with no tick
 _GRAPH = {"timer": "graph", "cache": "hot"}
 
 
@@ -36,7 +32,7 @@ def do_bench(timer: Timer, given: Given, *, in_a_graph: bool = False) -> float |
     task = Task(fn, partial(_drop_gradients, tensors) if tensors else None)
     if in_a_graph and tensors:  # or the graph would add to them
         task = Task(partial(_without_gradients, fn, tensors))
-    figure = _figure(timer.time(task, _within(given["rep"], "rep") | (_GRAPH if in_a_graph else {})))
+    figure = timer.time(task, _within(given["rep"], "rep") | (_GRAPH if in_a_graph else {})).figure
 
     millis = figure.samples * 1e3
     if shares is not None:
@@ -62,15 +58,15 @@ def bench_gpu_time(timer: Timer, given: Given, way: str | None = None) -> list[f
     count = given.get("repeat_iters")
     asked |= {"min_launches": count} if count else _within(given.get("repeat_time_ms", 100), "repeat_time_ms")
     fn = partial(given["fn"], *given.get("input_args", ()), **given.get("input_kwargs") or {})
-    return [1e3 * float(secs) for secs in _figure(timer.time(Task(fn), asked)).samples[: count or None]]
+    return [1e3 * float(secs) for secs in timer.time(Task(fn), asked).figure.samples[: count or None]]
 
 
 def cupy_benchmark(timer: Timer, given: Given) -> object:
     """Our samples are repeated up to `n_repeat`, by which a script may divide their sum."""
     fn, asked = given["func"], {"cache": "hot", "noise_timeout_secs": min(given["max_duration"], 1.0)}
-    executor = timer.time(Task(partial(fn, *given["args"], **given["kwargs"])), asked)
-    gpu_secs = np.resize(_figure(executor).samples, given["n_repeat"])
-    times = np.array([np.resize(_host_secs(executor), len(gpu_secs)), gpu_secs], dtype=np.float64)
+    figure, batches = timer.time(Task(partial(fn, *given["args"], **given["kwargs"])), asked)
+    host_secs = [batch.host_secs for batch in batches for _ in batch.samples]
+    times = np.array([np.resize(secs, given["n_repeat"]) for secs in (host_secs, figure.samples)], np.float64)
     device = sys.modules["cupy"].cuda.get_device_id()
     result = sys.modules["cupyx.profiler._time"]._PerfCaseResult
     return result(given["name"] or getattr(fn, "__name__", type(fn).__name__), times, devices=(device,))
@@ -94,13 +90,6 @@ def inductors(timer: Timer, given: Given) -> object:
         raise
 
 
-def _figure(executor: Executor) -> TimingSummary:
-    """Never zero, since a script divides by it."""
-    figure = executor.summary()
-    least = max(figure.tick, _LEAST_SECS)
-    return replace(figure, samples=np.maximum(figure.samples, least), median=max(figure.median, least))
-
-
 def _within(millis: object, name: str) -> dict[str, Any]:
     return {"noise_timeout_secs": parsers.parse(name, parsers.number(0), millis) / 1e3}
 
@@ -113,7 +102,3 @@ def _drop_gradients(tensors: Iterable[Any]) -> None:
 def _without_gradients(fn: Callable[[], object], tensors: Iterable[Any]) -> object:
     _drop_gradients(tensors)
     return fn()
-
-
-def _host_secs(executor: Executor) -> list[float]:
-    return [batch.host_secs for batch in executor.batches for _ in batch.samples]
