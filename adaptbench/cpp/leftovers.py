@@ -5,10 +5,12 @@ the first call is unlike all the later ones. What a process pays once is gone by
 both, and what went on new memory or on launching is left out.
 """
 
+import math
 import mmap
 import resource
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -35,33 +37,40 @@ SetUp = Callable[[Callable[[CompiledCall, int], None]], None]
 
 @dataclass(frozen=True)
 class _Time:
-    """Of one call: all of it, and the part that no one-time cost can explain."""
+    """Of one call: all of it, and the part that a one-time cost can explain."""
 
     secs: float
-    sure_secs: float
+    excused_secs: float = 0.0
 
     def exceeds(self, other: "_Time") -> bool:
-        return self.sure_secs > _FACTOR * other.secs + _LEAST_SECS
+        return self.secs - self.excused_secs > _FACTOR * other.secs + _LEAST_SECS
 
 
 def check(record: MeasurementRecord, set_up: SetUp, backend: Backend) -> None:
     """Raise if the round in `record` timed leftovers. That costs nothing unless its first call stood out."""
-    first_secs, secs = record["first_call_secs"] or 0.0, record["time_secs"]["median"]
-    first, usual = _Time(first_secs, first_secs), _Time(secs + (record["host_secs"] or 0.0), secs)
+    first = _Time(record["first_call_secs"] or 0.0)
+    host_secs = record["host_secs"] or 0.0
+    usual = _Time(record["time_secs"]["median"] + host_secs, host_secs)
     if not _differs([first, usual]):
         return
+    # Another process can slow a trial's later calls to look like its first. So `usual` stands among them
+    # wherever one trial would end the suspicion.
     # Clearing the host's caches is slow, and most suspicions end without it.
-    if not backend.card and not _differs(_trial(set_up, _HostProbe(backend, cold=False))):
+    if not backend.card and not _differs([*_trial(set_up, _HostProbe(backend, cold=False)), usual]):
         return
     probe = _GpuProbe(backend) if backend.card else _HostProbe(backend, cold=True)
     trials: list[list[_Time]] = []
     for _ in range(_SET_UPS):
         trials.append(_trial(set_up, probe))
         times = [
-            _Time(min(time.secs for time in alike), min(time.sure_secs for time in alike))
+            _Time(min(time.secs for time in alike), median_low(time.excused_secs for time in alike))
             for alike in zip(*trials, strict=False)
         ]
-        if not _differs(times[:_COLD_CALLS]):
+        if not times:
+            return
+        # Free memory is the whole card's, so one fall in it may be another process's doing.
+        is_sure = len(trials) > 1 or times[0].excused_secs < math.inf
+        if is_sure and not _differs([*times[:_COLD_CALLS], usual]):
             return
     first, *later = times
     if all(_differs([first, time]) for time in later):
@@ -110,7 +119,7 @@ class _HostProbe:
             secs = call.repeat(1)
             # A huge page is one fault, and reading untouched memory makes nothing resident.
             pages = max(_page_faults() - faults, (self._memory.held_bytes() - held_bytes) // mmap.PAGESIZE)
-            return _Time(secs, secs - pages * _PAGE_SECS)
+            return _Time(secs, pages * _PAGE_SECS)
 
         return _series(time_call)
 
@@ -139,7 +148,7 @@ class _GpuProbe:
             synchronize()
             secs = clock.now() - started
             # It made a workspace, or managed memory moved to the GPU.
-            return _Time(secs, secs if self._memory.free_bytes() >= free_bytes else 0.0)
+            return _Time(secs, math.inf if self._memory.free_bytes() < free_bytes else 0.0)
 
         times = _series(time_call)
         for _ in range(_SWEEPS_AHEAD):
@@ -150,4 +159,6 @@ class _GpuProbe:
         if returned_secs > (clock.now() - started) / 2:  # It waits for the GPU, whose time is in the host's.
             return times
         # A library's new handle costs the host much in its first call, and the GPU nothing.
-        return [_Time(time.secs, time.sure_secs - host) for time, host in zip(times, host_secs, strict=True)]
+        return [
+            _Time(time.secs, time.excused_secs + host) for time, host in zip(times, host_secs, strict=True)
+        ]

@@ -53,6 +53,12 @@ def test_a_first_call_that_is_always_unlike_the_rest_fails_with_the_cure(host, f
         Benchmark(secs).check(host, first_secs)
 
 
+@pytest.mark.parametrize("disturbed", range(6))
+def test_one_trial_in_a_slow_spell_hides_nothing(host, disturbed):
+    with pytest.raises(MeasurementError, match="its own leftovers"):
+        Benchmark(lambda set_up, call: MS if call and set_up != disturbed else 20 * MS).check(host)
+
+
 def test_an_ordinary_round_is_not_set_up_again(host):
     benchmark = Benchmark(lambda set_up, call: MS)
 
@@ -99,7 +105,7 @@ def test_cold_caches_are_no_evidence(host):
     benchmark = Benchmark(secs)
     benchmark.check(host)
 
-    assert benchmark.set_ups == 2
+    assert benchmark.set_ups == 6
 
 
 @pytest.mark.parametrize("waits", [False, True])
@@ -115,8 +121,38 @@ def test_on_a_gpu_the_first_calls_work_is_evidence(fake_gpu, waits):
         Benchmark(secs).check(open_backend("gpu"))
 
 
-@pytest.mark.parametrize("cause", ["the host", "new memory"])
-def test_on_a_gpu_a_first_calls_preparations_are_no_evidence(fake_gpu, cause):
+@pytest.mark.parametrize("disturbed", range(5))
+@pytest.mark.parametrize("other_process", ["takes turns", "takes memory"])
+def test_on_a_gpu_one_disturbed_trial_hides_nothing(fake_gpu, other_process, disturbed):
+    def secs(set_up, call):
+        if set_up == disturbed and other_process == "takes memory":
+            fake_gpu.cuMemAlloc(1 << 20)
+        is_slowed = set_up == disturbed and other_process == "takes turns"
+        fake_gpu.work(MS if call and not is_slowed else 20 * MS)
+        return 0.0
+
+    with pytest.raises(MeasurementError, match="its own leftovers"):
+        Benchmark(secs).check(open_backend("gpu"))
+
+
+@pytest.mark.parametrize("disturbed", range(5))
+def test_on_a_gpu_a_host_that_stalls_once_does_not_make_a_slow_start_fail(fake_gpu, disturbed):
+    """A late return makes the call seem to wait for the GPU, so that the host's time would be evidence."""
+
+    def secs(set_up, call):
+        host_secs = 20 * MS if not call else 5 * MS * (set_up == disturbed and call > 2)
+        fake_gpu.sleep(host_secs)
+        fake_gpu.work(MS)
+        return host_secs
+
+    benchmark = Benchmark(secs)
+    benchmark.check(open_backend("gpu"))
+
+    assert benchmark.set_ups == (1 if disturbed else 3)
+
+
+@pytest.mark.parametrize(("cause", "set_ups"), [("the host", 1), ("new memory", 2)])
+def test_on_a_gpu_a_first_calls_preparations_are_no_evidence(fake_gpu, cause, set_ups):
     def secs(set_up, call):
         host_secs = 20 * MS if not call and cause == "the host" else 0.0
         fake_gpu.sleep(host_secs)
@@ -129,4 +165,4 @@ def test_on_a_gpu_a_first_calls_preparations_are_no_evidence(fake_gpu, cause):
     benchmark = Benchmark(secs)
     benchmark.check(open_backend("gpu"))
 
-    assert benchmark.set_ups == 1
+    assert benchmark.set_ups == set_ups
