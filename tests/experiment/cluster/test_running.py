@@ -263,7 +263,7 @@ def test_an_edit_stops_a_resume_wherever_the_code_and_the_workers_folders_are(pr
     for file, text in texts.items():
         file.write_text(f"{text}# an edit\n")
     said = project.run(".", "--repeat", "1", "--resume", expect=2).stderr
-    assert f": {', '.join(sorted(files))} changed since" in said
+    assert f": {'; '.join(sorted(files))} changed since" in said
 
     for file, text in texts.items():
         file.write_text(text)

@@ -151,7 +151,7 @@ def test_new_benchmark_files_run_against_the_revision_if_they_can(repo):
     assert found["ratios"] == {"work": 2, "a": 2} and found["added"] == ["b"]
     assert "cannot run more/bench_b.py" in " ".join(found["notes"])
     assert (
-        "Both sides ran the working tree's: more/bench_a.py, more/bench_shared.py, more/helper.py."
+        "Both sides ran the working tree's: more/bench_a.py; more/bench_shared.py; more/helper.py."
         in found["notes"]
     )
 
