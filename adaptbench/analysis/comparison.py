@@ -146,7 +146,7 @@ def compare_runs(
         newly_skipped=newly_skipped,
         broken=sum(entry["name"] in base for entry in new.failures),
         geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
-        notes=comparability.notes(base, new, common) + _assumptions(pairs) + _notes(base, new, pairs),
+        notes=comparability.notes(base, new, common) + notes_on_intervals(pairs) + _notes(base, new, pairs),
         threshold_percent=threshold_percent,
         unmeasured=list(_unmeasured(base, new, newly_skipped, failed_before)),
     )
@@ -238,10 +238,6 @@ def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:
         "Left out of the geometric mean, with a time of zero": [
             p.name for p in pairs if p.verdict and not p.ratio
         ],
-        "The machine was slower in the base run": [
-            p.name for p in pairs if slowdown(p.base, p.new) > _SLOWER
-        ],
-        "The machine was slower in the new run": [p.name for p in pairs if slowdown(p.new, p.base) > _SLOWER],
         "Failed in the base run only": [entry["name"] for entry in base.failures if entry["name"] in new],
         "Skipped in the base run only": [entry["name"] for entry in base.skipped if entry["name"] in new],
     }
@@ -249,7 +245,7 @@ def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:
         for side, result in (("base", pair.base), ("new", pair.new)):
             for code in dict.fromkeys(warning.code for warning in result.warnings):
                 counted.setdefault(f"Warning {code} in the {side} run", []).append(pair.name)
-    notes = [around(f"{text}: ", some(names), ".") for text, names in counted.items() if names]
+    notes = _naming(counted)
     for side, run in (("base", base), ("new", new)):
         notes += [around(f"Warning {one.code} on the {side} file: ", one.message) for one in run.warnings]
     if not base.complete:
@@ -257,6 +253,20 @@ def _notes(base: RunView, new: RunView, pairs: list[Pair]) -> list[str]:
     if not new.complete:
         notes.append("The new run is incomplete, so what it did not reach is listed as removed.")
     return notes
+
+
+def notes_on_intervals(pairs: list[Pair]) -> list[str]:
+    """What has widened them, or what they rest on."""
+    slower = {
+        "base": [pair.name for pair in pairs if slowdown(pair.base, pair.new) > _SLOWER],
+        "new": [pair.name for pair in pairs if slowdown(pair.new, pair.base) > _SLOWER],
+    }
+    by_text = {f"The machine was slower in the {side} run": names for side, names in slower.items()}
+    return _assumptions(pairs) + _naming(by_text)
+
+
+def _naming(by_text: dict[str, list[str]]) -> list[str]:
+    return [around(f"{text}: ", some(names), ".") for text, names in by_text.items() if names]
 
 
 def _assumptions(pairs: list[Pair]) -> list[str]:

@@ -19,11 +19,9 @@ if TYPE_CHECKING:
     from adaptbench.settings import Settings
 
 _GROUPS = ("Method", "Stopping", "Temperature", "Detail", "Output")
+_THE_SCRIPTS_OWN = {"timeout_secs", "strict"}  # It decides how long it runs, and how it exits.
 _SETTINGS = {name for name, declared in DECLARATIONS.items() if declared.group in _GROUPS}
-_SETTINGS = (_SETTINGS | {"repeat", "devices"}) - {
-    "timeout_secs",
-    "strict",
-}  # The script is in charge of those.
+_SETTINGS = (_SETTINGS | {"repeat", "devices"}) - _THE_SCRIPTS_OWN
 _SPARE_OUTPUT = "adaptbench-results.json"
 
 

@@ -91,7 +91,7 @@ class Loaded:
 
 
 class DiffSession:
-    is_of_a_script = False  # Then each process gives a case one round, and imports all by itself.
+    _one_round = False  # whether that is all that a process can give a case
 
     def __init__(self, request: Request, options: DiffOptions, show: SlotListener, control: Control) -> None:
         self._request, self._options, self._show = request, options, show
@@ -100,7 +100,7 @@ class DiffSession:
             options.threshold_percent,
             options.time_limit_secs,
             changed_only=options.changed_only,
-            one_round=self.is_of_a_script,
+            one_round=self._one_round,
         )
 
     def run(self) -> Diff:
@@ -111,11 +111,7 @@ class DiffSession:
         with self._control.interrupts, ExitStack() as resources:
             chosen = self._choose_gpu(root)
             self._variables = self._control.variables | (variables_for(chosen[0]) if chosen else {})
-            if not (
-                self._options.build or self.is_of_a_script
-            ):  # A build may install what would be imported.
-                for modules in dict.fromkeys(frameworks_imported_first(f.resolve()) for f in self._files):
-                    self._control.servers.start(modules, server_variables(root) | self._variables)
+            self._import_ahead(root)
             self._title = f"{self._options.ref} ({commit[:10]})"
             try:
                 self._prepare_trees(root, commit, resources)
@@ -132,6 +128,11 @@ class DiffSession:
             require_gpu(self._files, root, self._request.settings)
         return chosen
 
+    def _import_ahead(self, root: Path) -> None:
+        if not self._options.build:  # which may install what would be imported
+            for modules in dict.fromkeys(frameworks_imported_first(file.resolve()) for file in self._files):
+                self._control.servers.start(modules, server_variables(root) | self._variables)
+
     def _prepare_trees(self, root: Path, commit: str, resources: ExitStack) -> None:
         scratch = resources.enter_context(scratch_folder())
         place = resources.enter_context(place_for(root, scratch))
@@ -146,9 +147,8 @@ class DiffSession:
         trees.borrow_benchmarks(sources, replace=self._options.same_benchmarks)
         # The base first, so that whatever a build installs ends up as the working tree's.
         made = kept.build(trees, self._options.build, partial(self._build, self._sides[BASE]))
-        if (
-            self._control.watched is not None
-        ):  # Nobody saves in the revision's copy, so it shows what builds write.
+        # Nobody saves in the revision's copy, so it shows what builds write.
+        if self._control.watched is not None:
             self._control.watched.expect_writes(root / name for name in made)
         self._build(self._sides[NEW])
         for path in self._options.share:  # after the build, which would write through the links
@@ -165,12 +165,8 @@ class DiffSession:
         settings, options = self._request.settings, self._options
         self._provenance = Provenance(self._trees, self._files, built=bool(options.build))
         loaded = self._load(resources)
-        workers, cases, notes, gpus = (
-            loaded.workers,
-            loaded.cases,
-            loaded.notes,
-            chosen[:1] or loaded.visible[:1],
-        )
+        workers, cases, notes = loaded.workers, loaded.cases, loaded.notes
+        gpus = chosen[:1] or loaded.visible[:1]
         self._arch = gpus[0]["arch"] if gpus and any(case.device == "gpu" for case in cases[NEW]) else None
         self._builder = RunBuilder(settings, loaded.inventories, gpus, [side.tree for side in self._sides])
         if settings.lock_clocks is not None and gpus:
@@ -178,9 +174,8 @@ class DiffSession:
 
             self._builder.watch(resources.enter_context(ClockLock([gpus[0]["uuid"]], settings.lock_clocks)))
         total = len({case.name for side in cases for case in side})
-        self._show(
-            0, Note(f"Comparing the working tree with {self._title}: {counted(total, 'specialization')}.")
-        )
+        count = counted(total, "specialization")
+        self._show(0, Note(f"Comparing the working tree with {self._title}: {count}."))
         self._show(0, Began(total))
         if loaded.rehearse:
             loaded.rehearse()
@@ -242,15 +237,13 @@ class DiffSession:
     def _rehearsers(self, cases: list[list[Case]], resources: ExitStack) -> list[Rehearser]:
         """For the cases that both sides have, unless the trees are alike and whole."""
         common = set.intersection(*({case.name for case in side} for side in cases))
+        if not common or not (self._trees.changed or self._trees.unusable):
+            return []
         rehearsers = []
-        for number, side in enumerate(
-            self._sides if common and (self._trees.changed or self._trees.unusable) else ()
-        ):
+        for number, side in enumerate(self._sides):
             worker = side.worker(ignore, self._variables, self._stop, self._control.servers)
-            own, log = (
-                [case for case in cases[number] if case.name in common],
-                self._trees.scratch / f"used-{number}",
-            )
+            own = [case for case in cases[number] if case.name in common]
+            log = self._trees.scratch / f"used-{number}"
             rehearsers.append(Rehearser(resources.enter_context(closing(worker)), own, log))
         return rehearsers
 

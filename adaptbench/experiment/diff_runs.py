@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from adaptbench.analysis.comparison import Comparison, Pair, compare_runs
+from adaptbench.analysis.comparison import Comparison, Pair, compare_runs, notes_on_intervals
 from adaptbench.experiment.clock_watch import ClockWatch
 from adaptbench.experiment.entries import add_code, context_of, entry_of
 from adaptbench.experiment.row import BASE, NEW, Row
@@ -20,9 +20,6 @@ from adaptbench.sources.inventory import Inventory
 
 if TYPE_CHECKING:
     from adaptbench.backends.cuda.monitor.clock_lock import ClockLock
-
-# compare's notes on its own intervals, which the paired ones replace.
-_OF_UNPAIRED_RUNS = ("The spread between processes is assumed", "The machine was slower")
 
 
 class RunBuilder:
@@ -91,6 +88,7 @@ def compare_rows(
     notes = notes + [
         f"{name} failed when run again in one process, so each process ran it once." for name in once
     ]
-    notes += [note for note in unpaired.notes if not note.startswith(_OF_UNPAIRED_RUNS)]
+    outdated = notes_on_intervals(unpaired.pairs)  # The paired ones replace those.
+    notes += [note for note in unpaired.notes if note not in outdated]
     unchanged = [row.name for row in rows if row.is_left_out]
     return replace(unpaired, pairs=pairs, geometric_mean=mean, notes=notes, unchanged=unchanged)

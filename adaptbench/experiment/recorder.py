@@ -51,9 +51,8 @@ class Recorder:
                 store.add_round(made, {"kind": kind, "number": number, "process": outcome.process})
             case Finished(case, outcome):
                 entry_kind, made = entry_of(case, outcome, self._settings)
-                if (
-                    is_unfinished(made) and case.name in store.finished
-                ):  # An interrupt came as it was finished.
+                # An interrupt may have come as it was finished.
+                if is_unfinished(made) and case.name in store.finished:
                     return
                 add_code(context, outcome)
                 used = made.get("gpu")

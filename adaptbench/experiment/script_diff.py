@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from pathlib import Path
 
 from adaptbench.errors import UsageError
 from adaptbench.experiment.diff import DiffSession, Loaded
@@ -20,7 +21,10 @@ _NOT_FOR_A_SCRIPT = {"tag", "axis", "shard", "size", "seed", "nvcc_flags", "incl
 
 
 class ScriptDiff(DiffSession):
-    is_of_a_script = True
+    _one_round = True
+
+    def _import_ahead(self, root: Path) -> None:
+        """A script's process does all its imports itself."""
 
     def _load(self, resources: ExitStack) -> Loaded:
         """A first run on each side finds its calls, and is its rehearsal."""

@@ -221,9 +221,8 @@ class _Search:
         )
         outcome = rounds.latest
         assert outcome is not None
-        if (
-            isinstance(outcome, Failed) and outcome.band_failed
-        ):  # All the others would wait for the same band.
+        # All the others would wait for the same band.
+        if isinstance(outcome, Failed) and outcome.band_failed:
             raise BandError(outcome.error)
         if isinstance(outcome, Measured) and case in self._open:
             self._open[case].update()

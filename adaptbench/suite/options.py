@@ -140,8 +140,7 @@ def _parse(value: Any, default: Scalar, spelled: str) -> Scalar:
             parsed = float(value)
     except (KeyError, ValueError, OverflowError):
         parsed = math.nan
-    if (
-        type(parsed) is not kind or label(parsed) != parsed
-    ):  # a label differs where JSON cannot hold the value
+    # A label differs where JSON cannot hold the value.
+    if type(parsed) is not kind or label(parsed) != parsed:
         raise UsageError(f"{spelled} must be {_WANTED.get(kind, 'a string')}, not {value!r}.")
     return label(parsed)

@@ -185,9 +185,8 @@ class _Tables:
         }
 
     def _apart(self, title: str, more: list[Column], results: Sequence[ResultView]) -> Iterator[Line]:
-        if all(
-            heading.endswith(" error") and heading in extras.ERRORS for heading, _ in more
-        ):  # which the key sums up
+        # The key sums these up.
+        if all(heading.endswith(" error") and heading in extras.ERRORS for heading, _ in more):
             return
         rows = [place for place in range(len(results)) if any(cells[place] for _, cells in more)]
         kept = [results[place] for place in rows]

@@ -107,9 +107,8 @@ class Definition(Problem):
         return None
 
     def load(self, folder: Path) -> None:
-        lay_out(
-            folder, {"reference.py": self._own.reference.encode()}
-        )  # Triton reads a kernel from its file.
+        # Triton reads a kernel from its file.
+        lay_out(folder, {"reference.py": self._own.reference.encode()})
         self._module = imported(folder / "reference.py")
 
     def reference(self, device: Any) -> Function:

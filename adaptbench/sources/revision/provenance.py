@@ -162,12 +162,9 @@ class Provenance:
         trees = self._trees
         for name, reason in sorted(trees.unusable.items()):
             named = re.compile(rf"(?<![\w.-]){re.escape(Path(name).name)}(?![\w-]|\.\w)")
-            is_used = (
-                trees.base / name in used or trees.working / name in used or any(map(named.search, errors))
-            )
-            is_mended = os.path.exists(trees.base / name) and not lfs.pointed_at(
-                trees.base / name
-            )  # by a build
+            in_base = trees.base / name
+            is_used = in_base in used or trees.working / name in used or any(map(named.search, errors))
+            is_mended = os.path.exists(in_base) and not lfs.pointed_at(in_base)  # by a build
             if is_used and not is_mended:
                 raise UsageError(reason)
 

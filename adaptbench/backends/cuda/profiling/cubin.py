@@ -5,9 +5,8 @@ import struct
 from functools import cached_property
 
 _MAGIC = b"\x7fELF\x02"
-_HEADER = struct.Struct(
-    "<40xQ10xHHH"
-)  # where the sections' table is, an entry's size, their count, the names'
+# Where the sections' table is, an entry's size, their count, and which of them holds the names.
+_HEADER = struct.Struct("<40xQ10xHHH")
 _SECTION = struct.Struct("<I20xQQ")  # its name, offset and size
 _CODE, _PARAMETERS, _LITERALS = b".text.", b".nv.constant0.", b".nv.constant2."
 _CONSTANTS = b".nv.constant3"  # the first values of the whole module's __constant__ variables
