@@ -10,7 +10,6 @@ import mmap
 import resource
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -53,24 +52,15 @@ def check(record: MeasurementRecord, set_up: SetUp, backend: Backend) -> None:
     usual = _Time(record["time_secs"]["median"] + host_secs, host_secs)
     if not _differs([first, usual]):
         return
-    # Another process can slow a trial's later calls to look like its first. So `usual` stands among them
-    # wherever one trial would end the suspicion.
     # Clearing the host's caches is slow, and most suspicions end without it.
-    if not backend.card and not _differs([*_trial(set_up, _HostProbe(backend, cold=False)), usual]):
+    if not backend.card and not _is_suspect(_trial(set_up, _HostProbe(backend, cold=False)), usual):
         return
     probe = _GpuProbe(backend) if backend.card else _HostProbe(backend, cold=True)
     trials: list[list[_Time]] = []
     for _ in range(_SET_UPS):
         trials.append(_trial(set_up, probe))
-        times = [
-            _Time(min(time.secs for time in alike), median_low(time.excused_secs for time in alike))
-            for alike in zip(*trials, strict=False)
-        ]
-        if not times:
-            return
-        # Free memory is the whole card's, so one fall in it may be another process's doing.
-        is_sure = len(trials) > 1 or times[0].excused_secs < math.inf
-        if is_sure and not _differs([*times[:_COLD_CALLS], usual]):
+        times = [_best(alike) for alike in zip(*trials, strict=False)]
+        if not _is_suspect(times[:_COLD_CALLS], usual):
             return
     first, *later = times
     if all(_differs([first, time]) for time in later):
@@ -81,6 +71,18 @@ def check(record: MeasurementRecord, set_up: SetUp, backend: Backend) -> None:
             "back in adaptbench::reset(...). If the first call only prepares for the others, or you mean to "
             'time the leftovers, add .setting("restore", false).'
         )
+
+
+def _is_suspect(times: Sequence[_Time], usual: _Time) -> bool:
+    """Another process can slow a trial's later calls to look like its first, so `usual` counts too."""
+    return bool(times) and (_differs(times) or times[0].exceeds(usual))
+
+
+def _best(alike: Sequence[_Time]) -> _Time:
+    """Of one call over the trials. Free memory is the whole card's, so one fall may be another process's."""
+    secs = min(time.secs for time in alike)
+    unexcused = [time.secs - time.excused_secs for time in alike if time.excused_secs < math.inf]
+    return _Time(secs, math.inf if len(alike) - len(unexcused) > 1 else secs - min([secs, *unexcused]))
 
 
 def _differs(times: Sequence[_Time]) -> bool:

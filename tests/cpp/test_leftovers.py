@@ -59,6 +59,15 @@ def test_one_trial_in_a_slow_spell_hides_nothing(host, disturbed):
         Benchmark(lambda set_up, call: MS if call and set_up != disturbed else 20 * MS).check(host)
 
 
+def test_a_quick_first_call_is_not_hidden_where_cold_caches_make_it_as_slow_as_the_rounds(host):
+    def secs(set_up, call):
+        was_cold, host.is_cold = host.is_cold, False
+        return (MS if call else MS / 10) * (6 if was_cold else 1)
+
+    with pytest.raises(MeasurementError, match="its own leftovers"):
+        Benchmark(secs).check(host, first_secs=MS / 10)
+
+
 def test_an_ordinary_round_is_not_set_up_again(host):
     benchmark = Benchmark(lambda set_up, call: MS)
 
@@ -135,12 +144,24 @@ def test_on_a_gpu_one_disturbed_trial_hides_nothing(fake_gpu, other_process, dis
         Benchmark(secs).check(open_backend("gpu"))
 
 
-@pytest.mark.parametrize("disturbed", range(5))
-def test_on_a_gpu_a_host_that_stalls_once_does_not_make_a_slow_start_fail(fake_gpu, disturbed):
+@pytest.mark.parametrize("host_ms", [[5, 4, 3, 3, 3], [3, 4, 5, 4, 4], [0, 5, 5, 0, 0]])
+def test_on_a_gpu_the_hosts_time_in_one_trial_does_not_excuse_another(fake_gpu, host_ms):
+    def secs(set_up, call):
+        host_secs = 0.0 if call else host_ms[set_up] * MS / 2
+        fake_gpu.sleep(host_secs)
+        fake_gpu.work(MS / 10 if call else MS)
+        return host_secs
+
+    with pytest.raises(MeasurementError, match="its own leftovers"):
+        Benchmark(secs).check(open_backend("gpu"))
+
+
+@pytest.mark.parametrize("stalled", [1, 4])
+def test_on_a_gpu_a_host_that_stalls_does_not_make_a_slow_start_fail(fake_gpu, stalled):
     """A late return makes the call seem to wait for the GPU, so that the host's time would be evidence."""
 
     def secs(set_up, call):
-        host_secs = 20 * MS if not call else 5 * MS * (set_up == disturbed and call > 2)
+        host_secs = 20 * MS if not call else 5 * MS * (set_up < stalled and call > 2)
         fake_gpu.sleep(host_secs)
         fake_gpu.work(MS)
         return host_secs
@@ -148,7 +169,7 @@ def test_on_a_gpu_a_host_that_stalls_once_does_not_make_a_slow_start_fail(fake_g
     benchmark = Benchmark(secs)
     benchmark.check(open_backend("gpu"))
 
-    assert benchmark.set_ups == (1 if disturbed else 3)
+    assert benchmark.set_ups == stalled + 1
 
 
 @pytest.mark.parametrize(("cause", "set_ups"), [("the host", 1), ("new memory", 2)])
