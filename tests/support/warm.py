@@ -81,6 +81,7 @@ class Popen:
     def communicate(self, timeout=None):
         """As with pipes, it also waits for the descendants that hold the streams open."""
         began = time.monotonic()
+        self.stdin.close()
         self.wait(timeout)
         while any(map(_is_open, self._outputs)):
             if timeout is not None and time.monotonic() > began + timeout:
@@ -114,10 +115,14 @@ def _their_end(file, ends):
 
 
 def _is_open(file):
+    if isinstance(file, int):
+        return False
     try:
-        return not isinstance(file, int) and fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
+    fcntl.flock(file, fcntl.LOCK_UN)
+    return False
 
 
 def _text(file):
