@@ -33,7 +33,7 @@ def command(
     from adaptbench.experiment.saved import open_run
     from adaptbench.record.homes import without_user
     from adaptbench.record.run import RunView
-    from adaptbench.record.warning import ResultWarning
+    from adaptbench.record.warning import reworded
     from adaptbench.reports.html import page
     from adaptbench.reports.svg import picture
     from adaptbench.text import plain
@@ -52,9 +52,7 @@ def command(
         for warning in run.warnings:
             warn(warning.message)
         # A warning starts with the file's whole path, which stays out of the page.
-        relabelled = (
-            ResultWarning(w.code, label + w.message.removeprefix(without_user(file))) for w in run.warnings
-        )
+        relabelled = (reworded(w, label + w.message.removeprefix(without_user(file))) for w in run.warnings)
         runs.append((label, run if file == "-" else RunView(run.record, relabelled)))
     data = (
         picture.render(runs[0][1]) if is_picture else page.render(runs, threshold_percent=threshold_percent)

@@ -5,7 +5,7 @@ from adaptbench.record.io.amending import redacted_record
 from adaptbench.record.io.load import Keep, read_run
 from adaptbench.record.run import RunView
 from adaptbench.record.sources import mixed_code
-from adaptbench.record.warning import ResultWarning
+from adaptbench.record.warning import reworded
 
 
 def open_run(path: str, keep: Keep = "all") -> RunView:
@@ -19,4 +19,4 @@ def open_run(path: str, keep: Keep = "all") -> RunView:
     if run.source == "adaptbench":
         warnings += mixed_code(record["context"], "standard input" if path == "-" else path)
     # They name the file, and go into reports.
-    return RunView(record, (ResultWarning(w.code, without_user(w.message)) for w in warnings))
+    return RunView(record, (reworded(w, without_user(w.message)) for w in warnings))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from adaptbench.text import shortened, whole_of
+
 UNFINISHED = "unfinished"  # the code on a figure whose rounds were cut short
 
 
@@ -14,3 +16,8 @@ class ResultWarning:
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"
+
+
+def reworded(warning: ResultWarning, message: str) -> ResultWarning:
+    """It keeps the list that the old message had cut short."""
+    return ResultWarning(warning.code, shortened(message, whole_of(warning.message)))

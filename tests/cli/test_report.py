@@ -118,3 +118,12 @@ def test_a_warning_does_not_bring_the_file_s_folders_into_the_page(folder):
     data = data_of((folder / "report.html").read_text("utf-8"))
     assert data["runs"][1]["notices"][0]["text"].startswith("new/results.json was edited")
     assert folder.name not in json.dumps(data)
+
+
+def test_a_files_warning_keeps_its_whole_list_on_the_way_to_the_page(folder):
+    files = [f"bench_{n}.py" for n in range(9)]
+    write(folder / "mixed.json", specialization(), context={"environment": {"sources": dict.fromkeys(files)}})
+    assert report("base/results.json", folder / "mixed.json").exit_code == 0
+    data = data_of((folder / "report.html").read_text("utf-8"))
+    for sentences in (data["runs"][1]["notices"], data["comparison"]["notes"]):
+        assert [one["all"] for one in sentences if "more than one version" in one["text"]] == [files]
