@@ -8,6 +8,7 @@ from adaptbench.analysis.change import ratio
 from adaptbench.analysis.searches import RANKED, Config, SearchView, placed
 from adaptbench.analysis.standings import FEWEST_ROUNDS, Standing
 from adaptbench.record.naming import specialization_name
+from adaptbench.record.result import ResultView
 from adaptbench.record.warning import UNFINISHED
 
 
@@ -67,7 +68,7 @@ def overall(searches: Sequence[SearchView]) -> Overall | None:
         for status, config, _ in ranked
         if status == "failed" and ranked[0][0] != "failed"
     }
-    best_secs = {search: search.rows()[0]["seconds"] for search in sound}
+    best_secs = {search: ResultView(placed(search)[0][2]).seconds for search in sound}
     found = []
     for identity, (config, _) in next(iter(sound.values()), {}).items():
         entries = {search: trusted[identity][1] for search, trusted in sound.items() if identity in trusted}

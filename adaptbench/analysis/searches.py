@@ -1,6 +1,7 @@
 """A search's outcome, read from its entries. Users hold its subclass, `adaptbench.Tuning`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from adaptbench.analysis.change import DEFAULT_THRESHOLD_PERCENT, ratio
@@ -77,6 +78,10 @@ class SearchView:
             for (_, entry), row in zip(self._ranked, self._outcomes(), strict=True)
         ]
 
+    @cached_property
+    def _placed(self) -> Sequence[Placed]:
+        return [(status, labels_of(entry, self.shape), entry) for status, entry in self._ranked]
+
     def _outcomes(self) -> Iterator[dict[str, Any]]:
         for status, entry in self._ranked:
             figures: tuple[Any, ...] = (None,) * len(_FIGURES)
@@ -94,9 +99,9 @@ class SearchView:
             yield dict(zip(_COLUMNS, (status, *figures, reason, entry["name"]), strict=True))
 
 
-def placed(search: SearchView) -> list[Placed]:
+def placed(search: SearchView) -> Sequence[Placed]:
     """In the order of its rows."""
-    return [(status, labels_of(entry, search.shape), entry) for status, entry in search._ranked]
+    return search._placed
 
 
 def faster_in_a_loop(ranked: Sequence[Placed]) -> Placed | None:
