@@ -28,6 +28,7 @@ _SET_UPS = 5  # Each call's quickest time counts, so a slow moment would have to
 _COLD_CALLS = 3  # the first, and two to hold it against, in case one is disturbed
 _MOST_CALLS = 256  # Work that recurs within so many calls, such as a flush, is told from a first call's.
 _PAGE_SECS = 25e-6  # A page fault took 3 µs in a virtual machine. Too much here only hides leftovers.
+_TOOK_MEMORY = -math.inf  # the sure time of a call during which the GPU's free memory fell
 _SWEEPS_AHEAD = 32  # about 1 ms of work, which is longer than the host takes to launch a call
 
 # Runs the benchmark's set-up again, and hands over its call and its stream in place of measuring them.
@@ -36,20 +37,19 @@ SetUp = Callable[[Callable[[CompiledCall, int], None]], None]
 
 @dataclass(frozen=True)
 class _Time:
-    """Of one call: all of it, and the part that a one-time cost can explain."""
+    """Of one call: all of it, and the part that no one-time cost can explain."""
 
     secs: float
-    excused_secs: float = 0.0
+    sure_secs: float
 
     def exceeds(self, other: "_Time") -> bool:
-        return self.secs - self.excused_secs > _FACTOR * other.secs + _LEAST_SECS
+        return self.sure_secs > _FACTOR * other.secs + _LEAST_SECS
 
 
 def check(record: MeasurementRecord, set_up: SetUp, backend: Backend) -> None:
     """Raise if the round in `record` timed leftovers. That costs nothing unless its first call stood out."""
-    first = _Time(record["first_call_secs"] or 0.0)
-    host_secs = record["host_secs"] or 0.0
-    usual = _Time(record["time_secs"]["median"] + host_secs, host_secs)
+    first_secs, secs = record["first_call_secs"] or 0.0, record["time_secs"]["median"]
+    first, usual = _Time(first_secs, first_secs), _Time(secs + (record["host_secs"] or 0.0), secs)
     if not _differs([first, usual]):
         return
     # Clearing the host's caches is slow, and most suspicions end without it.
@@ -81,8 +81,8 @@ def _is_suspect(times: Sequence[_Time], usual: _Time) -> bool:
 def _best(alike: Sequence[_Time]) -> _Time:
     """Of one call over the trials. Free memory is the whole card's, so one fall may be another process's."""
     secs = min(time.secs for time in alike)
-    unexcused = [time.secs - time.excused_secs for time in alike if time.excused_secs < math.inf]
-    return _Time(secs, math.inf if len(alike) - len(unexcused) > 1 else secs - min([secs, *unexcused]))
+    sure = [time.sure_secs for time in alike if time.sure_secs != _TOOK_MEMORY]
+    return _Time(secs, _TOOK_MEMORY if len(alike) - len(sure) > 1 else min([secs, *sure]))
 
 
 def _differs(times: Sequence[_Time]) -> bool:
@@ -121,7 +121,7 @@ class _HostProbe:
             secs = call.repeat(1)
             # A huge page is one fault, and reading untouched memory makes nothing resident.
             pages = max(_page_faults() - faults, (self._memory.held_bytes() - held_bytes) // mmap.PAGESIZE)
-            return _Time(secs, pages * _PAGE_SECS)
+            return _Time(secs, secs - pages * _PAGE_SECS)
 
         return _series(time_call)
 
@@ -150,7 +150,7 @@ class _GpuProbe:
             synchronize()
             secs = clock.now() - started
             # It made a workspace, or managed memory moved to the GPU.
-            return _Time(secs, math.inf if self._memory.free_bytes() < free_bytes else 0.0)
+            return _Time(secs, secs if self._memory.free_bytes() >= free_bytes else _TOOK_MEMORY)
 
         times = _series(time_call)
         for _ in range(_SWEEPS_AHEAD):
@@ -161,6 +161,4 @@ class _GpuProbe:
         if returned_secs > (clock.now() - started) / 2:  # It waits for the GPU, whose time is in the host's.
             return times
         # A library's new handle costs the host much in its first call, and the GPU nothing.
-        return [
-            _Time(time.secs, time.excused_secs + host) for time, host in zip(times, host_secs, strict=True)
-        ]
+        return [_Time(time.secs, time.sure_secs - host) for time, host in zip(times, host_secs, strict=True)]
