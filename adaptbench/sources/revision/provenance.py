@@ -20,6 +20,7 @@ from adaptbench.text import some
 Loaded = Mapping[str, str]  # as Side.loaded gives it
 
 _IN_EVERY_WORKER = "adaptbench.workers.watched"
+_MOST_NAMED = 5  # files, which fill about a line
 _PROSE = (".md", ".rst")  # No build makes code of these.
 _OUTPUTS = (".json", ".jsonl", ".csv", ".html", ".svg", ".png", ".log")  # nor of new ones of these
 
@@ -116,7 +117,7 @@ class Provenance:
             "Edited while it was being measured": edited,
             "Shared by both sides": [trees.name_of(path) or str(path) for path in trees.shared],
         }
-        return notes + [f"{text}: {some(sorted(names), 5)}." for text, names in listed.items() if names]
+        return notes + [f"{text}: {some(sorted(own), _MOST_NAMED)}." for text, own in listed.items() if own]
 
     def _built_for_new_only(self, new: Loaded) -> list[str]:
         """Not what a benchmark compiles as it runs, which may have another name in each tree."""
@@ -145,8 +146,8 @@ class Provenance:
         if not (starts_own or any(map(trees.differs, used)) or self._names(self._rehearsal.files)):
             raise UsageError(
                 f"The benchmarks use none of the revision's files, but only the working tree's "
-                f"{some(sorted(used))}, so both sides would run the same code. Name a benchmark file that "
-                "the revision has, or one that imports its code."
+                f"{some(sorted(used), _MOST_NAMED)}, so both sides would run the same code. Name a benchmark "
+                "file that the revision has, or one that imports its code."
             )
 
     def _refuse_one_build(self, on_both_sides: Iterable[Path]) -> None:
@@ -154,7 +155,7 @@ class Provenance:
         for file in sorted(outside.built_since_the_edit(self._trees, on_both_sides, sources)):
             raise UsageError(
                 f"The benchmarks use {file}, which lies outside the repository and is newer than the "
-                f"change to {some(sorted(sources), 2)}, so both sides may run the same code. Find it from "
+                f"change to {some(sources, 2)}, so both sides may run the same code. Find it from "
                 "__file__. " + BUILD_OR_SHARE.format(file)
             )
 
