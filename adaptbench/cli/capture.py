@@ -2,19 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from adaptbench.cli.options import flags_of, split_words, with_settings
 from adaptbench.errors import UsageError, require_empty
 from adaptbench.notes import note
-
-if TYPE_CHECKING:
-    from rich.console import Console
-
-    from adaptbench.cli.session import Summary
-    from adaptbench.record.run import RunView
 
 _SETTINGS = ("filter", "tag", "axis", "size", "seed", "timeout_secs", "json_out", "devices", "in_process")
 
@@ -41,7 +35,7 @@ def command(
     flags: dict[str, Any],
 ) -> None:
     """Say where a step of a PyTorch model spends its time, and what a kernel could gain there."""
-    from adaptbench.cli.session import measure
+    from adaptbench.cli.session import measure, print_table
     from adaptbench.experiment.capturing import CapturePolicy
     from adaptbench.sources.request import make_request
 
@@ -54,15 +48,7 @@ def command(
         raise UsageError("--real-weights says what --save writes, so it needs that too.")
     request = make_request(paths, flags, option_args, flags_of(context)).with_config_only(_SETTINGS)
     policy = CapturePolicy(save and Path(os.path.abspath(save)), real_weights=real_weights)
-    code = measure(request, policy, _print)
+    code = measure(request, policy, print_table)
     if save and save.exists():
         note(f"Wrote {len(list(save.rglob('definition.json'))):,} problems into {save}.")
     raise typer.Exit(code)
-
-
-def _print(run: "RunView", terminal: "Console") -> "Summary":
-    from adaptbench.cli.session import Summary
-    from adaptbench.reports.terminal.table import print_run
-
-    print_run(run, terminal)
-    return Summary(failed=bool(run.failures), warnings=0)

@@ -11,10 +11,6 @@ from adaptbench.errors import UsageError
 from adaptbench.settings import DECLARATIONS
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
-    from adaptbench.cli.session import Summary
-    from adaptbench.record.run import RunView
     from adaptbench.sources.request import Request
 
 _NOT_WITH_WATCH = ("in_process", "profile", "resume", "cluster")
@@ -39,7 +35,7 @@ def command(
 
     The options that benchmarks declare themselves are given like any other flag.
     """
-    from adaptbench.cli.session import measure
+    from adaptbench.cli.session import measure, print_table
     from adaptbench.experiment.precise import PrecisePolicy
     from adaptbench.sources.request import make_request
 
@@ -52,11 +48,11 @@ def command(
         from adaptbench.experiment.profiling import profile
 
         raise typer.Exit(0 if profile(request) else 1)
-    raise typer.Exit(measure(request, PrecisePolicy(), _print))
+    raise typer.Exit(measure(request, PrecisePolicy(), print_table))
 
 
 def _watch(read_request: "Callable[[], Request]") -> None:
-    from adaptbench.cli.session import measure
+    from adaptbench.cli.session import measure, print_table
     from adaptbench.cli.watch import keep_answering
     from adaptbench.experiment.outputs import Outputs
     from adaptbench.experiment.precise import PrecisePolicy
@@ -71,14 +67,6 @@ def _watch(read_request: "Callable[[], Request]") -> None:
 
     outputs = Outputs(checked_request().settings)  # the same for all, so that the history gets only one file
     keep_answering(
-        checked_request, lambda request, control: measure(request, PrecisePolicy(), _print, control, outputs)
+        checked_request,
+        lambda request, control: measure(request, PrecisePolicy(), print_table, control, outputs),
     )
-
-
-def _print(run: "RunView", terminal: "Console") -> "Summary":
-    from adaptbench.cli.session import Summary
-    from adaptbench.reports.terminal.table import print_run
-
-    print_run(run, terminal)
-    warnings = len(run.warnings) + sum(len(result.warnings) for result in run)
-    return Summary(failed=bool(run.failures), warnings=warnings)

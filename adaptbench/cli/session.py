@@ -1,4 +1,4 @@
-"""What `run` and `tune` share: the session with its progress, their last words, and the exit code."""
+"""What measuring commands share: the session with its progress, their last words, and the exit code."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -25,6 +25,14 @@ from adaptbench.text import counted
 class Summary:
     failed: bool
     warnings: int  # that --strict counts
+
+
+def print_table(run: RunView, terminal: Console) -> Summary:
+    from adaptbench.reports.terminal.table import print_run  # here, so that measuring need not wait for it
+
+    print_run(run, terminal)
+    warnings = len(run.warnings) + sum(len(result.warnings) for result in run)
+    return Summary(failed=bool(run.failures), warnings=warnings)
 
 
 def measure(
