@@ -30,8 +30,7 @@ def identity(label: str, run: RunView) -> dict[str, Any]:
         else label.removesuffix(".gz").removesuffix(".json"),
         "tool": None if run.source == "adaptbench" else f"written by {TOOLS[run.source]}",
         "complete": run.complete,
-        "notices": ([] if run.complete else [{"text": _INCOMPLETE}])
-        + sentences(warning.message for warning in run.warnings),
+        "notices": sentences([_INCOMPLETE] * (not run.complete) + [one.message for one in run.warnings]),
     }
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
 from adaptbench.record.capture_model import CaptureRecord, OperationRecord
 from adaptbench.record.result import ResultView
 from adaptbench.reports.captures import FIGURES, row_figures, row_name, tables, verdict
+from adaptbench.reports.terminal.grid import GAP
 from adaptbench.reports.terminal.screen import Line, Screen, padded
 from adaptbench.units import format_percent
 
 _MOST_ROWS = 12  # of each table, so that both fit on a screen
-_GAP, _LEAST_NAME = "  ", 24
+_LEAST_NAME = 24
 
 
 def run_lines(results: Sequence[ResultView], screen: Screen) -> Iterator[Line]:
@@ -35,14 +36,15 @@ def _table(title: str, rows: Sequence[OperationRecord], screen: Screen) -> Itera
     columns = [column for column in zip(*cells, strict=True) if any(column[1:])]
     widths = [max(map(cell_len, column)) for column in columns]
     names = [title, *(screen.words(row_name(row)) for row in shown)]
-    room = max(screen.width - sum(widths) - len(_GAP) * len(widths), _LEAST_NAME)
-    width, dots = min(max(map(cell_len, names)), room), screen.words("…")
+    room = max(screen.width - sum(widths) - len(GAP) * len(widths), _LEAST_NAME)
+    width = min(max(map(cell_len, names)), room)
     for place, name in enumerate(names):
-        cut = name if cell_len(name) <= width else set_cell_size(name, width - len(dots)) + dots
         figures = (
             padded(column[place], own, right=True) for column, own in zip(columns, widths, strict=True)
         )
-        yield [(_GAP.join((padded(cut, width), *figures)).rstrip(), "" if place else "bold")]
+        yield [
+            (GAP.join((padded(screen.cut(name, width), width), *figures)).rstrip(), "" if place else "bold")
+        ]
     if rest:
         share = format_percent(sum(row["share_percent"] for row in rest))
         yield from screen.paragraph(f"… and {len(rest):,} more, with {share} in all", "dim")

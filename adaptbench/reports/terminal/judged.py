@@ -4,19 +4,19 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
 from adaptbench.analysis.judgements import Judgement, judgements
 from adaptbench.record.judged import REFERENCE, calls_in
 from adaptbench.record.run import RunView
 from adaptbench.reports.terminal import notes
+from adaptbench.reports.terminal.grid import GAP
 from adaptbench.reports.terminal.screen import Line, Screen, padded
 from adaptbench.text import counted, some
 from adaptbench.units import format_percent, format_ratio, format_time
 
 _STYLES = {"ok": "green", "wrong": "bold red", "failed": "yellow", "unfinished": "dim"}
 _FIGURES = ("speed-up", "95% CI", "time", "saves", "error", "own kernels", "")
-_GAP = "  "
 _LEAST_REASON = 30  # cells, however long the names are
 _LEFT_OUT = ((), ("error",), ("error", "95% CI"))  # for lack of room; `tied` says what the intervals mean
 
@@ -54,12 +54,12 @@ def _table(found: Sequence[Judgement], screen: Screen) -> Iterator[Line]:
     widths = [max(map(cell_len, column)) for column in zip(_FIGURES, *cells, strict=True)]
     filled = [place for place in range(len(_FIGURES)) if any(row[place] for row in cells)]
     status_width = max(map(len, ["status", *(each.status for each in found)]))
-    beside_status = screen.width - status_width - len(_GAP)
+    beside_status = screen.width - status_width - len(GAP)
 
     def name_room(places: list[int]) -> int:
         if not screen.interactive:  # Each row of a log stays whole, so that it can be searched for.
             return sys.maxsize
-        return beside_status - max(sum(widths[place] + len(_GAP) for place in places), _LEAST_REASON)
+        return beside_status - max(sum(widths[place] + len(GAP) for place in places), _LEAST_REASON)
 
     choices = ([place for place in filled if _FIGURES[place] not in left_out] for left_out in _LEFT_OUT)
     shown = min(choices, key=lambda places: sum(cell_len(name) > name_room(places) for name in names))
@@ -68,20 +68,20 @@ def _table(found: Sequence[Judgement], screen: Screen) -> Iterator[Line]:
     )
 
     def figures(row: Sequence[str]) -> str:
-        return _GAP.join(padded(row[place], widths[place], right=True) for place in shown).rstrip()
+        return GAP.join(padded(row[place], widths[place], right=True) for place in shown).rstrip()
 
     headings = padded("candidate", name_width), padded("status", status_width), figures(_FIGURES)
-    yield [(_GAP.join(headings), "bold")]
-    room = max(beside_status - name_width - len(_GAP), 1 + len(dots := screen.words("…")))
+    yield [(GAP.join(headings), "bold")]
+    room = max(beside_status - name_width - len(GAP), 1 + len(screen.words("…")))
     for name, each, row in zip(names, found, cells, strict=True):
         rest = figures(row) if each.reason is None else screen.words(each.reason)
-        if each.reason and screen.interactive and cell_len(rest) > room:
-            rest = set_cell_size(rest, room - len(dots)) + dots
+        if each.reason and screen.interactive:
+            rest = screen.cut(rest, room)
         if cell_len(name) > name_width:
             yield from screen.paragraph(name, hang=2)
             name = ""
         status = padded(each.status, status_width), _STYLES[each.status]
-        yield [(padded(name, name_width) + _GAP, "dim" * (each.name == REFERENCE)), status, (_GAP + rest, "")]
+        yield [(padded(name, name_width) + GAP, "dim" * (each.name == REFERENCE)), status, (GAP + rest, "")]
     if missing := [_FIGURES[place] for place in filled if place not in shown]:
         yield from screen.paragraph(f"No room for {' and '.join(missing)}: widen the terminal.", "dim")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
@@ -39,6 +39,11 @@ class Screen:
     def words(self, text: str) -> str:
         """Our own text, with 'us' for 'µs' where the encoding has no µ."""
         return self.name(text.translate(_stand_ins(self.encoding)))
+
+    def cut(self, text: str, room: int) -> str:
+        """It ends in dots if it is longer than the room."""
+        dots = self.words("…")
+        return text if cell_len(text) <= room else set_cell_size(text, room - len(dots)) + dots
 
     def paragraph(self, text: str, style: str = "", indent: int = 0, hang: int = 0) -> Iterator[Line]:
         """`text` broken at spaces, and within a word only if that is longer than a line."""
