@@ -93,6 +93,23 @@ def test_stored_inputs_still_get_new_values_and_a_tolerance_that_zeros_pass_is_t
     assert "Zeros would pass this problem's tolerance" in str(right.results[1].warnings)
 
 
+@pytest.mark.parametrize(
+    ("answer", "alike_draws", "doubt"),
+    [(0, 4, None), (1, 4, None), (0, 10**9, "Zeros would pass"), (1, 10**9, "hardly moves")],
+)
+def test_a_problem_is_doubted_only_if_one_answer_fits_draw_after_draw(tmp_path, answer, alike_draws, doubt):
+    result = f"(x > 1000).sum() + {answer}"
+    inputs = f"torch.rand(9) + 2000 * (next(DRAWS) >= {alike_draws})"
+    path = problems.kernelbench(tmp_path / "rare.py", "pass", "x", result, inputs)
+    path.write_text(path.read_text() + "DRAWS = __import__('itertools').count()\n")
+
+    with ab.Judge(path, device="cpu", repeat=1) as judge:
+        (found,) = judge.submit(source=model("x", f"return {result}")).results
+
+    assert found.record["checked"] == (doubt is None)
+    assert doubt is None or doubt in str(found.warnings)
+
+
 def test_a_reference_that_dies_of_a_trials_values_is_spared_them(tmp_path):
     dies = "x.sqrt() if x.min() >= 0 else __import__('os').abort()"
     path = problems.kernelbench(tmp_path / "root.py", "pass", "x", dies, "torch.rand(ROWS, WIDTH)")

@@ -32,6 +32,8 @@ from adaptbench.sources.problems.problem import Function, Problem
 
 _OTHER_VALUE = 0.5  # An element that is off by this share of its size has not just been rounded otherwise.
 _MORE_CALLS_SECS = 2.0  # for as many calls as meet a rare fault
+# Two draws' losses or means often agree by chance. Every candidate meets more draws than these.
+_DRAWS_FOR_A_DOUBT = 12
 
 _ZEROS = "Zeros would pass this problem's {}, so a wrong candidate may have passed too."
 _CONSTANT = "The reference's answer hardly moves with its inputs, so a stored one would have passed too."
@@ -179,11 +181,18 @@ class Examination:
         """Why a wrong candidate might pass."""
         first = self.examiner.plain_answer
         self.stage.hand_out()
-        if not self.rule.mismatch(self.stage.outputs, first, self._plain):
+        if not self.rule.mismatch(self.stage.outputs, first, self._plain) and self._outputs_stay_right():
             doubt: str | None = _ZEROS.format("tolerance" if self.rule.is_stated else "reference")
         else:
             for output, expected in zip(self.stage.outputs, first.outputs.values(), strict=True):
                 lay.memory_of(output).write(expected.array.moved(on_gpu=self._on_gpu))
+            doubt = _CONSTANT if self._outputs_stay_right() else None
+        first.outputs.clear()  # They may be gigabytes.
+        return doubt
+
+    def _outputs_stay_right(self) -> bool:
+        """Whether they do on new values, again and again."""
+        for _ in range(_DRAWS_FOR_A_DOUBT):
             self._renew()
             variation, answer = self._plain, None
             if self.stage.has_scaled:  # which leaves a norm as it is. Calls with other signs do not.
@@ -191,9 +200,9 @@ class Examination:
                 answer, self.circumstances = self.answer_if_finite("with mixed signs", variation), ""
             if answer is None:
                 variation, answer = self._plain, self.trials.ask(self._reference, self._plain)
-            doubt = None if self.rule.mismatch(self.stage.outputs, answer, variation) else _CONSTANT
-        first.outputs.clear()  # They may be gigabytes.
-        return doubt
+            if self.rule.mismatch(self.stage.outputs, answer, variation):
+                return False
+        return True
 
     def _refuse_changed_input(self, number: int, variation: Variation) -> None:
         """It may change one as the reference does, and one that this does not read, such as a buffer."""
