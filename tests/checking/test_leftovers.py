@@ -285,7 +285,7 @@ def test_every_round_of_a_run_starts_from_the_modules_values(project):
 
         x = np.arange(100.0)[::-1].copy()
 
-        @ab.benchmark(device="cpu", noise_timeout_secs=0.3)
+        @host(noise_tolerance_percent=24)
         def sort(state):
             assert x[0] == 99
             state.run(x.sort, check=lambda: x[:-1] <= x[1:])
