@@ -93,5 +93,7 @@ def test_a_drag_zooms_and_a_double_click_takes_it_out_of_the_link(open_report):
     page.mouse.move(x + 200, y + 50, steps=3)
     page.mouse.up()
     page.wait_for_function("() => location.hash.split('zoom.').length == 3")
+    # Plotly times the two clicks itself, and a busy machine may part them. So its clock is stopped.
+    page.evaluate("() => { const later = Date.now() + 1000; Date.prototype.getTime = () => later; }")
     page.mouse.dblclick(x, y)
     page.wait_for_function("() => location.hash == '#scaling'")
