@@ -31,6 +31,16 @@ def _private_cache(tmp_path_factory):
 
 
 @pytest.fixture
+def torch():
+    module = pytest.importorskip("torch")
+    module.manual_seed(0)
+    threads = module.get_num_threads()
+    module.set_num_threads(1)  # A pool would spin beside the other tests.
+    yield module
+    module.set_num_threads(threads)
+
+
+@pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
 

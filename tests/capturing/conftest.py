@@ -2,15 +2,6 @@ import pytest
 
 
 @pytest.fixture
-def torch():
-    module = pytest.importorskip("torch")
-    threads = module.get_num_threads()
-    module.set_num_threads(1)  # A pool would spin beside the other tests.
-    yield module
-    module.set_num_threads(threads)
-
-
-@pytest.fixture
 def model(torch):
     """Makes one: an embedding, and two layers with an eager norm."""
     nn = torch.nn

@@ -19,8 +19,3 @@ def doubt(measure):
         return "".join(said)
 
     return of
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
