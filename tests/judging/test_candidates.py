@@ -63,7 +63,7 @@ def test_a_candidate_costs_only_itself_and_a_closed_judge_leaves_nothing(tmp_pat
 
     assert (hung.status, meddler.status, honest.status) == ("failed", "wrong", "ok")
     assert hung.reason.startswith("Timed out") and "time.sleep(99)" in hung.details
-    assert honest.ci95[0] <= honest.speedup <= honest.ci95[1] and len(honest.results) == 1
+    assert honest.speedup == pytest.approx(judge.reference.seconds / honest.results[0].seconds)
     assert set(psutil.Process().children(recursive=True)) <= before and os.listdir(tmp_path) == ["gate.py"]
     with pytest.raises(ab.UsageError, match="has been closed"):
         judge.submit(source="")
