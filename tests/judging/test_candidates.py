@@ -29,6 +29,11 @@ def ref_kernel(a):
 def check_implementation(a, low):
     return torch.allclose(low @ low.T, a)
 """
+COUNTED_DRAWS = """
+import itertools, adaptbench.sources.judging.stage as stage
+DRAWS = itertools.count()
+stage._QUICK_SECS = float("inf")  # or a busy machine's draws would be replaced by scaling
+"""
 REMEMBERING = """
 slow, kept = run, []
 def run(*given):
@@ -101,7 +106,7 @@ def test_a_problem_is_doubted_only_if_one_answer_fits_draw_after_draw(tmp_path, 
     result = f"(x > 1000).sum() + {answer}"
     inputs = f"torch.rand(9) + 2000 * (next(DRAWS) >= {alike_draws})"
     path = problems.kernelbench(tmp_path / "rare.py", "pass", "x", result, inputs)
-    path.write_text(path.read_text() + "DRAWS = __import__('itertools').count()\n")
+    path.write_text(path.read_text() + COUNTED_DRAWS)
 
     with ab.Judge(path, device="cpu", repeat=1) as judge:
         (found,) = judge.submit(source=model("x", f"return {result}")).results
