@@ -58,6 +58,8 @@ def test_each_candidate_gets_its_status_and_its_true_cause(tmp_path, problem, de
 
 def test_a_candidate_costs_only_itself_and_a_closed_judge_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    # A busy machine's round can be so noisy that its interval has no upper end.
+    monkeypatch.setattr("adaptbench.analysis.uncertainty._own_error", lambda *_: 0.0)
     before = set(psutil.Process().children(recursive=True))
     meddles = "torch.Tensor.relu = lambda x: x\nos.environ['LEFT'] = '1'\nos.system('sleep 99 &')"
 
@@ -68,6 +70,7 @@ def test_a_candidate_costs_only_itself_and_a_closed_judge_leaves_nothing(tmp_pat
 
     assert (hung.status, meddler.status, honest.status) == ("failed", "wrong", "ok")
     assert hung.reason.startswith("Timed out") and "time.sleep(99)" in hung.details
+    assert honest.ci95[0] <= honest.speedup <= honest.ci95[1] and len(honest.results) == 1
     assert honest.speedup == pytest.approx(judge.reference.seconds / honest.results[0].seconds)
     assert set(psutil.Process().children(recursive=True)) <= before and os.listdir(tmp_path) == ["gate.py"]
     with pytest.raises(ab.UsageError, match="has been closed"):
