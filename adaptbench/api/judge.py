@@ -48,7 +48,7 @@ class Judge:
         self._plan = Plan(_path(problem, "problem"), canonical_device(device), self._settings)
         self._stop, self._lock = threading.Event(), threading.Lock()
         chosen = gpus.chosen_gpus(self._settings)[:1]
-        self._worker = JudgingWorker(gpus.variables_for(chosen[0]) if chosen else {}, self._stop)
+        self._worker = JudgingWorker(gpus.variables_for_first(chosen), self._stop)
         self._closing = weakref.finalize(self, self._worker.close)
         self._texts: dict[Path, None] = {}
         try:

@@ -45,7 +45,7 @@ from adaptbench.sources.scratch import scratch_folder
 from adaptbench.sources.scripts.worker import ScriptWorker
 from adaptbench.text import counted
 from adaptbench.workers.forked import ForkedWorker
-from adaptbench.workers.gpus import chosen_gpus, variables_for
+from adaptbench.workers.gpus import chosen_gpus, variables_for_first
 from adaptbench.workers.jobs import Case
 from adaptbench.workers.threads import side_by_side
 
@@ -110,7 +110,7 @@ class DiffSession:
         self._files = benchmark_files(self._request)
         with self._control.interrupts, ExitStack() as resources:
             chosen = self._choose_gpu(root)
-            self._variables = self._control.variables | (variables_for(chosen[0]) if chosen else {})
+            self._variables = self._control.variables | variables_for_first(chosen)
             self._import_ahead(root)
             self._title = f"{self._options.ref} ({commit[:10]})"
             try:

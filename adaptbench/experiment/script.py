@@ -23,7 +23,7 @@ class ScriptSession:
         self._settings = request.settings
         self._order, self._script = Order(words, request.config, request.flags), Script(Path(words[0]))
         chosen = gpus.chosen_gpus(self._settings)[:1]
-        self._place = Place(gpus.variables_for(chosen[0]) if chosen else {}, stdout=stdout)
+        self._place = Place(gpus.variables_for_first(chosen), stdout=stdout)
         self._runs: list[list[Timed]] = []
         self._began = time.monotonic()
 

@@ -5,7 +5,7 @@ The rest is asked of the process that measures, which also sees what the benchma
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from adaptbench.errors import NoGpuError, UsageError
 from adaptbench.record.context_model import GpuRecord
@@ -37,6 +37,11 @@ def variables_for(gpu: GpuRecord) -> dict[str, str]:
     """The environment in which this GPU is device 0."""
     uuids = [visible["uuid"] for visible in _visible()]
     return variables_at(uuids.index(gpu["uuid"]))
+
+
+def variables_for_first(chosen: Sequence[GpuRecord]) -> dict[str, str]:
+    """For work that takes one GPU, which is the usual one if none was chosen."""
+    return variables_for(chosen[0]) if chosen else {}
 
 
 def variables_at(ordinal: int) -> dict[str, str]:

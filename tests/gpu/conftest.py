@@ -20,8 +20,7 @@ def spin():
 
 
 @pytest.fixture
-def torch():
-    module = pytest.importorskip("torch")
-    if not module.cuda.is_available():
+def torch(torch):
+    if not torch.cuda.is_available():
         pytest.skip("this PyTorch has no CUDA")
-    return module
+    return torch
