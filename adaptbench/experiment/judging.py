@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from adaptbench.errors import UsageError
 from adaptbench.experiment.history import History, Rounds
-from adaptbench.experiment.policy import Compile, EndProcesses, Finish, NewProcesses, Step, Steps, Take
+from adaptbench.experiment.policy import Compile, EndProcesses, Finish, Step, Steps, Take
 from adaptbench.grouping import grouped
 from adaptbench.record.judged import REFERENCE, WRONG, details, over_workloads
 from adaptbench.workers.jobs import Case, Failed, Job, Measured, cause
@@ -77,7 +77,6 @@ class JudgingPolicy:
                     finalists = yield from self._keep_finalists([*finalists, candidate], repeat)
             if self._has_finals and not repeat:
                 finalists = yield from self._finals(reference, finalists)
-            yield EndProcesses((0,))
             for candidate in (*reference, *finalists):
                 yield from _finish(candidate)
 
@@ -115,13 +114,12 @@ def _build(candidates: list[_Candidate]) -> Steps[None]:
 def _turns(candidates: list[_Candidate]) -> Steps[None]:
     """Each has a fresh process, and a round of each workload until one fails."""
     for candidate in candidates:
-        if not candidate.failure:
-            yield NewProcesses(candidate.workloads[:1])
         for rounds in candidate.workloads:
             if not candidate.failure:
                 s, number = rounds.case.settings, len(rounds.measured) + 1
                 s = replace_field(s.brief(), min_launches=_LEAST_LAUNCHES, noise_timeout_secs=_ROUND_SECS)
                 yield Take(rounds, Job(rounds.case, "short", s, extras=number == 1), f"process {number}")
+        yield EndProcesses((0,))
         if candidate.name == REFERENCE and (failure := candidate.failure):
             raise UsageError(_broken(failure))
 

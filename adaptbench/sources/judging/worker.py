@@ -64,10 +64,7 @@ class JudgingWorker:
         return self._referee.survey(self._role(source, "referee"), settings)
 
     def prepare(self, case: Case) -> None:
-        """Its process starts while the last one ends. That is gone before the referee hands anything out."""
-        self._contestant.prepare(replace(case, source=self._role(case.source, "contestant")))
-        self._file = case.options["file"]
-        self._printed.take()
+        """Nothing can be, since each candidate needs a process of its own."""
 
     def run(self, job: Job, listener: Listener) -> Outcome:
         file = job.case.options["file"]
@@ -111,7 +108,7 @@ class JudgingWorker:
         side_by_side([lane] * min(self._lanes, len(waiting)), self._stop)
 
     def restart(self, *, new_python: bool = False) -> None:
-        self._contestant.restart()
+        self.end_processes()
 
     def end_processes(self) -> None:
         """The referee's stays."""
