@@ -8,8 +8,7 @@ import sys
 import threading
 from contextlib import suppress
 from ctypes import c_double, c_int, c_longlong, c_uint64
-from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,19 +17,22 @@ from adaptbench.backends.cuda.compile.kernel import own_launch
 from adaptbench.backends.cuda.driver.api import check, driver
 from adaptbench.backends.cuda.driver.device import context_id, current_device, synchronize
 from adaptbench.backends.cuda.driver.memory import empty
-from adaptbench.backends.cuda.driver.streams import active_torch, timed_stream
+from adaptbench.backends.cuda.driver.streams import active_torch
 from adaptbench.backends.cuda.monitor.usage import GpuMemory
 from adaptbench.backends.cuda.timing.resources import BLOCK
 from adaptbench.checking import on_host
 from adaptbench.checking.arrays import Array, Differences, Tolerance
 from adaptbench.checking.closeness import MOST_BANDS
-from adaptbench.checking.dtypes import DTYPES, FLOATS, UNCHANGED, Change
+from adaptbench.checking.dtypes import DTYPES, FLOATS, UNCHANGED, Change, Dtype
 from adaptbench.frameworks.arrays import address_of
 
 _WRITE, _FIRST_DIFFERENCE, _COUNT_EXPONENTS, _DIFFERENCES = range(4)
 _MOST_AXES = 12  # as in kernels/arrays.cuh; only those count that cannot be joined
 _TOTALS, _EXPONENTS = 11, 2048  # the words of the kernel's Findings
 _WORD = DTYPES["uint64"]
+_KEPT_LAYOUTS = 256  # To work one out takes longer than a launch, and a round comes back to a few.
+
+Shape = tuple[int, ...]
 
 wait = synchronize
 
@@ -63,20 +65,24 @@ class _Kernel:
         self._launch = own_launch("check", _Order(), self._findings, grid=grid, block=BLOCK)
         self.order = _Order.from_buffer(self._launch.slots[0])
 
-    def run(self, task: int, first: Array, second: Array, words: int = 0) -> Any:
+    def run(self, task: int, first: Array, second: Array, words: int = 0, *, as_words: bool = False) -> Any:
         """Returns so many words of the findings. It waits for all streams, before and after."""
         cu, order, found = driver(), self.order, np.zeros(words, np.uint64)
-        order.task, order.count = task, first.size
-        _describe(first, order.first)
-        _describe(second, order.second)
-        stream = cu.CUstream(int(timed_stream(None)))
+        order.task, order.count = task, first.nbytes // _WORD.size if as_words else first.size
+        if as_words:
+            order.first = order.second = _layout((order.count,), (_WORD.size,), _WORD)
+        else:
+            order.first = _layout(first.shape, first.strides, first.dtype)
+            order.second = _layout(second.shape, second.strides, second.dtype)
+        order.first.address, order.second.address = first.address, second.address
         synchronize()
         if words:
-            check(cu.cuMemsetD8Async(self._address, 0, found.nbytes, stream))
-        self._launch.on(stream)
-        synchronize()
-        if words:
+            check(cu.cuMemsetD8Async(self._address, 0, found.nbytes, 0))
+        self._launch.on(0)
+        if words:  # The copy waits for the kernel.
             check(cu.cuMemcpyDtoH(found.ctypes.data, self._address, found.nbytes))
+        else:
+            synchronize()
         return found
 
 
@@ -120,11 +126,11 @@ def may_change(array: Array) -> bool:
 
 def write(target: Array, source: Array, change: Change) -> None:
     kernel = _kernel_of(context_id())
-    if change == UNCHANGED:
-        target, source = _as_words(target, source)
+    # Narrow elements, one for each thread, would not use the memory's whole rate.
+    as_words = change == UNCHANGED and _is_of_words(target) and _is_of_words(source)
     with kernel.lock:
         kernel.order.change[:] = change
-        kernel.run(_WRITE, target, source)
+        kernel.run(_WRITE, target, source, as_words=as_words)
 
 
 def first_difference(first: Array, second: Array, start: int) -> int | None:
@@ -164,31 +170,29 @@ def move(array: Array) -> Array:
     return Array.dense(owner, address, array.shape, array.dtype, not array.on_gpu)
 
 
-def _axes(array: Array) -> list[tuple[int, int]]:
+def _axes(shape: Shape, strides: Shape, size: int) -> list[tuple[int, int]]:
     """The extents and strides, innermost first, with those joined that go on from one another."""
     axes: list[tuple[int, int]] = []
-    for extent, stride in zip(array.shape[::-1], array.strides[::-1], strict=True):
+    for extent, stride in zip(shape[::-1], strides[::-1], strict=True):
         if axes and stride == axes[-1][0] * axes[-1][1]:
             axes[-1] = axes[-1][0] * extent, axes[-1][1]
         elif extent != 1:
             axes.append((extent, stride))
-    return axes or [(1, array.dtype.size)]
+    return axes or [(1, size)]
+
+
+@lru_cache(_KEPT_LAYOUTS)
+def _layout(shape: Shape, strides: Shape, dtype: Dtype) -> _View:
+    """With no address."""
+    axes = _axes(shape, strides, dtype.size)
+    form = len(FLOATS) + (not dtype.sign_bit) if dtype.is_whole else FLOATS.index(dtype)
+    return _View(0, dtype.size, form, len(axes), 0, *zip(*axes, strict=True))
 
 
 def _is_dense(array: Array) -> bool:
-    return _axes(array) == [(array.size, array.dtype.size)]
+    layout = _layout(array.shape, array.strides, array.dtype)
+    return layout.axes == 1 and (layout.extents[0], layout.strides[0]) == (array.size, layout.size)
 
 
-def _as_words(*arrays: Array) -> tuple[Array, ...]:
-    """Narrow elements, one for each thread, would not use the memory's whole rate."""
-    if any(not _is_dense(array) or (array.address | array.nbytes) % _WORD.size for array in arrays):
-        return arrays
-    shape, strides = (arrays[0].nbytes // _WORD.size,), (_WORD.size,)
-    return tuple(replace(array, shape=shape, strides=strides, dtype=_WORD) for array in arrays)
-
-
-def _describe(array: Array, view: _View) -> None:
-    dtype, axes = array.dtype, _axes(array)
-    view.address, view.size, view.axes = array.address, dtype.size, len(axes)
-    view.format = len(FLOATS) + (not dtype.sign_bit) if dtype.is_whole else FLOATS.index(dtype)
-    view.extents[: len(axes)], view.strides[: len(axes)] = zip(*axes, strict=True)
+def _is_of_words(array: Array) -> bool:
+    return _is_dense(array) and not (array.address | array.nbytes) % _WORD.size
