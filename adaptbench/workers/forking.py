@@ -128,6 +128,7 @@ def _prepare_triton() -> None:
         home = sys.modules["triton.runtime.cache"]
         (home if hasattr(home, "triton_key") else sys.modules["triton.compiler.compiler"]).triton_key()
         import_module("triton.compiler.code_generator")
+        import_module("triton.runtime.build").platform_key()  # which starts a program, for 15 ms
 
 
 def _gpu_modules() -> Iterator[str]:
