@@ -111,7 +111,11 @@ def _do_bench(args: Any) -> Found:
             raise RuntimeError(done.stderr[-400:])
         return {row["name"]: 1e3 * row["wall_secs"] for row in json.loads(done.stdout)}
 
-    ours, theirs = walls(ROOT), walls(args.against) if args.against else {}
+    # The checkouts take turns, since processes differ by more than the target allows.
+    turns = [[walls(checkout) for checkout in (ROOT, args.against) if checkout] for _ in range(args.runs)]
+    ours, theirs, *_ = [
+        {name: median(turn[name] for turn in side) for name in side[0]} for side in zip(*turns, strict=True)
+    ] + [{}]
     return {"ours": ours, "other": theirs}, [
         output.at_most(
             f"ab.do_bench, {name}",
@@ -130,7 +134,7 @@ def main() -> int:
     add("--device", choices=("gpu", "cpu"), default="gpu", help=f"cpu has {', '.join(ON_HOST)}")
     add("--only", type=output.some_of(SECTIONS), help="the sections")
     add("--trials", type=output.positive, default=400, help="of the kernel that is wrong in one call of ten")
-    add("--runs", type=output.positive, default=3, help="of the 26 cases, with checks and without")
+    add("--runs", type=output.positive, default=3, help="of the 26 cases each way, and of ab.do_bench")
     add(
         "--against", type=output.checkout, metavar="DIR", help="another checkout, for ab.do_bench's wall time"
     )
