@@ -88,7 +88,9 @@ class Executor:
             self.step()
         self.finish()
 
-    def start(self) -> None:
+    def warm_up(self) -> None:
+        """`start` begins with it."""
+
         def after_call(number: int) -> bool:
             self._growth.look(self.timer.calls)
             wants_another = self.checks.after_warm_up_call(number)
@@ -103,6 +105,10 @@ class Executor:
             )
             self.timer.method.restored = self.checks.end_warm_up()
             self._skip_checks_memory()
+
+    def start(self) -> None:
+        self.warm_up()
+        with self._explaining():
             self.timer.prepare()
             if self.conditioner:
                 self.warnings += self.conditioner.begin(self.timer)

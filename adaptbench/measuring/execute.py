@@ -35,11 +35,13 @@ def execute(
     depth: Depth = "full",
     seed: int | None = None,
     correction: SharedCorrection | None = None,
+    is_rehearsal: bool = False,
 ) -> MeasurementRecord | None:
     """Call a benchmark with a fresh State. Its exceptions, its skip and the engine's errors pass through.
 
     The benchmark sees `settings`, and is measured by `round_settings` if there are any. With a `seed`, its
-    buffers lie elsewhere than they would have. After a launch for a profiler, there is no record.
+    buffers lie elsewhere than they would have. After a launch for a profiler or a rehearsal,
+    there is no record.
     """
     first = open_backend(device, settings)  # before the set-up, which may warm the card
     counts = Counts()
@@ -53,6 +55,9 @@ def execute(
         with Round(
             task, backend, used, listener, extras=extras, depth=depth, correction=correction
         ) as measured:
+            if is_rehearsal:
+                measured.rehearse()
+                return None
             measured.run()
         return measured
 

@@ -68,6 +68,7 @@ class _OpenFile:
                 depth=job.depth,
                 seed=job.seed,
                 correction=correction,
+                is_rehearsal=job.kind == "rehearsal",
             )
         except Skip as skip:
             return Skipped(redacted_entry({"reason": str(skip)})["reason"])

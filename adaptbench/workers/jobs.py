@@ -13,9 +13,9 @@ from adaptbench.settings import Settings
 from adaptbench.suite.selection import Declared
 
 # A whole measurement; one of many short ones; a search's first look at a configuration; its later ones;
-# calls that are traced but not timed, after which their process should time nothing; and work beside the
-# measuring, in a process that never times anything.
-RoundKind = Literal["whole", "short", "screening", "final", "trace", "aside"]
+# calls that are not timed; calls that are traced too, after which their process should time nothing;
+# and work beside the measuring, in a process that never times anything.
+RoundKind = Literal["whole", "short", "screening", "final", "rehearsal", "trace", "aside"]
 
 
 class Source(Protocol):
@@ -109,7 +109,7 @@ class NeedsCompile(_Outcome):
 
 
 class Launched(_Outcome):
-    """For a profiler or a trace to see, and not timed."""
+    """For a profiler, a trace or a rehearsal to see, and not timed."""
 
     kernels: list[Any] = []  # KernelRecords
 

@@ -1,4 +1,4 @@
-"""One untimed round of a side's cases, in processes that list every file and program that they use.
+"""Some untimed calls of a side's cases, in processes that list every file and program that they use.
 
 The hook that hears of those cannot be removed, and slows such calls as id(). So no timed process has it.
 """
@@ -71,8 +71,8 @@ class Rehearser:
         errors = []
         for case in self._cases:
             begin(case)
-            settings = replace(case.settings.brief(), min_gpu_temp=None, max_gpu_temp=None)
-            outcome = self.worker.run(Job(case, "short", settings, depth="none"), ignore)
+            settings = replace(case.settings, warmup_secs=0.0)
+            outcome = self.worker.run(Job(case, "rehearsal", settings, depth="none"), ignore)
             if isinstance(outcome, Failed):
                 errors.append(outcome.error)
         self.worker.end_processes()

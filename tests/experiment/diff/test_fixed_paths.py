@@ -46,6 +46,18 @@ def test_a_fixed_path_to_a_changed_file_is_refused(slower, way):
     assert slower.snapshot() == before
 
 
+def test_a_fixed_path_that_only_a_late_call_takes_is_refused(slower):
+    slower.env["OUT"] = str(slower.folder)[::-1]
+    late = "lambda: next(calls) == 20 and open(os.environ['OUT'][::-1] + '/secs.txt').close()"
+    slower.write(
+        "../outside/bench_it.py",
+        "import itertools\n@ab.benchmark(device='cpu')\ndef work(state):\n"
+        f"    calls = itertools.count()\n    state.run({late})\n",
+    )
+    error = slower.run("main", "../outside/bench_it.py", *ONE_PASS, expect=2).stderr
+    assert "secs.txt" in error and "Find it from __file__" in error
+
+
 def test_the_cure_works_and_leaves_no_bytecode(slower):
     ways = "".join(benchmark(f"by_{way}", code) for way, code in WAYS.items())
     slower.write("bench_it.py", f"{IMPORTS}ROOT = os.path.dirname(__file__)\n{ways}")
