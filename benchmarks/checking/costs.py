@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
+from statistics import quantiles
 from time import perf_counter
 
 import numpy as np
@@ -43,17 +43,20 @@ def runs(count: int) -> Iterator[Row]:
 
 
 def do_bench() -> Iterator[Row]:
-    """Its wall time on a kernel that allocates and on one that fills a buffer. Any checkout can run this."""
+    """Its wall time on a kernel that allocates and on one that fills a buffer. Any checkout can run this.
+
+    It is the lower quartile, since a virtual machine's slow spells add a third, and can last half the calls.
+    """
     import torch
 
     x, y = torch.rand(2, 1 << 22, device="cuda")
     for name, fn in {"allocating": x.neg, "into a buffer": lambda: torch.neg(x, out=y)}.items():
         walls = []
-        for _ in range(31):
+        for _ in range(101):
             began = perf_counter()
             ab.do_bench(fn)
             walls.append(perf_counter() - began)
-        yield {"name": name, "wall_secs": median(walls)}
+        yield {"name": name, "wall_secs": quantiles(walls)[0]}
 
 
 def leftovers(device: str) -> Iterator[Row]:
