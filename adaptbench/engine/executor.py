@@ -1,5 +1,6 @@
 """The executor: it takes one callable from its warm-up to its last batch, and then through extra passes."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,6 +23,8 @@ from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
 _PROGRESS_SECS = 0.05
+# A brief round of host code lasts less than this, and one of a quick kernel has fewer launches than these.
+_REHEARSAL_SECS, _REHEARSAL_GPU_CALLS = 0.03, 64
 _OUTVOTING_SAMPLES = 5  # In a batch of so many, one that met a cold cache does not move the median.
 
 
@@ -88,9 +91,25 @@ class Executor:
             self.step()
         self.finish()
 
-    def warm_up(self) -> None:
-        """`start` begins with it."""
+    def rehearse(self) -> None:
+        """In place of `run`: as many calls as a brief round has, untimed, and the checks at its end.
 
+        They go in a few bursts, since each wait for a GPU is long while another process has it too.
+        """
+        self._warm_up()
+        s, calls, ends = self.settings, 0, self._clock.now() + _REHEARSAL_SECS
+        least = s.launches or max(s.min_launches, s.batch_window_size)
+        most = s.launches or (_REHEARSAL_GPU_CALLS if self.conditioner else math.inf)
+        while calls < least or (calls < most and self._clock.now() < ends):
+            burst = min(calls + 1, least - calls) if calls < least else calls
+            if s.launches is None and not self._growth.has_room_for(burst):
+                break
+            self.timer.run_untimed(burst)
+            self._growth.look(self.timer.calls)
+            calls += burst
+        self.checks.finish()
+
+    def _warm_up(self) -> None:
         def after_call(number: int) -> bool:
             self._growth.look(self.timer.calls)
             wants_another = self.checks.after_warm_up_call(number)
@@ -107,7 +126,7 @@ class Executor:
             self._skip_checks_memory()
 
     def start(self) -> None:
-        self.warm_up()
+        self._warm_up()
         with self._explaining():
             self.timer.prepare()
             if self.conditioner:

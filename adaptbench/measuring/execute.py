@@ -56,7 +56,7 @@ def execute(
             task, backend, used, listener, extras=extras, depth=depth, correction=correction
         ) as measured:
             if is_rehearsal:
-                measured.rehearse()
+                measured.executor.rehearse()
                 return None
             measured.run()
         return measured

@@ -27,7 +27,6 @@ from adaptbench.settings import Settings
 
 # Lone calls by the host's clock differ by this much with no cause.
 _SAME_LONE_SHARE, _LONE_JITTER_SECS = 0.25, 20e-6
-_REHEARSAL_CALLS, _REHEARSAL_SECS = 48, 0.05  # which meet what only some calls do, unless they are slow
 _NO_CALLS_TO_COUNT = "Counters need calls of their own, which --launches rules out. Use --min-launches."
 
 
@@ -77,17 +76,6 @@ class Round:
     def run(self) -> None:
         self.executor.run()
         self.conclude()
-
-    def rehearse(self) -> None:
-        """In place of `run`: as many calls as a brief round has, and no timing.
-
-        They go in one burst, since each wait for the GPU is long while another process has it too.
-        """
-        self.executor.warm_up()
-        call_secs = self.executor.timer.run_untimed(1).whole_secs
-        affordable = min(int(_REHEARSAL_SECS / max(call_secs, _LONE_JITTER_SECS)), _REHEARSAL_CALLS)
-        if calls := self._settings.launches or affordable:
-            self.executor.timer.run_untimed(calls)
 
     def conclude(self) -> None:
         if self._correction is not None:

@@ -5,7 +5,7 @@ The hook that hears of those cannot be removed, and slows such calls as id(). So
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -71,8 +71,7 @@ class Rehearser:
         errors = []
         for case in self._cases:
             begin(case)
-            settings = replace(case.settings, warmup_secs=0.0)
-            outcome = self.worker.run(Job(case, "rehearsal", settings, depth="none"), ignore)
+            outcome = self.worker.run(Job(case, "rehearsal", case.settings.brief(), depth="none"), ignore)
             if isinstance(outcome, Failed):
                 errors.append(outcome.error)
         self.worker.end_processes()

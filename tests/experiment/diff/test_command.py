@@ -47,7 +47,7 @@ def test_verdicts_outputs_and_exit_code_with_nothing_of_the_users_touched(empty)
     assert set(base.context["environment"]["sources"]) == {"bench_it.py", "mylib.py"}
     assert [run[0].seconds for run in (base, new)] == pytest.approx([1e-3, 8e-3])
 
-    log = empty.log()[6:]  # after each side's untimed round of each
+    log = empty.log()[6:]  # after each side's rehearsal of each
     rounds = list(zip(log[::2], log[1::2], strict=True))
     assert all(one[0] == other[0] and one[1] != other[1] for one, other in rounds)
     assert {one[1] for one, _ in rounds} == {"base", "new"}

@@ -46,13 +46,27 @@ def test_a_fixed_path_to_a_changed_file_is_refused(slower, way):
     assert slower.snapshot() == before
 
 
-def test_a_fixed_path_that_only_a_late_call_takes_is_refused(slower):
+@pytest.mark.parametrize(
+    ("least", "run"),
+    [
+        (400, "state.run(lambda: next(calls) == 300 and read())"),
+        (1, "state.run(lambda: time.sleep(0.06) or (next(calls) == 5 and read()))"),
+        (1, "state.run(int, check=lambda: next(calls) == 0 or read())"),
+    ],
+    ids=["quick call", "slow call", "check"],
+)
+def test_a_fixed_path_that_is_taken_only_late_is_refused(slower, least, run):
     slower.env["OUT"] = str(slower.folder)[::-1]
-    late = "lambda: next(calls) == 20 and open(os.environ['OUT'][::-1] + '/secs.txt').close()"
     slower.write(
         "../outside/bench_it.py",
-        "import itertools\n@ab.benchmark(device='cpu')\ndef work(state):\n"
-        f"    calls = itertools.count()\n    state.run({late})\n",
+        f"""
+        import itertools, pathlib, time
+
+        @ab.benchmark(device="cpu", min_launches={least})
+        def work(state):
+            calls, read = itertools.count(), pathlib.Path(os.environ["OUT"][::-1], "secs.txt").read_text
+            {run}
+        """,
     )
     error = slower.run("main", "../outside/bench_it.py", *ONE_PASS, expect=2).stderr
     assert "secs.txt" in error and "Find it from __file__" in error
