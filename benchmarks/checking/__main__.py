@@ -111,11 +111,12 @@ def _do_bench(args: Any) -> Found:
             raise RuntimeError(done.stderr[-400:])
         return {row["name"]: 1e3 * row["wall_secs"] for row in json.loads(done.stdout)}
 
+    def medians(rows: list[dict[str, float]]) -> dict[str, float]:
+        return {name: median(row[name] for row in rows) for name in rows[0]}
+
     # The checkouts take turns, since processes differ by more than the target allows.
-    turns = [[walls(checkout) for checkout in (ROOT, args.against) if checkout] for _ in range(args.runs)]
-    ours, theirs, *_ = [
-        {name: median(turn[name] for turn in side) for name in side[0]} for side in zip(*turns, strict=True)
-    ] + [{}]
+    turns = [(walls(ROOT), walls(args.against) if args.against else {}) for _ in range(args.runs)]
+    ours, theirs = medians([own for own, _ in turns]), medians([other for _, other in turns])
     return {"ours": ours, "other": theirs}, [
         output.at_most(
             f"ab.do_bench, {name}",
