@@ -23,7 +23,7 @@ from adaptbench.record.warning import ResultWarning
 from adaptbench.settings import Settings
 
 _PROGRESS_SECS = 0.05
-# A brief round of host code lasts less than this, and one of a quick kernel has fewer launches than these.
+# A brief round of host code lasts less than this, and has fewer calls of a quick kernel unless they rotate.
 _REHEARSAL_SECS, _REHEARSAL_GPU_CALLS = 0.03, 64
 _OUTVOTING_SAMPLES = 5  # In a batch of so many, one that met a cold cache does not move the median.
 
@@ -92,7 +92,7 @@ class Executor:
         self.finish()
 
     def rehearse(self) -> None:
-        """In place of `run`: as many calls as a brief round has, untimed, and the checks at its end.
+        """In place of `run`: the warm-up, some more calls, all untimed, and the checks at the end.
 
         They go in a few bursts, since each wait for a GPU is long while another process has it too.
         """

@@ -1,4 +1,4 @@
-"""A rehearsal makes a brief round's calls, and times none."""
+"""A rehearsal makes calls, and times none."""
 
 import numpy as np
 
