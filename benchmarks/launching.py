@@ -21,10 +21,10 @@ def _module() -> Any:
     return cupy.RawModule(code=Path(__file__).with_name("kernels.cu").read_text())
 
 
-def bind(name: str, *arguments: torch.Tensor | int, threads: int = 1) -> Callable[[], None]:
+def bind(name: str, *arguments: torch.Tensor | np.uint64 | int, threads: int = 1) -> Callable[[], None]:
     """Return a callable that launches the kernel on at least `threads` threads."""
     function = _module().get_function(name).kernel
-    values = tuple(np.int32(a) if isinstance(a, int) else np.uint64(a.data_ptr()) for a in arguments)
+    values = tuple(map(_value, arguments))
     grid, block = (-(-threads // BLOCK),), (min(threads, BLOCK),)
     device = torch.cuda.current_device()
     # CuPy reads only `ptr`, so the call costs the host little: tools that time the host are not handicapped.
@@ -35,6 +35,12 @@ def bind(name: str, *arguments: torch.Tensor | int, threads: int = 1) -> Callabl
         function(grid, block, values, stream=stream)
 
     return launch
+
+
+def _value(argument: torch.Tensor | np.uint64 | int) -> np.integer:
+    if isinstance(argument, torch.Tensor):
+        return np.uint64(argument.data_ptr())
+    return np.int32(argument) if isinstance(argument, int) else argument
 
 
 def reading(name: str, nbytes: int) -> Callable[[], None]:

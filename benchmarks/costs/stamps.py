@@ -9,6 +9,7 @@ from itertools import cycle
 from statistics import fmean
 
 import cupy
+import numpy as np
 import torch
 
 import adaptbench as ab
@@ -37,21 +38,25 @@ class StampedCall:
     def __init__(self, kernels: int, memset: bool) -> None:
         self._stamps = torch.zeros(SLOTS, kernels, 2, dtype=torch.int64, device="cuda")
         scratch = torch.zeros(256, device="cuda")
-        calls = [[bind("stamped_spin", pair, CYCLES) for pair in slot] for slot in self._stamps]
+        # The call holds only addresses, or do_bench would put the stamps back as an input that it changes.
+        addresses = [[np.uint64(pair.data_ptr()) for pair in slot] for slot in self._stamps]
+        calls = [[bind("stamped_spin", address, CYCLES) for address in slot] for slot in addresses]
         for steps in calls if memset else ():
             steps.insert(1, lambda: cupy.cuda.runtime.memsetAsync(scratch.data_ptr(), 0, scratch.nbytes, 0))
-        self._calls = cycle(calls)
+        turns = cycle(calls)
 
-    def __call__(self) -> None:
-        for step in next(self._calls):
-            step()
+        def call() -> None:
+            for step in next(turns):
+                step()
+
+        self._call = call
 
     def under(self, timer: Callable[[Call], float]) -> tuple[float, float]:
         """The timer's reading, and the stamps' span in the same launches."""
         readings, spans = [], []
         for _ in range(REPEATS):
             self._stamps.zero_()
-            readings.append(timer(self))
+            readings.append(timer(self._call))
             stamps = self._stamps.cpu()
             spans.append(midmean([ns for ns in (stamps[:, -1, 1] - stamps[:, 0, 0]).tolist() if ns]) * 1e-9)
         return fmean(readings), fmean(spans)
