@@ -18,6 +18,7 @@ from benchmarks.peers.workloads import MIB, SETS, Call, normal
 
 PEERS = SETS["ten"] | SETS["library"]
 Found = Iterator[Target | Row]
+_TURNS = 7  # of which the middle one counts, since a host's speed can change by a third from one to the next
 
 
 def _codes(result: ab.Result) -> str:
@@ -71,9 +72,11 @@ def _forty_adds() -> Call:
 
 def loop() -> Iterator[Row]:
     def judge(name: str, build: Callable[[], Call]) -> Found:
-        result = ab.measure(call := build())
-        truth, record = _plain_loop_secs(call), result.record
-        figures = {key: micros(record[f"{key}_secs"]) for key in ("host", "loop", "first_call")}
+        call = build()
+        turns = [(ab.measure(call), _plain_loop_secs(call)) for _ in range(_TURNS)]
+        result, truth = sorted(turns, key=lambda turn: turn[0].loop_seconds / turn[1])[_TURNS // 2]
+        record = result.record
+        figures = {key: micros(record[f"{key}_secs"]) for key in ("host", "loop")}
         yield {"µs": name, "GPU": micros(result.seconds), **figures, "warnings": _codes(result)}
         yield near(f"loop: {name}", record["loop_secs"], truth, 0.15, "a plain loop")
 
