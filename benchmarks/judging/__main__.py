@@ -67,7 +67,7 @@ def _order(args: Any, folder: Path) -> Found:
 
 def _large(args: Any, folder: Path) -> Found:
     row = speed.large(folder)
-    return row, [output.at_least(f"6 GiB of input, in {row['secs']:.0f} s", row["status"] == "ok", 1, 1)]
+    return row, [output.at_least(f"6 GiB of input, in {row['secs']:.0f} s", int(row["status"] == "ok"), 1, 1)]
 
 
 def main() -> int:
