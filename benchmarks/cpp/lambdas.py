@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from adaptbench.settings import Settings, resolve
+from adaptbench.suite.benchmark import Benchmark
 from adaptbench.suite.discovery import benchmarks_in, files_in
 from adaptbench.suite.selection import Specialization, select
 
@@ -14,15 +15,14 @@ Use = Callable[[dict[str, Call]], None]
 
 def with_lambdas(suite: Path, pattern: str, use: Use) -> None:
     """A lambda lives only within its benchmark, and NVBench wants all at once. So the benchmarks nest."""
-    settings = resolve({"filter": pattern})
 
     def enter(left: Sequence[tuple[str, Specialization]], calls: dict[str, Call]) -> None:
         if not left:
             return use(calls)
         name, found = left[0]
-        found.call(_State(found, settings, lambda fn: enter(left[1:], calls | {name: fn})))
+        found.call(_State(found.benchmark, lambda fn: enter(left[1:], calls | {name: fn})))
 
-    enter(list(_specializations(suite, settings)), {})
+    enter(list(_specializations(suite, resolve({"filter": pattern}))), {})
 
 
 def _specializations(suite: Path, settings: Settings) -> Iterator[tuple[str, Specialization]]:
@@ -36,9 +36,10 @@ class _State:
 
     stream = 0
 
-    def __init__(self, found: Specialization, settings: Settings, take: Callable[[Call], None]) -> None:
+    def __init__(self, benchmark: Benchmark, take: Callable[[Call], None]) -> None:
+        settings = resolve(benchmark.settings)
         self.size, self.seed = settings.size, settings.seed
-        self.options, self._take = found.benchmark.options, take
+        self.options, self._take = benchmark.options, take
         self.set_items = self.add_reads = self.add_writes = lambda count: None
 
     def run(self, fn: Call, **hooks: Any) -> None:

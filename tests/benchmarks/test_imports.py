@@ -19,7 +19,7 @@ def test_all_that_the_scripts_import_from_the_package_exists():
         f"{node.module}.{alias.name}"
         for file in (ROOT / "benchmarks").rglob("*.py")
         for node in ast.walk(ast.parse(file.read_text()))
-        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "adaptbench"
+        if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] == "adaptbench"
         for alias in node.names
     }
 
